@@ -1,0 +1,814 @@
+# The kinds of the legacy API group. Written by crds/derive-legacy: do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: skyhooks.skyhook.nvidia.com
+spec:
+  group: skyhook.nvidia.com
+  scope: Cluster
+  names:
+    kind: Skyhook
+    listKind: SkyhookList
+    plural: skyhooks
+    singular: skyhook
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - {name: Status, type: string, jsonPath: .status.status}
+    - {name: Priority, type: integer, jsonPath: .spec.priority}
+    - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    - {name: Nodes In-Progress, type: integer, jsonPath: .status.nodesInProgress}
+    - {name: Complete Nodes, type: string, jsonPath: .status.completeNodes}
+    - {name: Packages, type: string, jsonPath: .status.packageList}
+    - {name: Policy, type: string, jsonPath: .spec.deploymentPolicy}
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A Skyhook installs packages on the hosts of a set of nodes, a batch at a time, and drains and
+          reboots them where a package asks for it. Set the annotation skyhook.nvidia.com/pause to "true"
+          to stop running stages and hold back later resources, or skyhook.nvidia.com/disable to "true" to
+          let running stages finish and later resources go ahead. Keep the name within 50 characters, since
+          it becomes part of labels on the Node.
+        type: object
+        properties:
+          apiVersion:
+            description: Always skyhook.nvidia.com/v1alpha1.
+            type: string
+          kind:
+            description: Always Skyhook.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: >-
+              The packages, the nodes that get them, and the pace. An edit makes a new revision, which goes
+              first to the nodes that are already at work or have failed, then to the others in batches.
+            type: object
+            default: {}
+            properties:
+              nodeSelectors:
+                description: >-
+                  The nodes that get the packages. Empty or absent selects every node. Nothing is uninstalled
+                  from a node that stops matching.
+                type: object
+                x-kubernetes-map-type: atomic
+                properties: &selector
+                  matchLabels:
+                    description: Labels that must all be present, with exactly these values.
+                    type: object
+                    additionalProperties: {type: string}
+                  matchExpressions:
+                    description: Tests that must all hold, in addition to matchLabels.
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    items:
+                      type: object
+                      required: [key, operator]
+                      properties:
+                        key:
+                          description: The label to test.
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist.
+                          type: string
+                        values:
+                          description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                          type: array
+                          x-kubernetes-list-type: atomic
+                          items: {type: string}
+              podNonInterruptLabels:
+                description: >-
+                  Pods, in any namespace, that are never evicted. A node that needs a drain is cordoned and
+                  then waits until they end by themselves; drainConfig.timeout does not limit that wait.
+                  Empty or absent selects no pod.
+                type: object
+                x-kubernetes-map-type: atomic
+                properties: *selector
+              interruptionBudget:
+                description: >-
+                  How many nodes may be at work at once, for installs, upgrades, configuration changes and
+                  uninstalls alike. A failed node keeps its place in the budget. Set count or percent, and
+                  neither together with deploymentPolicy. With no budget and no policy, all nodes go at once.
+                type: object
+                properties:
+                  count:
+                    description: A number of nodes. 0 means 1.
+                    type: integer
+                    nullable: true
+                    minimum: 0
+                  percent:
+                    description: A share of the selected nodes, rounded down, and always at least one node.
+                    type: integer
+                    nullable: true
+                    minimum: 0
+                    maximum: 100
+              deploymentPolicy:
+                description: >-
+                  The name of a DeploymentPolicy, in this API group, that sets batch sizes and failure limits
+                  in place of interruptionBudget. While it does not exist, no node starts and the condition
+                  DeploymentPolicyNotFound says so.
+                type: string
+              deploymentPolicyOptions:
+                description: Settings that override the DeploymentPolicy for this resource alone.
+                type: object
+                properties:
+                  resetBatchStateOnCompletion:
+                    description: >-
+                      Whether batch sizes and failure counts start afresh when a rollout completes and when
+                      an edit makes a new revision.
+                    type: boolean
+                    default: true
+              priority:
+                description: >-
+                  The order among resources: the lowest number goes first, and equal numbers go by name, one
+                  after the other.
+                type: integer
+                minimum: 1
+                default: 200
+              sequencing:
+                description: >-
+                  What later resources wait for. With "node", each node moves on as soon as this resource is
+                  complete on it. With "all", no node moves on until this resource is complete on all of its
+                  nodes.
+                type: string
+                enum: [node, all]
+                default: node
+              serial:
+                description: >-
+                  Take the packages of a node one at a time, by name within the order of dependsOn. This does
+                  not limit how many nodes are at work.
+                type: boolean
+                default: false
+              runtimeRequired:
+                description: >-
+                  Keep workloads off a node until this resource is complete on it. The runtime-required taint
+                  (by default nodewright.nvidia.com=runtime-required:NoSchedule) is removed from a node once
+                  every resource that sets this and selects the node is complete there. Let nodes join with
+                  the taint, or set autoTaintNewNodes.
+                type: boolean
+                default: false
+              autoTaintNewNodes:
+                description: >-
+                  Put the runtime-required taint on selected nodes that no resource has touched yet. Has
+                  effect only with runtimeRequired.
+                type: boolean
+                default: false
+              runtimeRequiredCordonAfter:
+                description: >-
+                  Cordon the node in the same write that removes the runtime-required taint, and leave it
+                  cordoned until someone else uncordons it. Has effect only with runtimeRequired.
+                type: boolean
+                default: false
+              drainConfig:
+                description: >-
+                  How a node is drained before the first stage of a package that has an interrupt. Mirror
+                  pods, finished pods and pods that tolerate the cordon are always left alone.
+                type: object
+                properties:
+                  disableEviction:
+                    description: Delete pods instead of evicting them, which bypasses PodDisruptionBudgets.
+                    type: boolean
+                    nullable: true
+                    default: false
+                  deleteEmptyDirData:
+                    description: >-
+                      Remove pods that have an emptyDir volume, whose data is then lost. If false, such a pod
+                      blocks the drain.
+                    type: boolean
+                    nullable: true
+                    default: true
+                  force:
+                    description: >-
+                      Remove pods that have no controller to replace them. If false, such a pod blocks the
+                      drain.
+                    type: boolean
+                    nullable: true
+                    default: true
+                  ignoreDaemonSets:
+                    description: Leave the pods of DaemonSets running.
+                    type: boolean
+                    nullable: true
+                    default: true
+                  timeout:
+                    description: >-
+                      How long a drain may take, such as 10m or 1h30m. After that the node reads erroring and
+                      stays cordoned, and it is not interrupted. Absent or 0 means no limit.
+                    type: string
+                    nullable: true
+                  gracePeriod:
+                    description: >-
+                      How long each pod gets to shut down, such as 30s, rounded up to whole seconds. Absent
+                      means the pod's own terminationGracePeriodSeconds.
+                    type: string
+                    nullable: true
+              additionalTolerations:
+                description: >-
+                  Taints that do not hold work back. A node with any other taint, of any effect, reads
+                  blocked. The cordon's taint and the runtime-required taints are always tolerated.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    key:
+                      description: The taint's key. Empty, with the operator Exists, matches every key.
+                      type: string
+                    operator:
+                      description: Equal (the default) compares the value; Exists accepts any value.
+                      type: string
+                    value:
+                      description: The taint's value, for the operator Equal.
+                      type: string
+                    effect:
+                      description: NoSchedule, PreferNoSchedule or NoExecute. Empty matches all three.
+                      type: string
+                    tolerationSeconds:
+                      description: Accepted, and has no effect, because no pod is created.
+                      type: integer
+                      format: int64
+              packages:
+                description: >-
+                  The packages, by name. A name has 2 to 43 lower-case letters, digits and hyphens, and starts
+                  and ends with a letter. Removing a package from this map runs nothing on the hosts; to undo
+                  it, set uninstall.apply first.
+                type: object
+                additionalProperties:
+                  type: object
+                  required: [image, version]
+                  properties:
+                    name:
+                      description: Leave this out. If set, it must equal the package's key in the map.
+                      type: string
+                    version:
+                      description: >-
+                        A semantic version, such as 1.2.3, v1.2.3 or "1.2", which is also the tag of the
+                        image. A first install runs the stages apply and config. Raising the version runs
+                        upgrade and config. Lowering it runs apply and config, with no uninstall.
+                      type: string
+                    image:
+                      description: >-
+                        The repository of the OCI image that holds /skyhook-package, such as
+                        registry.example.com:5000/team/tuning. The tag comes from version and the digest from
+                        containerSHA. Changing it runs nothing on nodes where the package is complete.
+                      type: string
+                      pattern: '^\S+$'
+                    containerSHA:
+                      description: >-
+                        The digest to pull in place of the tag: "sha256:" and 64 lower-case hex digits.
+                        Changing it runs nothing on nodes where the package is complete.
+                      type: string
+                      pattern: '^sha256:[0-9a-f]{64}$'
+                    interrupt:
+                      description: >-
+                        What the host needs for an install, upgrade or uninstall to take effect. The node is
+                        cordoned and drained before the first stage. The interrupt follows config, and the
+                        stage post-interrupt follows the interrupt. Interrupts that fall due together on a
+                        node merge into the strongest. For configuration changes, see configInterrupts.
+                      type: object
+                      required: [type]
+                      properties: &interrupt
+                        type:
+                          description: >-
+                            From the strongest down: "reboot" reboots the host; "restartAllServices" reloads
+                            the sysctl settings and, despite its name, restarts nothing; "service" reloads
+                            systemd and restarts the units in services; "noop" only drains the node and runs
+                            post-interrupt.
+                          type: string
+                          enum: [reboot, restartAllServices, service, noop]
+                        services:
+                          description: The systemd units to restart. Read only when type is "service".
+                          type: array
+                          items: {type: string}
+                    dependsOn:
+                      description: >-
+                        Packages of this resource that must be complete on a node, interrupt included, before
+                        this one starts there. Maps each name to its version, spelled exactly as in that
+                        package.
+                      type: object
+                      additionalProperties: {type: string}
+                    configMap:
+                      description: >-
+                        Files for the steps, as file name and content. They appear in
+                        $SKYHOOK_DIR/configmaps. A name may hold letters, digits, "-", "_" and ".". Adding,
+                        changing or removing a key runs the config stage again, in batches.
+                      type: object
+                      additionalProperties: {type: string}
+                    configInterrupts:
+                      description: >-
+                        The interrupt that a change to configMap needs, by key or by a pattern with "*", such
+                        as "*.conf". Each entry must match a key of configMap. A changed key that no entry
+                        matches costs no drain and no interrupt, whatever the field interrupt says.
+                      type: object
+                      additionalProperties:
+                        type: object
+                        required: [type]
+                        properties: *interrupt
+                    env:
+                      description: >-
+                        Environment variables for the steps, written as for a container. Changing them runs
+                        nothing on nodes where the package is complete.
+                      type: array
+                      items:
+                        type: object
+                        required: [name]
+                        properties:
+                          name:
+                            description: The variable's name.
+                            type: string
+                          value:
+                            description: >-
+                              The value. $(NAME) stands for an earlier variable or for a service variable
+                              such as KUBERNETES_SERVICE_HOST; $$ stands for one $.
+                            type: string
+                          valueFrom:
+                            description: Where to read the value, in place of value. Set one source.
+                            type: object
+                            properties:
+                              secretKeyRef:
+                                description: >-
+                                  A key of a Secret in the coordinator's namespace. Naming a Secret here lets
+                                  the agent of every node read all of it.
+                                type: object
+                                x-kubernetes-map-type: atomic
+                                required: [key]
+                                properties: &keyRef
+                                  name:
+                                    description: The name of the object.
+                                    type: string
+                                    default: ""
+                                  key:
+                                    description: The key within its data.
+                                    type: string
+                                  optional:
+                                    description: Leave the variable unset if the object or the key is missing.
+                                    type: boolean
+                              configMapKeyRef:
+                                description: A key of a ConfigMap in the coordinator's namespace.
+                                type: object
+                                x-kubernetes-map-type: atomic
+                                required: [key]
+                                properties: *keyRef
+                              fieldRef:
+                                description: A fact about where the step runs, named by the path that a pod would use.
+                                type: object
+                                x-kubernetes-map-type: atomic
+                                required: [fieldPath]
+                                properties:
+                                  fieldPath:
+                                    description: The path, such as spec.nodeName or status.hostIP.
+                                    type: string
+                                  apiVersion:
+                                    description: The version of the pod schema that the path is written for, v1.
+                                    type: string
+                              resourceFieldRef:
+                                description: One of the package's CPU or memory settings.
+                                type: object
+                                x-kubernetes-map-type: atomic
+                                required: [resource]
+                                properties:
+                                  resource:
+                                    description: limits.cpu, limits.memory, requests.cpu or requests.memory.
+                                    type: string
+                                  divisor:
+                                    description: The unit of the result, such as 1m or 1Mi. The default is 1.
+                                    <<: &quantity
+                                      x-kubernetes-int-or-string: true
+                                      anyOf: [{type: integer}, {type: string}]
+                                      pattern: '^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$'
+                                  containerName:
+                                    description: Accepted, and has no effect, because steps run in no container.
+                                    type: string
+                              fileKeyRef:
+                                description: >-
+                                  A key of a file in a pod's volume. Accepted, but steps have no volumes, so
+                                  it yields no value.
+                                type: object
+                                x-kubernetes-map-type: atomic
+                                required: [key, path, volumeName]
+                                properties:
+                                  volumeName:
+                                    description: The volume that holds the file.
+                                    type: string
+                                  path:
+                                    description: The file's path within the volume.
+                                    type: string
+                                  key:
+                                    description: The key within the file.
+                                    type: string
+                                  optional:
+                                    description: Leave the variable unset if the file or the key is missing.
+                                    type: boolean
+                                    default: false
+                    stageTimeout:
+                      description: >-
+                        How long one attempt at a stage may take, such as 20m. An attempt that overruns is
+                        killed and counts as failed. Absent means the installation's default, 1h unless
+                        changed; 0 means no limit.
+                      type: string
+                    gracefulShutdown:
+                      description: >-
+                        How long a running step gets to finish when its stage is stopped, as by a pause,
+                        before it is killed. Absent means 30s.
+                      type: string
+                    uninstall:
+                      description: Whether the package can be undone, and whether to undo it now.
+                      type: object
+                      properties:
+                        enabled:
+                          description: >-
+                            The package has uninstall steps. They run when apply is set and when the resource
+                            is deleted. While the package is on any node, it can then be neither removed from
+                            the spec nor lowered in version.
+                          type: boolean
+                          default: false
+                        apply:
+                          description: >-
+                            Uninstall the package from the selected nodes, in batches, and keep it off new
+                            ones. Needs enabled. Setting it back to false installs the package again.
+                          type: boolean
+                          default: false
+                    resources:
+                      description: >-
+                        CPU and memory for the systemd unit in which each stage runs. Set all four values or
+                        none.
+                      type: object
+                      properties:
+                        cpuRequest:
+                          description: The stage's share of the CPUs when they are busy, such as 500m.
+                          <<: *quantity
+                        cpuLimit:
+                          description: The most CPU that a stage may use, such as 2. At least cpuRequest.
+                          <<: *quantity
+                        memoryRequest:
+                          description: The memory that a stage is expected to need, such as 256Mi.
+                          <<: *quantity
+                        memoryLimit:
+                          description: The most memory that a stage may use, such as 1Gi. At least memoryRequest.
+                          <<: *quantity
+                    agentImageOverride:
+                      description: Accepted, and has no effect, because the host's one agent runs every package.
+                      type: string
+          status:
+            description: What the coordinator derives from the reports of the nodes, and the state of its batches.
+            type: object
+            default: {}
+            properties:
+              status:
+                description: >-
+                  The rollout in a word: complete, in_progress, erroring, blocked, waiting, paused, disabled
+                  or unknown. The conditions give the reason.
+                type: string
+              observedGeneration:
+                description: >-
+                  The metadata.generation that this status describes; 0 until the coordinator has seen the
+                  resource.
+                type: integer
+                format: int64
+                default: 0
+              completeNodes:
+                description: Complete nodes out of selected nodes, such as 2/5.
+                type: string
+                default: 0/0
+              nodesInProgress:
+                description: The number of nodes that read in_progress or erroring.
+                type: integer
+                default: 0
+              packageList:
+                description: The packages of the spec as name:version, sorted and joined by commas.
+                type: string
+                default: ""
+              installedPackages:
+                description: >-
+                  Every name|version that some node has an entry for, at any fleet size. Admission reads this
+                  to tell whether a package is gone.
+                type: array
+                x-kubernetes-list-type: atomic
+                items: {type: string}
+              conditions:
+                description: >-
+                  Ready, which is True when every selected node is complete, and one condition for each thing
+                  that the rollout waits for or was stopped by.
+                type: array
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [type]
+                items:
+                  type: object
+                  required: [type, status]
+                  properties:
+                    type:
+                      description: What the condition is about, such as Ready, RolloutStopped or DrainBlocked.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      type: string
+                      enum: ["True", "False", Unknown]
+                    reason:
+                      description: The cause as one word, for programs.
+                      type: string
+                    message:
+                      description: The cause as a sentence, with the nodes concerned.
+                      type: string
+                    observedGeneration:
+                      description: The metadata.generation that the condition was worked out for.
+                      type: integer
+                      format: int64
+                    lastTransitionTime:
+                      description: When the condition's status last changed.
+                      type: string
+                      format: date-time
+              nodeStatus:
+                description: >-
+                  The status of each selected node, in the same words as the field status. Left out for a
+                  large fleet; each Node has its own in the label skyhook.nvidia.com/status_<name>.
+                type: object
+                additionalProperties: {type: string}
+              nodeState:
+                description: >-
+                  Where each package stands, by node and then by name|version. Left out for a large fleet;
+                  each Node has its own in the annotation skyhook.nvidia.com/nodeState_<name>.
+                type: object
+                additionalProperties:
+                  type: object
+                  additionalProperties:
+                    type: object
+                    properties:
+                      name:
+                        description: The package's name.
+                        type: string
+                      version:
+                        description: The package's version.
+                        type: string
+                      image:
+                        description: The repository that the package came from.
+                        type: string
+                      containerSHA:
+                        description: The digest that the spec pinned, if any.
+                        type: string
+                      stage:
+                        description: >-
+                          apply, upgrade, config, interrupt, post-interrupt, uninstall or
+                          uninstall-interrupt.
+                        type: string
+                      state:
+                        description: >-
+                          How that stage stands: in_progress, complete, erroring, unknown, or skipped while
+                          the package shares another package's interrupt.
+                        type: string
+                      restarts:
+                        description: >-
+                          Attempts at that stage that ran and failed. One that a shutdown cut short is not
+                          counted.
+                        type: integer
+                        format: int32
+                      interruptPending:
+                        description: The node still owes the package's own interrupt.
+                        type: boolean
+              nodeBootIds:
+                description: The boot ID last seen on each node. Left out for a large fleet.
+                type: object
+                additionalProperties: {type: string}
+              nodePriority:
+                description: The nodes that are admitted to a batch and not yet complete, and when each was picked.
+                type: object
+                additionalProperties: {type: string, format: date-time}
+              nodeOrderOffset:
+                description: How many nodes have left nodePriority. SKYHOOK_NODE_ORDER counts on from here.
+                type: integer
+              configUpdates:
+                description: The configMap keys of each package's latest configuration change.
+                type: object
+                additionalProperties:
+                  type: array
+                  items: {type: string}
+              compartmentStatuses:
+                description: >-
+                  The progress of each compartment of the policy. Nodes that match no compartment, and all
+                  nodes when there is no policy, are in __default__.
+                type: object
+                additionalProperties:
+                  type: object
+                  required: [matched, ceiling, inProgress, completed, progressPercent]
+                  properties:
+                    matched:
+                      description: The number of nodes in the compartment.
+                      type: integer
+                    ceiling:
+                      description: The most nodes that may hold a place at once, from the budget.
+                      type: integer
+                    inProgress:
+                      description: The number of nodes that read in_progress.
+                      type: integer
+                    completed:
+                      description: The number of complete nodes.
+                      type: integer
+                    progressPercent:
+                      description: Complete nodes as a percentage of matched, rounded down.
+                      type: integer
+                    batchState:
+                      description: >-
+                        What sizes the next batch and what stops the rollout. Replacing this object resets it,
+                        as "kubectl nodewright deployment-policy reset" does: a stop lifts, and failed nodes
+                        try the failed stage again. Finished stages and reboots are not repeated.
+                      type: object
+                      properties:
+                        currentBatch:
+                          description: The number of batches scored, plus one.
+                          type: integer
+                        completedNodes:
+                          description: Nodes that had completed when the last batch was scored.
+                          type: integer
+                        failedNodes:
+                          description: Nodes that had failed when the last batch was scored.
+                          type: integer
+                        lastBatchSize:
+                          description: The number of nodes scored in the last batch.
+                          type: integer
+                        lastBatchFailed:
+                          description: The last batch fell short of batchThreshold.
+                          type: boolean
+                        consecutiveFailures:
+                          description: Failed batches in a row.
+                          type: integer
+                        shouldStop:
+                          description: >-
+                            The compartment reached failureThreshold and admits no new node. Nodes that were
+                            already admitted finish.
+                          type: boolean
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: deploymentpolicies.skyhook.nvidia.com
+spec:
+  group: skyhook.nvidia.com
+  scope: Cluster
+  names:
+    kind: DeploymentPolicy
+    listKind: DeploymentPolicyList
+    plural: deploymentpolicies
+    singular: deploymentpolicy
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A DeploymentPolicy divides nodes into compartments, and says for each how large its batches are and
+          when failures stop it. A Skyhook names it in spec.deploymentPolicy. Resources that name the same
+          policy do not share a budget: each keeps its own batches, in its own status.
+        type: object
+        required: [spec]
+        properties:
+          apiVersion:
+            description: Always skyhook.nvidia.com/v1alpha1.
+            type: string
+          kind:
+            description: Always DeploymentPolicy.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The compartments. They advance side by side, with no limit across them.
+            type: object
+            required: [default]
+            properties:
+              default:
+                description: The compartment of the nodes that match no other. Status calls it __default__.
+                type: object
+                required: [budget, strategy]
+                properties:
+                  budget: &budget
+                    description: >-
+                      The ceiling: the most nodes of the compartment that may hold a place at once, whatever
+                      the strategy. A failed node keeps its place. Set exactly one of count and percent.
+                    type: object
+                    properties:
+                      count:
+                        description: A number of nodes.
+                        type: integer
+                        minimum: 1
+                      percent:
+                        description: A share of the compartment's nodes, rounded down, and always at least one node.
+                        type: integer
+                        minimum: 1
+                        maximum: 100
+                  strategy:
+                    description: >-
+                      How batches grow, up to the budget, and when failures stop them. Set exactly one of
+                      fixed, linear and exponential; "fixed: {}" takes the defaults.
+                    type: object
+                    properties: &strategies
+                      fixed:
+                        description: Every batch has initialBatch nodes.
+                        type: object
+                        properties: &batching
+                          initialBatch:
+                            description: The number of nodes in the first batch.
+                            type: integer
+                            minimum: 1
+                            default: 1
+                          batchThreshold:
+                            description: The percentage of a batch's nodes that must succeed for the batch to pass.
+                            type: integer
+                            minimum: 1
+                            maximum: 100
+                            default: 100
+                          failureThreshold:
+                            description: >-
+                              The number of failed batches in a row after which the compartment admits no new
+                              node. Without it, the rollout goes on until failed nodes fill the budget.
+                            type: integer
+                            minimum: 1
+                          safetyLimit:
+                            description: >-
+                              The percentage of the compartment's nodes, complete or failed, from which on
+                              failed batches neither stop nor slow the rollout. To stop at any first failure,
+                              set this to 100 and failureThreshold to 1.
+                            type: integer
+                            minimum: 1
+                            maximum: 100
+                            default: 50
+                      linear:
+                        description: Each batch has delta more nodes than the last, or delta fewer after a failed one.
+                        type: object
+                        properties:
+                          <<: *batching
+                          delta:
+                            description: The number of nodes by which a batch grows or shrinks.
+                            type: integer
+                            minimum: 1
+                            default: 1
+                      exponential:
+                        description: >-
+                          Each batch is the last one multiplied by growthFactor, or divided by it after a
+                          failed one.
+                        type: object
+                        properties:
+                          <<: *batching
+                          growthFactor:
+                            description: The factor by which a batch grows or shrinks.
+                            type: integer
+                            minimum: 2
+                            default: 2
+              compartments:
+                description: >-
+                  Groups of nodes with a budget and a strategy of their own. A node that matches several goes
+                  to the one with the safest strategy (fixed, linear, exponential, none), then the smallest
+                  ceiling, then the first name. The order of this list plays no part.
+                type: array
+                items:
+                  type: object
+                  required: [name, selector, budget]
+                  properties:
+                    name:
+                      description: The compartment's name in status and metrics. Unique, and not __default__.
+                      type: string
+                      minLength: 1
+                    selector:
+                      description: >-
+                        The compartment's nodes, among those that the resource selects. Empty matches them
+                        all. No two compartments may have the same selector.
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      properties:
+                        matchLabels:
+                          description: Labels that must all be present, with exactly these values.
+                          type: object
+                          additionalProperties: {type: string}
+                        matchExpressions:
+                          description: Tests that must all hold, in addition to matchLabels.
+                          type: array
+                          x-kubernetes-list-type: atomic
+                          items:
+                            type: object
+                            required: [key, operator]
+                            properties:
+                              key:
+                                description: The label to test.
+                                type: string
+                              operator:
+                                description: In, NotIn, Exists or DoesNotExist.
+                                type: string
+                              values:
+                                description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                                type: array
+                                x-kubernetes-list-type: atomic
+                                items: {type: string}
+                    budget: *budget
+                    strategy:
+                      description: >-
+                        How batches grow, up to the budget, and when failures stop them. Set exactly one of
+                        fixed, linear and exponential. The default compartment's strategy is not inherited:
+                        with none, batches are as large as the budget allows and no failure limit applies.
+                      type: object
+                      properties: *strategies
+              resetBatchStateOnCompletion:
+                description: >-
+                  Whether batch sizes and failure counts start afresh when a rollout completes and when an
+                  edit makes a new revision. A resource can override this in spec.deploymentPolicyOptions.
+                type: boolean
+                default: true

@@ -1,0 +1,187 @@
+# The namespace, the two identities, and the least that each needs.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: nodewright
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: nodewright-coordinator
+  namespace: nodewright
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nodewright-coordinator
+rules:
+# Resources are patched for their finalizers.
+- apiGroups: [nodewright.nvidia.com]
+  resources: [nodewrights]
+  verbs: [get, list, watch, patch]
+- apiGroups: [skyhook.nvidia.com]
+  resources: [skyhooks]
+  verbs: [get, list, watch, patch]
+- apiGroups: [nodewright.nvidia.com]
+  resources: [nodewrights/status]
+  verbs: [patch, update]
+- apiGroups: [skyhook.nvidia.com]
+  resources: [skyhooks/status]
+  verbs: [patch, update]
+- apiGroups: [nodewright.nvidia.com, skyhook.nvidia.com]
+  resources: [deploymentpolicies]
+  verbs: [get, list, watch, patch]
+- apiGroups: [nodewright.nvidia.com]
+  resources: [nodeassignments]
+  verbs: [get, list, watch, create, patch, update, delete]
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get, list, watch, patch]
+- apiGroups: [""]
+  resources: [nodes/status]
+  verbs: [patch]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: nodewright-coordinator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodewright-coordinator}
+subjects:
+- {kind: ServiceAccount, name: nodewright-coordinator, namespace: nodewright}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: nodewright-coordinator
+  namespace: nodewright
+rules:
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [get, list, watch, create, delete]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, list, watch, create, patch, update]
+# A take-over reads the configuration that the previous operator last applied.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch]
+# The coordinator keeps the Role that lets agents read the Secrets and ConfigMaps that packages name.
+# It can grant only what it holds itself, and RBAC cannot limit "create" to one name.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles]
+  verbs: [create]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles]
+  resourceNames: [nodewright-agent-values]
+  verbs: [get, patch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: nodewright-coordinator
+  namespace: nodewright
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodewright-coordinator}
+subjects:
+- {kind: ServiceAccount, name: nodewright-coordinator, namespace: nodewright}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: nodewright-agent
+  namespace: nodewright
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nodewright-agent
+rules:
+- apiGroups: [nodewright.nvidia.com]
+  resources: [nodeassignments]
+  verbs: [get, list, watch]
+- apiGroups: [nodewright.nvidia.com]
+  resources: [nodeassignments/status]
+  verbs: [patch, update]
+# Pause and disable are read afresh before a drain or an interrupt: the coordinator may be down.
+- apiGroups: [nodewright.nvidia.com]
+  resources: [nodewrights]
+  verbs: [get]
+- apiGroups: [skyhook.nvidia.com]
+  resources: [skyhooks]
+  verbs: [get]
+# Cordon and drain.
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get, patch]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch, delete]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: nodewright-agent
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodewright-agent}
+subjects:
+- {kind: ServiceAccount, name: nodewright-agent, namespace: nodewright}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: nodewright-agent
+  namespace: nodewright
+rules:
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: nodewright-agent
+  namespace: nodewright
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodewright-agent}
+subjects:
+- {kind: ServiceAccount, name: nodewright-agent, namespace: nodewright}
+---
+# The coordinator creates this binding's Role.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: nodewright-agent-values
+  namespace: nodewright
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodewright-agent-values}
+subjects:
+- {kind: ServiceAccount, name: nodewright-agent, namespace: nodewright}
+---
+# Steps are told the address of the API's Service, as a pod would be.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: nodewright-agent
+  namespace: default
+rules:
+- apiGroups: [""]
+  resources: [services]
+  resourceNames: [kubernetes]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: nodewright-agent
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodewright-agent}
+subjects:
+- {kind: ServiceAccount, name: nodewright-agent, namespace: nodewright}
