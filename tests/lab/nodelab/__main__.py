@@ -1,0 +1,68 @@
+"""The lab's command line."""
+
+import os
+import signal
+import sys
+import time
+
+from . import cluster, control_plane, layout
+from .util import LabError, say
+
+USAGE = """\
+usage: lab up [--nodes N]      start node-1..N (default 3) with this build; replaces a running lab
+       lab kubectl ARGS...     run kubectl as the cluster's administrator
+       lab exec NODE CMD...    run a command as root in a node
+       lab push DIR NAME:TAG   push DIR as a package image, and print the value for `image:`
+       lab crash NODE          kill a node with no shutdown, and boot it again
+       lab down                remove the lab"""
+
+
+def up(count):
+    if not (count.isdecimal() and 1 <= int(count) <= layout.NODES_MAX):
+        raise LabError(f"--nodes takes a number from 1 to {layout.NODES_MAX}, not {count!r}")
+    start = time.monotonic()
+    cluster.up(int(count))
+    say(f"up after {time.monotonic() - start:.1f} s; logs are in {layout.LOGS}")
+
+
+def become(argv):
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that is inherited.
+    os.execvp(argv[0], argv)
+
+
+def main(args):
+    match args:
+        case ["up"]:
+            up("3")
+        case ["up", "--nodes", count]:
+            up(count)
+        case ["up", option] if option.startswith("--nodes="):
+            up(option.removeprefix("--nodes="))
+        case ["kubectl", *rest]:
+            cluster.attach()
+            become(control_plane.kubectl_command(*rest))
+        case ["exec", name, "--", *argv] | ["exec", name, *argv] if argv:
+            become(cluster.attach().node(name).command(argv))
+        case ["push", directory, reference]:
+            print(cluster.attach().registry.push(directory, reference))
+        case ["crash", name]:
+            cluster.attach().node(name).crash()
+        case ["down"]:
+            cluster.down()
+        case ["-h" | "--help"]:
+            print(USAGE)
+        case _:
+            print(USAGE, file=sys.stderr)
+            return 2
+    return 0
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except (LabError, OSError) as error:
+        say(error)
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)

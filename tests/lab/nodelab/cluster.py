@@ -1,0 +1,131 @@
+"""The lab as a whole: bringing it up, reaching its parts, and taking it down."""
+
+import contextlib
+import os
+import subprocess
+
+from . import control_plane, coordinator, disk, kube, kubelet, layout, network, pki, rootfs
+from .node import Node
+from .registry import Registry
+from .service import Cgroup
+from .util import LabError, in_parallel, run, say, wait_for
+
+READY_MARK = layout.STATE / "ready"
+
+
+class Cluster:
+    """The parts of a lab that is up."""
+
+    node_class = Node
+
+    def __init__(self):
+        self.api = kube.Client()
+        self.registry = Registry()
+        self.coordinator = coordinator.Coordinator()
+        count = len(os.listdir(layout.NODES))
+        self.nodes = [self.node_class(f"node-{n + 1}") for n in range(count)]
+
+    def node(self, name):
+        for node in self.nodes:
+            if node.name == name:
+                return node
+        raise LabError(f"there is no node {name!r}, only {', '.join(map(str, self.nodes))}")
+
+    def apply_manifests(self):
+        manifests = [layout.CHECKOUT / "packaging/rbac.yaml",
+                     *sorted(layout.CHECKOUT.glob("crds/*.yaml"))]
+        run(*control_plane.kubectl_command("apply", "--server-side", "--force-conflicts",
+                                           *(f"--filename={path}" for path in manifests)))
+        wait_for("the CRDs to be established", self._pending_crds, lambda names: not names)
+
+    def _pending_crds(self):
+        return [crd["metadata"]["name"] for crd in self.api.list("CustomResourceDefinition")
+                if not any(condition["type"] == "Established" and condition["status"] == "True"
+                           for condition in crd["status"].get("conditions") or [])]
+
+    def start_fleet(self):
+        """Boots the nodes and starts the coordinator; returns when all could take a package."""
+        def start(node):
+            node.power_on()
+            node.start_agent()
+
+        in_parallel(start, self.nodes)
+        wait_for("every Node to be Ready and untainted", self._pending_nodes,
+                 lambda names: not names, timeout=60)
+        self.coordinator.start()
+
+    def _pending_nodes(self):
+        ready = {body["metadata"]["name"] for body in self.api.list("Node")
+                 if kubelet.is_ready(body) and not body["spec"].get("taints")}
+        return [node for node in self.nodes if node.name not in ready]
+
+
+def is_up():
+    return READY_MARK.exists() and Cgroup().is_populated()
+
+
+def attach():
+    if not is_up():
+        raise LabError("the lab is not up; start it with: tests/lab/lab up")
+    return Cluster()
+
+
+def build():
+    env = {key: value for key, value in os.environ.items() if key not in ("MAKEFLAGS", "MFLAGS")}
+    make = subprocess.run(["make", "--silent", "--no-print-directory", f"--jobs={os.cpu_count()}"],
+                          cwd=layout.CHECKOUT, stdin=subprocess.DEVNULL, stdout=2, env=env)
+    if make.returncode != 0:
+        raise LabError("the build failed")
+
+
+def up(node_count=3):
+    """Replaces any lab by a new one. A failure leaves none."""
+    build()
+    down()
+    rootfs.ensure()
+    say(f"starting the control plane, the registry and {node_count} node(s)")
+    try:
+        return _start(node_count)
+    except BaseException:
+        down()
+        raise
+
+
+def _start(node_count):
+    os.umask(0o022)
+    layout.STATE.mkdir()
+    run("mount", "--make-private", "-t", "tmpfs", "-o", "mode=700", layout.NAME, layout.STATE)
+    layout.LOGS.mkdir()
+    pki.create()
+    network.create_control()
+    control_plane.start_api_server()
+    for name in (f"node-{n + 1}" for n in range(node_count)):
+        (layout.NODES / name).mkdir(parents=True)
+        network.create_node(name)
+
+    cluster = Cluster()
+    cluster.registry.start()
+    control_plane.wait_for_api_server(cluster.api)
+    cluster.apply_manifests()
+    control_plane.start_controllers()
+    for account in (coordinator.ACCOUNT, disk.AGENT_ACCOUNT):
+        control_plane.log_in_service_account(cluster.api, account)
+    in_parallel(Node.wipe, cluster.nodes)
+    cluster.start_fleet()
+    control_plane.wait_for_controllers(cluster.api)
+    READY_MARK.touch()
+    return cluster
+
+
+def down():
+    """Removes whatever exists of a lab."""
+    pids = [pid for path in Cgroup().path.glob("*") if path.is_dir()
+            for pid in Cgroup(path.name).pids()]
+    Cgroup().destroy()
+    if layout.STATE.is_mount():
+        run("umount", "--lazy", layout.STATE)
+    if layout.STATE.exists():
+        layout.STATE.rmdir()
+    # The dead stay listed until the machine's init collects them, which some do late or never.
+    with contextlib.suppress(LabError):
+        wait_for("init", lambda: not any(os.path.exists(f"/proc/{pid}") for pid in pids), timeout=3)

@@ -1,0 +1,60 @@
+"""This build's coordinator, restarted whenever it exits, as a Deployment would do."""
+
+import contextlib
+import os
+import signal
+
+from . import layout, pki
+from .service import Service
+from .util import wait_for
+
+ACCOUNT = "nodewright-coordinator"
+PROGRAM = layout.BUILD / "nodewright-coordinator"
+
+# The shell takes SIGTERM only once the coordinator has ended.
+RESTART_LOOP = """
+trap 'stopping=1' TERM
+while [ -z "$stopping" ]; do
+    "$@"
+    echo "lab: the coordinator exited with $?"
+    [ -n "$stopping" ] || sleep 0.2
+done
+"""
+
+
+class Coordinator:
+    """One replica. Another name gives another replica."""
+
+    def __init__(self, name="coordinator"):
+        self.service = Service(name)
+
+    def start(self, *options):
+        if not self.service.is_running():
+            self.service.start("sh", "-c", RESTART_LOOP, "-", PROGRAM,
+                               "--kubeconfig", pki.kubeconfig_path(ACCOUNT),
+                               "--namespace", layout.NAMESPACE, *options)
+        self.service.wait_until("the coordinator to run", self.pid, timeout=10)
+
+    def stop(self):
+        """Sends SIGTERM and waits. It stays down until started."""
+        self.service.terminate()
+
+    def kill(self):
+        """Sends SIGKILL. It stays down until started."""
+        self.service.kill()
+
+    def crash(self):
+        """Sends SIGKILL, and returns once it runs again."""
+        old = wait_for("the coordinator to run", self.pid)
+        os.kill(old, signal.SIGKILL)
+        wait_for("the coordinator to run again", self.pid, lambda pid: pid not in (None, old))
+
+    def pid(self):
+        for pid in self.service.cgroup.pids():
+            with contextlib.suppress(OSError), open(f"/proc/{pid}/cmdline") as cmdline:
+                if os.path.basename(cmdline.read().split("\0")[0]) == PROGRAM.name:
+                    return pid
+        return None
+
+    def log(self):
+        return self.service.log()

@@ -1,0 +1,88 @@
+"""A node's disk: an overlay on the shared Debian root, with this build's agent installed."""
+
+import shutil
+import uuid
+
+from . import layout, pki, rootfs
+from .util import run
+
+AGENT_ACCOUNT = "nodewright-agent"
+AGENT_UNIT = "nodewright-agent.service"
+AGENT_SETTINGS = "etc/nodewright/agent.env"
+
+# These only slow a container's boot, or would start work in the middle of a test.
+MASKED_UNITS = [
+    "apt-daily-upgrade.timer", "apt-daily.timer", "console-getty.service", "dpkg-db-backup.timer",
+    "e2scrub_all.timer", "e2scrub_reap.service", "fstrim.timer", "getty-static.service",
+    "ldconfig.service", "systemd-sysusers.service", "systemd-tmpfiles-clean.timer",
+]
+
+
+class Disk:
+    def __init__(self, node_name):
+        self.node_name = node_name
+        self.folder = layout.NODES / node_name / "disk"
+        self.root = self.folder / "root"
+
+    def format(self):
+        """Replaces whatever was there by a fresh host with a new machine ID."""
+        if self.root.is_mount():
+            run("umount", "--lazy", self.root)
+        if self.folder.exists():
+            shutil.rmtree(self.folder)
+        for name in ("root", "upper", "work"):
+            (self.folder / name).mkdir(parents=True)
+            (self.folder / name).chmod(0o755)
+        run("mount", "-t", "overlay", layout.NAME, self.root, "-o",
+            f"volatile,lowerdir={rootfs.PATH},"
+            f"upperdir={self.folder}/upper,workdir={self.folder}/work")
+        self._install_host()
+        self._install_agent()
+
+    def path(self, name):
+        """Where a file of the node is on the machine. Refuses a symlink that leads off the disk."""
+        path = self.root / name.lstrip("/")
+        if not path.resolve().is_relative_to(self.root):
+            raise ValueError(f"{name} leads off the disk of {self.node_name}")
+        return path
+
+    def write(self, name, text, mode=0o644):
+        path = self.path(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        path.chmod(mode)
+
+    def _copy(self, source, folder):
+        self.path(folder).mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, self.path(folder))
+
+    def _install_host(self):
+        self.write("etc/machine-id", uuid.uuid4().hex + "\n", 0o444)
+        self.write("etc/hostname", self.node_name + "\n")
+        self.write("etc/hosts", "127.0.0.1 localhost\n"
+                   f"{layout.node_address(self.node_name)} {self.node_name}\n")
+        self.write("etc/resolv.conf", "")
+        self.write("etc/systemd/journald.conf.d/lab.conf",
+                   "[Journal]\nStorage=persistent\nSystemMaxUse=256M\n")
+        for unit in MASKED_UNITS:
+            (self.root / "etc/systemd/system" / unit).symlink_to("/dev/null")
+
+        ca = layout.CA.read_text()
+        bundle = "etc/ssl/certs/ca-certificates.crt"
+        self.write("usr/local/share/ca-certificates/nodewright-lab.crt", ca)
+        self.write(bundle, self.path(bundle).read_text() + ca)
+
+    def _install_agent(self):
+        units = layout.CHECKOUT / "units"
+        self._copy(layout.BUILD / "nodewright-agent", "usr/bin")
+        self._copy(units / AGENT_UNIT, "usr/lib/systemd/system")
+        (self.root / "etc/systemd/system/multi-user.target.wants" / AGENT_UNIT).symlink_to(
+            f"/usr/lib/systemd/system/{AGENT_UNIT}")
+        for catalog in units.glob("*.catalog"):
+            self._copy(catalog, "usr/lib/systemd/catalog")
+
+        self.write("etc/nodewright/token", pki.token_path(AGENT_ACCOUNT).read_text(), 0o600)
+        self.write("etc/nodewright/kubeconfig", pki.kubeconfig("/etc/nodewright/token"), 0o600)
+        self.write(AGENT_SETTINGS,
+                   f"NODE_NAME={self.node_name}\nNAMESPACE={layout.NAMESPACE}\n"
+                   "KUBECONFIG=/etc/nodewright/kubeconfig\nRETRY_DELAY=1s\n")

@@ -1,0 +1,29 @@
+"""Where the lab keeps its files, and the names and addresses of its parts."""
+
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[3]
+BUILD = CHECKOUT / "build"
+
+CACHE = Path("/var/cache/nodewright-lab")
+BIN = CACHE / "bin"
+
+STATE = Path("/run/nodewright-lab")
+LOGS = STATE / "logs"
+NODES = STATE / "nodes"
+PKI = STATE / "pki"
+CA = PKI / "ca.crt"
+
+# Names the top cgroup, and is the source of the lab's mounts.
+NAME = "nodewright-lab"
+
+API_ADDRESS, API_PORT = "10.77.0.1", 6443
+REGISTRY_ADDRESS, REGISTRY_PORT = "10.77.0.2", 5000
+NODES_MAX = 200
+
+NAMESPACE = "nodewright"
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def node_address(name):
+    return f"10.77.0.{10 + int(name.removeprefix('node-'))}"

@@ -1,0 +1,50 @@
+"""Running commands, waiting for conditions and reporting why either failed."""
+
+import concurrent.futures
+import os
+import pprint
+import shlex
+import subprocess
+import sys
+import time
+
+from . import layout
+
+
+class LabError(Exception):
+    """A failure whose message is meant for whoever runs the lab."""
+
+
+def say(message):
+    print(f"lab: {message}", file=sys.stderr, flush=True)
+
+
+def run(*argv, input=""):
+    """Runs a system tool and returns its output."""
+    argv = [str(word) for word in argv]
+    result = subprocess.run(argv, input=input, capture_output=True, text=True,
+                            env={**os.environ, "PATH": layout.SYSTEM_PATH})
+    if result.returncode != 0:
+        raise LabError(f"{shlex.join(argv)} exited with {result.returncode}:\n"
+                       f"{result.stderr.strip()}")
+    return result.stdout
+
+
+def wait_for(what, probe, until=bool, timeout=30, interval=0.05):
+    """Polls probe() and returns the first value that `until` accepts."""
+    __tracebackhide__ = True
+    deadline = time.monotonic() + timeout
+    while not until(seen := probe()):
+        if time.monotonic() > deadline:
+            raise LabError(f"waited {timeout} s for {what}; last saw:\n{pprint.pformat(seen)}")
+        time.sleep(interval)
+    return seen
+
+
+def in_parallel(function, items):
+    with concurrent.futures.ThreadPoolExecutor(max_workers=16) as pool:
+        return list(pool.map(function, items))
+
+
+def tail(text, lines):
+    return "\n".join(line[:400] for line in text.splitlines()[-lines:])
