@@ -1,0 +1,142 @@
+"""The lab as a test sees it: nodes, packages and rollouts."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+from nodelab import control_plane, kube, kubelet
+from nodelab.cluster import Cluster
+from nodelab.node import Node
+from nodelab.util import LabError, wait_for
+
+from . import manifests, packages, status
+
+ROLLOUT_TIMEOUT = 90
+
+
+class FleetNode(Node):
+    """Adds to the host what its steps left on it, and its Node object."""
+
+    def __init__(self, name):
+        super().__init__(name)
+        self.api = kube.Client()
+
+    def set_flag(self, name):
+        """Steps see a flag with `flag NAME` and `wait_while NAME`."""
+        self.write(f"{packages.FLAGS}/{name}")
+
+    def clear_flag(self, name):
+        self.remove(f"{packages.FLAGS}/{name}")
+
+    def runs(self, mode=None, package=None):
+        """The runs of steps on this host, oldest first."""
+        trace = self.read(packages.TRACE) if self.exists(packages.TRACE) else ""
+        return [run for run in packages.parse_trace(trace)
+                if mode in (None, run.mode) and package in (None, run.package)]
+
+    def modes_run(self, package=None):
+        return [run.mode for run in self.runs(package=package)]
+
+    def wait_for_step(self, mode, package=None, count=1):
+        """Waits until the step has started `count` times."""
+        wait_for(f"run {count} of {mode} on {self.name}", lambda: self.modes_run(package),
+                 lambda modes: modes.count(mode) >= count, timeout=ROLLOUT_TIMEOUT)
+
+    def get(self):
+        return self.api.get("Node", self.name)
+
+    def patch(self, patch):
+        return self.api.patch("Node", self.name, patch)
+
+    def label(self, labels):
+        self.patch({"metadata": {"labels": labels}})
+
+    def register(self):
+        """Creates the Node again after its deletion, as restarting the kubelet would."""
+        kubelet.register(self.api, self)
+
+    def is_cordoned(self):
+        return status.is_cordoned(self.get())
+
+    def status(self, resource):
+        return status.annotation(self.get(), f"status_{resource}")
+
+    def node_state(self, resource):
+        return status.node_state(self.get(), resource)
+
+
+class Rollout:
+    """A NodeWright in the cluster."""
+
+    def __init__(self, api, name):
+        self.api = api
+        self.name = name
+
+    def get(self):
+        return self.api.get("NodeWright", self.name)
+
+    def patch(self, patch):
+        return self.api.patch("NodeWright", self.name, patch)
+
+    def delete(self):
+        self.api.delete("NodeWright", self.name)
+
+    def status(self):
+        return self.get().get("status", {})
+
+    def condition(self, type):
+        return status.condition(self.get(), type)
+
+    def batch_state(self, compartment="__default__"):
+        return self.status()["compartmentStatuses"][compartment]["batchState"]
+
+    def wait_for_status(self, value, timeout=ROLLOUT_TIMEOUT):
+        return wait_for(f"{self.name} to be {value}", self.status,
+                        lambda seen: seen.get("status") == value, timeout, interval=0.1)
+
+    def wait_for_condition(self, type, timeout=ROLLOUT_TIMEOUT):
+        """Returns the condition once it is True."""
+        def find(seen):
+            return status.condition({"status": seen}, type) or {}
+
+        return find(wait_for(f"{self.name} to have {type}", self.status,
+                             lambda seen: find(seen).get("status") == "True", timeout,
+                             interval=0.1))
+
+
+class Fleet(Cluster):
+    node_class = FleetNode
+    history = None  # The History of the running test.
+
+    def kubectl(self, *args, input="", check=True):
+        """Returns a CompletedProcess. Use `api` unless kubectl is the point: it is far quicker."""
+        result = subprocess.run(control_plane.kubectl_command(*args), input=input,
+                                capture_output=True, text=True, timeout=120)
+        if check and result.returncode != 0:
+            raise LabError(f"kubectl {' '.join(args)} failed:\n{result.stderr}")
+        return result
+
+    def package(self, name, steps, version="1.0.0", files=None, **fields):
+        """Builds and pushes a package (see write_package); returns its entry for spec.packages."""
+        with tempfile.TemporaryDirectory() as directory:
+            packages.write_package(Path(directory), name, version, steps, files)
+            image = self.registry.push(directory, f"{name}:{version}")
+        return {"image": image, "version": version, **fields}
+
+    def roll_out(self, name, packages, **spec):
+        """Creates a NodeWright (see manifests.nodewright)."""
+        self.api.create(manifests.nodewright(name, packages, **spec))
+        return Rollout(self.api, name)
+
+    def run_pod(self, name, node, **options):
+        """Creates a pod (see manifests.pod), and returns it once it is Ready."""
+        namespace = self.api.create(manifests.pod(name, node, **options))["metadata"]["namespace"]
+        return wait_for(f"pod {name} to be Ready", lambda: self.api.get("Pod", name, namespace),
+                        kubelet.is_ready)
+
+    def writes(self, resource=None, verb=None, user=None):
+        """The test's audit Events so far. `user` may be the bare name of a service account."""
+        return [event for event in control_plane.audit_events()
+                if resource in (None, event.get("objectRef", {}).get("resource"))
+                and verb in (None, event["verb"])
+                and user in (None, event["user"].get("username", "").rpartition(":")[2])]

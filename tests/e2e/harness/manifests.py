@@ -1,0 +1,33 @@
+"""The objects that tests create, as dicts."""
+
+from nodelab.kubelet import USE_GRACE_PERIOD
+
+API_VERSION = "nodewright.nvidia.com/v1alpha1"
+
+
+def nodewright(name, packages, nodes=None, **spec):
+    """Selects the given nodes, or all."""
+    if nodes:
+        spec["nodeSelectors"] = {"matchExpressions": [
+            {"key": "kubernetes.io/hostname", "operator": "In",
+             "values": [node.name for node in nodes]}]}
+    return {"apiVersion": API_VERSION, "kind": "NodeWright", "metadata": {"name": name},
+            "spec": {"packages": packages, **spec}}
+
+
+def policy(name, budget=None, **fixed):
+    """A policy with the `fixed` strategy. The default budget is no limit."""
+    return {"apiVersion": API_VERSION, "kind": "DeploymentPolicy", "metadata": {"name": name},
+            "spec": {"default": {"budget": budget or {"percent": 100},
+                                 "strategy": {"fixed": fixed}}}}
+
+
+def pod(name, node, labels=None, linger=None, namespace="default", **spec):
+    """Once deleted, the pod ends at once, or after `linger` seconds."""
+    metadata = {"name": name, "namespace": namespace, "labels": labels or {}}
+    if linger:
+        metadata["annotations"] = {USE_GRACE_PERIOD: "true"}
+        spec["terminationGracePeriodSeconds"] = linger
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata,
+            "spec": {"nodeName": node.name, "containers": [{"name": "main", "image": "workload"}],
+                     **spec}}

@@ -1,0 +1,60 @@
+"""Returns a used lab to a clean fleet.
+
+Nodes get a fresh disk and a new Node object. That is as quick as tidying up after a test, and
+cannot miss anything.
+"""
+
+from nodelab import control_plane, kube, layout
+from nodelab.service import Cgroup
+from nodelab.util import in_parallel, wait_for
+
+# Owners come before what they own, and resources before the policies that they name.
+KINDS = [
+    "NodeWright", "Skyhook", "DeploymentPolicy", "skyhook.nvidia.com/v1alpha1/DeploymentPolicy",
+    "NodeAssignment", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job",
+    "PodDisruptionBudget", "Pod", "ControllerRevision", "Secret", "ConfigMap", "Node",
+]
+
+
+def reset(fleet):
+    for replica in Cgroup().path.glob("coordinator*"):
+        Cgroup(replica.name).destroy()
+    in_parallel(_wipe, fleet.nodes)
+    wait_for("the last test's objects to go", lambda: _delete_objects(fleet.api),
+             lambda found: not found, interval=0)
+    fleet.api.delete("Lease", None, layout.NAMESPACE)
+    for namespace in ("default", layout.NAMESPACE):
+        fleet.api.delete("Event", None, namespace)
+
+    fleet.registry.start()
+    fleet.registry.service.clear_log()
+    fleet.coordinator.service.clear_log()
+    control_plane.clear_audit_log()
+    fleet.start_fleet()
+
+
+def _wipe(node):
+    node.wipe()
+    node.reconnect()
+
+
+def _delete_objects(api):
+    """Returns what it found to delete."""
+    found = []
+    for kind in KINDS:
+        for metadata in _leftovers(api, kind):
+            name, namespace = metadata["name"], metadata.get("namespace")
+            found.append(f"{kind} {name}")
+            api.delete(kind, name, namespace, gracePeriodSeconds=0, propagationPolicy="Background")
+            if metadata.get("finalizers"):
+                with kube.ignoring(404):
+                    api.patch(kind, name, {"metadata": {"finalizers": None}}, namespace)
+    return found
+
+
+def _leftovers(api, kind):
+    with kube.ignoring(404):
+        return [body["metadata"] for body in api.list(kind)
+                if body["metadata"].get("namespace") != "kube-system"
+                and body["metadata"]["name"] != "kube-root-ca.crt"]
+    return []

@@ -1,0 +1,23 @@
+"""Reads the product's public keys out of Node and NodeWright objects."""
+
+import json
+
+PREFIX = "nodewright.nvidia.com/"
+
+
+def is_cordoned(node):
+    return node["spec"].get("unschedulable", False)
+
+
+def annotation(body, key):
+    return body["metadata"].get("annotations", {}).get(PREFIX + key)
+
+
+def node_state(node, resource):
+    """Maps `name|version` to that package's entry."""
+    return json.loads(annotation(node, f"nodeState_{resource}") or "{}")
+
+
+def condition(body, type):
+    conditions = body.get("status", {}).get("conditions", [])
+    return next((entry for entry in conditions if entry["type"] == type), None)
