@@ -182,3 +182,33 @@ def test_a_reset_leaves_nothing_of_a_test(fleet):
     assert PREFIX + "ignore" not in node.get()["metadata"]["labels"]
     assert all(kubelet.is_ready(each.get()) and each.agent_pid() for each in fleet.nodes)
     assert fleet.coordinator.pid()
+
+
+def test_a_reimaged_node_is_a_new_machine_behind_the_same_node_object(fleet):
+    node = fleet.nodes[0]
+    uid, machine_id = node.get()["metadata"]["uid"], node.machine_id()
+    node.configure_agent(RETRY_DELAY="7s")
+    assert "RETRY_DELAY=7s" in node.read("/etc/nodewright/agent.env")
+
+    node.reimage()
+
+    assert node.machine_id() != machine_id and node.boot_count() == 1
+    assert "RETRY_DELAY=1s" in node.read("/etc/nodewright/agent.env")
+    wait_for("the Node to report the machine", lambda: node.get()["status"]["nodeInfo"],
+             lambda seen: seen["machineID"] == node.machine_id(), timeout=5)
+    assert node.get()["metadata"]["uid"] == uid
+
+
+def test_a_node_cut_off_from_the_api_server_reports_its_boot_only_once_reconnected(fleet):
+    def reported_boot_id():
+        return node.get()["status"]["nodeInfo"]["bootID"]
+
+    node = fleet.nodes[0]
+    node.cut_off("api")
+    node.reboot()
+    api = f"https://{layout.API_ADDRESS}:{layout.API_PORT}/readyz"
+    assert node.run("curl", "-fsS", api, check=False).returncode != 0
+    assert reported_boot_id() == node.boot_ids()[0]
+
+    node.reconnect()
+    wait_for("the Node to report the boot", reported_boot_id, lambda seen: seen == node.boot_id())
