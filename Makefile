@@ -1,0 +1,110 @@
+# make          the binaries, in build/
+# make test     unit and end-to-end tests (needs root, for the lab)
+# make unit     unit tests alone, under ASan and UBSan; CK_RUN_SUITE=name picks one file's
+# make lint     formatting and static checks; FILES=... narrows them
+# make format   rewrites the C files in the project's format
+# make demo     a rollout on three lab nodes (needs root)
+
+VERSION := 0.1.0
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+
+COMMON_LIBS      := libcurl jansson libsystemd libcrypto yaml-0.1 libcap
+AGENT_LIBS       := $(COMMON_LIBS) libarchive
+COORDINATOR_LIBS := $(COMMON_LIBS)
+TEST_LIBS        := $(AGENT_LIBS) check
+
+CFLAGS   ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+LDFLAGS  ?= -Wl,-z,relro,-z,now
+LANGUAGE := -std=c17 -D_GNU_SOURCE -I. -DVERSION='"$(VERSION)"'
+WARNINGS := -Werror -Wall -Wextra -Wformat=2 -Wmissing-prototypes -Wshadow -Wstrict-prototypes -Wundef -Wvla \
+            -Wwrite-strings -Wno-missing-field-initializers -Wno-unused-parameter
+SANITIZE := -O0 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+
+find = $(sort $(shell find $(wildcard $1) /dev/null -type f -name '$2'))
+
+COMMON      := $(call find,common,*.c)
+AGENT       := $(call find,agent,*.c)
+COORDINATOR := $(call find,coordinator,*.c)
+TESTS       := $(call find,tests/unit tests/sim,*.c)
+MAINS       := $(filter %/main.c,$(AGENT) $(COORDINATOR))
+BINARIES    := $(patsubst %/main.c,build/nodewright-%,$(MAINS))
+
+objects = $(patsubst %.c,build/$1/%.o,$2)
+
+.PHONY: all test unit lint format demo clean build-tools lint-tools
+.DELETE_ON_ERROR:
+
+all: $(BINARIES) build/libcommon.a
+
+build-tools:
+	@test ! -x tests/install || tests/install build
+
+lint-tools: build-tools
+	@test ! -x tests/install || tests/install lint
+
+build/obj/%.o: %.c Makefile | build-tools
+	@mkdir -p $(@D)
+	@echo "  CC    $<"
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+build/test/%.o: %.c Makefile | build-tools
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZE) -MMD -MP -c -o $@ $<
+
+build/libcommon.a: $(call objects,obj,$(COMMON))
+	@rm -f $@
+	@$(AR) rcs $@ $^
+
+define link
+	@echo "  LINK  $@"
+	@$(CC) $1 -o $@ $^ -Wl,--as-needed $$(pkg-config --libs $2)
+endef
+
+build/nodewright-agent: $(call objects,obj,$(AGENT)) build/libcommon.a
+	$(call link,$(LDFLAGS),$(AGENT_LIBS))
+
+build/nodewright-coordinator: $(call objects,obj,$(COORDINATOR)) build/libcommon.a
+	$(call link,$(LDFLAGS),$(COORDINATOR_LIBS))
+
+build/test/unit: $(call objects,test,$(filter-out $(MAINS),$(COMMON) $(AGENT) $(COORDINATOR)) $(TESTS))
+	$(call link,$(SANITIZE),$(TEST_LIBS))
+
+unit: build/test/unit
+	@$<
+
+test:
+	@env -u MAKEFLAGS -u MAKELEVEL tests/run
+
+demo:
+	@env -u MAKEFLAGS -u MAKELEVEL tests/lab/demo
+
+FILES ?= $(shell find .ci agent common coordinator crds packaging tests -type f -not -name '*.pyc' 2>/dev/null)
+scripts = $(shell awk 'FNR == 1 { if (/^\#!.*$1/) print FILENAME; nextfile }' $(FILES) /dev/null)
+C_FILES = $(filter %.c %.h,$(FILES))
+SHELL_FILES = $(sort $(filter %.sh,$(FILES)) $(call scripts,[ \/](ba)?sh))
+PYTHON_FILES = $(sort $(filter %.py,$(FILES)) $(call scripts,python))
+
+# A file is checked again when its object is rebuilt, which covers the headers that it includes.
+.PRECIOUS: build/test/%.o
+build/tidy/%.ok: build/test/%.o .clang-tidy | lint-tools
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $*.c -- $(LANGUAGE) $(WARNINGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+lint: $(patsubst %.c,build/tidy/%.ok,$(filter %.c,$(FILES))) | lint-tools
+	@$(if $(C_FILES),clang-format --dry-run --Werror $(C_FILES))
+	@$(if $(SHELL_FILES),shellcheck --external-sources $(SHELL_FILES))
+	@$(if $(PYTHON_FILES),/usr/bin/python3 -m flake8 $(PYTHON_FILES))
+	@echo "lint: clean"
+
+format: | lint-tools
+	@clang-format -i $(C_FILES)
+
+clean:
+	rm -rf build
+
+-include $(call find,build/obj build/test,*.d)

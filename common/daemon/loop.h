@@ -1,0 +1,29 @@
+/* What both daemons need of sd-event: a loop that ends on a signal, and timers that cannot fail. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "common/util/clock.h"
+#include "common/util/error.h"
+
+/* Returns the thread's loop, set to exit with 0 on SIGTERM or SIGINT and to feed systemd's watchdog. Blocks
+ * those signals and SIGCHLD, and ignores SIGPIPE: a child must undo both before it executes another program.
+ */
+int loop_open(sd_event **ret, Error *err);
+
+/* A one-shot timer on CLOCK_MONOTONIC, held by value in the struct that it serves. It must not move. */
+typedef struct Timer {
+    sd_event_source *source;
+    void (*callback)(void *userdata);
+    void *userdata;
+} Timer;
+
+/* The timer starts disarmed. Its callback may arm it again, or release it. */
+void timer_init(Timer *timer, sd_event *event, void (*callback)(void *userdata), void *userdata);
+void timer_done(Timer *timer);
+
+/* Each replaces the former time. USEC_INFINITY disarms. A time that has passed fires in the next iteration,
+ * so `timer_after(&t, 0)` turns a burst of events into one call. */
+void timer_at(Timer *timer, usec_t monotonic);
+void timer_after(Timer *timer, usec_t delay);
+bool timer_is_armed(const Timer *timer);

@@ -1,0 +1,42 @@
+/* Time in microseconds, and the two ways that Kubernetes spells it. */
+#pragma once
+
+#include <time.h>
+
+#include "common/util/macro.h"
+
+typedef uint64_t usec_t;
+
+#define USEC_PER_MSEC ((usec_t) 1000)
+#define USEC_PER_SEC (1000 * USEC_PER_MSEC)
+#define USEC_PER_MINUTE (60 * USEC_PER_SEC)
+#define USEC_PER_HOUR (60 * USEC_PER_MINUTE)
+
+/* A deadline that never comes, and a duration that is not set. */
+#define USEC_INFINITY ((usec_t) UINT64_MAX)
+
+usec_t clock_now(clockid_t clock);
+
+/* Saturates at USEC_INFINITY. */
+static inline usec_t usec_add(usec_t a, usec_t b) {
+    return a > USEC_INFINITY - b ? USEC_INFINITY : a + b;
+}
+
+/* The wait after `failures` (1 or more) failures in a row: `first`, doubled each time up to `most`. */
+usec_t backoff_delay(usec_t first, usec_t most, unsigned failures);
+
+/* A random time from half of `delay` to all of it, so that a fleet does not retry in step. */
+usec_t backoff_jitter(usec_t delay);
+
+/* Returned by value, so that `duration_format(t).text` can be an argument. */
+typedef struct TimeText {
+    char text[48];
+} TimeText;
+
+/* Go's notation: "0", "300ms", "1.5h", "1h30m". Fails with -EINVAL, or -ERANGE if negative or too long. */
+int duration_parse(const char *s, usec_t *ret);
+TimeText duration_format(usec_t duration);
+
+/* RFC 3339. Times are written in UTC, with six decimals unless they are whole seconds. */
+int timestamp_parse(const char *s, usec_t *ret);
+TimeText timestamp_format(usec_t time);

@@ -1,0 +1,192 @@
+#include <dirent.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "common/util/file.h"
+
+#define LINE_FILE_MAX ((size_t) 64 * 1024)
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+int fd_read_all(int fd, size_t size_max, char **ret, size_t *ret_size) {
+    _cleanup_free_ char *data = NULL;
+    size_t size = 0, capacity = 0;
+
+    for (;;) {
+        if (size == capacity) {
+            capacity = MAX(capacity * 2, 4096U);
+            data = xreallocarray(data, capacity + 1, 1);
+        }
+
+        ssize_t n = read(fd, data + size, capacity - size);
+        if (n < 0 && errno == EINTR)
+            continue;
+        if (n < 0)
+            return errno_negative();
+        if (n == 0)
+            break;
+
+        size += (size_t) n;
+        if (size > size_max)
+            return -EFBIG;
+    }
+
+    data[size] = '\0';
+    *ret = TAKE_PTR(data);
+    if (ret_size)
+        *ret_size = size;
+    return 0;
+}
+
+int fd_write_all(int fd, const void *data, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t n = write(fd, (const char *) data + done, size - done);
+
+        if (n < 0 && errno != EINTR)
+            return errno_negative();
+        done += (size_t) MAX(n, 0);
+    }
+    return 0;
+}
+
+int file_read(const char *path, size_t size_max, char **ret, size_t *ret_size, Error *err) {
+    _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        return error_errno(err, "opening %s", path);
+
+    int r = fd_read_all(fd, size_max, ret, ret_size);
+    if (r == -EFBIG)
+        return error_set(err, r, "%s is over the limit of %zu bytes", path, size_max);
+    return r < 0 ? error_from(err, r, "reading %s", path) : 0;
+}
+
+int file_read_line(const char *path, char **ret, Error *err) {
+    char *text;
+
+    int r = file_read(path, LINE_FILE_MAX, &text, NULL, err);
+    if (r < 0)
+        return r;
+
+    text[strcspn(text, "\r\n")] = '\0';
+    *ret = text;
+    return 0;
+}
+
+static int file_write_synced(const char *path, const void *data, size_t size, mode_t mode) {
+    _cleanup_close_ int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
+    if (fd < 0 || fchmod(fd, mode) < 0)
+        return errno_negative();
+
+    int r = fd_write_all(fd, data, size);
+    if (r < 0)
+        return r;
+    return fsync(fd) < 0 ? errno_negative() : 0;
+}
+
+static int parent_sync(const char *path, Error *err) {
+    _cleanup_free_ char *copy = xstrdup(path);
+    const char *parent = dirname(copy);
+
+    _cleanup_close_ int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 || fsync(fd) < 0 ? error_errno(err, "syncing %s", parent) : 0;
+}
+
+static int parent_make(const char *path, mode_t mode, Error *err) {
+    _cleanup_free_ char *copy = xstrdup(path);
+
+    return directory_make(dirname(copy), mode, err);
+}
+
+int file_replace(const char *path, const void *data, size_t size, mode_t mode, Error *err) {
+    /* A fixed name, so that crashes leave at most one behind. */
+    _cleanup_free_ char *temporary = xasprintf("%s.new~", path);
+
+    int r = parent_make(path, 0755, err);
+    if (r < 0)
+        return r;
+
+    r = file_write_synced(temporary, data, size, mode);
+    if (r >= 0 && rename(temporary, path) < 0)
+        r = errno_negative();
+    if (r < 0) {
+        (void) unlink(temporary);
+        return error_from(err, r, "writing %s", path);
+    }
+    return parent_sync(path, err);
+}
+
+int directory_make(const char *path, mode_t mode, Error *err) {
+    struct stat status;
+
+    if (stat(path, &status) == 0)
+        return S_ISDIR(status.st_mode) ? 0 : error_from(err, -ENOTDIR, "making %s", path);
+    if (errno != ENOENT || isempty(path) || streq(path, "."))
+        return error_errno(err, "making %s", path);
+
+    int r = parent_make(path, mode, err);
+    if (r < 0)
+        return r;
+    if (mkdir(path, mode) < 0 && errno != EEXIST)
+        return error_errno(err, "making %s", path);
+    return parent_sync(path, err);
+}
+
+/* Takes over the descriptor. */
+static int directory_read(int fd, StringList *ret) {
+    _cleanup_(string_list_done) StringList names = {};
+
+    if (fd < 0)
+        return errno_negative();
+
+    _cleanup_(closedirp) DIR *directory = must(fdopendir(fd));
+    for (const struct dirent *entry; errno = 0, entry = readdir(directory);)
+        if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
+            string_list_add(&names, entry->d_name);
+    if (errno != 0)
+        return errno_negative();
+
+    string_list_sort(&names);
+    *ret = TAKE_STRUCT(names);
+    return 0;
+}
+
+int directory_list(const char *path, StringList *ret, Error *err) {
+    int r = directory_read(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), ret);
+
+    return r < 0 ? error_from(err, r, "listing %s", path) : 0;
+}
+
+static int tree_remove_at(int parent, const char *name) {
+    _cleanup_(string_list_done) StringList names = {};
+
+    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
+        return 0;
+
+    /* This fails with EBUSY on any mount point, bind mounts included, before we have touched what is in it.
+     */
+    if (unlinkat(parent, name, AT_REMOVEDIR) == 0)
+        return 0;
+    if (errno != ENOTEMPTY && errno != EEXIST)
+        return errno_negative();
+
+    /* A folder unpacked as read-only must open up before its owner can empty it. */
+    if (fchmodat(parent, name, 0700, 0) < 0 && errno != EPERM)
+        return errno_negative();
+
+    _cleanup_close_ int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    int r = fd < 0 ? errno_negative() : directory_read(fcntl(fd, F_DUPFD_CLOEXEC, 0), &names);
+
+    for (size_t i = 0; r >= 0 && i < names.n; i++)
+        r = tree_remove_at(fd, names.items[i]);
+    if (r < 0)
+        return r;
+    return unlinkat(parent, name, AT_REMOVEDIR) < 0 ? errno_negative() : 0;
+}
+
+int tree_remove(const char *path, Error *err) {
+    int r = tree_remove_at(AT_FDCWD, path);
+
+    return r < 0 ? error_from(err, r, "removing %s", path) : 0;
+}

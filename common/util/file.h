@@ -1,0 +1,29 @@
+/* Whole files and folders. Messages name the path. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/util/error.h"
+#include "common/util/text.h"
+
+/* Reads to the end, adding a NUL. Fails with -EFBIG past `size_max`. `ret_size` may be NULL. */
+int fd_read_all(int fd, size_t size_max, char **ret, size_t *ret_size);
+int fd_write_all(int fd, const void *data, size_t size);
+
+int file_read(const char *path, size_t size_max, char **ret, size_t *ret_size, Error *err);
+
+/* Reads a short file's first line, without its end. */
+int file_read_line(const char *path, char **ret, Error *err);
+
+/* Replaces a file so that a power cut leaves the old one or the new one whole, and returns once it is on
+ * disk. Makes missing parent folders, with mode 0755. A file has one writer at a time. */
+int file_replace(const char *path, const void *data, size_t size, mode_t mode, Error *err);
+
+/* Makes a folder and its missing parents, all with `mode`. */
+int directory_make(const char *path, mode_t mode, Error *err);
+
+/* Lists a folder's names, sorted, without "." and "..". */
+int directory_list(const char *path, StringList *ret, Error *err);
+
+/* Removes a file or a tree, following no link and entering no other mount. A missing path is no failure. */
+int tree_remove(const char *path, Error *err);
