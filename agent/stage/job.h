@@ -1,0 +1,65 @@
+/* What the agent hands to the stage runner, and what it gets back. Both travel as files, so that the runner
+ * outlives the agent, and so that users' text and secrets stay out of unit properties.
+ *
+ * The runner is `nodewright-agent stage JOB-FILE`, the main process of a transient unit. */
+#pragma once
+
+#include "common/api/entry.h"
+#include "common/api/revision.h"
+
+/* Names a package's folders and markers on the host. */
+typedef struct JobIdentity {
+    char *copy_root; /* /var/lib/skyhook */
+    char *log_root;  /* /var/log/skyhook */
+    char *resource;
+    char *uid;
+    int64_t generation;
+    char *package;
+    char *version;
+} JobIdentity;
+
+DECLARE_CODEC(job_identity, JobIdentity)
+
+/* The file is 0600 on a tmpfs, as it holds secret values. The runner removes it once read. */
+typedef struct Job {
+    JobIdentity identity;
+    Stage stage;
+    unsigned attempt; /* At this stage, from 1: NODEWRIGHT_ATTEMPT. */
+    char *result_path;
+    unsigned node_order;
+
+    /* For a stage with steps. */
+    char *tree;         /* The image's unpacked /skyhook-package. */
+    Revision revision;  /* For the package's configMap, and for packages.json. */
+    StringMap env;      /* The service variables and the package's `env`, resolved. */
+    StringList secrets; /* Values to mask. */
+    StringMap node_labels;
+    StringMap node_annotations;
+
+    /* For an interrupt other than a reboot. */
+    Interrupt interrupt;
+    bool resume; /* Skip the commands that are marked as done. Otherwise the markers are of an older debt. */
+} Job;
+
+DECLARE_CODEC(job, Job)
+
+typedef enum Outcome {
+    OUTCOME_RUNNING, /* Or the runner died. */
+    OUTCOME_SUCCEEDED,
+    OUTCOME_FAILED,
+    OUTCOME_STOPPED,   /* Asked to stop, with steps left and none failed. */
+    OUTCOME_CUT_SHORT, /* A step ended, however it ended, while the host was shutting down. */
+} Outcome;
+
+/* Replaced and synced when the runner starts, before each step and at the end. */
+typedef struct JobResult {
+    Outcome outcome;
+    char *mode;    /* Such as "config-check". With `step`, the one running, or the first that failed. */
+    char *step;    /* Its path, or an interrupt's command. NULL outside a step. */
+    int exit_code; /* 128 + n after signal n; -1 if no step ended. */
+    char
+        *message; /* Why it failed, naming step and exit code: "step x.sh of config-check exited with 143". */
+    StringList output; /* That step's last lines, masked and printable. */
+} JobResult;
+
+DECLARE_CODEC(job_result, JobResult)

@@ -1,0 +1,88 @@
+/* A NodeAssignment: the one object through which the coordinator and a node's agent talk. It is named after
+ * the node. docs/architecture.md gives the protocol. */
+#pragma once
+
+#include "common/api/keys.h"
+#include "common/api/report.h"
+
+/* A node's share of a compartment's ceiling. The coordinator's own bookkeeping: the agent does not read it.
+ */
+typedef struct Place {
+    char *resource;
+    char *uid;
+    char *compartment;
+} Place;
+
+typedef enum GrantMode {
+    GRANT_RUN,
+    GRANT_FINISH, /* Running stages end by themselves, and none starts. */
+    GRANT_PAUSE,  /* Running stages are stopped, and none starts. */
+    GRANT_REMOVE, /* The resource is being deleted: run its uninstalls, then let go. */
+} GrantMode;
+
+DECLARE_ENUM(grant_mode, GrantMode)
+
+/* Leave to work on one resource. Its serial is the spec's. */
+typedef struct Grant {
+    Kind kind;
+    char *resource;
+    char *uid;
+    char *package_uid; /* For SKYHOOK_RESOURCE_ID, where that differs: the UID of the Skyhook that was
+                          replaced. */
+    int64_t generation;
+    char *revision; /* NULL only with GRANT_REMOVE, to let go and run nothing. */
+    GrantMode mode;
+    char *compartment;
+    unsigned order; /* SKYHOOK_NODE_ORDER */
+} Grant;
+
+DECLARE_CODEC(grant, Grant)
+
+static inline const char *grant_package_uid(const Grant *grant) {
+    return grant->package_uid ? grant->package_uid : grant->uid;
+}
+
+typedef enum RequestType {
+    REQUEST_RETRY,     /* Gives failed packages fresh attempts. */
+    REQUEST_RESET,     /* Forgets entries: all, or those of `package`, or of its `version`. */
+    REQUEST_SET_STATE, /* Stores `entries` over those of the same name and version. */
+    REQUEST_ADOPT,     /* Takes `entries` from another operator, unless the agent has its own. */
+} RequestType;
+
+DECLARE_ENUM(request_type, RequestType)
+
+/* An edit of the agent's record, made exactly once. It starts no work by itself. */
+typedef struct Request {
+    int64_t number;
+    RequestType type;
+    char *resource;
+    char *package;
+    char *version;
+    EntryList entries;
+
+    /* With REQUEST_ADOPT: these name the interrupt markers on the host. */
+    char *package_uid;
+    int64_t generation;
+} Request;
+
+DECLARE_CODEC(request, Request)
+
+typedef struct AssignmentSpec {
+    char *node_uid;
+    LIST(Place) places;
+    int64_t serial; /* Rises with each change of `grant`, its withdrawal included. */
+    Grant *grant;
+    LIST(Request) requests; /* By rising number. */
+} AssignmentSpec;
+
+DECLARE_CODEC(assignment_spec, AssignmentSpec)
+
+typedef struct Assignment {
+    char *name;
+    char *uid;
+    char *resource_version;
+    AssignmentSpec spec;
+    Report status;
+} Assignment;
+
+DECLARE_CODEC(assignment, Assignment)

@@ -1,0 +1,69 @@
+/* How far one version of one package has come on one node, and what it still owes there. */
+#pragma once
+
+#include "common/util/codec.h"
+
+typedef enum Stage {
+    STAGE_NONE,
+    STAGE_APPLY,
+    STAGE_UPGRADE,
+    STAGE_CONFIG,
+    STAGE_INTERRUPT,
+    STAGE_POST_INTERRUPT,
+    STAGE_UNINSTALL,
+    STAGE_UNINSTALL_INTERRUPT,
+    _STAGE_MAX,
+} Stage;
+
+DECLARE_ENUM(stage, Stage)
+
+static inline bool stage_is_interrupt(Stage stage) {
+    return stage == STAGE_INTERRUPT || stage == STAGE_UNINSTALL_INTERRUPT;
+}
+
+static inline bool stage_is_uninstall(Stage stage) {
+    return stage == STAGE_UNINSTALL || stage == STAGE_UNINSTALL_INTERRUPT;
+}
+
+typedef enum State {
+    STATE_IN_PROGRESS,
+    STATE_COMPLETE,
+    STATE_ERRORING, /* The last attempt failed. There may be more. */
+    STATE_SKIPPED,  /* Another package's interrupt will stand for this one's. */
+    STATE_UNKNOWN,
+    _STATE_MAX,
+} State;
+
+DECLARE_ENUM(state, State)
+
+typedef struct Entry {
+    char *name;
+    char *version;
+    char *image;
+    char *container_sha;
+    Stage stage;
+    State state;
+    unsigned restarts; /* Attempts at this stage that ran and failed. */
+
+    StringMap config; /* A digest of each `configMap` value that `config` was last started with. */
+
+    /* The debt. It is kept as its causes, so that a corrected spec corrects the interrupt too. */
+    bool interrupted;        /* This version has had an interrupt, so the package's own is not owed. */
+    StringList changed_keys; /* Changed since the last interrupt. */
+    StringList reboot_keys;  /* Those that asked for a reboot. It stays owed if the key leaves the spec. */
+    char *armed_boot_id;     /* The boot in which the last stage before the interrupt ended. */
+    bool post_interrupt_owed;
+    bool reapplying; /* The stages are being repeated after a boot, which must not cause another. */
+} Entry;
+
+DECLARE_CODEC(entry, Entry)
+
+typedef LIST(Entry) EntryList;
+
+DECLARE_CODEC(entry_list, EntryList)
+
+/* A NULL version finds any. */
+Entry *entry_list_find(const EntryList *entries, const char *name, const char *version);
+
+/* Removes every match. A NULL version matches all of the package's, and a NULL name all packages. */
+void entry_list_remove(EntryList *entries, const char *name, const char *version);

@@ -1,0 +1,78 @@
+#include "common/api/report.h"
+
+static const Field wait_fields[] = {
+    FIELD(Wait, reason, "reason", codec_string, 0),
+    FIELD(Wait, message, "message", codec_string, 0),
+    {},
+};
+const Codec wait_codec = CODEC_STRUCT(Wait, wait_fields);
+
+static const Field blocker_fields[] = {
+    FIELD(Blocker, namespace, "namespace", codec_string, FIELD_REQUIRED),
+    FIELD(Blocker, name, "name", codec_string, FIELD_REQUIRED),
+    FIELD(Blocker, reason, "reason", codec_string, FIELD_REQUIRED),
+    FIELD(Blocker, detail, "detail", codec_string, 0),
+    {},
+};
+static const Codec blocker_codec = CODEC_STRUCT(Blocker, blocker_fields);
+const Codec blocker_list_codec = CODEC_LIST(blocker_codec);
+
+static const Field failure_fields[] = {
+    FIELD(Failure, reason, "reason", codec_string, FIELD_REQUIRED),
+    FIELD(Failure, message, "message", codec_string, FIELD_REQUIRED),
+    FIELD(Failure, package, "package", codec_string, 0),
+    FIELD(Failure, version, "version", codec_string, 0),
+    FIELD(Failure, stage, "stage", stage_codec, 0),
+    FIELD(Failure, step, "step", codec_string, 0),
+    FIELD(Failure, exit_code, "exitCode", codec_int, 0),
+    FIELD(Failure, output, "output", codec_string_list, 0),
+    {},
+};
+const Codec failure_codec = CODEC_STRUCT_WITH_DEFAULTS(Failure, failure_fields, .exit_code = -1);
+static const Codec failures_codec = CODEC_LIST(failure_codec);
+
+static const Field resource_report_fields[] = {
+    FIELD(ResourceReport, name, "name", codec_string, FIELD_REQUIRED),
+    FIELD(ResourceReport, uid, "uid", codec_string, 0),
+    FIELD(ResourceReport, revision, "revision", codec_string, 0),
+    FIELD(ResourceReport, holds_place, "holdsPlace", codec_bool, 0),
+    FIELD(ResourceReport, compartment, "compartment", codec_string, 0),
+    FIELD(ResourceReport, entries, "entries", entry_list_codec, 0),
+    FIELD(ResourceReport, failures, "failures", failures_codec, 0),
+    FIELD(ResourceReport, drain_start, "drainStart", codec_timestamp, 0),
+    FIELD(ResourceReport, blockers, "blockers", blocker_list_codec, 0),
+    {},
+};
+static const Codec resource_report_codec = CODEC_STRUCT(ResourceReport, resource_report_fields);
+static const Codec resource_reports_codec = CODEC_LIST(resource_report_codec);
+
+static const Field report_fields[] = {
+    FIELD(Report, node_uid, "nodeUID", codec_string, 0),
+    FIELD(Report, boot_id, "bootID", codec_string, 0),
+    FIELD(Report, agent_version, "agentVersion", codec_string, 0),
+    FIELD(Report, serial, "serial", codec_int64, 0),
+    FIELD(Report, finished, "finished", codec_bool, FIELD_ALWAYS),
+    FIELD(Report, last_request, "lastRequest", codec_int64, 0),
+    FIELD(Report, beat, "beat", codec_int64, 0),
+    FIELD(Report, due_after, "dueAfter", codec_duration, 0),
+    FIELD(Report, wait, "waiting", wait_codec, 0),
+    FIELD(Report, resources, "resources", resource_reports_codec, 0),
+    {},
+};
+const Codec report_codec = CODEC_STRUCT(Report, report_fields);
+
+void wait_set(Wait *wait, const char *reason, const char *format, ...) {
+    va_list arguments;
+
+    va_start(arguments, format);
+    string_take(&wait->message, xvasprintf(format, arguments));
+    va_end(arguments);
+    string_set(&wait->reason, reason);
+}
+
+ResourceReport *report_find(const Report *report, const char *resource) {
+    LIST_FOREACH(item, report->resources)
+        if (streq(item->name, resource))
+            return item;
+    return NULL;
+}

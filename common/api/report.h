@@ -1,0 +1,116 @@
+/* A NodeAssignment's status: what the agent says of its node. Only the agent writes it. */
+#pragma once
+
+#include "common/api/entry.h"
+#include "common/util/clock.h"
+
+/* Reasons are strings, not enums, so that a daemon can pass on those of a newer one. */
+#define WAIT_API_SERVER "APIServerUnreachable"
+#define WAIT_BOOT "WaitingForBoot"
+#define WAIT_CUT_SHORT "CutShort"
+#define WAIT_DEPENDENCY "DependencyUninstalled"
+#define WAIT_DISABLED "Disabled"
+#define WAIT_DRAIN "Draining"
+#define WAIT_DRAIN_BLOCKED "DrainBlocked"
+#define WAIT_FORBIDDEN "Forbidden"
+#define WAIT_GRANT "WaitingForGrant"
+#define WAIT_IGNORED "Ignored"
+#define WAIT_INHIBITED "RebootInhibited"
+#define WAIT_PAUSED "Paused"
+#define WAIT_PROTECTED_PODS "NonInterruptPodsRunning"
+#define WAIT_PULL "PullingImage"
+#define WAIT_PULL_FAILED "ImagePullFailed"
+#define WAIT_REBOOT "Rebooting"
+#define WAIT_REBOOT_REFUSED "RebootRefused"
+#define WAIT_RECORD "RecordUnusable"
+#define WAIT_RETRY "RetryingStage"
+#define WAIT_SHUTDOWN "ShuttingDown"
+#define WAIT_STAGE "RunningStage"
+#define WAIT_START_FAILED "StageNotStarted"
+#define WAIT_SYSTEMD "SystemdUnreachable"
+#define WAIT_VALUES "ValueUnavailable"
+
+typedef struct Wait {
+    char *reason; /* NULL if there is no wait. */
+    char *message;
+} Wait;
+
+DECLARE_CODEC(wait, Wait)
+
+void wait_set(Wait *wait, const char *reason, const char *format, ...) _printf_(3, 4);
+
+#define BLOCKER_DISRUPTION_BUDGET "PodDisruptionBudget"
+#define BLOCKER_UNMANAGED "UnmanagedPod"
+#define BLOCKER_EMPTY_DIR "EmptyDirData"
+#define BLOCKER_PROTECTED "NonInterruptPod"
+#define BLOCKERS_MAX 32
+
+/* A pod that holds up the drain. */
+typedef struct Blocker {
+    char *namespace;
+    char *name;
+    char *reason;
+    char *detail;
+} Blocker;
+
+typedef LIST(Blocker) BlockerList;
+
+DECLARE_CODEC(blocker_list, BlockerList)
+
+#define FAILURE_STEP "StepFailed"
+#define FAILURE_TIMEOUT "StageTimeout"
+#define FAILURE_MEMORY "MemoryLimitExceeded"
+#define FAILURE_NOT_STARTED WAIT_START_FAILED
+#define FAILURE_PULL WAIT_PULL_FAILED
+#define FAILURE_PACKAGE "InvalidPackage"
+#define FAILURE_VALUES WAIT_VALUES
+#define FAILURE_REBOOT "RebootFailed"
+#define FAILURE_REBOOT_LOOP "RebootLoop"
+#define FAILURE_DRAIN_TIMEOUT "DrainTimeout"
+
+/* Why a package has stopped for good: nothing runs it again but a retry or a new revision. */
+typedef struct Failure {
+    char *reason;  /* NULL if there is no failure. */
+    char *message; /* One sentence with all of the fields below in it. */
+    char *package;
+    char *version;
+    Stage stage;
+    char *step;
+    int exit_code;     /* 128 + n after signal n; -1 if no step ended. */
+    StringList output; /* The step's last lines, with secret values masked. */
+} Failure;
+
+DECLARE_CODEC(failure, Failure)
+
+typedef struct ResourceReport {
+    char *name;
+    char *uid;      /* Of the last grant for this name, if there was one. */
+    char *revision; /* The one that `failures` are about. */
+    bool holds_place;
+    char *compartment; /* That gave the place. */
+    EntryList entries;
+    LIST(Failure) failures;
+    usec_t drain_start; /* Wall clock; 0 unless a drain has found pods. */
+    BlockerList blockers;
+} ResourceReport;
+
+typedef struct Report {
+    char *node_uid; /* NULL until the agent has reported. */
+    char *boot_id;
+    char *agent_version;
+
+    int64_t serial; /* The last that the agent has accepted or seen withdrawn. */
+    bool finished;  /* Nothing runs, and nothing will without a higher serial. */
+    int64_t last_request;
+
+    /* While a grant is unfinished, the agent raises `beat` well within `due_after`. */
+    int64_t beat;
+    usec_t due_after;
+
+    Wait wait; /* What the unfinished grant, or a broken agent, is waiting for. */
+    LIST(ResourceReport) resources;
+} Report;
+
+DECLARE_CODEC(report, Report)
+
+ResourceReport *report_find(const Report *report, const char *resource);

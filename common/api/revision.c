@@ -1,0 +1,41 @@
+#include "common/api/revision.h"
+#include "common/util/digest.h"
+
+static const Field drain_config_fields[] = {
+    FIELD(DrainConfig, disable_eviction, "disableEviction", codec_bool, 0),
+    FIELD(DrainConfig, delete_empty_dir_data, "deleteEmptyDirData", codec_bool, 0),
+    FIELD(DrainConfig, force, "force", codec_bool, 0),
+    FIELD(DrainConfig, ignore_daemon_sets, "ignoreDaemonSets", codec_bool, 0),
+    FIELD(DrainConfig, timeout, "timeout", codec_duration, 0),
+    FIELD(DrainConfig, grace_period, "gracePeriod", codec_duration, 0),
+    {},
+};
+static const Codec drain_config_codec =
+    CODEC_STRUCT_WITH_DEFAULTS(DrainConfig, drain_config_fields, .delete_empty_dir_data = true, .force = true,
+                               .ignore_daemon_sets = true, .grace_period = USEC_INFINITY);
+
+static const Codec packages_codec = CODEC_MAP(package_codec);
+
+static const Field revision_fields[] = {
+    FIELD(Revision, packages, "packages", packages_codec, 0),
+    FIELD(Revision, serial, "serial", codec_bool, 0),
+    FIELD(Revision, drain, "drainConfig", drain_config_codec, 0),
+    FIELD(Revision, protected_pods, "podNonInterruptLabels", selector_codec, 0),
+    {},
+};
+const Codec revision_codec = CODEC_STRUCT(Revision, revision_fields);
+
+const Package *revision_find(const Revision *revision, const char *name) {
+    LIST_FOREACH(package, revision->packages)
+        if (streq(package->name, name))
+            return package;
+    return NULL;
+}
+
+char *revision_name(const char *resource, const char *uid, const json_t *spec) {
+    _cleanup_json_ json_t *content = must(json_pack("[sO]", uid, spec));
+
+    /* A dot at the cut would make the name invalid. */
+    int length = (int) MIN(strcspn(resource, "."), 46U);
+    return xasprintf("%.*s-%.16s", length, resource, digest_of_json(content).text);
+}

@@ -1,0 +1,31 @@
+/* The part of a resource's spec that a node acts on. The coordinator stores each distinct one as an immutable
+ * ControllerRevision, so an edit that only moves budgets or selectors makes no new revision. */
+#pragma once
+
+#include "common/api/package.h"
+#include "common/api/selector.h"
+
+typedef struct DrainConfig {
+    bool disable_eviction;
+    bool delete_empty_dir_data;
+    bool force;
+    bool ignore_daemon_sets;
+    usec_t timeout;      /* 0 for no limit. */
+    usec_t grace_period; /* USEC_INFINITY for each pod's own. */
+} DrainConfig;
+
+typedef struct Revision {
+    LIST(Package) packages; /* By name. */
+    bool serial;
+    DrainConfig drain;
+    Selector protected_pods; /* podNonInterruptLabels: here an empty selector means no pod. */
+} Revision;
+
+/* Reads a resource's `spec` as well as a ControllerRevision's `data.spec`. */
+DECLARE_CODEC(revision, Revision)
+
+const Package *revision_find(const Revision *revision, const char *name);
+
+/* The name of the ControllerRevision whose `data.spec` is `spec`, as encoded by revision_codec. It covers the
+ * owner's UID, so that a resource made anew shares nothing with one whose revisions are being collected. */
+char *revision_name(const char *resource, const char *uid, const json_t *spec);

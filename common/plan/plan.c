@@ -1,0 +1,320 @@
+#include "common/plan/plan.h"
+#include "common/api/version.h"
+#include "common/util/digest.h"
+
+#define CONFIG_DIGEST_LENGTH 16
+
+static bool entry_is_at(const Entry *entry, Stage stage, State state) {
+    return entry->stage == stage && entry->state == state;
+}
+
+static bool stage_is_first(Stage stage) {
+    return stage == STAGE_APPLY || stage == STAGE_UPGRADE;
+}
+
+static bool entry_never_installed(const Entry *entry) {
+    return stage_is_first(entry->stage) && entry->state != STATE_COMPLETE;
+}
+
+void entry_set_config(Entry *entry, const StringMap *config_map) {
+    string_map_done(&entry->config);
+    LIST_FOREACH(file, *config_map)
+        *LIST_ADD(&entry->config) = (StringPair){
+            xstrdup(file->key),
+            xstrndup(digest_of_string(file->value).text, CONFIG_DIGEST_LENGTH),
+        };
+}
+
+/* Added, modified and removed keys. */
+static StringList config_changes(const Entry *entry, const Package *package) {
+    StringList keys = {};
+
+    LIST_FOREACH(file, package->config_map) {
+        const char *digest = string_map_get(&entry->config, file->key);
+
+        if (!digest || strncmp(digest, digest_of_string(file->value).text, CONFIG_DIGEST_LENGTH) != 0)
+            string_list_add(&keys, file->key);
+    }
+    LIST_FOREACH(file, entry->config)
+        if (!string_map_get(&package->config_map, file->key))
+            string_list_add(&keys, file->key);
+    return keys;
+}
+
+static bool config_changed(const Entry *entry, const Package *package) {
+    _cleanup_(string_list_done) StringList keys = config_changes(entry, package);
+
+    return keys.n > 0;
+}
+
+bool entry_owes_own_interrupt(const Entry *entry, const Package *package) {
+    if (package->interrupt.type == INTERRUPT_NONE || stage_is_uninstall(entry->stage))
+        return false;
+    return !entry->interrupted || (entry->reapplying && package->interrupt.type != INTERRUPT_REBOOT);
+}
+
+static Interrupt entry_debt(const Entry *entry, const Package *package) {
+    Interrupt sum = {};
+
+    if (stage_is_uninstall(entry->stage) || entry_owes_own_interrupt(entry, package))
+        interrupt_merge(&sum, &package->interrupt);
+
+    LIST_FOREACH(rule, package->config_interrupts)
+        LIST_FOREACH(key, entry->changed_keys)
+            if (config_pattern_matches(rule->pattern, *key)) {
+                interrupt_merge(&sum, &rule->interrupt);
+                break;
+            }
+
+    /* A spec cannot name a key that it no longer has, so its silence about one forgives nothing. */
+    LIST_FOREACH(key, entry->reboot_keys)
+        if (!string_map_get(&package->config_map, *key))
+            interrupt_merge(&sum, &(Interrupt){ .type = INTERRUPT_REBOOT });
+    return sum;
+}
+
+static bool entry_has_debt(const Entry *entry, const Package *package) {
+    _cleanup_(interrupt_done) Interrupt debt = entry_debt(entry, package);
+
+    return debt.type != INTERRUPT_NONE;
+}
+
+static bool entry_is_uninstalled(const Entry *entry, const Package *package) {
+    return entry_is_at(entry, STAGE_UNINSTALL_INTERRUPT, STATE_COMPLETE) ||
+           (entry_is_at(entry, STAGE_UNINSTALL, STATE_COMPLETE) && !entry_has_debt(entry, package));
+}
+
+/* An entry of the package that is in, or through, an uninstall. Its version may no longer be the spec's. */
+static const Entry *uninstall_find(const EntryList *entries, const Package *package) {
+    LIST_FOREACH(entry, *entries)
+        if (streq(entry->name, package->name) && stage_is_uninstall(entry->stage))
+            return entry;
+    return NULL;
+}
+
+static bool lower_version_installed(const EntryList *entries, const Package *package) {
+    LIST_FOREACH(entry, *entries)
+        if (streq(entry->name, package->name) && !entry_never_installed(entry) &&
+            version_compare(entry->version, package->version) < 0)
+            return true;
+    return false;
+}
+
+static Stage install_next_stage(const EntryList *entries, const Package *package) {
+    const Entry *entry = entry_list_find(entries, package->name, package->version);
+
+    if (lower_version_installed(entries, package))
+        return entry && entry_is_at(entry, STAGE_UPGRADE, STATE_COMPLETE) ? STAGE_CONFIG : STAGE_UPGRADE;
+    if (!entry)
+        return STAGE_APPLY;
+    if (stage_is_first(entry->stage))
+        return entry->state == STATE_COMPLETE ? STAGE_CONFIG : entry->stage;
+    if (config_changed(entry, package))
+        return STAGE_CONFIG;
+    if (entry->state != STATE_COMPLETE)
+        return entry->stage;
+    if (entry->stage == STAGE_CONFIG && entry_has_debt(entry, package))
+        return STAGE_INTERRUPT;
+    return entry->stage == STAGE_INTERRUPT || entry->post_interrupt_owed ? STAGE_POST_INTERRUPT : STAGE_NONE;
+}
+
+Stage plan_next_stage(const EntryList *entries, const Package *package, bool removing) {
+    bool unwanted = package->uninstall_enabled && (package->uninstall_apply || removing);
+    const Entry *leaving = uninstall_find(entries, package);
+
+    /* Once its steps have passed, an uninstall is seen through whatever the spec says by now. */
+    if (leaving && !entry_is_uninstalled(leaving, package) &&
+        (leaving->stage == STAGE_UNINSTALL_INTERRUPT || leaving->state == STATE_COMPLETE))
+        return STAGE_UNINSTALL_INTERRUPT;
+
+    if (unwanted) {
+        bool present = leaving ? !entry_is_uninstalled(leaving, package)
+                               : !!entry_list_find(entries, package->name, NULL);
+        return present ? STAGE_UNINSTALL : STAGE_NONE;
+    }
+    if (removing)
+        return STAGE_NONE;
+    return leaving ? STAGE_APPLY : install_next_stage(entries, package);
+}
+
+Interrupt plan_interrupt(const EntryList *entries, const Package *package, bool removing) {
+    _cleanup_(entry_list_done) EntryList ahead = {};
+
+    Stage stage = plan_next_stage(entries, package, removing);
+    if (stage == STAGE_NONE || stage == STAGE_POST_INTERRUPT)
+        return (Interrupt){};
+
+    LIST_FOREACH(entry, *entries)
+        if (streq(entry->name, package->name))
+            codec_copy(&entry_codec, LIST_ADD(&ahead), entry);
+    return entry_debt(plan_begin(&ahead, package, stage), package);
+}
+
+const Package *plan_unmet_dependency(const EntryList *entries, const Revision *revision,
+                                     const Package *package, bool removing) {
+    if (stage_is_uninstall(plan_next_stage(entries, package, removing)))
+        return NULL;
+
+    LIST_FOREACH(name, package->depends_on) {
+        const Package *dependency = revision_find(revision, name->key);
+
+        if (dependency &&
+            (dependency->uninstall_apply || plan_next_stage(entries, dependency, removing) != STAGE_NONE))
+            return dependency;
+    }
+    return NULL;
+}
+
+PlanStatus plan_status(const EntryList *entries, const Revision *revision, bool removing) {
+    PlanStatus status = PLAN_COMPLETE;
+
+    LIST_FOREACH(package, revision->packages) {
+        if (plan_next_stage(entries, package, removing) == STAGE_NONE)
+            continue;
+        if (!plan_unmet_dependency(entries, revision, package, removing))
+            return PLAN_WORK;
+        status = PLAN_BLOCKED;
+    }
+    return status;
+}
+
+static void entry_note_changes(Entry *entry, const Package *package) {
+    _cleanup_(string_list_done) StringList keys = config_changes(entry, package);
+
+    LIST_FOREACH(key, keys) {
+        string_list_add_unique(&entry->changed_keys, *key);
+        LIST_FOREACH(rule, package->config_interrupts)
+            if (rule->interrupt.type == INTERRUPT_REBOOT && config_pattern_matches(rule->pattern, *key))
+                string_list_add_unique(&entry->reboot_keys, *key);
+    }
+}
+
+/* A version starts afresh, but for the interrupts that changes of configuration left owed. */
+static Entry *entry_start_over(EntryList *entries, const Package *package) {
+    Entry fresh = { .name = xstrdup(package->name), .version = xstrdup(package->version) };
+
+    LIST_FOREACH(old, *entries) {
+        if (!streq(old->name, package->name))
+            continue;
+        LIST_FOREACH(key, old->changed_keys)
+            string_list_add_unique(&fresh.changed_keys, *key);
+        LIST_FOREACH(key, old->reboot_keys)
+            string_list_add_unique(&fresh.reboot_keys, *key);
+    }
+
+    bool leaving = uninstall_find(entries, package);
+    entry_list_remove(entries, package->name, leaving ? NULL : package->version);
+
+    Entry *entry = LIST_ADD(entries);
+    *entry = fresh;
+    return entry;
+}
+
+Entry *plan_begin(EntryList *entries, const Package *package, Stage stage) {
+    Entry *entry = stage == STAGE_UNINSTALL_INTERRUPT
+                       ? (Entry *) uninstall_find(entries, package)
+                       : entry_list_find(entries, package->name, package->version);
+
+    if (!entry || (stage_is_first(stage) && entry->stage != stage))
+        entry = entry_start_over(entries, package);
+
+    if (stage == STAGE_CONFIG) {
+        /* The first configuration of a version is part of its install, not a change. */
+        if (!stage_is_first(entry->stage))
+            entry_note_changes(entry, package);
+        entry_set_config(entry, &package->config_map);
+    }
+
+    if (entry->stage != stage || entry->state == STATE_COMPLETE) {
+        entry->restarts = 0;
+        entry->state = STATE_IN_PROGRESS;
+    }
+    entry->stage = stage;
+
+    /* A boot proves nothing for a stage that ran after it. */
+    if (!stage_is_interrupt(stage)) {
+        string_set(&entry->armed_boot_id, NULL);
+        string_set(&entry->image, package->image);
+        string_set(&entry->container_sha, package->container_sha);
+    }
+    return entry;
+}
+
+static void entries_remove_other_versions(EntryList *entries, const char *name, const char *version,
+                                          bool installed_too) {
+    for (size_t i = entries->n; i > 0; i--) {
+        Entry *other = &entries->items[i - 1];
+
+        if (streq(other->name, name) && !streq(other->version, version) &&
+            (installed_too || entry_never_installed(other))) {
+            entry_done(other);
+            LIST_REMOVE(entries, other);
+        }
+    }
+}
+
+static void entry_clear_debt(Entry *entry) {
+    string_list_done(&entry->changed_keys);
+    string_list_done(&entry->reboot_keys);
+    string_set(&entry->armed_boot_id, NULL);
+    entry->reapplying = false;
+}
+
+void plan_finish(EntryList *entries, Entry *entry, const char *boot_id) {
+    _cleanup_free_ char *name = xstrdup(entry->name), *version = xstrdup(entry->version);
+
+    entry->state = STATE_COMPLETE;
+    switch (entry->stage) {
+    case STAGE_UPGRADE:
+        entries_remove_other_versions(entries, name, version, true);
+        break;
+    case STAGE_CONFIG:
+    case STAGE_UNINSTALL:
+        string_set(&entry->armed_boot_id, boot_id);
+        break;
+    case STAGE_INTERRUPT:
+        entry_clear_debt(entry);
+        entry->interrupted = entry->post_interrupt_owed = true;
+        break;
+    case STAGE_POST_INTERRUPT:
+        entry->post_interrupt_owed = false;
+        break;
+    case STAGE_UNINSTALL_INTERRUPT:
+        entry_list_remove(entries, name, NULL);
+        break;
+    default:
+        break;
+    }
+}
+
+void plan_reapply(Entry *entry) {
+    if (stage_is_uninstall(entry->stage))
+        return;
+
+    entry->stage = STAGE_APPLY;
+    entry->state = STATE_IN_PROGRESS;
+    entry->restarts = 0;
+    entry->reapplying = true;
+    entry->post_interrupt_owed = entry->interrupted;
+    string_set(&entry->armed_boot_id, NULL);
+}
+
+void plan_tidy(EntryList *entries, const Package *package) {
+    const Entry *leaving = uninstall_find(entries, package);
+
+    if (leaving && entry_is_uninstalled(leaving, package)) {
+        entry_list_remove(entries, package->name, NULL);
+        return;
+    }
+
+    /* Not before the wanted version has an entry: until then, these say that there is something to uninstall.
+     */
+    Entry *entry = entry_list_find(entries, package->name, package->version);
+    if (!entry)
+        return;
+
+    /* Changes that asked for no interrupt must not be paid for by a rule that is added later. */
+    if (entry_is_at(entry, STAGE_CONFIG, STATE_COMPLETE) && !entry_has_debt(entry, package))
+        entry_clear_debt(entry);
+    entries_remove_other_versions(entries, package->name, package->version, false);
+}

@@ -1,0 +1,50 @@
+/* The planner: which stage a package needs next on a node, and what each stage does to its entry. It reads
+ * only the present spec and entries, never a history of events, so both daemons reach the same answer at any
+ * time.
+ *
+ * `removing` says that the resource is being deleted: packages that can be uninstalled are, and the rest stay
+ * as they are. */
+#pragma once
+
+#include "common/api/entry.h"
+#include "common/api/revision.h"
+
+/* The stage to run or go on with, or STAGE_NONE if the package is complete. */
+Stage plan_next_stage(const EntryList *entries, const Package *package, bool removing);
+
+/* The interrupt that lies ahead of the package, its next stage included. A stage with one ahead needs a
+ * drained node. The caller releases it. */
+Interrupt plan_interrupt(const EntryList *entries, const Package *package, bool removing);
+
+/* The first dependency that keeps the package from its next stage, or NULL. */
+const Package *plan_unmet_dependency(const EntryList *entries, const Revision *revision,
+                                     const Package *package, bool removing);
+
+typedef enum PlanStatus {
+    PLAN_COMPLETE,
+    PLAN_WORK,
+    PLAN_BLOCKED, /* All that is left depends on an uninstalled package. */
+} PlanStatus;
+
+PlanStatus plan_status(const EntryList *entries, const Revision *revision, bool removing);
+
+/* Moves the package's entry to the start of `stage`, making the entry if need be, and notes what the stage
+ * will leave owed. Repeating it changes nothing. */
+Entry *plan_begin(EntryList *entries, const Package *package, Stage stage);
+
+/* Records that an entry's stage succeeded in the given boot. The entry may be gone afterwards, or have moved.
+ */
+void plan_finish(EntryList *entries, Entry *entry, const char *boot_id);
+
+/* Sends an installed entry back to `apply`, for a host that forgets its changes when it boots. */
+void plan_reapply(Entry *entry);
+
+/* Drops what no longer means anything: a finished uninstall, and versions that were given up at their first
+ * stage. plan_next_stage() already looks past them. */
+void plan_tidy(EntryList *entries, const Package *package);
+
+/* Sets entry->config to say that it has this configuration. */
+void entry_set_config(Entry *entry, const StringMap *config_map);
+
+/* Whether the package's own `interrupt` is owed: `interruptPending` in a Node's annotation. */
+bool entry_owes_own_interrupt(const Entry *entry, const Package *package);

@@ -1,0 +1,434 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodeassignments.nodewright.nvidia.com
+spec:
+  group: nodewright.nvidia.com
+  scope: Cluster
+  names:
+    kind: NodeAssignment
+    listKind: NodeAssignmentList
+    plural: nodeassignments
+    singular: nodeassignment
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Resource
+          type: string
+          jsonPath: .spec.grant.resource
+        - name: Mode
+          type: string
+          jsonPath: .spec.grant.mode
+        - name: Finished
+          type: boolean
+          jsonPath: .status.finished
+        - name: Waiting
+          type: string
+          jsonPath: .status.waiting.message
+        - name: Agent
+          type: string
+          jsonPath: .status.agentVersion
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: >-
+            The channel between the coordinator and one node's agent, named after the node. The coordinator
+            makes and removes it. Read it to see what a node is doing; do not edit it.
+          required: [spec]
+          properties:
+            apiVersion:
+              type: string
+              description: The group and version of this object.
+            kind:
+              type: string
+              description: The kind of this object.
+            metadata:
+              type: object
+            spec:
+              type: object
+              description: What the coordinator allows and asks of the node.
+              required: [nodeUID]
+              properties:
+                nodeUID:
+                  type: string
+                  description: >-
+                    The Node that this object was made for. A Node that registers again gets a new assignment.
+                places:
+                  type: array
+                  description: >-
+                    The node's shares of interruption budgets, at most one for each resource.
+                  items:
+                    type: object
+                    required: [resource, uid, compartment]
+                    properties:
+                      resource:
+                        type: string
+                        description: The resource's name.
+                      uid:
+                        type: string
+                        description: The resource's UID.
+                      compartment:
+                        type: string
+                        description: The compartment that the place is charged to.
+                serial:
+                  type: integer
+                  format: int64
+                  description: Rises with each change of `grant`, its withdrawal included.
+                  minimum: 0
+                grant:
+                  type: object
+                  description: Leave to work on one resource.
+                  required: [kind, resource, uid, mode]
+                  properties:
+                    kind:
+                      type: string
+                      description: The resource's kind, which decides the prefix of its keys.
+                      enum: [NodeWright, Skyhook]
+                    resource:
+                      type: string
+                      description: The resource's name.
+                    uid:
+                      type: string
+                      description: The resource's UID.
+                    packageUID:
+                      type: string
+                      description: >-
+                        The UID that steps see in SKYHOOK_RESOURCE_ID, where that is the UID of a Skyhook
+                        that the resource replaced.
+                    generation:
+                      type: integer
+                      format: int64
+                      description: The resource's generation, as steps see it in SKYHOOK_RESOURCE_ID.
+                    revision:
+                      type: string
+                      description: >-
+                        The ControllerRevision that holds the packages. A `Remove` grant with none lets go
+                        and runs nothing.
+                    mode:
+                      type: string
+                      description: >-
+                        `Run` works towards the revision. `Finish` lets running stages end and starts none.
+                        `Pause` also stops the running ones. `Remove` runs the uninstalls of a deleted resource
+                        and lets go.
+                      enum: [Run, Finish, Pause, Remove]
+                    compartment:
+                      type: string
+                      description: The compartment that gave the place.
+                    order:
+                      type: integer
+                      format: int64
+                      description: >-
+                        The node's position in the rollout, from 0, which steps see as SKYHOOK_NODE_ORDER.
+                      minimum: 0
+                requests:
+                  type: array
+                  description: >-
+                    Edits of the agent's record, by rising number. Each is made exactly once, and starts no
+                    work by itself.
+                  items:
+                    type: object
+                    required: [number, type, resource]
+                    properties:
+                      number:
+                        type: integer
+                        format: int64
+                        description: Higher than every earlier request's, and than `status.lastRequest`.
+                        minimum: 1
+                      type:
+                        type: string
+                        description: >-
+                          `Retry` gives failed packages fresh attempts. `Reset` forgets entries. `SetState`
+                          overwrites entries. `Adopt` takes entries from another operator, unless the agent
+                          has its own.
+                        enum: [Retry, Reset, SetState, Adopt]
+                      resource:
+                        type: string
+                        description: The resource's name.
+                      package:
+                        type: string
+                        description: Limits a `Reset` to one package.
+                      version:
+                        type: string
+                        description: Limits a `Reset` to one version of that package.
+                      entries:
+                        type: array
+                        description: The entries that `SetState` or `Adopt` stores.
+                        items:
+                          type: object
+                          required: [name, version, stage, state]
+                          properties:
+                            name:
+                              type: string
+                              description: The package's key in the resource.
+                            version:
+                              type: string
+                              description: The package's version in the resource.
+                            image:
+                              type: string
+                              description: The repository that the last stage ran from.
+                            containerSHA:
+                              type: string
+                              description: The digest that the resource pinned it to, if any.
+                            stage:
+                              type: string
+                              description: The stage last begun.
+                              enum: [apply, upgrade, config, interrupt, post-interrupt, uninstall, uninstall-interrupt]
+                            state:
+                              type: string
+                              description: >-
+                                How that stage stands. `erroring` says that its last attempt failed, and `skipped`
+                                that another package's interrupt stands for this one's.
+                              enum: [in_progress, complete, erroring, skipped, unknown]
+                            restarts:
+                              type: integer
+                              format: int64
+                              description: Attempts at this stage that ran and failed.
+                              minimum: 0
+                            config:
+                              type: object
+                              description: A digest of each configMap value that `config` was last started
+                                with.
+                              additionalProperties:
+                                type: string
+                            interrupted:
+                              type: boolean
+                              description: >-
+                                This version has had an interrupt, so the package's own is no longer owed.
+                            changedKeys:
+                              type: array
+                              description: The configMap keys that changed since the last interrupt.
+                              items:
+                                type: string
+                            rebootKeys:
+                              type: array
+                              description: >-
+                                Those of them that asked for a reboot, which stays owed if the key is removed.
+                              items:
+                                type: string
+                            armedBootID:
+                              type: string
+                              description: >-
+                                The boot in which the last stage before the interrupt ended. Any later boot
+                                pays the interrupt.
+                            postInterruptOwed:
+                              type: boolean
+                              description: An interrupt has happened and `post-interrupt` has not passed since.
+                            reapplying:
+                              type: boolean
+                              description: >-
+                                The stages are being repeated because the host booted. That causes no further
+                                reboot.
+                      packageUID:
+                        type: string
+                        description: >-
+                          For `Adopt`: the UID in the names of the interrupt markers on the host.
+                      generation:
+                        type: integer
+                        format: int64
+                        description: >-
+                          For `Adopt`: the generation in those names.
+              x-kubernetes-validations:
+                - rule: >-
+                    !has(oldSelf.serial) || (has(self.serial) && self.serial >= oldSelf.serial)
+                  message: spec.serial must not fall, or a finished grant could run again
+            status:
+              type: object
+              description: What the agent says of its node.
+              properties:
+                nodeUID:
+                  type: string
+                  description: The Node that the agent reports for. Absent until it has reported.
+                bootID:
+                  type: string
+                  description: The boot in which the report was made.
+                agentVersion:
+                  type: string
+                  description: The agent's version.
+                serial:
+                  type: integer
+                  format: int64
+                  description: The last serial that the agent has accepted, or seen withdrawn.
+                finished:
+                  type: boolean
+                  description: Nothing runs, and nothing will without a higher serial.
+                lastRequest:
+                  type: integer
+                  format: int64
+                  description: The number of the last request that was carried out.
+                beat:
+                  type: integer
+                  format: int64
+                  description: >-
+                    Rises when the agent has had nothing else to say for a while, to show that it lives.
+                dueAfter:
+                  type: string
+                  description: >-
+                    How long the node may stay silent during a grant before it counts as failed.
+                waiting:
+                  type: object
+                  description: What the agent is waiting for.
+                  properties:
+                    reason:
+                      type: string
+                      description: The kind of wait, in one word.
+                    message:
+                      type: string
+                      description: The wait in a sentence.
+                resources:
+                  type: array
+                  description: Progress for each resource that has had work here.
+                  items:
+                    type: object
+                    required: [name]
+                    properties:
+                      name:
+                        type: string
+                        description: The resource's name.
+                      uid:
+                        type: string
+                        description: The resource's UID in its last grant.
+                      revision:
+                        type: string
+                        description: The revision that the agent last worked towards.
+                      holdsPlace:
+                        type: boolean
+                        description: The node has accepted work and not yet let go. It may be cordoned.
+                      compartment:
+                        type: string
+                        description: The compartment that gave the place.
+                      entries:
+                        type: array
+                        description: One entry for each version of each package on the node.
+                        items:
+                          type: object
+                          required: [name, version, stage, state]
+                          properties:
+                            name:
+                              type: string
+                              description: The package's key in the resource.
+                            version:
+                              type: string
+                              description: The package's version in the resource.
+                            image:
+                              type: string
+                              description: The repository that the last stage ran from.
+                            containerSHA:
+                              type: string
+                              description: The digest that the resource pinned it to, if any.
+                            stage:
+                              type: string
+                              description: The stage last begun.
+                              enum: [apply, upgrade, config, interrupt, post-interrupt, uninstall, uninstall-interrupt]
+                            state:
+                              type: string
+                              description: >-
+                                How that stage stands. `erroring` says that its last attempt failed, and `skipped`
+                                that another package's interrupt stands for this one's.
+                              enum: [in_progress, complete, erroring, skipped, unknown]
+                            restarts:
+                              type: integer
+                              format: int64
+                              description: Attempts at this stage that ran and failed.
+                              minimum: 0
+                            config:
+                              type: object
+                              description: A digest of each configMap value that `config` was last started
+                                with.
+                              additionalProperties:
+                                type: string
+                            interrupted:
+                              type: boolean
+                              description: >-
+                                This version has had an interrupt, so the package's own is no longer owed.
+                            changedKeys:
+                              type: array
+                              description: The configMap keys that changed since the last interrupt.
+                              items:
+                                type: string
+                            rebootKeys:
+                              type: array
+                              description: >-
+                                Those of them that asked for a reboot, which stays owed if the key is removed.
+                              items:
+                                type: string
+                            armedBootID:
+                              type: string
+                              description: >-
+                                The boot in which the last stage before the interrupt ended. Any later boot
+                                pays the interrupt.
+                            postInterruptOwed:
+                              type: boolean
+                              description: An interrupt has happened and `post-interrupt` has not passed since.
+                            reapplying:
+                              type: boolean
+                              description: >-
+                                The stages are being repeated because the host booted. That causes no further
+                                reboot.
+                      failures:
+                        type: array
+                        description: >-
+                          The packages that have stopped for good, until a retry or a new revision.
+                        items:
+                          type: object
+                          required: [reason, message]
+                          properties:
+                            reason:
+                              type: string
+                              description: The kind of failure, in one word.
+                            message:
+                              type: string
+                              description: The failure in a sentence.
+                            package:
+                              type: string
+                              description: The package's key.
+                            version:
+                              type: string
+                              description: The package's version.
+                            stage:
+                              type: string
+                              description: The stage that failed.
+                              enum: [apply, upgrade, config, interrupt, post-interrupt, uninstall, uninstall-interrupt]
+                            step:
+                              type: string
+                              description: The step that failed, if one did.
+                            exitCode:
+                              type: integer
+                              format: int64
+                              description: The step's exit code, or 128 plus the signal that ended it.
+                            output:
+                              type: array
+                              description: The step's last lines of output, with secret values masked.
+                              items:
+                                type: string
+                      drainStart:
+                        type: string
+                        description: When the unfinished drain first found pods.
+                        format: date-time
+                      blockers:
+                        type: array
+                        description: The first pods that hold up the drain.
+                        items:
+                          type: object
+                          required: [namespace, name, reason]
+                          properties:
+                            namespace:
+                              type: string
+                              description: The pod's namespace.
+                            name:
+                              type: string
+                              description: The pod's name.
+                            reason:
+                              type: string
+                              description: >-
+                                `PodDisruptionBudget`, `UnmanagedPod`, `EmptyDirData` or `NonInterruptPod`.
+                            detail:
+                              type: string
+                              description: More on the cause, such as the API server's answer.
