@@ -45,7 +45,10 @@ def _delete_objects(api):
         for metadata in _leftovers(api, kind):
             name, namespace = metadata["name"], metadata.get("namespace")
             found.append(f"{kind} {name}")
-            api.delete(kind, name, namespace, gracePeriodSeconds=0, propagationPolicy="Background")
+            # Admission guards a policy until it has seen its resources go; the next pass gets it.
+            with kube.ignoring(422):
+                api.delete(kind, name, namespace, gracePeriodSeconds=0,
+                           propagationPolicy="Background")
             if metadata.get("finalizers"):
                 with kube.ignoring(404):
                     api.patch(kind, name, {"metadata": {"finalizers": None}}, namespace)
