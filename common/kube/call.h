@@ -1,0 +1,83 @@
+/* One call to the API server as plain data, and what its answer means. Nothing here depends on how the call
+ * travels. */
+#pragma once
+
+#include "common/util/clock.h"
+#include "common/util/json.h"
+
+typedef struct KubeResource {
+    const char *api_version; /* "v1", or "group/version". */
+    const char *plural;
+} KubeResource;
+
+extern const KubeResource kube_config_maps, kube_controller_revisions, kube_events, kube_leases, kube_nodes,
+    kube_pods, kube_roles, kube_secrets, kube_service_accounts, kube_services;
+
+typedef enum KubeVerb {
+    KUBE_GET,    /* One object, or with no name a list. */
+    KUBE_CREATE, /* POST. It has a name only for a subresource, such as "eviction" or "token". */
+    KUBE_UPDATE, /* PUT */
+    KUBE_DELETE,
+    KUBE_PATCH_MERGE,
+    KUBE_PATCH_STRATEGIC,
+    KUBE_PATCH_JSON,
+} KubeVerb;
+
+#define KUBE_TIMEOUT_USEC (15 * USEC_PER_SEC)
+
+/* Borrows all that it points to, and only while the call is being started. What is zero is left out. */
+typedef struct KubeCall {
+    KubeVerb verb;
+    const KubeResource *resource;
+    const char *namespace;
+    const char *name;
+    const char *subresource;
+    const json_t *body;
+
+    /* Preconditions, which the call adds to the body of an update, patch or deletion. A version that differs
+     * gives -ESTALE. So does a UID, except in a patch, where the server calls it -EINVAL. */
+    const char *if_version;
+    const char *if_uid;
+
+    /* For lists. */
+    const char *label_selector;
+    const char *field_selector;
+    unsigned limit;
+    const char *continue_token;
+
+    const char *const *query; /* Further parameters: name, value, ..., NULL. */
+    bool metadata_only;       /* The answer holds only `metadata`. */
+
+    usec_t timeout_usec; /* For the whole call, queue and retries included. 0 is KUBE_TIMEOUT_USEC. */
+    bool urgent;         /* Passes the queue: for the renewal of a Lease. */
+    bool no_retry;       /* A 429 comes back at once, as suits an eviction that a budget may refuse. */
+} KubeCall;
+
+/* The server's verdict:
+ *   -ENOENT        404: no such object, or the resource is not served
+ *   -ESTALE        409: a precondition failed
+ *   -EEXIST        409: the name is taken
+ *   -EACCES        403
+ *   -EINVAL        400, 422 and other refusals of the request as it is written
+ *   -EMSGSIZE      413, or an answer that is too large
+ *   -EIDRM         410: the version or continue token has expired
+ * No verdict, and nothing was changed:
+ *   -EBUSY         429
+ *   -EHOSTUNREACH  no connection, no trust in the server, no credentials, or a 401
+ * No verdict, and a write may have been applied:
+ *   -ETIMEDOUT     no answer in time
+ *   -ECONNRESET    the connection broke
+ *   -EREMOTEIO     5xx, or an answer that is not the API server's */
+typedef struct KubeReply {
+    int result;              /* 0, or one of the above. */
+    Error error;             /* Names the call, and quotes the server. */
+    unsigned status;         /* HTTP's, or 0 with no answer. */
+    json_t *body;            /* The object, never NULL on success. On failure the Status, if one came. */
+    usec_t retry_after_usec; /* What the server asked for, or 0. */
+} KubeReply;
+
+/* Whether the result is of the last two groups: it says nothing of the object, so try again later. */
+bool kube_result_is_transient(int result);
+
+/* Whether it is of the last group: read the object before deciding what became of a write. */
+bool kube_result_is_uncertain(int result);
