@@ -20,6 +20,16 @@ typedef struct JobIdentity {
 
 DECLARE_CODEC(job_identity, JobIdentity)
 
+typedef LIST(JobIdentity) JobIdentityList;
+
+DECLARE_CODEC(job_identity_list, JobIdentityList)
+
+/* The caller frees each. */
+char *job_state_path(const JobIdentity *identity);  /* <copy root>/<resource> */
+char *job_logs_path(const JobIdentity *identity);   /* <log root>/<resource> */
+char *job_copy_path(const JobIdentity *identity);   /* <state>/<package>-<version>-<uid>-<generation> */
+char *job_resource_id(const JobIdentity *identity); /* <resource>-<uid>-<generation>_<package>_<version> */
+
 /* The file is 0600 on a tmpfs, as it holds secret values. The runner removes it once read. */
 typedef struct Job {
     JobIdentity identity;
@@ -43,6 +53,9 @@ typedef struct Job {
 
 DECLARE_CODEC(job, Job)
 
+int job_write(const char *path, const Job *job, Error *err);
+int job_read(const char *path, Job *ret, Error *err);
+
 typedef enum Outcome {
     OUTCOME_RUNNING, /* Or the runner died. */
     OUTCOME_SUCCEEDED,
@@ -51,15 +64,21 @@ typedef enum Outcome {
     OUTCOME_CUT_SHORT, /* A step ended, however it ended, while the host was shutting down. */
 } Outcome;
 
+DECLARE_ENUM(outcome, Outcome)
+
 /* Replaced and synced when the runner starts, before each step and at the end. */
 typedef struct JobResult {
     Outcome outcome;
-    char *mode;    /* Such as "config-check". With `step`, the one running, or the first that failed. */
-    char *step;    /* Its path, or an interrupt's command. NULL outside a step. */
-    int exit_code; /* 128 + n after signal n; -1 if no step ended. */
-    char
-        *message; /* Why it failed, naming step and exit code: "step x.sh of config-check exited with 143". */
+    char *mode;        /* Such as "config-check". With `step`, the one running, or the first that failed. */
+    char *step;        /* Its path, or an interrupt's command. NULL outside a step. */
+    int exit_code;     /* 128 + n after signal n; -1 if no step ended. */
+    char *message;     /* Why it failed: "step x.sh of config-check exited with 143". */
     StringList output; /* That step's last lines, masked and printable. */
 } JobResult;
 
 DECLARE_CODEC(job_result, JobResult)
+
+int job_result_write(const char *path, const JobResult *result, Error *err);
+
+/* Fails with -ENOENT if the runner never started. */
+int job_result_read(const char *path, JobResult *ret, Error *err);
