@@ -1,0 +1,54 @@
+/* One try at getting a package image into the store (store.h). Whether and when to try again is the caller's
+ * decision. Several pulls may run at once on one store, and any may be killed at any point. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "common/util/clock.h"
+#include "common/util/codec.h"
+
+typedef struct PullRequest {
+    const char *reference;     /* "image:version" or "image@sha256:...". */
+    const char *store;         /* Made if it is missing. */
+    const char *docker_config; /* The text of the installation's pull secret, or NULL. */
+    const char *host_root;     /* Where the host's configuration is read from; NULL means "/". */
+
+    /* The caller holds a usable tree and only asks whether the tag has moved, so the registry gets about 3 s
+     * to name the digest. If the tag has moved, the new image is pulled with the usual deadlines. */
+    bool brief;
+} PullRequest;
+
+typedef enum PullFault {
+    PULL_FAULT_NONE,
+    PULL_FAULT_PASSING, /* The network, 429, 5xx, a full disk: waiting may be enough. */
+    PULL_FAULT_REFUSED, /* Not found, or unauthorized: someone may yet fix it. */
+    PULL_FAULT_INVALID, /* The image itself is unusable, or the host's policy forbids it. */
+} PullFault;
+DECLARE_ENUM(pull_fault, PullFault)
+
+typedef struct PullResult {
+    PullFault fault;
+    char *digest;       /* With no fault: "sha256:...", which names the tree in the store. */
+    char *message;      /* With a fault: names the image and the cause. Printable, and free of secrets. */
+    usec_t retry_after; /* What the registry asked for, or 0. */
+} PullResult;
+DECLARE_CODEC(pull_result, PullResult)
+
+typedef struct Pull Pull;
+
+/* Called once, from the loop. The result is borrowed. The callback may free the pull. */
+typedef void PullCallback(const PullResult *result, void *userdata);
+
+/* Pulls in a child (host/child.h). The request is not needed after the call. */
+int pull_start(sd_event *event, const PullRequest *request, PullCallback *callback, void *userdata,
+               Pull **ret, Error *err);
+
+/* Stops a pull that still runs. Returns NULL. */
+Pull *pull_free(Pull *pull);
+DEFINE_CLEANUP(Pull *, pull_free)
+
+/* The internal verb `pull`, which is the child's side. Returns the exit status. */
+int pull_main(void);
+
+/* Pulls in this process, and blocks. Release the result with pull_result_done(). */
+PullResult image_pull(const PullRequest *request);
