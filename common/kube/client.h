@@ -1,8 +1,9 @@
 /* Calls to the API server, on the event loop.
  *
  * A call is sent again, within its deadline, only when the server has said that it did nothing: after a 429,
- * as `Retry-After` asks, and after a 401, with credentials read afresh. Every other failure goes to the
- * caller, who knows whether the call is still wanted; see common/daemon/retry.h. */
+ * as `Retry-After` asks, and after a 401, with credentials read afresh. A read is also sent again after a 5xx
+ * with `Retry-After`. Every other failure goes to the caller, who knows whether the call is still wanted; see
+ * common/daemon/retry.h. */
 #pragma once
 
 #include "common/daemon/loop.h"

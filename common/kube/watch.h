@@ -34,8 +34,8 @@ typedef struct KubeWatchOptions {
 
     /* Zero takes the default. */
     unsigned page_size;      /* 250 objects */
-    usec_t timeout_usec;     /* KUBE_TIMEOUT_USEC, for a page and for a watch to be answered. */
-    usec_t silence_usec;     /* 90 s. The server sends a bookmark each minute. */
+    usec_t timeout_usec;     /* KUBE_TIMEOUT_USEC, for an answer to begin, and for a page to go on. */
+    usec_t silence_usec;     /* 90 s. The server is asked to end each watch sooner. */
     usec_t retry_first_usec; /* 500 ms */
     usec_t retry_most_usec;  /* 15 s; also how often a resource that is not served is tried again. */
 } KubeWatchOptions;

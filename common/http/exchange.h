@@ -1,0 +1,60 @@
+/* One HTTP request and its answer, as a libcurl handle that is ready to run: on the event loop (pool.h), or
+ * with curl_easy_perform().
+ *
+ * It speaks HTTP/1.1 only. Each request then has a connection to itself, so a connection that dies or a
+ * stream that stalls takes no other request with it. */
+#pragma once
+
+#include <curl/curl.h>
+
+#include "common/util/buffer.h"
+#include "common/util/clock.h"
+#include "common/util/error.h"
+#include "common/util/text.h"
+
+/* No `Retry-After` parks a caller for longer. */
+#define HTTP_RETRY_AFTER_MAX_SEC 300
+
+/* Borrowed while the exchange is being made. What is zero is left out. */
+typedef struct HttpRequest {
+    const char *method;
+    const char *url;
+    StringList headers; /* "Name: value" */
+    const char *body;
+
+    const char *proxy_url;       /* NULL follows the environment, except for loopback addresses. */
+    const char *tls_server_name; /* Replaces the URL's host in the handshake. */
+    const char *authority;       /* PEM. Replaces the system's authorities. */
+    const char *certificate;     /* PEM */
+    const char *key;             /* PEM */
+
+    usec_t timeout_usec;
+    size_t body_size_max; /* Of the answer, as far as it has not been taken from `body`. */
+} HttpRequest;
+
+typedef struct HttpExchange {
+    CURL *curl;
+    Buffer body;     /* What has arrived. The owner may take it away piece by piece. */
+    unsigned status; /* 0 until the answer's head is complete. */
+    usec_t retry_after_usec;
+    bool sent; /* Some of the request may have reached the server. */
+
+    char *peer; /* "host:port" */
+    bool repeatable;
+    size_t body_size_max;
+    struct curl_slist *headers;
+    struct curl_slist *connect_to;
+    char detail[CURL_ERROR_SIZE];
+} HttpExchange;
+
+/* Fails with -EINVAL for a URL or an option that libcurl does not take. */
+int http_exchange_new(const HttpRequest *request, HttpExchange **ret, Error *err);
+HttpExchange *http_exchange_free(HttpExchange *exchange);
+DEFINE_CLEANUP(HttpExchange *, http_exchange_free);
+
+/* Explains how libcurl ended: 0 for a whole answer of any status; -EHOSTUNREACH if nothing was sent; else
+ * -ETIMEDOUT, -ECONNRESET or -EMSGSIZE. */
+int http_exchange_result(const HttpExchange *exchange, CURLcode code, Error *err);
+
+/* Appends `text` to *url as one path segment or query value. */
+void http_append_escaped(char **url, const char *text);

@@ -1,0 +1,37 @@
+/* Runs exchanges on the event loop, over connections that are kept for reuse. */
+#pragma once
+
+#include "common/daemon/loop.h"
+#include "common/http/exchange.h"
+
+typedef struct HttpPool HttpPool;
+
+/* Keeps up to `connections_kept` connections open; it does not limit how many are in use. */
+HttpPool *http_pool_new(sd_event *event, unsigned connections_kept);
+
+/* Free its transfers first. Returns NULL. */
+HttpPool *http_pool_free(HttpPool *pool);
+
+/* Reuses none of the present connections. When one has gone silent, the others are likely dead too, and each
+ * would cost a request its whole deadline. The pool does this itself when a transfer times out. */
+void http_pool_distrust(HttpPool *pool);
+
+typedef struct HttpTransfer {
+    HttpExchange *exchange;
+    bool finished;
+    CURLcode code; /* Once finished: for http_exchange_result(). */
+
+    HttpPool *pool;
+    Timer news;
+    size_t progress; /* Before libcurl last ran. */
+} HttpTransfer;
+
+/* Takes over the exchange. Calls back whenever more of the answer has arrived, and for the last time when the
+ * transfer has finished. That is from the loop, outside libcurl, so the callback may start or free any
+ * transfer. */
+HttpTransfer *http_transfer_start(HttpPool *pool, HttpExchange *exchange, void (*callback)(void *userdata),
+                                  void *userdata);
+
+/* Cancels it if need be. Returns NULL. */
+HttpTransfer *http_transfer_free(HttpTransfer *transfer);
+DEFINE_CLEANUP(HttpTransfer *, http_transfer_free);

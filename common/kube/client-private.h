@@ -1,0 +1,10 @@
+/* What a watch needs of its client: a transfer that passes the queue and is read as it arrives. */
+#pragma once
+
+#include "common/http/pool.h"
+#include "common/kube/client.h"
+#include "common/kube/wire.h"
+
+/* Fails as kube_message_to_exchange() does. */
+int kube_client_send(KubeClient *client, const KubeMessage *message, usec_t timeout_usec,
+                     void (*callback)(void *userdata), void *userdata, HttpTransfer **ret, Error *err);

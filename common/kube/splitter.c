@@ -1,0 +1,87 @@
+#include "common/kube/splitter.h"
+
+/* An item lies in an array, which lies in the list. */
+#define ITEM_DEPTH 2U
+
+void splitter_done(Splitter *splitter) {
+    buffer_done(&splitter->envelope);
+    buffer_done(&splitter->object);
+}
+
+static void splitter_step(Splitter *splitter, char c) {
+    if (splitter->escaped)
+        splitter->escaped = false;
+    else if (c == '"')
+        splitter->in_string = !splitter->in_string;
+    else if (splitter->in_string)
+        splitter->escaped = c == '\\';
+    else if (c == '{' || c == '[') {
+        if (++splitter->depth == ITEM_DEPTH)
+            splitter->in_items = c == '[';
+    } else if ((c == '}' || c == ']') && splitter->depth > 0)
+        splitter->depth--;
+}
+
+static bool splitter_is_between_objects(const Splitter *splitter) {
+    return !splitter->list || (splitter->depth == ITEM_DEPTH && splitter->in_items);
+}
+
+/* Takes one byte that belongs to no object. */
+static int splitter_skip(Splitter *splitter, char c, Error *err) {
+    if (splitter_is_between_objects(splitter)) {
+        if (c == ' ' || c == '\t' || c == '\r' || c == '\n' || (splitter->list && c == ','))
+            return 0;
+        if (!splitter->list || c != ']')
+            return error_set(err, -EBADMSG, "the answer holds something other than JSON objects");
+    }
+    if (splitter->envelope.size >= splitter->size_max)
+        return error_set(err, -EMSGSIZE, "a list's metadata is larger than %zu bytes", splitter->size_max);
+
+    splitter_step(splitter, c);
+    buffer_append(&splitter->envelope, &c, 1);
+    return 0;
+}
+
+/* The parser's message is dropped: it quotes the text, which may be a Secret's. */
+static int parse(const Buffer *text, json_t **ret, Error *err) {
+    if (json_parse(text->data, text->size, ret, NULL) < 0)
+        return error_set(err, -EBADMSG, "the answer is not valid JSON");
+    return 0;
+}
+
+int splitter_next(Splitter *splitter, const char **data, size_t *size, json_t **ret, Error *err) {
+    unsigned outside = splitter->list ? ITEM_DEPTH : 0;
+
+    for (; *size > 0 && splitter->object.size == 0; (*data)++, (*size)--) {
+        if (**data == '{' && splitter_is_between_objects(splitter))
+            break;
+
+        int r = splitter_skip(splitter, **data, err);
+        if (r < 0)
+            return r;
+    }
+    if (*size == 0)
+        return 0;
+
+    size_t n = 0;
+    do
+        splitter_step(splitter, (*data)[n++]);
+    while (n < *size && splitter->depth > outside);
+
+    if (splitter->object.size + n > splitter->size_max)
+        return error_set(err, -EMSGSIZE, "an object is larger than %zu bytes", splitter->size_max);
+
+    buffer_append(&splitter->object, *data, n);
+    *data += n;
+    *size -= n;
+    if (splitter->depth > outside)
+        return 0;
+
+    _cleanup_(buffer_done) Buffer text = TAKE_STRUCT(splitter->object);
+    int r = parse(&text, ret, err);
+    return r < 0 ? r : 1;
+}
+
+int splitter_envelope(const Splitter *splitter, json_t **ret, Error *err) {
+    return parse(&splitter->envelope, ret, err);
+}

@@ -1,0 +1,28 @@
+/* Finds the objects in JSON text that arrives cut at any byte, so that each can be parsed and dropped before
+ * the next. It only counts brackets: whether an object is valid is for the parser to say. */
+#pragma once
+
+#include "common/util/buffer.h"
+#include "common/util/json.h"
+
+/* Zeroed but for its first two members, it is ready. */
+typedef struct Splitter {
+    bool list;       /* Yields the items of one list, not a sequence of top-level objects. */
+    size_t size_max; /* Of an object, and of the envelope. */
+
+    Buffer envelope; /* The list's text without its items. */
+    Buffer object;
+    unsigned depth;
+    bool in_items;
+    bool in_string;
+    bool escaped;
+} Splitter;
+
+void splitter_done(Splitter *splitter);
+
+/* Consumes input up to the end of the next object, advancing *data and *size. Returns 1 with that object, or
+ * 0 once the input is used up. Fails with -EMSGSIZE or -EBADMSG, after which the splitter is of no use. */
+int splitter_next(Splitter *splitter, const char **data, size_t *size, json_t **ret, Error *err);
+
+/* Parses what is left of a list that has ended. Fails with -EBADMSG, also if it was cut short. */
+int splitter_envelope(const Splitter *splitter, json_t **ret, Error *err);
