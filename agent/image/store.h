@@ -3,6 +3,7 @@
  * not at all. Only root can enter the store. */
 #pragma once
 
+#include "agent/image/manifest.h"
 #include "common/util/clock.h"
 #include "common/util/error.h"
 #include "common/util/text.h"
@@ -15,3 +16,21 @@ bool store_has_tree(const char *store, const char *digest);
  * What a pull has used since `spare_since` (CLOCK_REALTIME) stays too, because `keep` cannot know of it: pass
  * the time at which the oldest pull whose result is not in `keep` began, or else the time of the listing. */
 int store_prune(const char *store, const StringList *keep, usec_t spare_since, Error *err);
+
+/* The rest is for pulls. A lock lasts until the returned descriptor is closed. */
+
+/* Makes the store if it is missing, and holds off pruning. */
+int store_enter(const char *store, Error *err);
+
+/* Waits until no other pull is making this tree, or fetching this blob. Take a tree's lock first. */
+int store_lock_tree(const char *store, const char *digest, Error *err);
+int store_lock_blob(const char *store, const char *digest, Error *err);
+
+/* Whether the tree is there. If so, it counts as used now. */
+bool store_use_tree(const char *store, const char *digest);
+
+/* Opens the file for a blob, whatever part of it an earlier pull has left there. It counts as used now. */
+int store_open_blob(const char *store, const char *digest, Error *err);
+
+/* Unpacks the image, whose blobs must all be whole and verified. */
+int store_add_tree(const char *store, const char *digest, const Manifest *manifest, Error *err);

@@ -1,0 +1,10 @@
+/* The codes by which the parts of a pull say what kind of fault they met. Any other code is a passing one. */
+#pragma once
+
+#include <errno.h>
+
+/* The image is malformed, fails a digest, breaks a limit or is forbidden. Parsers' own code is the same. */
+#define IMAGE_INVALID (-EBADMSG)
+
+/* The registry does not have the image or will not give it, or the host's configuration is broken. */
+#define IMAGE_REFUSED (-ENOKEY)

@@ -1,0 +1,273 @@
+#include <inttypes.h>
+#include <sys/statvfs.h>
+
+#include "agent/image/fault.h"
+#include "agent/image/fetch.h"
+#include "agent/image/registry.h"
+#include "common/util/file.h"
+
+typedef struct Peer {
+    Registry registry;
+    char *outage; /* Why it is not asked again in this pull. */
+} Peer;
+
+typedef struct Document {
+    const char *name; /* A tag or a digest. */
+    usec_t deadline;
+    HashText digest;
+    json_t *json;
+} Document;
+
+struct Fetcher {
+    SourceList sources;
+    LIST(Peer) peers;
+    Document tagged; /* Holds JSON if finding the digest took a GET. */
+};
+
+int fetcher_new(const Reference *reference, const char *root, const char *docker_config, Fetcher **ret,
+                Error *err) {
+    _cleanup_(fetcher_freep) Fetcher *fetcher = NEW(Fetcher);
+
+    int r = sources_find(root, reference, &fetcher->sources, err);
+    if (r < 0)
+        return r;
+
+    LIST_FOREACH(source, fetcher->sources)
+        LIST_ADD(&fetcher->peers)->registry = (Registry){ source, root, docker_config };
+    *ret = TAKE_PTR(fetcher);
+    return 0;
+}
+
+Fetcher *fetcher_free(Fetcher *fetcher) {
+    if (!fetcher)
+        return NULL;
+
+    LIST_FOREACH(peer, fetcher->peers) {
+        registry_done(&peer->registry);
+        free(peer->outage);
+    }
+    free(fetcher->peers.items);
+    json_decref(fetcher->tagged.json);
+    source_list_done(&fetcher->sources);
+    free(fetcher);
+    return NULL;
+}
+
+usec_t fetcher_retry_after(const Fetcher *fetcher) {
+    usec_t longest = 0;
+
+    LIST_FOREACH(peer, fetcher->peers)
+        longest = MAX(longest, peer->registry.retry_after);
+    return longest;
+}
+
+typedef int Attempt(Registry *registry, void *userdata, Error *err);
+
+/* If all sources fail, the fault is a passing one if any of theirs is, and else the last one's. */
+static int fetcher_try(Fetcher *fetcher, bool resolving, Attempt *attempt, void *userdata, Error *err) {
+    _cleanup_free_ char *failures = NULL;
+    bool passing = false;
+    int r = IMAGE_REFUSED;
+
+    LIST_FOREACH(peer, fetcher->peers) {
+        Error failure;
+
+        if (resolving ? peer->registry.source->no_resolve : peer->registry.source->no_pull)
+            continue;
+
+        r = peer->outage ? error_set(&failure, -EAGAIN, "%s", peer->outage)
+                         : attempt(&peer->registry, userdata, &failure);
+        if (r >= 0)
+            return 0;
+        if (r == -ENOSPC || r == -EDQUOT)
+            return error_set(err, r, "%s", failure.message);
+
+        if (r != IMAGE_INVALID && r != IMAGE_REFUSED) {
+            string_set(&peer->outage, failure.message);
+            passing = true;
+        }
+        string_append(&failures, "%s%s", failures ? "; " : "", failure.message);
+    }
+
+    if (!failures)
+        return error_set(err, r, "hosts.toml gives no host the capability \"%s\"",
+                         resolving ? "resolve" : "pull");
+    return error_set(err, passing ? -EAGAIN : r, "%s", failures);
+}
+
+static int document_get(Registry *registry, void *userdata, Error *err) {
+    _cleanup_(transfer_reply_done) TransferReply reply = {};
+    Document *document = userdata;
+    const TransferRequest request = { .accept = MANIFEST_MEDIA_TYPES, .deadline = document->deadline };
+
+    int r = registry_get(registry, "manifests", document->name, &request, &reply, err);
+    if (r < 0)
+        return r;
+
+    /* A login page or a proxy's notice says nothing about the image. */
+    _cleanup_json_ json_t *json = NULL;
+    if (json_parse(reply.body, reply.size, &json, NULL) < 0 && !reply.digest)
+        return error_set(err, -EPROTO, "%s sent something other than a manifest", reply.host);
+
+    /* This comes first, since the digest of that schema is not that of its text. */
+    if (json_integer_value(json_at(json, "schemaVersion")) == 1)
+        return error_set(err, IMAGE_INVALID, "the manifest has Docker's obsolete schema 1; push it again");
+
+    const char *expected = image_digest_hex(document->name) ? document->name : reply.digest;
+    document->digest = hash_of(reply.body, reply.size);
+    if (image_digest_hex(expected) && !streq(expected, document->digest.text))
+        return error_set(err, IMAGE_INVALID, "%s sent a manifest with the wrong digest: %s instead of %s",
+                         reply.host, document->digest.text, expected);
+    if (!json_is_object(json))
+        return error_set(err, IMAGE_INVALID, "the manifest from %s is not a JSON object", reply.host);
+
+    document->json = TAKE_PTR(json);
+    return 0;
+}
+
+/* Registries count a GET against their rate limits, but not a HEAD. */
+static int tag_resolve(Registry *registry, void *userdata, Error *err) {
+    _cleanup_(transfer_reply_done) TransferReply reply = {};
+    Document *document = userdata;
+    const TransferRequest request = { .accept = MANIFEST_MEDIA_TYPES,
+                                      .head = true,
+                                      .deadline = document->deadline };
+
+    int r = registry_get(registry, "manifests", document->name, &request, &reply, err);
+    if (r >= 0 && image_digest_hex(reply.digest)) {
+        (void) snprintf(document->digest.text, sizeof(document->digest.text), "%s", reply.digest);
+        return 0;
+    }
+
+    /* Some do not know HEAD, and only the reply to a GET explains a refusal. */
+    return r >= 0 || r == IMAGE_REFUSED || reply.status == 501 ? document_get(registry, document, err) : r;
+}
+
+int fetch_tag(Fetcher *fetcher, const char *tag, usec_t deadline, HashText *ret, Error *err) {
+    Document document = { .name = tag, .deadline = deadline };
+
+    int r = fetcher_try(fetcher, true, tag_resolve, &document, err);
+    if (r < 0)
+        return r;
+
+    json_decref(fetcher->tagged.json);
+    fetcher->tagged = document;
+    *ret = document.digest;
+    return 0;
+}
+
+int fetch_document(Fetcher *fetcher, const char *digest, json_t **ret, Error *err) {
+    Document document = { .name = digest, .deadline = USEC_INFINITY };
+
+    if (fetcher->tagged.json && streq(fetcher->tagged.digest.text, digest)) {
+        *ret = json_incref(fetcher->tagged.json);
+        return 0;
+    }
+
+    int r = fetcher_try(fetcher, false, document_get, &document, err);
+    if (r < 0)
+        return r;
+
+    *ret = document.json;
+    return 0;
+}
+
+typedef struct Download {
+    const Descriptor *blob;
+    int fd;
+    int64_t size; /* What the file holds, all of which is in the hash. */
+    Hash *hash;
+} Download;
+
+static int download_discard(Download *download, Error *err) {
+    (void) hash_finish(download->hash);
+    download->size = 0;
+    return ftruncate(download->fd, 0) < 0 ? error_errno(err, "emptying its file") : 0;
+}
+
+static int download_on_data(const void *data, size_t size, int64_t offset, void *userdata, Error *err) {
+    Download *download = userdata;
+
+    /* The server has ignored the range, and starts over. */
+    int r = offset < download->size ? download_discard(download, err) : 0;
+    if (r < 0)
+        return r;
+    if ((int64_t) size > download->blob->size - download->size)
+        return error_set(err, IMAGE_INVALID,
+                         "it is longer than the %" PRId64 " bytes that the manifest states",
+                         download->blob->size);
+
+    r = fd_write_all(download->fd, data, size);
+    if (r < 0) {
+        (void) download_discard(download, NULL);
+        return error_from(err, r, "storing it");
+    }
+
+    hash_add(download->hash, data, size);
+    download->size += (int64_t) size;
+    return 0;
+}
+
+static int download_rest(Download *download, Registry *registry, Error *err) {
+    _cleanup_(transfer_reply_done) TransferReply reply = {};
+    const Descriptor *blob = download->blob;
+    const TransferRequest request = {
+        .offset = download->size,
+        .deadline = USEC_INFINITY,
+        .sink = download_on_data,
+        .userdata = download,
+    };
+
+    int r = registry_get(registry, "blobs", blob->digest, &request, &reply, err);
+    if (r < 0)
+        return reply.status == 416 ? IMAGE_INVALID : r;
+
+    HashText found = hash_finish(download->hash);
+    if (!streq(found.text, blob->digest))
+        return error_set(err, IMAGE_INVALID, "%s sent %" PRId64 " bytes with the wrong digest, %s",
+                         reply.host, download->size, found.text);
+    if (download->size != blob->size)
+        return error_set(err, IMAGE_INVALID, "it has %" PRId64 " bytes, but the manifest states %" PRId64,
+                         download->size, blob->size);
+    return 0;
+}
+
+static int download_attempt(Registry *registry, void *userdata, Error *err) {
+    Download *download = userdata;
+
+    for (;;) {
+        bool resumed = download->size > 0;
+
+        int r = download_rest(download, registry, err);
+        if (r != IMAGE_INVALID)
+            return r;
+
+        /* The part that was there may be what is wrong, so only a whole download condemns the blob. */
+        r = download_discard(download, err);
+        if (r < 0 || !resumed)
+            return r < 0 ? r : IMAGE_INVALID;
+    }
+}
+
+/* Filling a node's disk would get its pods evicted, so a blob that cannot fit is not begun. */
+static int download_check_room(const Download *download, Error *err) {
+    uint64_t needed = (uint64_t) (download->blob->size - download->size);
+    struct statvfs disk;
+
+    if (fstatvfs(download->fd, &disk) < 0 || disk.f_blocks == 0 || needed <= disk.f_bavail * disk.f_frsize)
+        return 0;
+    return error_from(err, -ENOSPC, "it needs %" PRIu64 " MiB", (needed >> 20) + 1);
+}
+
+int fetch_blob(Fetcher *fetcher, const Descriptor *blob, int fd, Error *err) {
+    _cleanup_hash_ Hash *hash = hash_new();
+    Download download = { .blob = blob, .fd = fd, .size = hash_add_file(hash, fd), .hash = hash };
+
+    if (download.size == blob->size && streq(hash_finish(hash).text, blob->digest))
+        return 0;
+
+    int r = download.size < 0 || download.size >= blob->size ? download_discard(&download, err) : 0;
+    if (r >= 0)
+        r = download_check_room(&download, err);
+    return r < 0 ? r : fetcher_try(fetcher, false, download_attempt, &download, err);
+}

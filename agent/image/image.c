@@ -1,0 +1,134 @@
+/* The steps of one pull, from a reference to a tree. */
+#include "agent/image/fault.h"
+#include "agent/image/fetch.h"
+#include "agent/image/pull.h"
+#include "agent/image/store.h"
+#include "agent/image/trust.h"
+#include "common/util/file.h"
+
+#define BRIEF_TIMEOUT (3 * USEC_PER_SEC)
+#define INDEX_DEPTH_MAX 4
+
+static int manifest_fetch(Fetcher *fetcher, const char *image_digest, Manifest *ret, Error *err) {
+    _cleanup_free_ char *digest = xstrdup(image_digest);
+
+    for (unsigned depth = 0; depth <= INDEX_DEPTH_MAX; depth++) {
+        _cleanup_json_ json_t *document = NULL;
+        char *next;
+
+        int r = fetch_document(fetcher, digest, &document, err);
+        if (r < 0)
+            return r;
+        if (!manifest_is_index(document))
+            return manifest_parse(document, ret, err);
+
+        r = index_select(document, image_architecture(), &next, err);
+        if (r < 0)
+            return r;
+        string_take(&digest, next);
+    }
+    return error_set(err, IMAGE_INVALID, "indexes are nested deeper than the limit of %d", INDEX_DEPTH_MAX);
+}
+
+/* Returns the blob's file. */
+static int blob_obtain(Fetcher *fetcher, const char *store, const Descriptor *blob, Error *err) {
+    _cleanup_close_ int lock = store_lock_blob(store, blob->digest, err);
+    if (lock < 0)
+        return lock;
+
+    _cleanup_close_ int fd = store_open_blob(store, blob->digest, err);
+    if (fd < 0)
+        return fd;
+
+    int r = fetch_blob(fetcher, blob, fd, err);
+    return r < 0 ? error_prefix(err, r, "blob %s", blob->digest) : TAKE_FD(fd);
+}
+
+static int config_obtain(Fetcher *fetcher, const char *store, Manifest *manifest, Error *err) {
+    _cleanup_json_ json_t *config = NULL;
+    _cleanup_free_ char *text = NULL;
+    size_t size;
+
+    _cleanup_close_ int fd = blob_obtain(fetcher, store, &manifest->config, err);
+    if (fd < 0)
+        return fd;
+
+    (void) lseek(fd, 0, SEEK_SET);
+    int r = fd_read_all(fd, IMAGE_CONFIG_SIZE_MAX, &text, &size);
+    if (r < 0)
+        return error_from(err, r, "reading the image's config");
+    if (json_parse(text, size, &config, err) < 0)
+        return error_prefix(err, IMAGE_INVALID, "the image's config");
+    return manifest_apply_config(manifest, config, image_architecture(), err);
+}
+
+static int tree_obtain(Fetcher *fetcher, const char *store, const char *digest, Error *err) {
+    _cleanup_(manifest_done) Manifest manifest = {};
+
+    _cleanup_close_ int lock = store_lock_tree(store, digest, err);
+    if (lock < 0)
+        return lock;
+    if (store_use_tree(store, digest))
+        return 0;
+
+    int r = manifest_fetch(fetcher, digest, &manifest, err);
+    if (r >= 0)
+        r = config_obtain(fetcher, store, &manifest, err);
+    if (r < 0)
+        return r;
+
+    LIST_FOREACH(layer, manifest.layers) {
+        _cleanup_close_ int fd = blob_obtain(fetcher, store, layer, err);
+        if (fd < 0)
+            return fd;
+    }
+    return store_add_tree(store, digest, &manifest, err);
+}
+
+static int image_obtain(const PullRequest *request, Fetcher **fetcher, char **ret_digest, Error *err) {
+    const char *root = streq(request->host_root, "/") ? "" : strempty(request->host_root);
+    usec_t deadline = request->brief ? clock_now(CLOCK_MONOTONIC) + BRIEF_TIMEOUT : USEC_INFINITY;
+    _cleanup_(reference_done) Reference reference = {};
+    HashText resolved = {};
+
+    int r = reference_parse(request->reference, &reference, err);
+    if (r >= 0)
+        r = trust_check(root, &reference, err);
+    if (r >= 0)
+        r = fetcher_new(&reference, root, request->docker_config, fetcher, err);
+    if (r >= 0 && reference.tag)
+        r = fetch_tag(*fetcher, reference.tag, deadline, &resolved, err);
+    if (r < 0)
+        return r;
+
+    _cleanup_close_ int lock = store_enter(request->store, err);
+    if (lock < 0)
+        return lock;
+
+    const char *digest = reference.tag ? resolved.text : reference.digest;
+    r = tree_obtain(*fetcher, request->store, digest, err);
+    if (r < 0)
+        return r;
+
+    *ret_digest = xstrdup(digest);
+    return 0;
+}
+
+PullResult image_pull(const PullRequest *request) {
+    _cleanup_(fetcher_freep) Fetcher *fetcher = NULL;
+    PullResult result = {};
+    Error err;
+
+    int r = image_obtain(request, &fetcher, &result.digest, &err);
+    if (r >= 0)
+        return result;
+
+    error_write_prefix(&err, "pulling %.300s", request->reference);
+    return (PullResult){
+        .fault = r == IMAGE_INVALID   ? PULL_FAULT_INVALID
+                 : r == IMAGE_REFUSED ? PULL_FAULT_REFUSED
+                                      : PULL_FAULT_PASSING,
+        .message = string_printable(err.message, strlen(err.message)),
+        .retry_after = fetcher ? fetcher_retry_after(fetcher) : 0,
+    };
+}

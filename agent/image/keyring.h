@@ -1,0 +1,27 @@
+/* The credentials that this node has for one image, in the order to try them: the installation's pull secret,
+ * the kubelet's and CRI-O's files, and the kubelet's credential provider plugins. Each of those is consulted
+ * only when the ones before it have not helped. Nothing is cached, so no token that has expired is reused. */
+#pragma once
+
+#include "agent/image/credential.h"
+#include "common/util/clock.h"
+
+typedef struct Keyring {
+    const char *root;          /* Stands for the host's "/": "" for the host itself. */
+    const char *docker_config; /* The pull secret's text, or NULL. */
+    const char *name;          /* HOST/REPOSITORY */
+    usec_t deadline;           /* For plugins, on CLOCK_MONOTONIC. */
+
+    /* One broken file or plugin does not stop the search. Here is what went wrong, for when all else fails.
+     */
+    StringList faults;
+
+    CredentialList found;
+    size_t n_returned;
+    unsigned n_consulted;
+} Keyring;
+
+void keyring_done(Keyring *keyring);
+
+/* The result is valid until the next call. NULL follows the last one. */
+const Credential *keyring_next(Keyring *keyring);

@@ -1,0 +1,28 @@
+/* The names of images, by Docker's rules. */
+#pragma once
+
+#include "common/util/error.h"
+
+#define DOCKER_HUB "docker.io"
+#define DOCKER_HUB_HOST "registry-1.docker.io"
+
+typedef struct Reference {
+    char *registry;   /* A host, with its port if it has one. */
+    char *repository; /* "library/debian" */
+    char *tag;        /* Exactly one of these two is set. */
+    char *digest;
+} Reference;
+
+/* Completes short names, and takes "latest" for a missing tag. A digest wins over a tag beside it. Fails with
+ * IMAGE_INVALID. */
+int reference_parse(const char *text, Reference *ret, Error *err);
+void reference_done(Reference *reference);
+
+/* The full name, with the tag or digest. The caller frees it. */
+char *reference_format(const Reference *reference);
+
+/* The hex digits of a well-formed "sha256:..." digest, or NULL for anything else. */
+const char *image_digest_hex(const char *digest);
+
+/* For "localhost", 127.0.0.0/8 and "[::1]", with or without a port. */
+bool host_is_loopback(const char *host);

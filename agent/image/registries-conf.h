@@ -1,0 +1,17 @@
+/* containers-registries.conf(5) and its drop-ins, which CRI-O follows. */
+#pragma once
+
+#include "agent/image/reference.h"
+#include "common/util/list.h"
+
+typedef struct Location {
+    Reference reference;
+    bool is_mirror;
+    bool insecure;
+} Location;
+
+typedef LIST(Location) LocationList;
+void location_list_done(LocationList *locations);
+
+/* Lists the image's names at its mirrors, and last at its registry. Fails as sources_find() does. */
+int registries_conf_locate(const char *root, const Reference *reference, LocationList *ret, Error *err);

@@ -1,0 +1,28 @@
+/* A client of the OCI distribution API, for one repository at one source. It answers Basic and Bearer
+ * challenges with each of the node's credentials in turn, and again whenever a token has expired. */
+#pragma once
+
+#include "agent/image/challenge.h"
+#include "agent/image/transfer.h"
+
+/* Set the first three members, and leave the rest zero. */
+typedef struct Registry {
+    Source *source;
+    const char *root; /* These two are as in a Keyring. */
+    const char *docker_config;
+
+    usec_t retry_after; /* The longest wait that it has asked for. */
+
+    CURL *curl;
+    bool answered;
+    Challenge challenge;
+    char *authorization; /* The header's value. */
+    StringList secrets;  /* What it has been sent, and must not be quoted as saying. */
+} Registry;
+
+void registry_done(Registry *registry);
+
+/* Requests "manifests/NAME" or "blobs/DIGEST", and supplies the request's URL and headers. Succeeds only with
+ * a status of 2xx; fault.h has the codes. Replaces what *reply holds. */
+int registry_get(Registry *registry, const char *kind, const char *name, const TransferRequest *request,
+                 TransferReply *reply, Error *err);

@@ -1,0 +1,272 @@
+#include <inttypes.h>
+
+#include "agent/image/fault.h"
+#include "agent/image/manifest.h"
+#include "agent/image/transfer.h"
+#include "common/util/file.h"
+
+#define CONNECT_TIMEOUT_SEC 15L
+#define STALL_TIMEOUT_SEC 30L
+#define STALL_BYTES_PER_SEC 256L
+#define REDIRECTS_MAX 10
+#define RETRY_AFTER_MAX_SEC 3600
+#define RECEIVE_BUFFER_SIZE (256L * 1024)
+#define CA_FILE_SIZE_MAX ((size_t) 16 * 1024 * 1024)
+
+DEFINE_CLEANUP(CURL *, curl_easy_cleanup)
+DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
+DEFINE_CLEANUP(struct curl_slist *, curl_slist_free_all)
+DEFINE_CLEANUP(char *, curl_free)
+
+void transfer_reply_done(TransferReply *reply) {
+    free(reply->host);
+    free(reply->body);
+    free(reply->challenge);
+    free(reply->digest);
+    *reply = (TransferReply){};
+}
+
+/* libcurl takes one bundle, so the system's goes in front of the source's own. */
+static int authorities_set(CURL *curl, const StringList *files, Error *err) {
+    _cleanup_free_ char *bundle = NULL;
+    const char *system_file = NULL;
+
+    if (curl_easy_getinfo(curl, CURLINFO_CAINFO, &system_file) == CURLE_OK && system_file)
+        (void) file_read(system_file, CA_FILE_SIZE_MAX, &bundle, NULL, NULL);
+
+    LIST_FOREACH(file, *files) {
+        _cleanup_free_ char *text = NULL;
+
+        if (file_read(*file, CA_FILE_SIZE_MAX, &text, NULL, err) < 0)
+            return IMAGE_REFUSED;
+        if (!strstr(text, "CERTIFICATE-----"))
+            return error_set(err, IMAGE_REFUSED, "%s holds no PEM certificate", *file);
+        string_append(&bundle, "\n%s", text);
+    }
+
+    struct curl_blob blob = { bundle, strlen(strempty(bundle)), CURL_BLOB_COPY };
+    (void) curl_easy_setopt(curl, CURLOPT_CAINFO_BLOB, &blob);
+    return 0;
+}
+
+int transfer_open(const Source *source, CURL **ret, Error *err) {
+    _cleanup_(curl_easy_cleanupp) CURL *curl = must(curl_easy_init());
+
+    (void) curl_easy_setopt(curl, CURLOPT_USERAGENT, "nodewright-agent/" VERSION);
+    (void) curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_SEC);
+    (void) curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, STALL_TIMEOUT_SEC);
+    (void) curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, STALL_BYTES_PER_SEC);
+    (void) curl_easy_setopt(curl, CURLOPT_QUICK_EXIT,
+                            1L); /* A deadline does not wait for a stuck resolver. */
+    (void) curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, RECEIVE_BUFFER_SIZE);
+    (void) curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long) CURL_HTTP_VERSION_1_1);
+    (void) curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, source->skip_verify ? 0L : 1L);
+    (void) curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, source->skip_verify ? 0L : 2L);
+    (void) curl_easy_setopt(curl, CURLOPT_SSLCERT, source->certificate_file);
+    (void) curl_easy_setopt(curl, CURLOPT_SSLKEY, source->key_file);
+
+    int r = source->ca_files.n > 0 ? authorities_set(curl, &source->ca_files, err) : 0;
+    if (r < 0)
+        return r;
+
+    *ret = TAKE_PTR(curl);
+    return 0;
+}
+
+/* Where a URL leads. */
+typedef struct Site {
+    bool plain;
+    char *host; /* With its port. */
+} Site;
+
+static void site_done(Site *site) {
+    free(site->host);
+}
+
+static int site_parse(const char *url, const Source *source, Site *site, Error *err) {
+    _cleanup_(curl_url_cleanupp) CURLU *parsed = must(curl_url());
+    _cleanup_(curl_freep) char *scheme = NULL, *host = NULL, *port = NULL;
+
+    if (curl_url_set(parsed, CURLUPART_URL, url, 0) != CURLUE_OK ||
+        curl_url_get(parsed, CURLUPART_SCHEME, &scheme, 0) != CURLUE_OK ||
+        curl_url_get(parsed, CURLUPART_HOST, &host, 0) != CURLUE_OK ||
+        (!streq(scheme, "http") && !streq(scheme, "https")))
+        return error_set(err, IMAGE_REFUSED, "%s points to something that is not an HTTP URL", source->host);
+
+    (void) curl_url_get(parsed, CURLUPART_PORT, &port, CURLU_NO_DEFAULT_PORT);
+    site->host = port ? xasprintf("%s:%s", host, port) : xstrdup(host);
+    site->plain = streq(scheme, "http");
+    if (site->plain && !source->plain && !source->may_be_plain)
+        return error_set(err, IMAGE_REFUSED,
+                         "%s points to %s over plain HTTP, which is not configured for it", source->host,
+                         site->host);
+    return 0;
+}
+
+/* Container runtimes differ from libcurl in two ways. NULL leaves the choice to libcurl. */
+static const char *proxy_override(const Site *site) {
+    if (host_is_loopback(site->host))
+        return "";
+    return site->plain && !getenv("http_proxy") ? getenv("HTTP_PROXY") : NULL;
+}
+
+/* One request, with no redirect followed. */
+typedef struct Hop {
+    CURL *curl;
+    const TransferRequest *request;
+    TransferReply *reply;
+    int64_t received;
+    int code;
+    Error *err;
+} Hop;
+
+static int hop_receive(Hop *hop, const char *data, size_t size) {
+    const TransferRequest *request = hop->request;
+    TransferReply *reply = hop->reply;
+
+    (void) curl_easy_getinfo(hop->curl, CURLINFO_RESPONSE_CODE, &reply->status);
+    bool success = reply->status / 100 == 2;
+    if (request->sink && success)
+        return request->sink(data, size, (reply->status == 206 ? request->offset : 0) + hop->received,
+                             request->userdata, hop->err);
+
+    if (size > MANIFEST_SIZE_MAX - reply->size)
+        return error_set(hop->err, success ? IMAGE_INVALID : -EMSGSIZE,
+                         "the reply of %s is over the limit of %zu bytes", reply->host, MANIFEST_SIZE_MAX);
+
+    reply->body = xreallocarray(reply->body, reply->size + size + 1, 1);
+    memcpy(reply->body + reply->size, data, size);
+    reply->size += size;
+    reply->body[reply->size] = '\0';
+    return 0;
+}
+
+static size_t hop_on_data(const char *data, size_t one, size_t size, void *userdata) {
+    Hop *hop = userdata;
+
+    hop->code = hop_receive(hop, data, size);
+    hop->received += (int64_t) size;
+    return hop->code < 0 ? CURL_WRITEFUNC_ERROR : size;
+}
+
+/* Joins the headers of one name. Returns NULL if there is none. */
+static char *header_get(CURL *curl, const char *name) {
+    struct curl_header *header;
+    char *value = NULL;
+
+    for (size_t i = 0; curl_easy_header(curl, name, i, CURLH_HEADER, -1, &header) == CURLHE_OK; i++)
+        string_append(&value, "%s%s", value ? ", " : "", header->value);
+    return value;
+}
+
+static void reply_read_headers(TransferReply *reply, CURL *curl) {
+    curl_off_t seconds = 0;
+
+    (void) curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
+    (void) curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
+    reply->retry_after = seconds > 0 ? (usec_t) MIN(seconds, RETRY_AFTER_MAX_SEC) * USEC_PER_SEC : 0;
+    reply->challenge = header_get(curl, "WWW-Authenticate");
+    reply->digest = header_get(curl, "Docker-Content-Digest");
+}
+
+static struct curl_slist *headers_build(const TransferRequest *request, bool elsewhere) {
+    _cleanup_free_ char *accept = xasprintf("Accept: %s", request->accept ? request->accept : "*/*");
+    struct curl_slist *headers = must(curl_slist_append(NULL, accept));
+
+    if (request->headers && !elsewhere)
+        LIST_FOREACH(header, *request->headers)
+            headers = must(curl_slist_append(headers, *header));
+    return headers;
+}
+
+static void request_configure(CURL *curl, const TransferRequest *request) {
+    _cleanup_free_ char *range = request->offset > 0 ? xasprintf("%" PRId64 "-", request->offset) : NULL;
+    usec_t now = clock_now(CLOCK_MONOTONIC), left = request->deadline > now ? request->deadline - now : 0;
+
+    (void) curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
+    if (request->head)
+        (void) curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+    if (request->form)
+        (void) curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->form);
+    (void) curl_easy_setopt(curl, CURLOPT_RANGE, range);
+    (void) curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
+                            request->deadline == USEC_INFINITY ? 0L : (long) (left / USEC_PER_MSEC) + 1);
+}
+
+static int hop_fault(CURLcode code, const char *host, const char *detail, Error *err) {
+    /* libcurl's own words would quote a malformed proxy variable, password and all. */
+    if (isempty(detail) || code == CURLE_COULDNT_RESOLVE_PROXY || strstr(detail, "Unsupported proxy"))
+        detail = curl_easy_strerror(code);
+    error_write(err, "talking to %s: %s", host, detail);
+
+    switch (code) {
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_SSL_CONNECT_ERROR:
+        return -ENOTCONN;
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CERTPROBLEM:
+    case CURLE_SSL_CACERT_BADFILE:
+        return IMAGE_REFUSED;
+    default:
+        return -ECOMM;
+    }
+}
+
+static int hop_run(Hop *hop, const char *url, const Site *site) {
+    _cleanup_(curl_slist_free_allp) struct curl_slist *headers =
+        headers_build(hop->request, hop->reply->elsewhere);
+    char detail[CURL_ERROR_SIZE] = "";
+    CURL *curl = hop->curl;
+
+    request_configure(curl, hop->request);
+    (void) curl_easy_setopt(curl, CURLOPT_URL, url);
+    (void) curl_easy_setopt(curl, CURLOPT_PROXY, proxy_override(site));
+    (void) curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    (void) curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, hop_on_data);
+    (void) curl_easy_setopt(curl, CURLOPT_WRITEDATA, hop);
+    (void) curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
+    CURLcode code = curl_easy_perform(curl);
+    (void) curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, NULL);
+    (void) curl_easy_setopt(curl, CURLOPT_HTTPHEADER, NULL);
+
+    if (hop->code < 0)
+        return hop->code;
+    if (code != CURLE_OK)
+        return hop_fault(code, site->host, detail, hop->err);
+
+    reply_read_headers(hop->reply, curl);
+    return 0;
+}
+
+int transfer_run(CURL *curl, const Source *source, const TransferRequest *request, TransferReply *reply,
+                 Error *err) {
+    _cleanup_free_ char *url = xstrdup(request->url);
+    _cleanup_(site_done) Site first = {};
+
+    int r = site_parse(url, source, &first, err);
+    if (r < 0)
+        return r;
+
+    for (unsigned redirects = 0; redirects <= REDIRECTS_MAX; redirects++) {
+        _cleanup_(site_done) Site site = {};
+        const char *next = NULL;
+
+        r = site_parse(url, source, &site, err);
+        if (r < 0)
+            return r;
+
+        transfer_reply_done(reply);
+        reply->host = xstrdup(site.host);
+        reply->body = xstrdup("");
+        reply->elsewhere = site.plain != first.plain || !streq(site.host, first.host);
+        r = hop_run(&(Hop){ .curl = curl, .request = request, .reply = reply, .err = err }, url, &site);
+        if (r < 0)
+            return r;
+
+        (void) curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &next);
+        if (!next || request->form)
+            return 0;
+        string_set(&url, next);
+    }
+    return error_set(err, -ELOOP, "%s redirects more than %d times", first.host, REDIRECTS_MAX);
+}
