@@ -1,5 +1,6 @@
 #include "agent/image/keyring.h"
 #include "agent/host/child.h"
+#include "agent/image/fault.h"
 #include "agent/image/source.h"
 #include "agent/image/toml.h"
 #include "common/util/file.h"
@@ -65,6 +66,13 @@ static void keyring_consult_secret(Keyring *keyring) {
         string_list_add(&keyring->faults, err.message);
 }
 
+/* A package's author runs `validate` with a login of their own. */
+static const char *home_folder(void) {
+    const char *home = getenv("HOME");
+
+    return isempty(home) ? "/root" : home;
+}
+
 static void keyring_read_file(Keyring *keyring, const char *folder, const char *name) {
     _cleanup_free_ char *path = xasprintf("%s%s%s", keyring->root, folder, name), *text = NULL;
     Error err;
@@ -72,7 +80,7 @@ static void keyring_read_file(Keyring *keyring, const char *folder, const char *
     int r = file_read(path, AUTH_FILE_SIZE_MAX, &text, NULL, &err);
     if (r >= 0)
         r = credentials_add_docker_config(&keyring->found, text, keyring->name, path, &err);
-    if (r < 0 && r != -ENOENT)
+    if (r < 0 && !config_is_absent(r))
         string_list_add(&keyring->faults, err.message);
 }
 
@@ -85,10 +93,10 @@ static void keyring_consult_kubelet(Keyring *keyring) {
         state = "/var/lib/kubelet";
 
     keyring_read_file(keyring, state, "/config.json");
-    keyring_read_file(keyring, "/root", "/.docker/config.json");
+    keyring_read_file(keyring, home_folder(), "/.docker/config.json");
     keyring_read_file(keyring, "", "/.docker/config.json");
     keyring_read_file(keyring, state, "/.dockercfg");
-    keyring_read_file(keyring, "/root", "/.dockercfg");
+    keyring_read_file(keyring, home_folder(), "/.dockercfg");
     keyring_read_file(keyring, "", "/.dockercfg");
 }
 
@@ -111,7 +119,7 @@ static void keyring_consult_crio(Keyring *keyring) {
     if (!isempty(auth_file))
         keyring_read_file(keyring, "", auth_file);
     keyring_read_file(keyring, "/run/containers/0", "/auth.json");
-    keyring_read_file(keyring, "/root", "/.config/containers/auth.json");
+    keyring_read_file(keyring, home_folder(), "/.config/containers/auth.json");
 }
 
 typedef struct Plugin {

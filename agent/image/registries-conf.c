@@ -46,13 +46,14 @@ static size_t length_without_slashes(const char *text) {
     return length;
 }
 
-/* The longest prefix wins. Among equals the later one does, which is how a drop-in overrides. */
+/* The longest prefix wins, not counting a star. Among equals the later one does: so a drop-in overrides. */
 static void match_offer(Match *match, json_t *table, const char *file, const char *name) {
     const char *prefix = json_string_at(table, "prefix");
     if (isempty(prefix))
         prefix = strempty(json_string_at(table, "location"));
 
     size_t length = length_without_slashes(prefix), covered = prefix_cover(prefix, length, name);
+    length -= prefix[0] == '*';
     if (covered == 0 || length < match->prefix_length)
         return;
 

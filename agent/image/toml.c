@@ -1,4 +1,5 @@
 #include "agent/image/toml.h"
+#include "agent/image/fault.h"
 #include "common/util/file.h"
 
 #define BARE_KEY "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
@@ -279,7 +280,7 @@ int toml_parse_file(const char *path, json_t **ret, Error *err) {
     _cleanup_free_ char *text = NULL;
 
     int r = file_read(path, TOML_SIZE_MAX, &text, NULL, err);
-    if (r < 0 && r != -ENOENT)
+    if (r < 0 && !config_is_absent(r))
         return r;
 
     r = toml_parse(strempty(text), ret, err);

@@ -1,0 +1,17 @@
+/* Files and layers in a test's own folder. */
+#pragma once
+
+#include "agent/image/manifest.h"
+
+/* What stands for the host's "/". */
+const char *scratch_root(void);
+
+/* Writes an executable file below scratch_root(). */
+void scratch_write(const char *path, const char *text);
+
+/* The same, with ' standing for ". */
+void scratch_write_json(const char *path, const char *text);
+
+/* Builds a layer, compressed by a libarchive filter, as a blob of the store test_path("store"). `entries` is
+ * a list such as "a/; a/file=text; a/soft->file; a/hard=>a/file; a/fifo|; 4755 a/setuid=text". */
+void scratch_add_layer(Manifest *manifest, const char *entries, int filter);
