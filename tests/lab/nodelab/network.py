@@ -63,7 +63,7 @@ def _enter(namespace):
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), namespace.name)
 
 
-def _socket_in(netns):
+def socket_in(netns):
     """A socket stays in the namespace that it was made in, so this thread visits and returns."""
     with open("/proc/thread-self/ns/net") as home, open(NAMESPACES / netns) as there:
         _enter(there)
@@ -82,7 +82,7 @@ class Connection(http.client.HTTPConnection):
 
     def connect(self):
         context = ssl.create_default_context(cafile=layout.CA)
-        with _socket_in(self.netns) as plain:
+        with socket_in(self.netns) as plain:
             plain.settimeout(self.timeout)
             plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             plain.connect((self.host, self.port))
