@@ -3,6 +3,7 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "common/util/file.h"
 
@@ -49,6 +50,14 @@ int fd_write_all(int fd, const void *data, size_t size) {
         done += (size_t) MAX(n, 0);
     }
     return 0;
+}
+
+int fd_check_room(int fd, uint64_t size, Error *err) {
+    struct statvfs disk;
+
+    if (fstatvfs(fd, &disk) < 0 || disk.f_blocks == 0 || size <= (uint64_t) disk.f_bavail * disk.f_frsize)
+        return 0;
+    return error_from(err, -ENOSPC, "it needs %ju MiB", (uintmax_t) ((size - 1) >> 20) + 1);
 }
 
 int file_read(const char *path, size_t size_max, char **ret, size_t *ret_size, Error *err) {

@@ -10,6 +10,10 @@
 int fd_read_all(int fd, size_t size_max, char **ret, size_t *ret_size);
 int fd_write_all(int fd, const void *data, size_t size);
 
+/* Fails with -ENOSPC if `size` more bytes cannot fit on the file's disk. Finding that out by writing would
+ * fill the disk, which gets a node's pods evicted. */
+int fd_check_room(int fd, uint64_t size, Error *err);
+
 int file_read(const char *path, size_t size_max, char **ret, size_t *ret_size, Error *err);
 
 /* Reads a short file's first line, without its end. */

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -43,4 +44,13 @@ TEST(removing_a_tree_follows_no_link) {
     assert_ok(tree_remove(test_path("tree"), &err));
     ck_assert_int_eq(access(test_path("tree"), F_OK), -1);
     ck_assert_int_eq(access(test_path("kept/file"), F_OK), 0);
+}
+
+TEST(what_cannot_fit_on_the_disk_is_known_beforehand) {
+    _cleanup_close_ int fd = open(test_path(""), O_RDONLY | O_CLOEXEC);
+    Error err;
+
+    assert_ok(fd_check_room(fd, 1, &err));
+    ck_assert_int_eq(fd_check_room(fd, UINT64_C(1) << 60, &err), -ENOSPC);
+    ck_assert_str_eq(err.message, "it needs 1099511627776 MiB: No space left on device");
 }
