@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <sys/statvfs.h>
 
 #include "agent/image/fault.h"
 #include "agent/image/fetch.h"
@@ -249,16 +248,6 @@ static int download_attempt(Registry *registry, void *userdata, Error *err) {
     }
 }
 
-/* Filling a node's disk would get its pods evicted, so a blob that cannot fit is not begun. */
-static int download_check_room(const Download *download, Error *err) {
-    uint64_t needed = (uint64_t) (download->blob->size - download->size);
-    struct statvfs disk;
-
-    if (fstatvfs(download->fd, &disk) < 0 || disk.f_blocks == 0 || needed <= disk.f_bavail * disk.f_frsize)
-        return 0;
-    return error_from(err, -ENOSPC, "it needs %" PRIu64 " MiB", (needed >> 20) + 1);
-}
-
 int fetch_blob(Fetcher *fetcher, const Descriptor *blob, int fd, Error *err) {
     _cleanup_hash_ Hash *hash = hash_new();
     Download download = { .blob = blob, .fd = fd, .size = hash_add_file(hash, fd), .hash = hash };
@@ -268,6 +257,6 @@ int fetch_blob(Fetcher *fetcher, const Descriptor *blob, int fd, Error *err) {
 
     int r = download.size < 0 || download.size >= blob->size ? download_discard(&download, err) : 0;
     if (r >= 0)
-        r = download_check_room(&download, err);
+        r = fd_check_room(fd, (uint64_t) (blob->size - download.size), err);
     return r < 0 ? r : fetcher_try(fetcher, false, download_attempt, &download, err);
 }

@@ -65,10 +65,14 @@ static int config_obtain(Fetcher *fetcher, const char *store, Manifest *manifest
 static int tree_obtain(Fetcher *fetcher, const char *store, const char *digest, Error *err) {
     _cleanup_(manifest_done) Manifest manifest = {};
 
+    /* Even a full disk does not keep a tree that is there from being used. */
+    if (store_use_tree(store, digest))
+        return 0;
+
     _cleanup_close_ int lock = store_lock_tree(store, digest, err);
     if (lock < 0)
         return lock;
-    if (store_use_tree(store, digest))
+    if (store_use_tree(store, digest)) /* Another pull has made it meanwhile. */
         return 0;
 
     int r = manifest_fetch(fetcher, digest, &manifest, err);

@@ -296,12 +296,15 @@ static int regular_create(Rootfs *rootfs, const char *path, struct archive *tar,
     if (fd < 0)
         return error_errno(err, "creating it");
 
-    int r = data_copy(tar, fd, err);
+    bool sparse = archive_entry_sparse_count(entry) > 0;
+    int r = sparse ? 0 : fd_check_room(fd, (uint64_t) size, err);
+    if (r >= 0)
+        r = data_copy(tar, fd, err);
     if (r < 0)
         return r;
 
     /* A sparse file may end in a hole. The mode comes last, since a write would clear a setuid bit. */
-    if (archive_entry_sparse_count(entry) > 0 && ftruncate(fd, size) < 0)
+    if (sparse && ftruncate(fd, size) < 0)
         return error_errno(err, "writing it");
     return fchmod(fd, archive_entry_perm(entry) & ALLPERMS) < 0 ? error_errno(err, "setting its mode") : 0;
 }
