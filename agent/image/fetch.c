@@ -179,7 +179,7 @@ typedef struct Download {
 } Download;
 
 static int download_discard(Download *download, Error *err) {
-    (void) hash_finish(download->hash);
+    hash_reset(download->hash);
     download->size = 0;
     return ftruncate(download->fd, 0) < 0 ? error_errno(err, "emptying its file") : 0;
 }
@@ -221,13 +221,10 @@ static int download_rest(Download *download, Registry *registry, Error *err) {
     if (r < 0)
         return reply.status == 416 ? IMAGE_INVALID : r;
 
-    HashText found = hash_finish(download->hash);
+    HashText found = hash_text(download->hash);
     if (!streq(found.text, blob->digest))
         return error_set(err, IMAGE_INVALID, "%s sent %" PRId64 " bytes with the wrong digest, %s",
                          reply.host, download->size, found.text);
-    if (download->size != blob->size)
-        return error_set(err, IMAGE_INVALID, "it has %" PRId64 " bytes, but the manifest states %" PRId64,
-                         download->size, blob->size);
     return 0;
 }
 
@@ -248,15 +245,24 @@ static int download_attempt(Registry *registry, void *userdata, Error *err) {
     }
 }
 
+static int download_complete(Download *download, Fetcher *fetcher, Error *err) {
+    int r =
+        download->size < 0 || download->size >= download->blob->size ? download_discard(download, err) : 0;
+
+    if (r >= 0)
+        r = fd_check_room(download->fd, (uint64_t) (download->blob->size - download->size), err);
+    return r < 0 ? r : fetcher_try(fetcher, false, download_attempt, download, err);
+}
+
 int fetch_blob(Fetcher *fetcher, const Descriptor *blob, int fd, Error *err) {
     _cleanup_hash_ Hash *hash = hash_new();
     Download download = { .blob = blob, .fd = fd, .size = hash_add_file(hash, fd), .hash = hash };
 
-    if (download.size == blob->size && streq(hash_finish(hash).text, blob->digest))
-        return 0;
-
-    int r = download.size < 0 || download.size >= blob->size ? download_discard(&download, err) : 0;
-    if (r >= 0)
-        r = fd_check_room(fd, (uint64_t) (blob->size - download.size), err);
-    return r < 0 ? r : fetcher_try(fetcher, false, download_attempt, &download, err);
+    /* A sound file is never written to, whatever size this manifest states: another pull may be reading it.
+     */
+    int r = streq(hash_text(hash).text, blob->digest) ? 0 : download_complete(&download, fetcher, err);
+    if (r >= 0 && download.size != blob->size)
+        return error_set(err, IMAGE_INVALID, "it has %" PRId64 " bytes, but the manifest states %" PRId64,
+                         download.size, blob->size);
+    return r;
 }

@@ -4,12 +4,15 @@
 #include "common/util/alloc.h"
 #include "common/util/digest.h"
 
-static Hash *hash_reset(Hash *hash) {
-    return must(EVP_DigestInit_ex(hash, EVP_sha256(), NULL) ? hash : NULL);
+void hash_reset(Hash *hash) {
+    (void) must(EVP_DigestInit_ex(hash, EVP_sha256(), NULL) ? hash : NULL);
 }
 
 Hash *hash_new(void) {
-    return hash_reset(must(EVP_MD_CTX_new()));
+    Hash *hash = must(EVP_MD_CTX_new());
+
+    hash_reset(hash);
+    return hash;
 }
 
 void hash_add(Hash *hash, const void *data, size_t size) {
@@ -29,12 +32,12 @@ int64_t hash_add_file(Hash *hash, int fd) {
     }
 }
 
-HashText hash_finish(Hash *hash) {
+HashText hash_text(const Hash *hash) {
+    _cleanup_hash_ Hash *copy = hash_new();
     unsigned char bytes[EVP_MAX_MD_SIZE];
     HashText result;
 
-    (void) EVP_DigestFinal_ex(hash, bytes, NULL);
-    (void) hash_reset(hash);
+    (void) must(EVP_MD_CTX_copy_ex(copy, hash) && EVP_DigestFinal_ex(copy, bytes, NULL) ? copy : NULL);
     (void) snprintf(result.text, sizeof(result.text), "sha256:%s", digest_from_bytes(bytes).text);
     return result;
 }
@@ -43,5 +46,5 @@ HashText hash_of(const void *data, size_t size) {
     _cleanup_hash_ Hash *hash = hash_new();
 
     hash_add(hash, data, size);
-    return hash_finish(hash);
+    return hash_text(hash);
 }

@@ -21,7 +21,8 @@ void hash_add(Hash *hash, const void *data, size_t size);
 /* Adds the rest of a file. Returns the number of bytes, or a negative errno. */
 int64_t hash_add_file(Hash *hash, int fd);
 
-/* Leaves the hash ready for another stream. */
-HashText hash_finish(Hash *hash);
+/* The digest of what has been added so far. */
+HashText hash_text(const Hash *hash);
+void hash_reset(Hash *hash);
 
 HashText hash_of(const void *data, size_t size);

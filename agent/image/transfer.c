@@ -197,6 +197,8 @@ static int hop_fault(CURLcode code, const char *host, const char *detail, Error 
     /* libcurl's own words would quote a malformed proxy variable, password and all. */
     if (isempty(detail) || code == CURLE_COULDNT_RESOLVE_PROXY || strstr(detail, "Unsupported proxy"))
         detail = curl_easy_strerror(code);
+    else if (strstr(detail, "wrong version number"))
+        detail = "it does not speak HTTPS, and plain HTTP is not configured for it";
     error_write(err, "talking to %s: %s", host, detail);
 
     switch (code) {

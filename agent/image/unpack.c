@@ -87,6 +87,7 @@ static int stream_open(Stream *stream, struct archive *decompressor, int fd, Err
     int status = archive_read_next_header(decompressor, &entry);
     stream->decompressor = decompressor;
     stream->size = 0;
+    hash_reset(stream->hash);
     stream->ended = status == ARCHIVE_EOF;
     return status < ARCHIVE_OK ? archive_fault(decompressor, err) : 0;
 }
@@ -136,7 +137,7 @@ static int layer_apply(const Descriptor *layer, int blobs_fd, Stream *stream, Ro
     if (r < 0)
         return r;
 
-    HashText found = hash_finish(stream->hash);
+    HashText found = hash_text(stream->hash);
     if (layer->diff_id && !streq(layer->diff_id, found.text))
         return error_set(err, IMAGE_INVALID, "unpacked, its digest is %s, but the image's config says %s",
                          found.text, layer->diff_id);

@@ -6,7 +6,8 @@
 #include <sys/wait.h>
 
 #include "agent/host/child.h"
-#include "agent/image/hash.h"
+#include "agent/image/fault.h"
+#include "agent/image/fetch.h"
 #include "agent/image/pull.h"
 #include "agent/image/store.h"
 #include "common/util/file.h"
@@ -134,6 +135,31 @@ TEST(a_digest_whose_tree_is_there_needs_no_registry) {
         image_pull(&(PullRequest){ reference, STORE, .host_root = scratch_root() });
     ck_assert_pstr_eq(result.message, NULL);
     ck_assert_pstr_eq(result.digest, digest.text);
+}
+
+TEST(a_stored_blob_is_reused_and_survives_a_manifest_that_misstates_its_size) {
+    _cleanup_(reference_done) Reference reference = {};
+    _cleanup_(fetcher_freep) Fetcher *fetcher = NULL;
+    _cleanup_free_ char *text = NULL;
+    HashText digest = hash_of("layer", 5);
+    unsigned port;
+    Error err;
+
+    _cleanup_close_ int registry = silent_registry(&port);
+    _cleanup_free_ char *image = xasprintf("127.0.0.1:%u/a:1", port);
+    ck_assert_int_ge(registry, 0);
+    assert_ok(reference_parse(image, &reference, &err));
+    assert_ok(fetcher_new(&reference, scratch_root(), NULL, &fetcher, &err));
+    assert_ok(file_replace(test_path("blob"), "layer", 5, 0600, &err));
+
+    for (int64_t size = 4; size <= 6; size++) {
+        _cleanup_close_ int fd = open(test_path("blob"), O_RDWR | O_APPEND | O_CLOEXEC);
+
+        ck_assert_int_eq(fetch_blob(fetcher, &(Descriptor){ digest.text, size }, fd, &err),
+                         size == 5 ? 0 : IMAGE_INVALID);
+    }
+    assert_ok(file_read_line(test_path("blob"), &text, &err));
+    ck_assert_str_eq(text, "layer");
 }
 
 TEST(a_brief_pull_soon_gives_up_on_a_silent_registry) {
