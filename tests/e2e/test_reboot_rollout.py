@@ -7,9 +7,8 @@ import pytest
 
 from harness import policy, wait_for
 from harness.fleet import ROLLOUT_TIMEOUT
-
-BEFORE_REBOOT = ["apply", "apply-check", "config", "config-check"]
-AFTER_REBOOT = ["post-interrupt", "post-interrupt-check"]
+from harness.reboots import (AFTER_REBOOT, BEFORE_REBOOT, assert_installed_with_one_reboot,
+                             assert_never_failed, reboot_package)
 
 BATCH_RESET = json.dumps([{
     "op": "replace",
@@ -21,41 +20,15 @@ BATCH_RESET = json.dumps([{
 UNTIL_SHUTDOWN = 'until [[ $(systemctl is-system-running) == stopping ]]; do sleep 0.05; done'
 
 
-def reboot_package(fleet, steps=None, **fields):
-    steps = {"apply": "", "config": "", "post-interrupt": "", **(steps or {})}
-    return {"tuning": fleet.package("tuning", steps, interrupt={"type": "reboot"}, **fields)}
-
-
 def roll_out_one_by_one(fleet, packages, **spec):
     # The budget leaves room for every node, so only the batches and the stop hold nodes back.
     fleet.api.create(policy("careful", initialBatch=1, batchThreshold=100, failureThreshold=1))
     return fleet.roll_out("tune", packages, deploymentPolicy="careful", **spec)
 
 
-def modes_by_boot(node):
-    return [[run.mode for run in node.runs() if run.boot_id == boot_id]
-            for boot_id in node.boot_ids()]
-
-
 def wait_until_host_is_done(node):
     node.wait_for_step("post-interrupt-check")
     wait_for(f"{node} to be uncordoned", lambda: not node.is_cordoned())
-
-
-def assert_installed_with_one_reboot(node):
-    assert modes_by_boot(node) == [BEFORE_REBOOT, AFTER_REBOOT]
-    assert not node.is_cordoned()
-
-
-def assert_never_failed(fleet, node):
-    wait_for(f"{node} to read complete", lambda: node.status("tune"),
-             lambda seen: seen == "complete")
-    assert "erroring" not in fleet.history.statuses("tune")
-    assert "erroring" not in fleet.history.node_statuses(node, "tune")
-    entries = fleet.history.package_states(node, "tune")
-    assert entries
-    assert [entry for entry in entries
-            if entry["state"] == "erroring" or entry.get("restarts")] == []
 
 
 def test_three_nodes_reboot_once_each_and_one_at_a_time(fleet):
@@ -90,8 +63,8 @@ def test_a_step_that_a_shutdown_cuts_short_runs_again_and_is_no_failure(fleet, e
 
     rollout.wait_for_status("complete")
     assert [run.exit_code for run in node.runs("config")] == [exit_code, 0]
-    assert modes_by_boot(node) == [["apply", "apply-check", "config"], ["config", "config-check"],
-                                   AFTER_REBOOT]
+    assert node.modes_by_boot() == [["apply", "apply-check", "config"], ["config", "config-check"],
+                                    AFTER_REBOOT]
     assert not node.is_cordoned()
     assert_never_failed(fleet, node)
 
@@ -199,7 +172,7 @@ def test_a_crash_in_a_step_repeats_only_that_stage(fleet, mode, expected):
     node.clear_flag("hold")
 
     rollout.wait_for_status("complete")
-    assert modes_by_boot(node) == expected
+    assert node.modes_by_boot() == expected
     assert not any(run.overlapped for run in node.runs())
     assert not node.is_cordoned()
     assert_never_failed(fleet, node)

@@ -42,6 +42,35 @@ class FleetNode(Node):
         wait_for(f"run {count} of {mode} on {self.name}", lambda: self.modes_run(package),
                  lambda modes: modes.count(mode) >= count, timeout=ROLLOUT_TIMEOUT)
 
+    def modes_by_boot(self, package=None):
+        """The modes that ran, as one list for each boot."""
+        runs = self.runs(package=package)
+        return [[run.mode for run in runs if run.boot_id == boot] for boot in self.boot_ids()]
+
+    def inhibit(self, mode="block", who="flasher", why="writing firmware"):
+        """Holds a shutdown inhibitor until `stop_inhibiting`, or the next boot."""
+        self.run("systemd-run", "--quiet", "--collect", "--unit=inhibitor", "systemd-inhibit",
+                 "--what=shutdown", f"--mode={mode}", f"--who={who}", f"--why={why}", "sleep", "inf")
+        wait_for("the inhibitor", lambda: who in self.sh("systemd-inhibit --list"))
+
+    def stop_inhibiting(self):
+        # The reboot that this lets through may end the command.
+        self.run("systemctl", "stop", "--no-block", "inhibitor", check=False)
+
+    def status_line(self):
+        """What `systemctl status` shows of the agent."""
+        return self.sh("systemctl show --value --property=StatusText nodewright-agent")
+
+    def report(self):
+        """The status of the node's NodeAssignment."""
+        return (self.api.find("NodeAssignment", self.name) or {}).get("status", {})
+
+    def wait_for_wait(self, reason):
+        """Waits for the agent to report a wait with this reason, and returns its message."""
+        return wait_for(f"{self.name} to wait with {reason}",
+                        lambda: self.report().get("waiting", {}),
+                        lambda seen: seen.get("reason") == reason, ROLLOUT_TIMEOUT)["message"]
+
     def get(self):
         return self.api.get("Node", self.name)
 
@@ -93,6 +122,34 @@ class Rollout:
     def wait_for_status(self, value, timeout=ROLLOUT_TIMEOUT):
         return wait_for(f"{self.name} to be {value}", self.status,
                         lambda seen: seen.get("status") == value, timeout, interval=0.1)
+
+    def edit(self, package, **fields):
+        """Merges fields into one of spec.packages."""
+        return self.patch({"spec": {"packages": {package: fields}}})
+
+    def wait_until_complete(self, timeout=ROLLOUT_TIMEOUT):
+        """Waits for `complete` at the present generation, so it is safe straight after an edit."""
+        generation = self.get()["metadata"]["generation"]
+        return wait_for(f"{self.name} to be complete at generation {generation}", self.status,
+                        lambda seen: seen.get("status") == "complete"
+                        and seen.get("observedGeneration", 0) >= generation, timeout, interval=0.1)
+
+    def wait_to_say(self, *phrases, timeout=ROLLOUT_TIMEOUT):
+        """Waits for a True condition with all the phrases in its reason and message."""
+        def texts():
+            return [f"{condition['reason']}: {condition['message']}"
+                    for condition in self.status().get("conditions", [])
+                    if condition["status"] == "True"]
+
+        wait_for(f"{self.name} to say {phrases}", texts,
+                 lambda seen: any(all(phrase in text for phrase in phrases) for text in seen),
+                 timeout, interval=0.1)
+
+    def retry(self, compartment="__default__"):
+        """Resets the batch state, which gives failed nodes fresh attempts."""
+        self.api.patch("NodeWright", self.name, subresource="status", type="json", patch=[{
+            "op": "replace", "path": f"/status/compartmentStatuses/{compartment}/batchState",
+            "value": {"currentBatch": 1}}])
 
     def wait_for_condition(self, type, timeout=ROLLOUT_TIMEOUT):
         """Returns the condition once it is True."""
