@@ -24,6 +24,7 @@
 #define WAIT_REBOOT_REFUSED "RebootRefused"
 #define WAIT_RECORD "RecordUnusable"
 #define WAIT_RETRY "RetryingStage"
+#define WAIT_REVISION "RevisionUnavailable"
 #define WAIT_SHUTDOWN "ShuttingDown"
 #define WAIT_STAGE "RunningStage"
 #define WAIT_START_FAILED "StageNotStarted"

@@ -113,7 +113,7 @@ static Stage install_next_stage(const EntryList *entries, const Package *package
         return STAGE_CONFIG;
     if (entry->state != STATE_COMPLETE)
         return entry->stage;
-    if (entry->stage == STAGE_CONFIG && entry_has_debt(entry, package))
+    if (entry->stage != STAGE_INTERRUPT && entry_has_debt(entry, package))
         return STAGE_INTERRUPT;
     return entry->stage == STAGE_INTERRUPT || entry->post_interrupt_owed ? STAGE_POST_INTERRUPT : STAGE_NONE;
 }
@@ -285,6 +285,14 @@ void plan_finish(EntryList *entries, Entry *entry, const char *boot_id) {
     default:
         break;
     }
+}
+
+void plan_waive_interrupt(EntryList *entries, Entry *entry) {
+    bool interrupted = entry->interrupted, stays = entry->stage == STAGE_INTERRUPT;
+
+    plan_finish(entries, entry, NULL);
+    if (stays)
+        entry->interrupted = interrupted;
 }
 
 void plan_reapply(Entry *entry) {

@@ -36,6 +36,9 @@ Entry *plan_begin(EntryList *entries, const Package *package, Stage stage);
  */
 void plan_finish(EntryList *entries, Entry *entry, const char *boot_id);
 
+/* Goes past an interrupt that the spec no longer asks for. If it asks again, the interrupt is owed again. */
+void plan_waive_interrupt(EntryList *entries, Entry *entry);
+
 /* Sends an installed entry back to `apply`, for a host that forgets its changes when it boots. */
 void plan_reapply(Entry *entry);
 

@@ -1,0 +1,62 @@
+/* Announces attempts in the record, and sees when the spec has moved on from one. */
+#include <inttypes.h>
+
+#include "agent/core/pass.h"
+#include "common/plan/plan.h"
+#include "common/util/digest.h"
+
+/* Only `config` is cut off for new files. The stages before it would hand them on to it anyway. */
+static Digest attempt_inputs(const Package *package, Stage stage) {
+    Package inputs;
+
+    codec_init(&package_codec, &inputs);
+    inputs.version = package->version;
+    inputs.image = package->image;
+    inputs.container_sha = package->container_sha;
+    inputs.env = package->env;
+    if (stage == STAGE_CONFIG)
+        inputs.config_map = package->config_map;
+
+    _cleanup_json_ json_t *json = codec_encode(&package_codec, &inputs);
+    return digest_of_json(json);
+}
+
+bool attempt_is_outdated(const Attempt *attempt, const Package *package, Stage next) {
+    if (stage_is_interrupt(attempt->stage))
+        return false;
+    return !package || next != attempt->stage || !streq(attempt->inputs, attempt_inputs(package, next).text);
+}
+
+void task_name_folder(Task *task, const Package *package, const Grant *grant) {
+    string_set(&task->version, package->version);
+    string_set(&task->package_uid, grant_package_uid(grant));
+    task->generation = grant->generation;
+}
+
+void attempt_start(Pass *pass, Progress *progress, Task *task, const Package *package) {
+    Record *record = pass->record;
+    Stage stage = task->round.stage;
+
+    assert(!task->attempt && pass->decision->action.type == ACTION_NONE);
+
+    plan_begin(&progress->entries, package, stage)->state = STATE_IN_PROGRESS;
+    task_name_folder(task, package, record->grant);
+    task->round.attempts++;
+    task->attempt = NEW(Attempt);
+    *task->attempt = (Attempt){
+        .unit = xasprintf(STAGE_UNIT_PREFIX "%s-%s-%" PRId64 ".service", package->name,
+                          stage_to_string(stage), ++record->units_started),
+        .boot_id = xstrdup(pass->facts->boot_id),
+        .version = xstrdup(package->version),
+        .stage = stage,
+        .inputs = xstrdup(attempt_inputs(package, stage).text),
+    };
+
+    pass->decision->action = (Action){
+        .type = ACTION_START_ATTEMPT,
+        .package = xstrdup(package->name),
+        .timeout = pass_stage_timeout(pass, package),
+    };
+    pass_event(pass, EVENT_STAGE_STARTED, progress, package->name, stage, "Starting %s of %s %s, attempt %u.",
+               stage_to_string(stage), package->name, package->version, task->round.attempts);
+}

@@ -1,0 +1,89 @@
+/* The agent's core: a pure function from the record and the facts to the next record and what to do about it.
+ * The caller saves the record first and acts only if that succeeded, and it decides again until the record no
+ * longer changes. */
+#pragma once
+
+#include "agent/core/facts.h"
+#include "agent/core/record.h"
+
+typedef enum ActionType {
+    ACTION_NONE,
+    ACTION_START_ATTEMPT, /* The one that the package's task now holds. */
+    ACTION_REBOOT,
+} ActionType;
+
+/* Done once, for a package of the grant. */
+typedef struct Action {
+    ActionType type;
+    char *package;
+    Interrupt interrupt; /* As merged, if the attempt is one. */
+    bool resume;         /* Commands that are marked as done belong to this same debt. */
+    usec_t timeout;      /* 0 for no limit. */
+} Action;
+
+/* What the edge keeps working on for as long as decisions ask for it. It forgets the answer to whatever they
+ * no longer ask for, which is what keeps answers fresh. */
+typedef struct Needs {
+    bool revision; /* The grant's. */
+    StringList images;
+    StringList values;
+    DrainNeed drain;
+    char *drain_resource;
+    bool release;
+    StringList stopped_units;
+} Needs;
+
+typedef enum EventType {
+    EVENT_GRANT_ACCEPTED,
+    EVENT_REQUEST_DONE,
+    EVENT_STAGE_STARTED,
+    EVENT_STAGE_SUCCEEDED,
+    EVENT_STAGE_CUT_SHORT,
+    EVENT_STAGE_STOPPED,
+    EVENT_STAGE_NOT_STARTED,
+    EVENT_ATTEMPT_FAILED,
+    EVENT_GAVE_UP,
+    EVENT_REBOOT_REQUESTED,
+    EVENT_REBOOT_PROVED,
+    EVENT_COMPLETE,
+    EVENT_NEW_IDENTITY,
+    _EVENT_MAX,
+} EventType;
+
+/* For the journal. */
+typedef struct Event {
+    EventType type;
+    char *resource;
+    char *package;
+    Stage stage;
+    char *message;
+} Event;
+
+typedef struct Decision {
+    Action action;
+    Needs needs;
+    bool accepting; /* The next report accepts the grant on offer. */
+    Wait wait;
+    usec_t wake_at; /* When to decide again, with a fresh look at the host, if nothing changes before. */
+    LIST(Event) events;
+} Decision;
+
+void decision_done(Decision *decision);
+
+/* The first order that is not complete, or NULL if they all are. */
+const LocalOrder *local_orders_current(const LocalOrderList *orders, const Record *record);
+
+/* Whether they are all complete, or one has ended short of that. */
+bool local_orders_have_ended(const LocalOrderList *orders, const Record *record);
+
+Decision agent_decide(Record *record, const Facts *facts);
+
+/* What the assignment's status should say. `facts->assignment` must be set; `record` is NULL if it is
+ * unreadable. The caller releases the result. */
+Report agent_report(const Record *record, const Facts *facts, const Decision *decision);
+
+/* Whether a wait is part of any rollout, rather than a sign of trouble. */
+bool wait_reason_is_routine(const char *reason);
+
+/* Whether a report differs from the last in more than routine progress, which can wait a moment for more. */
+bool report_is_urgent(const Report *last, const Report *next);

@@ -1,0 +1,114 @@
+/* All that the agent's core knows beyond its record. The edge gathers these, and owns what they point to. */
+#pragma once
+
+#include "agent/stage/job.h"
+#include "common/api/assignment.h"
+
+typedef struct Limits {
+    unsigned retries;     /* After a stage's first attempt, and after the first request for a reboot. */
+    usec_t retry_delay;   /* Before the first retry; it doubles. */
+    usec_t stage_timeout; /* For packages that set none; 0 for no limit. */
+    usec_t boot_wait;     /* For the network, the runtime and the kubelet. */
+    usec_t silence;       /* Report.due_after */
+    bool reapply_on_reboot;
+    bool ignore_inhibitors;
+} Limits;
+
+#define STAGE_UNIT_PREFIX "nodewright-stage-"
+
+/* An attempt's unit, as systemd and the runner's result file show it. */
+typedef struct StageUnit {
+    char *name;
+    bool running; /* Or about to be, or still stopping. */
+    bool stopping;
+    bool timed_out;
+    bool out_of_memory;
+    char *ending;      /* How it came to fail, or why it could not be started; NULL if nothing is known. */
+    JobResult *result; /* NULL if the runner never got as far as writing one. */
+} StageUnit;
+
+typedef struct Host {
+    char *systemd_error; /* If set, nothing else here is known. */
+    bool shutting_down;
+    char *starting_unit; /* The network, runtime or kubelet, if one is not up yet. */
+    char *logind_error;
+    char *inhibitor;      /* Who blocks a shutdown, and why. */
+    char *reboot_refusal; /* logind's answer to the last request, unless it was yes. */
+    LIST(StageUnit) units;
+} Host;
+
+void stage_unit_done(StageUnit *unit);
+void host_done(Host *host);
+
+/* A unit of which nothing is known is one that is not running, so this is never NULL. */
+const StageUnit *host_find_unit(const Host *host, const char *name);
+StageUnit *host_ensure_unit(Host *host, const char *name);
+
+typedef enum SupplyState {
+    SUPPLY_PENDING,
+    SUPPLY_READY,
+    SUPPLY_FAILING, /* It is being tried again. */
+    SUPPLY_INVALID, /* Trying again will not help. */
+} SupplyState;
+
+/* Something that an attempt needs: its image, or the values of its environment. */
+typedef struct Supply {
+    SupplyState state;
+    const char *digest; /* Of a ready image. */
+    Wait wait;          /* Why it is not ready. */
+} Supply;
+
+/* What is at hand for one package of the grant. */
+typedef struct Supplies {
+    const char *package;
+    Supply image;
+    Supply values;
+} Supplies;
+
+typedef enum DrainNeed {
+    DRAIN_NOT_NEEDED,
+    DRAIN_EVICT,
+    DRAIN_WATCH, /* After a timeout: only see whether the pods leave. */
+} DrainNeed;
+
+/* How far the node is from being cordoned and drained, by facts read since the core began to ask. */
+typedef struct DrainFacts {
+    DrainNeed need; /* With `resource`, the question that this answers. */
+    const char *resource;
+    bool cleared;
+    bool cordoned;
+    bool found_pods;
+    Wait wait;
+    BlockerList blockers;
+} DrainFacts;
+
+/* A resource in the manifest given to `apply FILE`. */
+typedef struct LocalOrder {
+    char *id;
+    Grant grant;
+    Revision revision;
+} LocalOrder;
+
+/* Taken one after another, up to the first that fails. */
+typedef LIST(LocalOrder) LocalOrderList;
+
+typedef struct Facts {
+    usec_t now;  /* Monotonic. */
+    usec_t wall; /* Only for showing, and for what must outlast a boot. */
+    const Limits *limits;
+    const char *machine_id;
+    const char *boot_id;
+    const Host *host;
+
+    const Assignment *assignment; /* NULL until one has been seen. */
+    Wait api_wait;                /* Why the agent cannot report just now. */
+    LocalOrderList local;
+
+    /* Answers to what was needed under the record's present grant and revision. */
+    const Revision *revision;
+    Wait revision_wait;
+    LIST(Supplies) supplies;
+    DrainFacts drain;
+    bool released;
+    Wait release_wait;
+} Facts;

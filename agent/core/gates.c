@@ -1,0 +1,137 @@
+/* What must hold before a stage or an interrupt starts. A closed gate asks the edge for what it lacks. */
+#include "agent/core/pass.h"
+
+static const Supplies *supplies_find(const Facts *facts, const char *package) {
+    static const Supplies none = {};
+
+    LIST_FOREACH(supplies, facts->supplies)
+        if (streq(supplies->package, package))
+            return supplies;
+    return &none;
+}
+
+static bool supply_is_ready(Pass *pass, Progress *progress, Task *task, const Supply *supply,
+                            const char *failure) {
+    if (supply->state == SUPPLY_READY)
+        round_clear_obstacle(task, failure);
+    else if (supply->state == SUPPLY_FAILING)
+        round_obstruct(pass, progress, task, failure, &supply->wait);
+    else if (supply->state == SUPPLY_INVALID)
+        round_fail(pass, progress, task, supply->wait.reason, supply->wait.message);
+
+    return supply->state == SUPPLY_READY;
+}
+
+bool gate_image(Pass *pass, Progress *progress, Task *task, const Package *package) {
+    const Supply *image = &supplies_find(pass->facts, task->package)->image;
+    _cleanup_free_ char *reference = package_reference(package);
+
+    string_list_add_unique(&pass->decision->needs.images, task->package);
+    if (image->state == SUPPLY_PENDING)
+        pass_wait(pass, WAIT_PULL, "pulling %s", reference);
+    if (!supply_is_ready(pass, progress, task, image, FAILURE_PULL))
+        return false;
+
+    string_set(&task->reference, reference);
+    string_set(&task->digest, image->digest);
+    task->vetted = true;
+    return true;
+}
+
+bool gate_values(Pass *pass, Progress *progress, Task *task) {
+    const Supply *values = &supplies_find(pass->facts, task->package)->values;
+
+    string_list_add_unique(&pass->decision->needs.values, task->package);
+    if (values->state == SUPPLY_PENDING)
+        pass_wait(pass, WAIT_STAGE, "preparing %s of %s", stage_to_string(task->round.stage), task->package);
+    return supply_is_ready(pass, progress, task, values, FAILURE_VALUES);
+}
+
+bool gate_boot(Pass *pass) {
+    const Facts *facts = pass->facts;
+
+    if (!facts->host->starting_unit ||
+        facts->now >= usec_add(pass->record->boot_seen_at, facts->limits->boot_wait))
+        return true;
+
+    pass_wait(pass, WAIT_BOOT, "waiting up to %s after the boot for %s",
+              duration_format(facts->limits->boot_wait).text, facts->host->starting_unit);
+    pass_wake_at(pass, facts->now + HOST_POLL_INTERVAL);
+    return false;
+}
+
+static void drain_need(Pass *pass, const Progress *progress, DrainNeed need) {
+    pass->decision->needs.drain = need;
+    string_set(&pass->decision->needs.drain_resource, progress->name);
+}
+
+static const DrainFacts *drain_facts(const Pass *pass, const Progress *progress, DrainNeed need) {
+    static const DrainFacts none = {};
+    const DrainFacts *drain = &pass->facts->drain;
+
+    return drain->need == need && streq(drain->resource, progress->name) ? drain : &none;
+}
+
+static void drain_time_out(Pass *pass, Progress *progress, const DrainFacts *drain) {
+    progress->drain_failure = NEW(Failure);
+    *progress->drain_failure = (Failure){
+        .reason = xstrdup(FAILURE_DRAIN_TIMEOUT),
+        .message =
+            xasprintf("the drain did not finish within %s: %s",
+                      duration_format(progress->revision.drain.timeout).text, strempty(drain->wait.message)),
+        .exit_code = -1,
+    };
+    pass_event(pass, EVENT_GAVE_UP, progress, NULL, STAGE_NONE, "Giving up: %s.",
+               progress->drain_failure->message);
+}
+
+bool gate_drain(Pass *pass, Progress *progress) {
+    const DrainFacts *drain = drain_facts(pass, progress, DRAIN_EVICT);
+    usec_t timeout = progress->revision.drain.timeout, wall = pass->facts->wall;
+
+    if (pass->record->local)
+        return true;
+    if (progress->drain_failure)
+        return false;
+
+    drain_need(pass, progress, DRAIN_EVICT);
+    progress->cordoned |= drain->cordoned;
+    if (drain->cleared) {
+        progress->drain_start = 0;
+        return true;
+    }
+
+    if (drain->found_pods && progress->drain_start == 0)
+        progress->drain_start = wall;
+
+    /* Only on pods that have been seen: a drain that is taken up again may find them gone. */
+    if (drain->found_pods && timeout > 0) {
+        usec_t deadline = usec_add(progress->drain_start, timeout);
+
+        if (wall >= deadline) {
+            drain_time_out(pass, progress, drain);
+            return false;
+        }
+        pass_wake_at(pass, usec_add(pass->facts->now, deadline - wall));
+    }
+
+    if (drain->wait.reason)
+        pass_wait(pass, drain->wait.reason, "%s", drain->wait.message);
+    else
+        pass_wait(pass, WAIT_DRAIN, "checking that the node is cordoned and drained");
+    return false;
+}
+
+void drain_watch_after_timeout(Pass *pass) {
+    LIST_FOREACH(progress, pass->record->resources) {
+        if (!progress->drain_failure)
+            continue;
+
+        if (drain_facts(pass, progress, DRAIN_WATCH)->cleared)
+            progress_forget_drain(progress);
+        else {
+            drain_need(pass, progress, DRAIN_WATCH);
+            return;
+        }
+    }
+}

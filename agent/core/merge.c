@@ -1,0 +1,139 @@
+/* Interrupts that are due together run as one. The merge is worked out afresh from the entries at each pass
+ * and is stored nowhere, so no package can wait for another's interrupt in vain, or inherit its services. */
+#include "agent/core/pass.h"
+#include "common/plan/plan.h"
+
+Entry *progress_find_due_interrupt(const Progress *progress, const char *package) {
+    const Package *spec = revision_find(&progress->revision, package);
+
+    LIST_FOREACH(entry, progress->entries) {
+        bool current =
+            entry->stage == STAGE_UNINSTALL_INTERRUPT || !spec || streq(entry->version, spec->version);
+
+        if (streq(entry->name, package) && current && stage_is_interrupt(entry->stage) &&
+            entry->state != STATE_COMPLETE)
+            return entry;
+    }
+    return NULL;
+}
+
+void merge_done(Merge *merge) {
+    interrupt_done(&merge->interrupt);
+    string_list_done(&merge->packages);
+}
+
+void merge_add(Merge *merge, const Progress *progress, const Package *package, bool removing) {
+    _cleanup_(interrupt_done) Interrupt own = plan_interrupt(&progress->entries, package, removing);
+
+    if (own.type > merge->interrupt.type)
+        merge->owner = package;
+
+    interrupt_merge(&merge->interrupt, &own);
+    string_list_add(&merge->packages, package->name);
+    merge->failed |= !!progress_find_task(progress, package->name)->round.failure;
+}
+
+void merge_mark_entries(const Merge *merge, Progress *progress) {
+    LIST_FOREACH(package, merge->packages) {
+        Entry *entry = progress_find_due_interrupt(progress, *package);
+
+        if (entry->state != STATE_ERRORING)
+            entry->state = streq(*package, merge->owner->name) ? STATE_IN_PROGRESS : STATE_SKIPPED;
+    }
+}
+
+/* A reboot ends the agent's reports, so the last one must already say why. */
+static bool reboot_is_announced(Pass *pass, const Progress *progress, const Entry *entry) {
+    const Facts *facts = pass->facts;
+
+    if (pass->record->local)
+        return true;
+
+    const ResourceReport *report =
+        facts->assignment ? report_find(&facts->assignment->status, progress->name) : NULL;
+    const Entry *reported = report ? entry_list_find(&report->entries, entry->name, entry->version) : NULL;
+    if (reported && reported->stage == entry->stage && streq(reported->armed_boot_id, facts->boot_id))
+        return true;
+
+    if (facts->api_wait.reason)
+        pass_wait(pass, facts->api_wait.reason, "%s", facts->api_wait.message);
+    return false;
+}
+
+static bool reboot_is_inhibited(Pass *pass, Progress *progress, Task *task) {
+    _cleanup_(wait_done) Wait wait = {};
+    const Facts *facts = pass->facts;
+
+    if (!facts->host->inhibitor || facts->limits->ignore_inhibitors) {
+        round_clear_obstacle(task, FAILURE_REBOOT);
+        return false;
+    }
+
+    wait_set(&wait, WAIT_INHIBITED, "the reboot for %s is inhibited by %s", task->package,
+             facts->host->inhibitor);
+    round_obstruct(pass, progress, task, FAILURE_REBOOT, &wait);
+    pass_wake_at(pass, facts->now + HOST_POLL_INTERVAL);
+    return true;
+}
+
+/* We are here in the boot that armed the debt, with no shutdown under way: no earlier request has had an
+ * effect. */
+static void reboot_run(Pass *pass, Progress *progress, Task *task, const Package *package) {
+    const Host *host = pass->facts->host;
+    Round *round = &task->round;
+
+    if (round->reboot_requests > 0 && host->reboot_refusal)
+        wait_set(&round->setback, WAIT_REBOOT_REFUSED, "logind did not reboot the host: %s",
+                 host->reboot_refusal);
+    if (round_is_held_back(pass, task))
+        return;
+
+    if (round->reboot_requests > pass->facts->limits->retries) {
+        _cleanup_free_ char *message =
+            xasprintf("after %u requests, %s", round->reboot_requests, round->setback.message);
+        round_fail(pass, progress, task, FAILURE_REBOOT, message);
+        return;
+    }
+    if (reboot_is_inhibited(pass, progress, task))
+        return;
+
+    if (round->reboot_requests > 0)
+        pass_wait(pass, round->setback.reason, "%s", round->setback.message);
+    else
+        pass_wait(pass, WAIT_REBOOT, "rebooting for %s", package->name);
+    if (!reboot_is_announced(pass, progress, progress_find_due_interrupt(progress, package->name)) ||
+        !gate_drain(pass, progress))
+        return;
+
+    /* With no list of inhibitors we do not ask, even if logind might answer by now. */
+    _cleanup_free_ char *outcome =
+        host->logind_error ? xasprintf("logind cannot be reached for the reboot: %s", host->logind_error)
+                           : xstrdup("logind was asked to reboot, but the host is still up in the same boot");
+    round_set_back(pass, task, ++round->reboot_requests, WAIT_REBOOT_REFUSED, outcome);
+    if (host->logind_error)
+        return;
+
+    task_name_folder(task, package, pass->record->grant);
+    pass->decision->action = (Action){ .type = ACTION_REBOOT, .package = xstrdup(package->name) };
+    pass_event(pass, EVENT_REBOOT_REQUESTED, progress, package->name, round->stage,
+               "Asking logind to reboot for %s, from boot %s.", package->name, pass->facts->boot_id);
+}
+
+void merge_run(Pass *pass, Progress *progress, const Merge *merge) {
+    Task *task = progress_find_task(progress, merge->owner->name);
+
+    if (merge->interrupt.type == INTERRUPT_REBOOT) {
+        reboot_run(pass, progress, task, merge->owner);
+        return;
+    }
+
+    if (round_is_held_back(pass, task) || !gate_boot(pass) || !gate_drain(pass, progress))
+        return;
+
+    bool resume =
+        task->inherited_markers || progress_find_due_interrupt(progress, task->package)->restarts > 0;
+    attempt_start(pass, progress, task, merge->owner);
+    codec_copy(&codec_string_list, &task->attempt->covers, &merge->packages);
+    codec_copy(&interrupt_codec, &pass->decision->action.interrupt, &merge->interrupt);
+    pass->decision->action.resume = resume;
+}

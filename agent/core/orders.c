@@ -1,0 +1,243 @@
+/* Takes in what others ask of the agent: requests, grants, and the manifests of `apply FILE`. */
+#include <inttypes.h>
+
+#include "agent/core/pass.h"
+
+static void assignment_meet(Pass *pass, const Assignment *assignment) {
+    Record *record = pass->record;
+
+    if (record->node_uid && !streq(record->node_uid, assignment->spec.node_uid)) {
+        pass_event(pass, EVENT_NEW_IDENTITY, NULL, NULL, STAGE_NONE,
+                   "The Node has been registered anew. Keeping progress and debts, but no place.");
+        LIST_FOREACH(progress, record->resources) {
+            progress->holds_place = progress->cordoned = false;
+            string_set(&progress->compartment, NULL);
+            progress_retry(progress);
+        }
+    } else if (streq(record->assignment_uid, assignment->uid))
+        return;
+
+    /* A reimaged host meets an assignment with a past, and must not live through it again. */
+    const Report *past = &assignment->status;
+    record->serial = past->finished ? past->serial : 0;
+    record->last_request = past->last_request;
+    string_set(&record->node_uid, assignment->spec.node_uid);
+    string_set(&record->assignment_uid, assignment->uid);
+    if (!record->local)
+        record_drop_grant(record);
+}
+
+/* For entries that are being overwritten: what runs for them is stopped, and its result will not count. */
+static void tasks_abandon(Progress *progress, const char *package, const char *version) {
+    LIST_FOREACH(task, progress->tasks) {
+        if (package && !streq(task->package, package))
+            continue;
+
+        round_done(&task->round);
+        if (task->attempt && (!version || streq(task->attempt->version, version)))
+            task->attempt->stopping = task->attempt->discarded = true;
+    }
+}
+
+static void request_set_state(Progress *progress, const Request *request) {
+    LIST_FOREACH(entry, request->entries) {
+        tasks_abandon(progress, entry->name, entry->version);
+        entry_list_remove(&progress->entries, entry->name, entry->version);
+        codec_copy(&entry_codec, LIST_ADD(&progress->entries), entry);
+    }
+}
+
+static void request_adopt(Pass *pass, Progress *progress, const Request *request) {
+    if (progress->entries.n > 0 || progress_has_attempt(progress))
+        return;
+
+    codec_copy(&entry_list_codec, &progress->entries, &request->entries);
+    LIST_FOREACH(entry, progress->entries) {
+        Task *task = progress_ensure_task(progress, entry->name);
+
+        string_set(&task->version, entry->version);
+        string_set(&task->package_uid, request->package_uid);
+        task->generation = request->generation;
+        task->inherited_markers = stage_is_interrupt(entry->stage) && entry->state != STATE_COMPLETE;
+
+        /* If a marker shows that the host has booted since, the evidence lifts this again at once. */
+        if (entry->state == STATE_ERRORING && !task->round.failure) {
+            round_aim(task, entry->version, entry->stage);
+            round_fail(pass, progress, task, FAILURE_STEP, "it had failed under the previous operator");
+        }
+    }
+}
+
+static void request_carry_out(Pass *pass, const Request *request) {
+    Progress *progress = record_ensure(pass->record, request->resource);
+
+    switch (request->type) {
+    case REQUEST_RETRY:
+        progress_retry(progress);
+        break;
+    case REQUEST_RESET:
+        tasks_abandon(progress, request->package, request->version);
+        entry_list_remove(&progress->entries, request->package, request->version);
+        progress_forget_drain(progress);
+        break;
+    case REQUEST_SET_STATE:
+        request_set_state(progress, request);
+        break;
+    case REQUEST_ADOPT:
+        request_adopt(pass, progress, request);
+        break;
+    }
+
+    pass->record->last_request = request->number;
+    pass_event(pass, EVENT_REQUEST_DONE, progress, request->package, STAGE_NONE,
+               "Carried out request %" PRId64 " for %s: %s.", request->number, progress->name,
+               request_type_to_string(request->type));
+}
+
+/* Whether work for another resource, which is never cut into, has yet to end. */
+static bool record_is_busy_elsewhere(const Record *record, const char *resource) {
+    LIST_FOREACH(progress, record->resources)
+        if (!streq(progress->name, resource) && progress_has_attempt(progress))
+            return true;
+    return false;
+}
+
+static Progress *grant_store(Pass *pass, const Grant *grant, bool local) {
+    Record *record = pass->record;
+    Progress *progress = record_ensure(record, grant->resource);
+
+    record_drop_grant(record);
+    record->grant = NEW(Grant);
+    codec_copy(&grant_codec, record->grant, grant);
+    record->local = local;
+
+    string_set(&progress->uid, grant->uid);
+    progress->baked = false;
+    pass_event(pass, EVENT_GRANT_ACCEPTED, progress, NULL, STAGE_NONE, "%s %s.",
+               grant->mode == GRANT_REMOVE ? "Removing" : "Working on", grant->resource);
+    return progress;
+}
+
+/* Stopping needs no acceptance. Interrupts are left to finish, as half of one is of use to nobody. */
+static void grant_stop(Record *record, const Grant *grant) {
+    const Progress *progress =
+        grant && grant->mode == GRANT_PAUSE ? record_find(record, grant->resource) : NULL;
+
+    if (record->local)
+        return;
+
+    record_drop_grant(record);
+    if (progress)
+        LIST_FOREACH(task, progress->tasks)
+            if (task->attempt && !stage_is_interrupt(task->attempt->stage))
+                task->attempt->stopping = true;
+}
+
+static bool offer_take(Pass *pass, const Assignment *assignment) {
+    const Grant *grant = assignment->spec.grant;
+    Record *record = pass->record;
+
+    if (!grant || grant->mode == GRANT_FINISH || grant->mode == GRANT_PAUSE) {
+        grant_stop(record, grant);
+        record->serial = assignment->spec.serial;
+        return false;
+    }
+
+    if (record->grant && !streq(record->grant->resource, grant->resource))
+        grant_stop(record, NULL);
+    if (record->local || record_is_busy_elsewhere(record, grant->resource))
+        return false;
+
+    /* Only a stored acceptance shows that the coordinator did not withdraw the offer first. */
+    if (assignment->status.serial < assignment->spec.serial) {
+        pass->decision->accepting = true;
+        return false;
+    }
+
+    Progress *progress = grant_store(pass, grant, false);
+    record->serial = assignment->spec.serial;
+    progress->holds_place = true;
+    string_set(&progress->compartment, grant->compartment);
+    return true;
+}
+
+static void revision_store(Progress *progress, const char *name, const Revision *revision) {
+    string_set(&progress->revision_name, name);
+    codec_copy(&revision_codec, &progress->revision, revision);
+    progress_retry(progress);
+
+    LIST_FOREACH(task, progress->tasks)
+        task->vetted = false;
+}
+
+const LocalOrder *local_orders_current(const LocalOrderList *orders, const Record *record) {
+    LIST_FOREACH(order, *orders) {
+        if (!streq(order->id, record->last_local_id))
+            continue;
+
+        const Progress *progress = record_find(record, order->grant.resource);
+        if (!progress || !progress->baked)
+            return order;
+        return order + 1 < orders->items + orders->n ? order + 1 : NULL;
+    }
+    return orders->n > 0 ? orders->items : NULL;
+}
+
+bool local_orders_have_ended(const LocalOrderList *orders, const Record *record) {
+    const LocalOrder *order = local_orders_current(orders, record);
+
+    return !order || (streq(order->id, record->last_local_id) && !record->local);
+}
+
+static bool local_order_take(Pass *pass, const LocalOrder *order) {
+    Record *record = pass->record;
+    const Progress *known = record_find(record, order->grant.resource);
+
+    if ((record->grant && !record->local) || (known && known->holds_place) ||
+        record_is_busy_elsewhere(record, order->grant.resource))
+        return false;
+
+    revision_store(grant_store(pass, &order->grant, true), order->grant.revision, &order->revision);
+    string_set(&record->last_local_id, order->id);
+    return true;
+}
+
+bool orders_take(Pass *pass) {
+    const Assignment *assignment = pass->facts->assignment;
+    const LocalOrder *local = local_orders_current(&pass->facts->local, pass->record);
+    Record *record = pass->record;
+
+    if (assignment) {
+        assignment_meet(pass, assignment);
+
+        LIST_FOREACH(request, assignment->spec.requests)
+            if (request->number > record->last_request)
+                request_carry_out(pass, request);
+
+        if (assignment->spec.serial > record->serial && offer_take(pass, assignment))
+            return true;
+    }
+
+    return local && !streq(local->id, record->last_local_id) && !pass->decision->accepting &&
+           local_order_take(pass, local);
+}
+
+bool orders_have_revision(Pass *pass, Progress *progress) {
+    const char *wanted = pass->record->grant->revision;
+    const Facts *facts = pass->facts;
+
+    if (!wanted || streq(wanted, progress->revision_name))
+        return true;
+
+    if (facts->revision) {
+        revision_store(progress, wanted, facts->revision);
+        return false;
+    }
+
+    pass->decision->needs.revision = true;
+    if (facts->revision_wait.reason)
+        pass_wait(pass, facts->revision_wait.reason, "%s", facts->revision_wait.message);
+    else
+        pass_wait(pass, WAIT_GRANT, "reading revision %s", wanted);
+    return false;
+}

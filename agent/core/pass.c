@@ -1,0 +1,62 @@
+/* How a pass fills in its decision. */
+#include "agent/core/pass.h"
+
+#define WAIT_MESSAGE_MAX 1024
+
+void decision_done(Decision *decision) {
+    free(decision->action.package);
+    interrupt_done(&decision->action.interrupt);
+    string_list_done(&decision->needs.images);
+    string_list_done(&decision->needs.values);
+    string_list_done(&decision->needs.stopped_units);
+    free(decision->needs.drain_resource);
+    wait_done(&decision->wait);
+
+    LIST_FOREACH(event, decision->events) {
+        free(event->resource);
+        free(event->package);
+        free(event->message);
+    }
+    free(decision->events.items);
+    *decision = (Decision){};
+}
+
+bool wait_reason_is_routine(const char *reason) {
+    return !reason || streq(reason, WAIT_STAGE) || streq(reason, WAIT_PULL) || streq(reason, WAIT_DRAIN) ||
+           streq(reason, WAIT_REBOOT) || streq(reason, WAIT_GRANT) || streq(reason, WAIT_BOOT);
+}
+
+void pass_wait(Pass *pass, const char *reason, const char *format, ...) {
+    Wait *wait = &pass->decision->wait;
+    va_list arguments;
+
+    va_start(arguments, format);
+    _cleanup_free_ char *message = xvasprintf(format, arguments);
+    va_end(arguments);
+
+    if (!wait->reason)
+        wait_set(wait, reason, "%s", message);
+    else if (wait_reason_is_routine(wait->reason) && !wait_reason_is_routine(reason))
+        wait_set(wait, reason, "%s; %s", message, wait->message);
+    else if (!strstr(wait->message, message) && strlen(wait->message) < WAIT_MESSAGE_MAX)
+        string_append(&wait->message, "; %s", message);
+}
+
+void pass_wake_at(Pass *pass, usec_t time) {
+    pass->decision->wake_at = MIN(pass->decision->wake_at, time);
+}
+
+void pass_event(Pass *pass, EventType type, const Progress *progress, const char *package, Stage stage,
+                const char *format, ...) {
+    va_list arguments;
+
+    va_start(arguments, format);
+    *LIST_ADD(&pass->decision->events) = (Event){
+        .type = type,
+        .resource = progress ? xstrdup(progress->name) : NULL,
+        .package = xstrdup(package),
+        .stage = stage,
+        .message = xvasprintf(format, arguments),
+    };
+    va_end(arguments);
+}

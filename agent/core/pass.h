@@ -1,0 +1,89 @@
+/* One run of agent_decide(), as its parts share it. */
+#pragma once
+
+#include "agent/core/decide.h"
+
+/* How often the host is looked at while waiting for something that sends no signal. */
+#define HOST_POLL_INTERVAL USEC_PER_SEC
+
+typedef struct Pass {
+    Record *record;
+    const Facts *facts;
+    Decision *decision;
+} Pass;
+
+/* pass.c */
+
+/* Adds to what the agent says it waits for. The reason shown is the first that is not routine. */
+void pass_wait(Pass *pass, const char *reason, const char *format, ...) _printf_(3, 4);
+void pass_wake_at(Pass *pass, usec_t time);
+void pass_event(Pass *pass, EventType type, const Progress *progress, const char *package, Stage stage,
+                const char *format, ...) _printf_(6, 7);
+
+/* round.c */
+
+/* Starts a new round unless the task's is for this version and stage. */
+void round_aim(Task *task, const char *version, Stage stage);
+
+/* Notes what went wrong with a try, and holds the next back by the backoff for `count` such tries. */
+void round_set_back(Pass *pass, Task *task, unsigned count, const char *reason, const char *message);
+
+/* Whether the next try is still being held back. If so, says what for. */
+bool round_is_held_back(Pass *pass, const Task *task);
+
+/* Ends the round for good. Returns the failure, for details to be added. */
+Failure *round_fail(Pass *pass, Progress *progress, Task *task, const char *reason, const char *message);
+
+/* Waits on an obstacle, and fails the round once that has lasted for the package's `stageTimeout`. */
+void round_obstruct(Pass *pass, Progress *progress, Task *task, const char *failure, const Wait *wait);
+void round_clear_obstacle(Task *task, const char *failure);
+
+/* 0 for no limit. `package` may be NULL. */
+usec_t pass_stage_timeout(const Pass *pass, const Package *package);
+
+/* evidence.c: what became of the attempts and reboots that the record announces. */
+void evidence_check_machine(Pass *pass);
+void evidence_judge(Pass *pass);
+void evidence_settle_debts(Pass *pass);
+
+/* orders.c: requests and grants. */
+
+/* Returns whether it took a grant. The facts then answer the needs of the former one, so the pass must end.
+ */
+bool orders_take(Pass *pass);
+
+/* Whether the record's copy is the grant's revision. If not, asks for it or stores it. */
+bool orders_have_revision(Pass *pass, Progress *progress);
+
+/* work.c: the grant's stages. */
+void work_on_grant(Pass *pass, Progress *progress);
+
+/* attempt.c */
+void attempt_start(Pass *pass, Progress *progress, Task *task, const Package *package);
+bool attempt_is_outdated(const Attempt *attempt, const Package *package, Stage next);
+
+/* Notes in the task which folder on the host the package uses under the present grant. */
+void task_name_folder(Task *task, const Package *package, const Grant *grant);
+
+/* gates.c: what must hold before an act. Each says what it waits for when it returns false. */
+bool gate_image(Pass *pass, Progress *progress, Task *task, const Package *package);
+bool gate_values(Pass *pass, Progress *progress, Task *task);
+bool gate_boot(Pass *pass);
+bool gate_drain(Pass *pass, Progress *progress);
+void drain_watch_after_timeout(Pass *pass);
+
+/* merge.c: the one interrupt that stands for all that are due. */
+typedef struct Merge {
+    Interrupt interrupt;
+    const Package *owner; /* NULL if none is due. */
+    StringList packages;
+    bool failed;
+} Merge;
+
+void merge_done(Merge *merge);
+void merge_add(Merge *merge, const Progress *progress, const Package *package, bool removing);
+void merge_mark_entries(const Merge *merge, Progress *progress);
+void merge_run(Pass *pass, Progress *progress, const Merge *merge);
+
+/* The package's entry that waits at either interrupt stage, or NULL. */
+Entry *progress_find_due_interrupt(const Progress *progress, const char *package);

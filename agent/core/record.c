@@ -1,0 +1,180 @@
+#include "agent/core/record.h"
+
+static const Field attempt_fields[] = {
+    FIELD(Attempt, unit, "unit", codec_string, FIELD_REQUIRED),
+    FIELD(Attempt, boot_id, "bootID", codec_string, FIELD_REQUIRED),
+    FIELD(Attempt, version, "version", codec_string, FIELD_REQUIRED),
+    FIELD(Attempt, stage, "stage", stage_codec, FIELD_REQUIRED),
+    FIELD(Attempt, inputs, "inputs", codec_string, 0),
+    FIELD(Attempt, covers, "covers", codec_string_list, 0),
+    FIELD(Attempt, stopping, "stopping", codec_bool, 0),
+    FIELD(Attempt, discarded, "discarded", codec_bool, 0),
+    {},
+};
+static const Codec attempt_codec = CODEC_STRUCT(Attempt, attempt_fields);
+static const Codec optional_attempt_codec = CODEC_OPTIONAL(attempt_codec);
+static const Codec optional_failure_codec = CODEC_OPTIONAL(failure_codec);
+
+static const Field round_fields[] = {
+    FIELD(Round, version, "version", codec_string, 0),
+    FIELD(Round, stage, "stage", stage_codec, 0),
+    FIELD(Round, attempts, "attempts", codec_unsigned, 0),
+    FIELD(Round, failures, "failures", codec_unsigned, 0),
+    FIELD(Round, cut_short, "cutShort", codec_unsigned, 0),
+    FIELD(Round, false_starts, "falseStarts", codec_unsigned, 0),
+    FIELD(Round, reboot_requests, "rebootRequests", codec_unsigned, 0),
+    FIELD(Round, retry_at, "retryAt", codec_duration, 0),
+    FIELD(Round, setback, "setback", wait_codec, 0),
+    FIELD(Round, obstacle, "obstacle", codec_string, 0),
+    FIELD(Round, obstacle_since, "obstacleSince", codec_duration, 0),
+    FIELD(Round, failure, "failure", optional_failure_codec, 0),
+    {},
+};
+const Codec round_codec = CODEC_STRUCT(Round, round_fields);
+
+static const Field task_fields[] = {
+    FIELD(Task, package, "package", codec_string, FIELD_REQUIRED),
+    FIELD(Task, reference, "reference", codec_string, 0),
+    FIELD(Task, digest, "digest", codec_string, 0),
+    FIELD(Task, vetted, "vetted", codec_bool, 0),
+    FIELD(Task, version, "version", codec_string, 0),
+    FIELD(Task, package_uid, "packageUID", codec_string, 0),
+    FIELD(Task, generation, "generation", codec_int64, 0),
+    FIELD(Task, inherited_markers, "inheritedMarkers", codec_bool, 0),
+    FIELD(Task, round, "round", round_codec, 0),
+    FIELD(Task, attempt, "attempt", optional_attempt_codec, 0),
+    {},
+};
+const Codec task_codec = CODEC_STRUCT(Task, task_fields);
+static const Codec tasks_codec = CODEC_LIST(task_codec);
+
+static const Field progress_fields[] = {
+    FIELD(Progress, name, "name", codec_string, FIELD_REQUIRED),
+    FIELD(Progress, uid, "uid", codec_string, 0),
+    FIELD(Progress, revision_name, "revisionName", codec_string, 0),
+    FIELD(Progress, revision, "revision", revision_codec, 0),
+    FIELD(Progress, baked, "baked", codec_bool, 0),
+    FIELD(Progress, holds_place, "holdsPlace", codec_bool, 0),
+    FIELD(Progress, compartment, "compartment", codec_string, 0),
+    FIELD(Progress, cordoned, "cordoned", codec_bool, 0),
+    FIELD(Progress, drain_start, "drainStart", codec_timestamp, 0),
+    FIELD(Progress, drain_failure, "drainFailure", optional_failure_codec, 0),
+    FIELD(Progress, entries, "entries", entry_list_codec, FIELD_REQUIRED),
+    FIELD(Progress, tasks, "tasks", tasks_codec, 0),
+    {},
+};
+const Codec progress_codec = CODEC_STRUCT(Progress, progress_fields);
+static const Codec resources_codec = CODEC_LIST(progress_codec);
+static const Codec optional_grant_codec = CODEC_OPTIONAL(grant_codec);
+
+static const Field record_fields[] = {
+    FIELD(Record, format, "format", codec_int, FIELD_REQUIRED),
+    FIELD(Record, machine_id, "machineID", codec_string, FIELD_REQUIRED),
+    FIELD(Record, boot_id, "bootID", codec_string, FIELD_REQUIRED),
+    FIELD(Record, boot_seen_at, "bootSeenAt", codec_duration, 0),
+    FIELD(Record, node_uid, "nodeUID", codec_string, 0),
+    FIELD(Record, assignment_uid, "assignmentUID", codec_string, 0),
+    FIELD(Record, serial, "serial", codec_int64, 0),
+    FIELD(Record, last_request, "lastRequest", codec_int64, 0),
+    FIELD(Record, grant, "grant", optional_grant_codec, 0),
+    FIELD(Record, local, "local", codec_bool, 0),
+    FIELD(Record, last_local_id, "lastLocalID", codec_string, 0),
+    FIELD(Record, units_started, "unitsStarted", codec_int64, 0),
+    FIELD(Record, resources, "resources", resources_codec, FIELD_REQUIRED),
+    {},
+};
+const Codec record_codec = CODEC_STRUCT_WITH_DEFAULTS(Record, record_fields, .format = RECORD_FORMAT);
+
+int record_decode(const json_t *json, Record *ret, Error *err) {
+    json_int_t format = json_integer_value(json_at(json, "format"));
+
+    if (format > RECORD_FORMAT)
+        return error_set(err, -EPROTONOSUPPORT, "it has format %lld, and this agent reads up to %d", format,
+                         RECORD_FORMAT);
+    if (format < 1)
+        return error_set(err, -EBADMSG, "it names no format");
+    return codec_decode(&record_codec, json, ret, err);
+}
+
+Progress *record_find(const Record *record, const char *resource) {
+    LIST_FOREACH(progress, record->resources)
+        if (streq(progress->name, resource))
+            return progress;
+    return NULL;
+}
+
+Progress *record_ensure(Record *record, const char *resource) {
+    Progress *progress = record_find(record, resource);
+
+    if (!progress) {
+        progress = LIST_ADD(&record->resources);
+        codec_init(&progress_codec, progress);
+        progress->name = xstrdup(resource);
+    }
+    return progress;
+}
+
+void record_drop_grant(Record *record) {
+    codec_done(&optional_grant_codec, &record->grant);
+    record->local = false;
+}
+
+bool record_has_attempt(const Record *record, const char *unit) {
+    LIST_FOREACH(progress, record->resources)
+        LIST_FOREACH(task, progress->tasks)
+            if (task->attempt && (!unit || streq(task->attempt->unit, unit)))
+                return true;
+    return false;
+}
+
+Task *progress_find_task(const Progress *progress, const char *package) {
+    LIST_FOREACH(task, progress->tasks)
+        if (streq(task->package, package))
+            return task;
+    return NULL;
+}
+
+Task *progress_ensure_task(Progress *progress, const char *package) {
+    Task *task = progress_find_task(progress, package);
+
+    if (!task) {
+        task = LIST_ADD(&progress->tasks);
+        task->package = xstrdup(package);
+    }
+    return task;
+}
+
+bool progress_has_attempt(const Progress *progress) {
+    LIST_FOREACH(task, progress->tasks)
+        if (task->attempt)
+            return true;
+    return false;
+}
+
+const Failure *progress_first_failure(const Progress *progress) {
+    LIST_FOREACH(task, progress->tasks)
+        if (task->round.failure)
+            return task->round.failure;
+    return progress->drain_failure;
+}
+
+void progress_forget_drain(Progress *progress) {
+    progress->drain_start = 0;
+    codec_done(&optional_failure_codec, &progress->drain_failure);
+}
+
+void progress_retry(Progress *progress) {
+    if (progress->drain_failure)
+        progress_forget_drain(progress);
+
+    LIST_FOREACH(task, progress->tasks)
+        round_done(&task->round);
+
+    LIST_FOREACH(entry, progress->entries)
+        if (entry->state == STATE_ERRORING)
+            entry->state = STATE_IN_PROGRESS;
+}
+
+void task_forget_attempt(Task *task) {
+    codec_done(&optional_attempt_codec, &task->attempt);
+}

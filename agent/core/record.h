@@ -1,0 +1,126 @@
+/* The record: the truth about this host. It is saved before each act that it announces, so whatever kills the
+ * agent, the next one knows what may have happened.
+ *
+ * Times are on the monotonic clock of `boot_id`, unless they say otherwise. */
+#pragma once
+
+#include "common/api/assignment.h"
+#include "common/api/revision.h"
+
+#define RECORD_FORMAT 1
+
+/* One run of a stage in a transient unit, from just before it is started until it is judged. */
+typedef struct Attempt {
+    char *unit;
+    char *boot_id;
+    char *version;
+    Stage stage;
+    char *inputs;      /* A digest of what it runs, to see that an edit has overtaken it. */
+    StringList covers; /* For an interrupt: the packages that it pays for. */
+    bool stopping;     /* We want it to end early, so that is no failure. */
+    bool discarded;    /* Its entry was overwritten meanwhile, so its result is of no interest. */
+} Attempt;
+
+/* The tries at one stage. A retry, a new revision or the next stage starts a new round. */
+typedef struct Round {
+    char *version;
+    Stage stage;
+    unsigned attempts;
+    unsigned failures;
+    unsigned cut_short;
+    unsigned false_starts;
+    unsigned reboot_requests;
+    usec_t retry_at;
+    Wait setback; /* What became of the last try. */
+
+    /* Obstacles that use up no attempts, such as a registry that is down, end by `stageTimeout`. */
+    char *obstacle;
+    usec_t obstacle_since;
+
+    Failure *failure;
+} Round;
+
+DECLARE_CODEC(round, Round)
+
+/* The agent's own notes on one package. What others may know of it is in its Entry. */
+typedef struct Task {
+    char *package;
+
+    /* The image as last resolved, which is used when the registry is out of reach. */
+    char *reference;
+    char *digest;
+    bool vetted; /* It has been pulled and validated for the present revision. */
+
+    /* These named the package's folder on the host when it last ran. */
+    char *version;
+    char *package_uid;
+    int64_t generation;
+
+    bool inherited_markers; /* Another operator began the interrupt that is owed. */
+    Round round;
+    Attempt *attempt;
+} Task;
+
+DECLARE_CODEC(task, Task)
+
+/* All that is known of one resource, by name: one that is made anew takes up where the last left off. */
+typedef struct Progress {
+    char *name;
+    char *uid;
+    char *revision_name;
+    Revision revision;
+    bool baked; /* `apply FILE` finished it, so it holds for copies of this disk too. */
+
+    bool holds_place;
+    char *compartment;
+    bool cordoned;
+    usec_t drain_start; /* Wall clock. */
+    Failure *drain_failure;
+
+    EntryList entries;
+    LIST(Task) tasks;
+} Progress;
+
+DECLARE_CODEC(progress, Progress)
+
+typedef struct Record {
+    int format;
+    char *machine_id;
+    char *boot_id;
+    usec_t boot_seen_at;
+
+    char *node_uid;
+    char *assignment_uid;
+    int64_t serial;
+    int64_t last_request;
+
+    Grant *grant; /* The work in hand: GRANT_RUN or GRANT_REMOVE. */
+    bool local;   /* It came from `apply FILE`, so no cluster has a say. */
+    char *last_local_id;
+
+    int64_t units_started;
+    LIST(Progress) resources;
+} Record;
+
+DECLARE_CODEC(record, Record)
+
+/* Fails with -EPROTONOSUPPORT for a record of a newer agent, and with -EBADMSG for a damaged one. */
+int record_decode(const json_t *json, Record *ret, Error *err);
+
+Progress *record_find(const Record *record, const char *resource);
+Progress *record_ensure(Record *record, const char *resource);
+void record_drop_grant(Record *record);
+
+/* Whether there is an attempt in this unit, or with NULL in any. */
+bool record_has_attempt(const Record *record, const char *unit);
+
+Task *progress_find_task(const Progress *progress, const char *package);
+Task *progress_ensure_task(Progress *progress, const char *package);
+bool progress_has_attempt(const Progress *progress);
+const Failure *progress_first_failure(const Progress *progress);
+void progress_forget_drain(Progress *progress);
+
+/* Gives every package a new round, and the drain a new timeout. */
+void progress_retry(Progress *progress);
+
+void task_forget_attempt(Task *task);

@@ -1,0 +1,106 @@
+/* Derives the assignment's status from the record, so that it cannot go stale. */
+#include "agent/core/pass.h"
+
+static void resource_report_fill(ResourceReport *report, const Progress *progress, const Facts *facts) {
+    *report = (ResourceReport){
+        .name = xstrdup(progress->name),
+        .uid = xstrdup(progress->uid),
+        .revision = xstrdup(progress->revision_name),
+        .holds_place = progress->holds_place,
+        .compartment = xstrdup(progress->compartment),
+        .drain_start = progress->drain_start,
+    };
+    codec_copy(&entry_list_codec, &report->entries, &progress->entries);
+
+    LIST_FOREACH(task, progress->tasks)
+        if (task->round.failure)
+            codec_copy(&failure_codec, LIST_ADD(&report->failures), task->round.failure);
+    if (progress->drain_failure)
+        codec_copy(&failure_codec, LIST_ADD(&report->failures), progress->drain_failure);
+
+    if (streq(facts->drain.resource, progress->name))
+        codec_copy(&blocker_list_codec, &report->blockers, &facts->drain.blockers);
+}
+
+static void report_accept(Report *report, const AssignmentSpec *spec) {
+    ResourceReport *resource = report_find(report, spec->grant->resource);
+
+    if (!resource) {
+        resource = LIST_ADD(&report->resources);
+        resource->name = xstrdup(spec->grant->resource);
+    }
+    string_set(&resource->uid, spec->grant->uid);
+    string_set(&resource->compartment, spec->grant->compartment);
+    resource->holds_place = true;
+
+    report->serial = spec->serial;
+    report->finished = false;
+}
+
+Report agent_report(const Record *record, const Facts *facts, const Decision *decision) {
+    const Assignment *assignment = facts->assignment;
+    const Report *last = &assignment->status;
+    Report report = {};
+
+    /* The record may be unreadable, or not yet know of this assignment, its last acceptance or this boot.
+     * Then it has nothing newer to say, except what holds the agent up. */
+    bool behind = !record || !streq(record->assignment_uid, assignment->uid) ||
+                  !streq(record->boot_id, facts->boot_id) ||
+                  (record->serial < last->serial && !decision->accepting);
+    if (behind) {
+        codec_copy(&report_codec, &report, last);
+        codec_copy(&wait_codec, &report.wait, &decision->wait);
+        return report;
+    }
+
+    report = (Report){
+        .node_uid = xstrdup(record->node_uid),
+        .boot_id = xstrdup(record->boot_id),
+        .agent_version = xstrdup(VERSION),
+        .serial = record->serial,
+        .finished = record->local || (!record->grant && !record_has_attempt(record, NULL)),
+        .last_request = record->last_request,
+        .beat = last->beat,
+        .due_after = facts->limits->silence,
+    };
+    LIST_FOREACH(progress, record->resources)
+        resource_report_fill(LIST_ADD(&report.resources), progress, facts);
+
+    if (decision->accepting)
+        report_accept(&report, &assignment->spec);
+
+    /* A node at rest does not write for a shutdown that is none of its doing. */
+    if (!report.finished || report.serial < assignment->spec.serial ||
+        !streq(decision->wait.reason, WAIT_SHUTDOWN))
+        codec_copy(&wait_codec, &report.wait, &decision->wait);
+    return report;
+}
+
+static bool entry_is_news(const Entry *entry, const ResourceReport *last) {
+    const Entry *known = entry_list_find(&last->entries, entry->name, entry->version);
+
+    if (entry->restarts > 0 && (!known || known->restarts != entry->restarts))
+        return true;
+    return stage_is_interrupt(entry->stage) &&
+           (!known || !streq(known->armed_boot_id, entry->armed_boot_id) || known->stage != entry->stage);
+}
+
+bool report_is_urgent(const Report *last, const Report *next) {
+    if (last->serial != next->serial || last->finished != next->finished ||
+        last->last_request != next->last_request || !streq(last->node_uid, next->node_uid) ||
+        !streq(last->boot_id, next->boot_id) || next->finished)
+        return true;
+    if (!streq(last->wait.reason, next->wait.reason) && !wait_reason_is_routine(next->wait.reason))
+        return true;
+
+    LIST_FOREACH(resource, next->resources) {
+        const ResourceReport *known = report_find(last, resource->name);
+
+        if (!known || known->failures.n != resource->failures.n)
+            return true;
+        LIST_FOREACH(entry, resource->entries)
+            if (entry_is_news(entry, known))
+                return true;
+    }
+    return false;
+}

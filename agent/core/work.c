@@ -1,0 +1,219 @@
+/* Takes the grant's packages through their stages, and lets go of the node at the end. */
+#include "agent/core/pass.h"
+#include "common/plan/plan.h"
+
+typedef struct Work {
+    Pass *pass;
+    Progress *progress;
+    const Revision *revision;
+    bool removing;
+
+    bool vetted;  /* Every image that will be needed has been pulled and validated. */
+    bool vetting; /* Some are still being tried. */
+    bool busy;    /* A stage with steps is running or on its way, so the interrupt and the end must wait. */
+    Merge merge;
+} Work;
+
+static void work_done(Work *work) {
+    merge_done(&work->merge);
+}
+
+static Stage work_next_stage(const Work *work, const Package *package) {
+    return package ? plan_next_stage(&work->progress->entries, package, work->removing) : STAGE_NONE;
+}
+
+static bool work_has_interrupt_ahead(const Work *work, const Package *package) {
+    _cleanup_(interrupt_done) Interrupt ahead =
+        plan_interrupt(&work->progress->entries, package, work->removing);
+
+    return ahead.type != INTERRUPT_NONE;
+}
+
+static bool work_is_runnable(const Work *work, const Package *package) {
+    return !plan_unmet_dependency(&work->progress->entries, work->revision, package, work->removing);
+}
+
+/* Points each task at the stage that its package needs now. */
+static void work_aim(Work *work) {
+    Progress *progress = work->progress;
+
+    LIST_FOREACH(package, work->revision->packages) {
+        Task *task = progress_ensure_task(progress, package->name);
+        Entry *due = progress_find_due_interrupt(progress, package->name);
+
+        if (due && !task->attempt && stage_is_interrupt(work_next_stage(work, package)) &&
+            !work_has_interrupt_ahead(work, package))
+            plan_waive_interrupt(&progress->entries, due);
+    }
+
+    LIST_FOREACH(task, progress->tasks) {
+        const Package *package = revision_find(work->revision, task->package);
+        Stage next = work_next_stage(work, package);
+
+        if (task->attempt) {
+            task->attempt->stopping |= attempt_is_outdated(task->attempt, package, next);
+            work->busy = true;
+        } else if (next == STAGE_NONE)
+            round_done(&task->round);
+        else
+            round_aim(task, package->version, next);
+    }
+}
+
+/* All images come before the cordon, so that a bad one costs no workload its place. */
+static void work_vet_images(Work *work) {
+    work->vetted = true;
+
+    LIST_FOREACH(package, work->revision->packages) {
+        Task *task = progress_find_task(work->progress, package->name);
+        Stage stage = task->round.stage;
+
+        if (task->vetted || task->attempt || stage == STAGE_NONE || stage == STAGE_UNINSTALL_INTERRUPT)
+            continue;
+        if (!task->round.failure && gate_image(work->pass, work->progress, task, package))
+            continue;
+
+        work->vetted = false;
+        work->vetting |= !task->round.failure;
+    }
+}
+
+static bool work_may_drain(Work *work) {
+    if (work->progress->drain_failure)
+        return false;
+    if (work->vetted || work->progress->cordoned)
+        return true;
+
+    work->busy |= work->vetting;
+    return false;
+}
+
+static void work_on_stage(Work *work, Task *task, const Package *package) {
+    Pass *pass = work->pass;
+    bool drains = work_has_interrupt_ahead(work, package);
+
+    if (drains && !work_may_drain(work))
+        return;
+
+    work->busy = true;
+    if (task->round.setback.reason)
+        pass_wait(pass, task->round.setback.reason, "%s", task->round.setback.message);
+    if (round_is_held_back(pass, task) || !gate_boot(pass))
+        return;
+
+    /* Both are asked for at once, to be fetched side by side. */
+    bool ready = gate_image(pass, work->progress, task, package);
+    if (task->round.failure || !gate_values(pass, work->progress, task) || !ready)
+        return;
+
+    if ((!drains || gate_drain(pass, work->progress)) && pass->decision->action.type == ACTION_NONE)
+        attempt_start(pass, work->progress, task, package);
+}
+
+/* With `serial`, the first package holds the node. It yields only to those that will share its interrupt. */
+static void work_on_stages(Work *work, bool uninstalls, bool *held, bool *merging) {
+    LIST_FOREACH(package, work->revision->packages) {
+        Task *task = progress_find_task(work->progress, package->name);
+        Stage stage = task->round.stage;
+
+        if (task->attempt || stage == STAGE_NONE || stage_is_uninstall(stage) != uninstalls ||
+            !work_is_runnable(work, package))
+            continue;
+
+        if (stage_is_interrupt(stage)) {
+            *merging = true;
+            continue;
+        }
+        if (work->revision->serial && (*held || (*merging && !work_has_interrupt_ahead(work, package))))
+            continue;
+
+        *held = !task->round.failure || !*merging;
+        if (!task->round.failure)
+            work_on_stage(work, task, package);
+    }
+}
+
+static void work_merge(Work *work) {
+    LIST_FOREACH(package, work->revision->packages)
+        if (stage_is_interrupt(work_next_stage(work, package)) && work_is_runnable(work, package) &&
+            progress_find_due_interrupt(work->progress, package->name) &&
+            work_has_interrupt_ahead(work, package))
+            merge_add(&work->merge, work->progress, package, work->removing);
+
+    merge_mark_entries(&work->merge, work->progress);
+}
+
+/* Keeps a task for as long as its image or its folder may be needed. */
+static void progress_drop_spent_tasks(Progress *progress) {
+    for (size_t i = progress->tasks.n; i > 0; i--) {
+        Task *task = &progress->tasks.items[i - 1];
+
+        if (!entry_list_find(&progress->entries, task->package, NULL)) {
+            task_done(task);
+            LIST_REMOVE(&progress->tasks, task);
+        }
+    }
+}
+
+static void work_let_go(Work *work) {
+    Pass *pass = work->pass;
+    Progress *progress = work->progress;
+    const Facts *facts = pass->facts;
+
+    if (!pass->record->local && !facts->released) {
+        pass->decision->needs.release = true;
+        if (facts->release_wait.reason)
+            pass_wait(pass, facts->release_wait.reason, "%s", facts->release_wait.message);
+        else
+            pass_wait(pass, WAIT_STAGE, "lifting the cordon, if there is one of ours");
+        return;
+    }
+
+    bool blocked = plan_status(&progress->entries, work->revision, work->removing) == PLAN_BLOCKED;
+    pass_event(pass, EVENT_COMPLETE, progress, NULL, STAGE_NONE,
+               blocked ? "What is left of %s depends on an uninstalled package." : "Done with %s.",
+               progress->name);
+
+    progress->baked = pass->record->local && !blocked;
+    progress->holds_place = progress->cordoned = false;
+    string_set(&progress->compartment, NULL);
+    progress_forget_drain(progress);
+    progress_drop_spent_tasks(progress);
+    record_drop_grant(pass->record);
+}
+
+void work_on_grant(Pass *pass, Progress *progress) {
+    static const Revision nothing = {};
+    const Grant *grant = pass->record->grant;
+
+    _cleanup_(work_done) Work work = {
+        .pass = pass,
+        .progress = progress,
+        .revision = grant->revision ? &progress->revision : &nothing,
+        .removing = grant->mode == GRANT_REMOVE,
+    };
+
+    /* A drain that timed out for an install must not keep a deletion waiting. */
+    if (plan_status(&progress->entries, work.revision, work.removing) == PLAN_COMPLETE)
+        progress_forget_drain(progress);
+
+    work_aim(&work);
+    work_vet_images(&work);
+
+    bool held = work.busy, merging = false;
+    work_on_stages(&work, true, &held, &merging);
+    work_on_stages(&work, false, &held, &merging);
+    work_merge(&work);
+
+    if (work.busy)
+        return;
+
+    if (work.merge.owner && !work.merge.failed && work_may_drain(&work))
+        merge_run(pass, progress, &work.merge);
+    else if (work.busy)
+        return;
+    else if (progress_first_failure(progress))
+        record_drop_grant(pass->record);
+    else if (plan_status(&progress->entries, work.revision, work.removing) != PLAN_WORK)
+        work_let_go(&work);
+}

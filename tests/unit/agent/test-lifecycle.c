@@ -1,0 +1,289 @@
+#include "tests/unit/agent/specs.h"
+#include "tests/unit/agent/world.h"
+
+/* From a node that is complete at one spec, to another. */
+static const struct {
+    const char *from;
+    const char *to;
+    const char *trace;
+} edits[] = {
+    { SPEC(""), SPEC(PACKAGE("a", "")), "a:apply a:config" },
+    { SPEC(PACKAGE("a", REBOOT)), SPEC(""), "" },
+    { SPEC(PACKAGE("a", REBOOT)), SPEC(PACKAGE("a", REBOOT ",'env':[{'name':'A'}]")), "" },
+    { SPEC(PACKAGE("a", "")), SPEC(PACKAGE("a", REBOOT)), "drain reboot a:post-interrupt release" },
+
+    { SPEC(PACKAGE("a", REBOOT)), SPEC(PACKAGE_AT("a", "1.1.0", REBOOT)),
+      "drain a:upgrade a:config reboot a:post-interrupt release" },
+    { SPEC(PACKAGE("a", "")), SPEC(PACKAGE_AT("a", "0.9.0", "")), "a:apply a:config" },
+    { SPEC(PACKAGE("a", "")), SPEC(PACKAGE_AT("a", "1.0", "")), "a:apply a:config" },
+    { SPEC(PACKAGE("a", "") "," PACKAGE("b", AFTER("a"))),
+      SPEC(PACKAGE_AT("a", "2.0.0", "") "," PACKAGE("b", ",'dependsOn':{'a':'2.0.0'}")),
+      "a:upgrade a:config" },
+
+    { SPEC(PACKAGE("a", REBOOT CONFIG("1"))), SPEC(PACKAGE("a", REBOOT CONFIG("2"))), "a:config" },
+    { SPEC(PACKAGE("a", REBOOT CONFIG("1"))), SPEC(PACKAGE("a", REBOOT)), "a:config" },
+    { SPEC(PACKAGE("a", "")), SPEC(PACKAGE("a", CONFIG("1") ON_CHANGE_REBOOT)),
+      "drain a:config reboot a:post-interrupt release" },
+    { SPEC(PACKAGE("a", REBOOT CONFIG("1"))),
+      SPEC(PACKAGE("a", REBOOT CONFIG("2") ON_CHANGE("{'type':'service','services':['z','x']}"))),
+      "drain a:config a:interrupt(z,x) a:post-interrupt release" },
+    { SPEC(PACKAGE("a", ",'configMap':{'x.conf':'1','y.conf':'1'}")),
+      SPEC(PACKAGE("a", ",'configMap':{'x.conf':'1'}" ON_CHANGE("{'type':'noop'}"))),
+      "drain a:config a:interrupt a:post-interrupt release" },
+    { SPEC(""), SPEC(PACKAGE("a", SERVICES("'x'") CONFIG("2") ON_CHANGE_REBOOT)),
+      "drain a:apply a:config a:interrupt(x) a:post-interrupt release" },
+
+    { SPEC(PACKAGE("a", REMOVABLE)), SPEC(PACKAGE("a", REMOVED)), "a:uninstall" },
+    { SPEC(PACKAGE("a", REBOOT REMOVABLE)), SPEC(PACKAGE("a", REBOOT REMOVED)),
+      "drain a:uninstall reboot release" },
+    { SPEC(PACKAGE("a", REMOVABLE)), SPEC(PACKAGE_AT("a", "2.0.0", REMOVED)), "a:uninstall" },
+    { SPEC(""), SPEC(PACKAGE("a", REMOVED) "," PACKAGE("b", AFTER("a"))), "" },
+
+    { SPEC(""), SPEC(PACKAGE("a", AFTER("b") REBOOT) "," PACKAGE("b", REBOOT)),
+      "drain b:apply b:config reboot b:post-interrupt a:apply a:config reboot a:post-interrupt release" },
+    { SPEC(""),
+      SPEC_WITH(PACKAGE("a", REBOOT) "," PACKAGE("b", "") "," PACKAGE("c", SERVICES("'x'")),
+                ",'serial':true"),
+      "drain a:apply a:config c:apply c:config reboot a:post-interrupt b:apply b:config c:post-interrupt release" },
+    { SPEC(PACKAGE("b", REMOVABLE)), SPEC_WITH(PACKAGE("a", "") "," PACKAGE("b", REMOVED), ",'serial':true"),
+      "b:uninstall a:apply a:config" },
+    { SPEC(""),
+      SPEC_WITH(PACKAGE("a", SERVICES("'z','y'")) "," PACKAGE("b", SERVICES("'x','y'")), ",'serial':true"),
+      "drain a:apply a:config b:apply b:config a:interrupt(x,y,z) a:post-interrupt b:post-interrupt release" },
+    { SPEC(""),
+      SPEC_WITH(PACKAGE("a", SERVICES("'x'")) "," PACKAGE("b", ",'interrupt':{'type':'restartAllServices'}"),
+                ",'serial':true"),
+      "drain a:apply a:config b:apply b:config b:interrupt a:post-interrupt b:post-interrupt release" },
+};
+
+TEST_EACH(an_edit_runs_just_the_stages_that_it_needs_once, edits) {
+    World *world = world_new();
+
+    world_grant(world, edits[_i].from);
+    world_take_trace(world);
+
+    world_grant(world, edits[_i].to);
+    assert_trace(world, edits[_i].trace);
+    assert_complete(world);
+
+    world_boot(world);
+    world_offer(world, GRANT_RUN);
+    assert_trace(world, "");
+}
+
+TEST(going_back_up_after_a_downgrade_is_an_upgrade) {
+    World *world = world_new();
+
+    world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", "")));
+    world_grant(world, SPEC(PACKAGE("a", "")));
+    ck_assert_uint_eq(world_report(world)->entries.n, 2);
+
+    world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", "")));
+    assert_trace(world, "a:apply a:config a:apply a:config a:upgrade a:config");
+    ck_assert_uint_eq(world_report(world)->entries.n, 1);
+}
+
+TEST(a_version_that_never_installed_is_not_upgraded_from) {
+    World *world = world_new();
+
+    world->failing = "a:apply";
+    world_grant(world, SPEC(PACKAGE("a", "")));
+    world->failing = NULL;
+    world_grant(world, SPEC(PACKAGE_AT("a", "1.0.1", "")));
+    assert_trace(world, "a:apply a:apply a:config");
+    ck_assert_uint_eq(world_report(world)->entries.n, 1);
+}
+
+TEST(reverting_a_failed_upgrade_lets_the_node_go) {
+    World *world = world_new();
+
+    world_grant(world, SPEC(PACKAGE("a", REBOOT)));
+    world->failing = "a:upgrade";
+    world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", REBOOT)));
+    world_run_for(world, USEC_PER_HOUR);
+    world_take_trace(world);
+
+    world_grant(world, SPEC(PACKAGE("a", REBOOT)));
+    assert_trace(world, "release");
+    ck_assert_uint_eq(world_report(world)->entries.n, 1);
+}
+
+TEST(a_config_edit_while_the_reboot_is_failing_still_reboots_once) {
+    World *world = world_new();
+
+    world->refusal = "no";
+    world_grant(world, SPEC(PACKAGE("a", REBOOT CONFIG("1"))));
+    world_run_for(world, USEC_PER_HOUR);
+    world_take_trace(world);
+
+    world->refusal = NULL;
+    world_grant(world, SPEC(PACKAGE("a", REBOOT CONFIG("2"))));
+    assert_trace(world, "a:config reboot a:post-interrupt release");
+}
+
+TEST(a_reboot_owed_for_a_key_outlives_the_key) {
+    World *world = world_new();
+
+    world_grant(world, SPEC(PACKAGE("a", CONFIG("1"))));
+    world->host.inhibitor = xstrdup("someone");
+    world_grant(world, SPEC(PACKAGE("a", CONFIG("2") ON_CHANGE_REBOOT)));
+    world_grant(world, SPEC(PACKAGE("a", "")));
+    world_take_trace(world);
+
+    string_set(&world->host.inhibitor, NULL);
+    world_run(world);
+    assert_trace(world, "reboot a:post-interrupt release");
+}
+
+static const char *const edits_after_reboot[][2] = {
+    { SPEC(PACKAGE("a", REBOOT CONFIG("2"))), "stop a:config a:post-interrupt release" },
+    { SPEC(PACKAGE("a", REBOOT CONFIG("2") ON_CHANGE_REBOOT)),
+      "stop a:config reboot a:post-interrupt release" },
+};
+
+TEST_EACH(an_edit_after_the_reboot_reboots_only_if_the_key_asks, edits_after_reboot) {
+    World *world = world_new();
+
+    world->held = "a:post-interrupt";
+    world_grant(world, SPEC(PACKAGE("a", REBOOT CONFIG("1"))));
+    world_take_trace(world);
+
+    world_grant(world, edits_after_reboot[_i][0]);
+    assert_trace(world, edits_after_reboot[_i][1]);
+}
+
+TEST(an_edit_during_the_shutdown_does_not_undo_the_reboot) {
+    World *world = world_new();
+
+    world->slow_shutdown = true;
+    world_grant(world, SPEC(PACKAGE("a", REBOOT CONFIG("1"))));
+    world_grant(world, SPEC(PACKAGE("a", REBOOT CONFIG("2"))));
+    world_boot(world);
+    world_run(world);
+    assert_trace(world, "drain a:apply a:config reboot a:config a:post-interrupt release");
+}
+
+TEST(a_config_edit_lets_apply_finish_but_a_new_env_restarts_it) {
+    World *world = world_new();
+
+    world->held = "a:apply";
+    world_grant(world, SPEC(PACKAGE("a", CONFIG("1"))));
+    world_grant(world, SPEC(PACKAGE("a", CONFIG("2"))));
+    assert_trace(world, "a:apply");
+
+    world_grant(world, SPEC(PACKAGE("a", CONFIG("2") ",'env':[{'name':'A','value':'1'}]")));
+    assert_trace(world, "stop a:apply a:config");
+}
+
+TEST(a_misspelt_service_is_mended_by_the_spec) {
+    World *world = world_new();
+
+    world->failing = "a:interrupt";
+    world_grant(world, SPEC(PACKAGE("a", SERVICES("'typo'"))));
+    world_run_for(world, USEC_PER_HOUR);
+    world_take_trace(world);
+
+    world->failing = NULL;
+    world_grant(world, SPEC(PACKAGE("a", SERVICES("'right'"))));
+    assert_trace(world, "a:interrupt(right) a:post-interrupt release");
+}
+
+TEST(an_interrupt_that_is_withdrawn_is_owed_again_when_it_returns) {
+    World *world = world_new();
+
+    world->host.inhibitor = xstrdup("someone");
+    world_grant(world, SPEC(PACKAGE("a", REBOOT)));
+    world_grant(world, SPEC(PACKAGE("a", "")));
+    assert_trace(world, "drain a:apply a:config a:post-interrupt release");
+
+    string_set(&world->host.inhibitor, NULL);
+    world_grant(world, SPEC(PACKAGE("a", REBOOT)));
+    assert_trace(world, "drain reboot a:post-interrupt release");
+}
+
+TEST(a_merged_list_of_services_does_not_reach_a_later_interrupt) {
+    World *world = world_new();
+
+    world_grant(world, SPEC(PACKAGE("a", SERVICES("'x'")) "," PACKAGE("b", SERVICES("'y'"))));
+    assert_contains(world_take_trace(world), "a:interrupt(x,y)");
+
+    world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", SERVICES("'x'")) "," PACKAGE("b", SERVICES("'y'"))));
+    assert_trace(world, "drain a:upgrade a:config a:interrupt(x) a:post-interrupt release");
+}
+
+#define WINNER_AND_LOSER SPEC(PACKAGE("a", SERVICES("'x'")) "," PACKAGE("b", REBOOT))
+
+TEST(the_reboot_waits_for_the_package_that_it_stands_for) {
+    World *world = world_new();
+
+    world->held = "a:config";
+    world->slow_shutdown = true;
+    world_grant(world, WINNER_AND_LOSER);
+    world_take_trace(world);
+
+    world_end_held(world, OUTCOME_SUCCEEDED);
+    world_run(world);
+    ck_assert_int_eq(world_entry(world, "a")->state, STATE_SKIPPED);
+
+    world_boot(world);
+    world_run(world);
+    assert_trace(world, "reboot a:post-interrupt b:post-interrupt release");
+}
+
+TEST(a_package_that_misses_the_reboot_gets_its_own_interrupt) {
+    World *world = world_new();
+
+    world->failing = "a:config";
+    world_grant(world, WINNER_AND_LOSER);
+    world_run_for(world, USEC_PER_HOUR);
+    assert_contains(world_take_trace(world), "a:config reboot b:post-interrupt");
+
+    world->failing = NULL;
+    world_request(world, REQUEST_RETRY);
+    world_offer(world, GRANT_RUN);
+    assert_trace(world, "a:config a:interrupt(x) a:post-interrupt release");
+}
+
+TEST(an_uninstall_that_owes_its_interrupt_is_finished_before_the_package_returns) {
+    World *world = world_new();
+
+    world_grant(world, SPEC(PACKAGE("a", REBOOT REMOVABLE)));
+    world->host.inhibitor = xstrdup("someone");
+    world_grant(world, SPEC(PACKAGE("a", REBOOT REMOVED)));
+    world_grant(world, SPEC(PACKAGE("a", REBOOT REMOVABLE)));
+    world_take_trace(world);
+
+    string_set(&world->host.inhibitor, NULL);
+    world_run(world);
+    assert_trace(world, "reboot a:apply a:config reboot a:post-interrupt release");
+}
+
+TEST_LOOP(one_bad_image_keeps_every_package_from_cordoning, 2) {
+    World *world = world_new();
+
+    world->bad_image = "b";
+    world->bad_image_state = _i ? SUPPLY_INVALID : SUPPLY_FAILING;
+    world_grant(world, SPEC(PACKAGE("a", REBOOT) "," PACKAGE("b", AFTER("a"))));
+    world_run_for(world, 2 * USEC_PER_HOUR);
+    assert_trace(world, "");
+    assert_contains(world_assert_failed(world, FAILURE_PULL)->message, "not found");
+    ck_assert_uint_eq(world_report(world)->entries.n, 0);
+}
+
+TEST(a_drain_that_times_out_fails_and_lifts_when_the_pods_leave) {
+    World *world = world_new();
+
+    world->pods_stay = true;
+    world_grant(world, SPEC_WITH(PACKAGE("a", REBOOT), ",'drainConfig':{'timeout':'5m'}"));
+    world_run_for(world, 4 * USEC_PER_MINUTE);
+    assert_waits(world, WAIT_DRAIN_BLOCKED);
+
+    world_run_for(world, 2 * USEC_PER_MINUTE);
+    assert_contains(world_assert_failed(world, FAILURE_DRAIN_TIMEOUT)->message, "default/db");
+    ck_assert_int_eq(world->decision.needs.drain, DRAIN_WATCH);
+
+    world->pods_stay = false;
+    world_run(world);
+    ck_assert_uint_eq(world_report(world)->failures.n, 0);
+    assert_trace(world, "drain");
+}

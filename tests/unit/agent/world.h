@@ -1,0 +1,77 @@
+/* A host and a coordinator in a struct, to drive the agent's core through whole stories.
+ *
+ * Everything succeeds at once unless a test says otherwise. What the core does is written to a trace, such as
+ * "drain a:apply a:config reboot a:post-interrupt release". Between any two decisions the record goes through
+ * its stored form, as if the agent had been killed. */
+#pragma once
+
+#include "agent/core/decide.h"
+#include "tests/unit/test.h"
+
+#define WORLD_RESOURCE "tuning"
+
+typedef struct World {
+    Record record;
+    Limits limits;
+    Host host;
+    Assignment assignment;
+    Revision revision;
+    LocalOrderList local;
+    const char *machine_id;
+    char boot_id[16];
+    unsigned boots;
+    usec_t now;
+
+    /* The ways in which a test makes things go wrong. Stages are named as in the trace. */
+    const char *held;    /* Stays running. */
+    const char *failing; /* Exits with 143. */
+    const char *unstartable;
+    const char *bad_image; /* A package, whose image is in `bad_image_state`. */
+    SupplyState bad_image_state;
+    const char *refusal; /* logind's. */
+    bool slow_shutdown;  /* A reboot stays under way until world_boot(). */
+    bool pods_stay;
+    bool api_down;
+
+    bool cordoned;
+    Decision decision; /* The last. */
+    StringList trace;
+} World;
+
+/* It lives until the test ends. */
+World *world_new(void);
+
+/* Offers a grant for the spec, which is JSON as test_json() takes it, and runs. */
+void world_grant(World *world, const char *spec);
+void world_offer(World *world, GrantMode mode);
+Request *world_request(World *world, RequestType type);
+
+/* Decides and acts until only time, or the test, can bring a change. */
+void world_run(World *world);
+
+/* The same, with the clock moving from each wake-up to the next for up to `duration`. */
+void world_run_for(World *world, usec_t duration);
+
+/* Ends the held stage, and holds no more. */
+void world_end_held(World *world, Outcome outcome);
+StageUnit *world_held_unit(World *world);
+
+/* The host comes up with a new boot ID. What was running is simply gone. */
+void world_boot(World *world);
+
+const ResourceReport *world_report(const World *world);
+const Entry *world_entry(const World *world, const char *package);
+
+/* Returns the trace since it was last taken. */
+const char *world_take_trace(World *world);
+
+#define assert_trace(world, expected) ck_assert_str_eq(world_take_trace(world), (expected))
+#define assert_waits(world, expected) ck_assert_pstr_eq((world)->decision.wait.reason, (expected))
+
+#define assert_complete(world)                                                                \
+    ck_assert_msg((world)->assignment.status.finished && !world_report(world)->holds_place && \
+                      !(world)->cordoned,                                                     \
+                  "not complete: %s", strempty((world)->decision.wait.message))
+
+/* Asserts that the node has failed for this reason and keeps its place, and returns the failure. */
+const Failure *world_assert_failed(const World *world, const char *reason);
