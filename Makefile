@@ -15,7 +15,7 @@ endif
 COMMON_LIBS      := libcurl jansson libsystemd libcrypto yaml-0.1 libcap
 AGENT_LIBS       := $(COMMON_LIBS) libarchive
 COORDINATOR_LIBS := $(COMMON_LIBS)
-TEST_LIBS        := $(AGENT_LIBS) check
+TEST_LIBS        := $(AGENT_LIBS) check libssl
 
 CFLAGS   ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS  ?= -Wl,-z,relro,-z,now
