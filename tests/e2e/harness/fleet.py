@@ -87,28 +87,29 @@ class FleetNode(Node):
     def is_cordoned(self):
         return status.is_cordoned(self.get())
 
-    def status(self, resource):
-        return status.annotation(self.get(), f"status_{resource}")
+    def status(self, resource, kind="NodeWright"):
+        return status.annotation(self.get(), f"status_{resource}", kind)
 
-    def node_state(self, resource):
-        return status.node_state(self.get(), resource)
+    def node_state(self, resource, kind="NodeWright"):
+        return status.node_state(self.get(), resource, kind)
 
 
 class Rollout:
-    """A NodeWright in the cluster."""
+    """A NodeWright or a Skyhook in the cluster."""
 
-    def __init__(self, api, name):
+    def __init__(self, api, name, kind="NodeWright"):
         self.api = api
         self.name = name
+        self.kind = kind
 
     def get(self):
-        return self.api.get("NodeWright", self.name)
+        return self.api.get(self.kind, self.name)
 
     def patch(self, patch):
-        return self.api.patch("NodeWright", self.name, patch)
+        return self.api.patch(self.kind, self.name, patch)
 
     def delete(self):
-        self.api.delete("NodeWright", self.name)
+        self.api.delete(self.kind, self.name)
 
     def status(self):
         return self.get().get("status", {})
@@ -147,7 +148,7 @@ class Rollout:
 
     def retry(self, compartment="__default__"):
         """Resets the batch state, which gives failed nodes fresh attempts."""
-        self.api.patch("NodeWright", self.name, subresource="status", type="json", patch=[{
+        self.api.patch(self.kind, self.name, subresource="status", type="json", patch=[{
             "op": "replace", "path": f"/status/compartmentStatuses/{compartment}/batchState",
             "value": {"currentBatch": 1}}])
 
@@ -180,10 +181,10 @@ class Fleet(Cluster):
             image = self.registry.push(directory, f"{name}:{version}")
         return {"image": image, "version": version, **fields}
 
-    def roll_out(self, name, packages, **spec):
-        """Creates a NodeWright (see manifests.nodewright)."""
-        self.api.create(manifests.nodewright(name, packages, **spec))
-        return Rollout(self.api, name)
+    def roll_out(self, name, packages, kind="NodeWright", **spec):
+        """Creates a resource (see manifests.nodewright)."""
+        self.api.create(manifests.nodewright(name, packages, kind=kind, **spec))
+        return Rollout(self.api, name, kind)
 
     def run_pod(self, name, node, **options):
         """Creates a pod (see manifests.pod), and returns it once it is Ready."""

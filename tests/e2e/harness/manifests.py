@@ -3,21 +3,22 @@
 from nodelab.kubelet import USE_GRACE_PERIOD
 
 API_VERSION = "nodewright.nvidia.com/v1alpha1"
+API_VERSIONS = {"NodeWright": API_VERSION, "Skyhook": "skyhook.nvidia.com/v1alpha1"}
 
 
-def nodewright(name, packages, nodes=None, **spec):
+def nodewright(name, packages, nodes=None, kind="NodeWright", **spec):
     """Selects the given nodes, or all."""
     if nodes:
         spec["nodeSelectors"] = {"matchExpressions": [
             {"key": "kubernetes.io/hostname", "operator": "In",
              "values": [node.name for node in nodes]}]}
-    return {"apiVersion": API_VERSION, "kind": "NodeWright", "metadata": {"name": name},
+    return {"apiVersion": API_VERSIONS[kind], "kind": kind, "metadata": {"name": name},
             "spec": {"packages": packages, **spec}}
 
 
-def policy(name, budget=None, **fixed):
-    """A policy with the `fixed` strategy. The default budget is no limit."""
-    return {"apiVersion": API_VERSION, "kind": "DeploymentPolicy", "metadata": {"name": name},
+def policy(name, budget=None, kind="NodeWright", **fixed):
+    """A policy in the group of `kind`, with the `fixed` strategy. The default budget is no limit."""
+    return {"apiVersion": API_VERSIONS[kind], "kind": "DeploymentPolicy", "metadata": {"name": name},
             "spec": {"default": {"budget": budget or {"percent": 100},
                                  "strategy": {"fixed": fixed}}}}
 

@@ -12,6 +12,7 @@ LOG_LINES_MAX = 50
 def sections(fleet):
     """Yields (title, text). A part of the lab that is broken does not hide the others."""
     parts = [("NodeWrights", _objects, fleet.api, "NodeWright", ["status"]),
+             ("Skyhooks", _objects, fleet.api, "Skyhook", ["status"]),
              ("NodeAssignments", _objects, fleet.api, "NodeAssignment", ["spec", "status"]),
              ("Nodes", _objects, fleet.api, "Node", ["spec"]),
              ("coordinator", lambda: tail(fleet.coordinator.log(), LOG_LINES_MAX))]
