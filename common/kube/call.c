@@ -1,4 +1,5 @@
 #include "common/kube/call.h"
+#include "common/util/text.h"
 
 const KubeResource kube_config_maps = { "v1", "configmaps" };
 const KubeResource kube_controller_revisions = { "apps/v1", "controllerrevisions" };
@@ -17,4 +18,14 @@ bool kube_result_is_uncertain(int result) {
 
 bool kube_result_is_transient(int result) {
     return result == -EBUSY || result == -EHOSTUNREACH || kube_result_is_uncertain(result);
+}
+
+const json_t *kube_status_cause(const json_t *status, const char *reason) {
+    const json_t *cause;
+    size_t i;
+
+    json_array_foreach(json_at(status, "details.causes"), i, cause)
+        if (streq(json_string_at(cause, "reason"), reason))
+            return cause;
+    return NULL;
 }

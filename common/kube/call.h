@@ -81,3 +81,6 @@ bool kube_result_is_transient(int result);
 
 /* Whether it is of the last group: read the object before deciding what became of a write. */
 bool kube_result_is_uncertain(int result);
+
+/* The cause with that reason in a Status, or NULL. Borrowed. */
+const json_t *kube_status_cause(const json_t *status, const char *reason);

@@ -161,20 +161,11 @@ static void watch_begin_list(KubeWatch *watch) {
     watch->unlisted = must(json_copy(watch->known));
 }
 
-/* A server that was restored from a backup has not reached our version, and never will. */
-static bool status_says_version_is_ahead(const json_t *status) {
-    const json_t *cause;
-    size_t i;
-
-    json_array_foreach(json_at(status, "details.causes"), i, cause)
-        if (streq(json_string_at(cause, "reason"), "ResourceVersionTooLarge"))
-            return true;
-    return false;
-}
-
 static void watch_handle_failure(KubeWatch *watch, const KubeReply *reply) {
     bool listing = !watch->version;
-    bool expired = reply->result == -EIDRM || status_says_version_is_ahead(reply->body);
+
+    /* A server that was restored from a backup has not reached our version, and never will. */
+    bool expired = reply->result == -EIDRM || kube_status_cause(reply->body, "ResourceVersionTooLarge");
 
     if (listing && reply->result == -ENOENT) {
         watch_begin_list(watch);

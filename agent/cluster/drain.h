@@ -1,0 +1,43 @@
+/* One round of a drain: lists the node's pods afresh, asks each to leave at most once, and watches them go.
+ * Whether it may ask, and when there is another round, is for its owner to say. */
+#pragma once
+
+#include "common/api/report.h"
+#include "common/api/revision.h"
+#include "common/kube/client.h"
+
+typedef struct Drain Drain;
+
+/* All of it must outlive the drain. */
+typedef struct DrainOptions {
+    const char *node_name;
+    const char *namespace;
+    const Revision *revision;
+    void (*changed)(void *userdata); /* Runs from the loop, and may free the drain. */
+    void *userdata;
+} DrainOptions;
+
+typedef struct DrainSurvey {
+    bool listed; /* Until then the counts are 0, which does not mean that the node is empty. */
+    bool failed; /* The pods cannot be listed or watched. */
+
+    size_t protected; /* While there are any, the other counts are 0. */
+    size_t remaining; /* Pods that must go. The next three count some of them. */
+    size_t unasked;
+    size_t unanswered;
+    size_t refused;
+    usec_t retry_after_usec;
+
+    Wait wait; /* Set if it has failed, or any pod is counted. */
+    BlockerList blockers;
+} DrainSurvey;
+
+void drain_survey_done(DrainSurvey *survey);
+
+Drain *drain_new(KubeClient *client, const DrainOptions *options);
+Drain *drain_free(Drain *drain);
+
+void drain_survey(const Drain *drain, DrainSurvey *ret);
+
+/* Evicts or deletes the pods that count as `unasked`. */
+void drain_remove_pods(Drain *drain);

@@ -1,0 +1,41 @@
+#include "agent/cluster/permit.h"
+
+static const Field resource_fields[] = {
+    FIELD(PermitResource, uid, "metadata.uid", codec_string, FIELD_REQUIRED),
+    FIELD(PermitResource, deletion_time, "metadata.deletionTimestamp", codec_string, 0),
+    FIELD(PermitResource, annotations, "metadata.annotations", codec_string_map, 0),
+    {},
+};
+const Codec permit_resource_codec = CODEC_STRUCT(PermitResource, resource_fields);
+
+static const char *node_ignored_by(const OwnNode *node) {
+    for (Kind kind = 0; kind < _KIND_MAX; kind++)
+        if (key_is_true(&node->labels, kind, "ignore"))
+            return kind_group(kind);
+    return NULL;
+}
+
+bool permit_holds(const PermitFacts *facts, const Grant *grant, int64_t serial, const char *node_uid,
+                  Wait *why) {
+    const char *kind = kind_to_string(grant->kind), *ignored_by = node_ignored_by(&facts->node);
+    const PermitResource *resource = &facts->resource;
+
+    if (!facts->node.uid || !streq(facts->node.uid, node_uid))
+        wait_set(why, WAIT_GRANT, "The Node that the grant was for has been deleted");
+    else if (facts->serial == 0 || facts->serial != serial)
+        wait_set(why, WAIT_GRANT, "The grant for %s %s has been withdrawn or replaced", kind,
+                 grant->resource);
+    else if (!resource->uid || !streq(resource->uid, grant->uid))
+        wait_set(why, WAIT_GRANT, "%s %s has been deleted", kind, grant->resource);
+    else if (key_is_true(&resource->annotations, grant->kind, "pause"))
+        wait_set(why, WAIT_PAUSED, "%s %s is paused", kind, grant->resource);
+    else if (key_is_true(&resource->annotations, grant->kind, "disable"))
+        wait_set(why, WAIT_DISABLED, "%s %s is disabled", kind, grant->resource);
+    else if (resource->deletion_time && grant->mode != GRANT_REMOVE)
+        wait_set(why, WAIT_GRANT, "%s %s is being deleted", kind, grant->resource);
+    else if (ignored_by)
+        wait_set(why, WAIT_IGNORED, "The node has the label %s/ignore=true", ignored_by);
+    else
+        return true;
+    return false;
+}

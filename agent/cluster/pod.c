@@ -1,0 +1,86 @@
+#include "agent/cluster/pod.h"
+#include "common/api/keys.h"
+
+static const char *text_at(const json_t *json, const char *path) {
+    return strempty(json_string_at(json, path));
+}
+
+static bool toleration_covers_cordon(const json_t *toleration) {
+    const char *key = text_at(toleration, "key"), *effect = text_at(toleration, "effect");
+    const char *test = text_at(toleration, "operator");
+
+    if ((*key && !streq(key, "node.kubernetes.io/unschedulable")) ||
+        (*effect && !streq(effect, "NoSchedule")))
+        return false;
+    return streq(test, "Exists") || ((!*test || streq(test, "Equal")) && !*text_at(toleration, "value"));
+}
+
+void pod_from_json(const json_t *json, Pod *ret) {
+    const char *phase = text_at(json, "status.phase"), *key;
+    const json_t *item;
+    size_t i;
+
+    *ret = (Pod){
+        .namespace = xstrdup(text_at(json, "metadata.namespace")),
+        .name = xstrdup(text_at(json, "metadata.name")),
+        .uid = xstrdup(text_at(json, "metadata.uid")),
+        .active = !*phase || streq(phase, "Running") || streq(phase, "Pending"),
+        .terminating = json_string_at(json, "metadata.deletionTimestamp"),
+        .mirror = json_object_get(json_at(json, "metadata.annotations"), "kubernetes.io/config.mirror"),
+    };
+
+    json_object_foreach(json_at(json, "metadata.labels"), key, item)
+        string_map_set(&ret->labels, key, json_string_value(item));
+
+    json_array_foreach(json_at(json, "metadata.ownerReferences"), i, item)
+        if (json_is_true(json_at(item, "controller"))) {
+            ret->controlled = true;
+            ret->daemon = streq(text_at(item, "kind"), "DaemonSet");
+        }
+
+    json_array_foreach(json_at(json, "spec.tolerations"), i, item)
+        ret->tolerates_cordon |= toleration_covers_cordon(item);
+
+    json_array_foreach(json_at(json, "spec.volumes"), i, item)
+        ret->empty_dir |= json_is_object(json_at(item, "emptyDir"));
+}
+
+void pod_done(Pod *pod) {
+    free(pod->namespace);
+    free(pod->name);
+    free(pod->uid);
+    string_map_done(&pod->labels);
+    *pod = (Pod){};
+}
+
+bool pod_is_protected(const Pod *pod, const Selector *protected_pods) {
+    return pod->active && !selector_is_empty(protected_pods) &&
+           selector_matches(protected_pods, &pod->labels);
+}
+
+/* An operator that ran its stages in pods may have left some behind. */
+static bool pod_ran_a_package(const Pod *pod, const char *own_namespace) {
+    if (!streq(pod->namespace, own_namespace))
+        return false;
+
+    for (Kind kind = 0; kind < _KIND_MAX; kind++) {
+        _cleanup_free_ char *name = key_new(kind, "name", NULL), *package = key_new(kind, "package", NULL);
+
+        if (string_map_get(&pod->labels, name) && string_map_get(&pod->labels, package))
+            return true;
+    }
+    return false;
+}
+
+PodFate pod_fate(const Pod *pod, const DrainConfig *config, const char *own_namespace) {
+    if (!pod->active || pod_ran_a_package(pod, own_namespace) || pod->tolerates_cordon ||
+        (pod->daemon && config->ignore_daemon_sets) || pod->mirror)
+        return POD_SKIPPED;
+    if (pod->terminating)
+        return POD_LEAVING;
+    if (!pod->controlled && !config->force)
+        return POD_UNMANAGED;
+    if (pod->empty_dir && !config->delete_empty_dir_data)
+        return POD_HAS_DATA;
+    return POD_REMOVABLE;
+}

@@ -1,0 +1,24 @@
+/* From the API server's replies to structs, and from its failures to waits. */
+#pragma once
+
+#include "common/api/report.h"
+#include "common/kube/call.h"
+
+/* While a first call is under way, and nothing has gone wrong. */
+#define WAIT_CLUSTER "WaitingForAPIServer"
+
+/* How the modules of this folder space their attempts, unless they are told otherwise. */
+#define CLUSTER_RETRY_FIRST_USEC (500 * USEC_PER_MSEC)
+#define CLUSTER_RETRY_MOST_USEC (15 * USEC_PER_SEC)
+
+/* A write that lost a race is tried again at once, this many times in a row. */
+#define CLUSTER_CONFLICTS_MAX 3
+
+/* Replaces *value with the reply's object. Fails as the call did, or with -EBADMSG, and leaves it zeroed. */
+int cluster_reply_decode(const KubeReply *reply, const Codec *codec, void *value, Error *err);
+
+/* The reason to give while calls fail with that result. */
+const char *cluster_failure_reason(int result);
+
+/* Returns whether that changed the wait. */
+bool cluster_wait_update(Wait *wait, const char *reason, const char *message);
