@@ -1,0 +1,131 @@
+#include "agent/cluster/cordon.h"
+#include "agent/cluster/permit.h"
+#include "agent/cluster/pod.h"
+#include "tests/unit/kube/peer.h"
+
+#define OURS "'nodewright.nvidia.com/cordon_r':"
+#define OURS_LEGACY "'skyhook.nvidia.com/cordon_r':"
+#define OTHER "'skyhook.nvidia.com/cordon_r2':'true'"
+#define LASTING "'nodewright.nvidia.com/runtimeRequiredCordon':'true'"
+#define PLACE "{'metadata':{'annotations':{" OURS "'true'}},'spec':{'unschedulable':true}}"
+#define DROP(keys) "{'metadata':{'annotations':{" keys "}}}"
+#define LIFT(keys) "{'metadata':{'annotations':{" keys "}},'spec':{'unschedulable':null}}"
+
+static const struct {
+    const char *cordoned;
+    const char *annotations;
+    const char *place;
+    const char *release;
+} cordons[] = {
+    { "false", "", PLACE, "null" },
+    { "true", "", "null", "null" },
+    { "true", "'example.com/cordon_r':'true'", "null", "null" },
+    { "true", OTHER, PLACE, "null" },
+    { "true", LASTING, PLACE, "null" },
+    { "true", OURS "'true'", "null", LIFT(OURS "null") },
+    { "false", OURS "'true'", PLACE, LIFT(OURS "null") },
+    { "true", OURS "'true'," OTHER, "null", DROP(OURS "null") },
+    { "true", OURS "'true'," LASTING, "null", DROP(OURS "null") },
+    { "true", OURS "'true'," OURS_LEGACY "'true'", "null", LIFT(OURS "null," OURS_LEGACY "null") },
+};
+
+TEST_EACH(only_our_own_cordon_is_held_and_lifted, cordons) {
+    _cleanup_(own_node_done) OwnNode node = {};
+    const json_t *json = test_json("{'metadata':{'name':'n','annotations':{%s}},'spec':{'unschedulable':%s}}",
+                                   cordons[_i].annotations, cordons[_i].cordoned);
+    Error err;
+
+    assert_ok(codec_decode(&own_node_codec, json, &node, &err));
+    _cleanup_json_ json_t *place = cordon_place_patch(&node, KIND_NODEWRIGHT, "r");
+    _cleanup_json_ json_t *release = cordon_release_patch(&node, "r");
+    assert_json_equal(place ?: json_null(), test_json("%s", cordons[_i].place));
+    assert_json_equal(release ?: json_null(), test_json("%s", cordons[_i].release));
+}
+
+#define OWNER(kind) "'ownerReferences':[{'kind':'" kind "','controller':true}]"
+#define TOLERATES(fields) "{'spec':{'tolerations':[{" fields "}]}}"
+#define PACKAGE_POD(namespace)                                                          \
+    "{'metadata':{'namespace':'" namespace "','labels':{'skyhook.nvidia.com/name':'r'," \
+                                           "'skyhook.nvidia.com/package':'p'}}}"
+
+/* With force, deleteEmptyDirData and ignoreDaemonSets all on, and all off. */
+static const struct {
+    const char *pod;
+    PodFate lenient;
+    PodFate strict;
+} fates[] = {
+    { "{'status':{'phase':'Succeeded'}}", POD_SKIPPED, POD_SKIPPED },
+    { "{'status':{'phase':'Pending'}}", POD_REMOVABLE, POD_UNMANAGED },
+    { PACKAGE_POD("ours"), POD_SKIPPED, POD_SKIPPED },
+    { PACKAGE_POD("theirs"), POD_REMOVABLE, POD_UNMANAGED },
+    { TOLERATES("'operator':'Exists'"), POD_SKIPPED, POD_SKIPPED },
+    { TOLERATES("'key':'node.kubernetes.io/unschedulable','effect':'NoSchedule'"), POD_SKIPPED, POD_SKIPPED },
+    { TOLERATES("'key':'node.kubernetes.io/unschedulable','value':'x'"), POD_REMOVABLE, POD_UNMANAGED },
+    { TOLERATES("'operator':'Exists','effect':'NoExecute'"), POD_REMOVABLE, POD_UNMANAGED },
+    { TOLERATES("'operator':'Exists','key':'gpu'"), POD_REMOVABLE, POD_UNMANAGED },
+    { "{'metadata':{" OWNER("DaemonSet") "}}", POD_SKIPPED, POD_REMOVABLE },
+    { "{'metadata':{'deletionTimestamp':'t'," OWNER("DaemonSet") "}}", POD_SKIPPED, POD_LEAVING },
+    { "{'metadata':{'ownerReferences':[{'kind':'DaemonSet'}]}}", POD_REMOVABLE, POD_UNMANAGED },
+    { "{'metadata':{'annotations':{'kubernetes.io/config.mirror':''}}}", POD_SKIPPED, POD_SKIPPED },
+    { "{'metadata':{'deletionTimestamp':'t'}}", POD_LEAVING, POD_LEAVING },
+    { "{'metadata':{" OWNER("Job") "},'spec':{'volumes':[{'emptyDir':{}}]}}", POD_REMOVABLE, POD_HAS_DATA },
+    { "{'metadata':{'namespace':'kube-system'," OWNER("ReplicaSet") "}}", POD_REMOVABLE, POD_REMOVABLE },
+};
+
+TEST_EACH(the_first_matching_rule_decides_a_pod, fates) {
+    const DrainConfig lenient = { .force = true, .delete_empty_dir_data = true, .ignore_daemon_sets = true };
+    _cleanup_(pod_done) Pod pod = {};
+
+    pod_from_json(test_json("%s", fates[_i].pod), &pod);
+    ck_assert_int_eq(pod_fate(&pod, &lenient, "ours"), fates[_i].lenient);
+    ck_assert_int_eq(pod_fate(&pod, &(DrainConfig){}, "ours"), fates[_i].strict);
+}
+
+TEST(a_selector_protects_only_active_pods_and_an_empty_one_none) {
+    _cleanup_(selector_done) Selector selector = {};
+    _cleanup_(pod_done) Pod pod = {};
+
+    pod_from_json(test_json("{'metadata':{'labels':{'job':'x'}}}"), &pod);
+    ck_assert(!pod_is_protected(&pod, &selector));
+    string_map_set(&selector.labels, "job", "x");
+    ck_assert(pod_is_protected(&pod, &selector));
+    pod.active = false;
+    ck_assert(!pod_is_protected(&pod, &selector));
+}
+
+#define SET(key, value) "'uid':'r','annotations':{'nodewright.nvidia.com/" key "':'" value "'}"
+
+static const struct {
+    int64_t serial;
+    GrantMode mode;
+    const char *resource;
+    const char *node;
+    const char *reason;
+} permits[] = {
+    { 3, GRANT_RUN, "'uid':'r'", "'uid':'n'", NULL },
+    { 4, GRANT_RUN, "'uid':'r'", "'uid':'n'", WAIT_GRANT },
+    { 3, GRANT_RUN, "'uid':'new'", "'uid':'n'", WAIT_GRANT },
+    { 3, GRANT_RUN, "'uid':'r'", "'uid':'new'", WAIT_GRANT },
+    { 3, GRANT_RUN, SET("pause", "true"), "'uid':'n'", WAIT_PAUSED },
+    { 3, GRANT_RUN, SET("pause", "True"), "'uid':'n'", NULL },
+    { 3, GRANT_REMOVE, SET("disable", "true"), "'uid':'n'", WAIT_DISABLED },
+    { 3, GRANT_RUN, "'uid':'r','deletionTimestamp':'t'", "'uid':'n'", WAIT_GRANT },
+    { 3, GRANT_REMOVE, "'uid':'r','deletionTimestamp':'t'", "'uid':'n'", NULL },
+    { 3, GRANT_RUN, "'uid':'r'", "'uid':'n','labels':{'skyhook.nvidia.com/ignore':'true'}", WAIT_IGNORED },
+};
+
+TEST_EACH(every_fact_must_still_allow_the_grant, permits) {
+    const Grant grant = { .resource = (char *) "name", .uid = (char *) "r", .mode = permits[_i].mode };
+    PermitFacts facts = { .serial = permits[_i].serial };
+    _cleanup_(wait_done) Wait why = {};
+    Error err;
+
+    assert_ok(codec_decode(&permit_resource_codec, test_json("{'metadata':{%s}}", permits[_i].resource),
+                           &facts.resource, &err));
+    assert_ok(codec_decode(&own_node_codec, test_json("{'metadata':{'name':'n',%s}}", permits[_i].node),
+                           &facts.node, &err));
+    ck_assert(permit_holds(&facts, &grant, 3, "n", &why) == !permits[_i].reason);
+    ck_assert_pstr_eq(why.reason, permits[_i].reason);
+    permit_resource_done(&facts.resource);
+    own_node_done(&facts.node);
+}
