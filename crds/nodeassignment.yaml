@@ -78,6 +78,20 @@ spec:
                       compartment:
                         type: string
                         description: The compartment that the place is charged to.
+                      batch:
+                        type: integer
+                        format: int64
+                        description: The ID of the batch in which the node's outcome counts.
+                      order:
+                        type: integer
+                        format: int64
+                        description: The node's position in the rollout, which each of its grants repeats.
+                        minimum: 0
+                      silentAt:
+                        type: string
+                        description: >-
+                          A digest of the report after which the node was found silent, so that the next
+                          leader need not wait out the deadline again.
                 serial:
                   type: integer
                   format: int64
@@ -137,6 +151,11 @@ spec:
                     type: object
                     required: [number, type, resource]
                     properties:
+                      source:
+                        type: string
+                        description: >-
+                          A digest of the Node annotation that the coordinator made this request from, so
+                          that one edit is asked for once.
                       number:
                         type: integer
                         format: int64

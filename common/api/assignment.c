@@ -4,9 +4,12 @@ static const Field place_fields[] = {
     FIELD(Place, resource, "resource", codec_string, FIELD_REQUIRED),
     FIELD(Place, uid, "uid", codec_string, FIELD_REQUIRED),
     FIELD(Place, compartment, "compartment", codec_string, FIELD_REQUIRED),
+    FIELD(Place, batch, "batch", codec_int64, 0),
+    FIELD(Place, order, "order", codec_unsigned, 0),
+    FIELD(Place, silent_at, "silentAt", codec_string, 0),
     {},
 };
-static const Codec place_codec = CODEC_STRUCT(Place, place_fields);
+const Codec place_codec = CODEC_STRUCT(Place, place_fields);
 static const Codec places_codec = CODEC_LIST(place_codec);
 
 static const char *const grant_mode_names[] = {
@@ -49,6 +52,7 @@ static const Field request_fields[] = {
     FIELD(Request, entries, "entries", entry_list_codec, 0),
     FIELD(Request, package_uid, "packageUID", codec_string, 0),
     FIELD(Request, generation, "generation", codec_int64, 0),
+    FIELD(Request, source, "source", codec_string, 0),
     {},
 };
 const Codec request_codec = CODEC_STRUCT(Request, request_fields);

@@ -11,7 +11,12 @@ typedef struct Place {
     char *resource;
     char *uid;
     char *compartment;
+    int64_t batch;   /* The ID of the batch in which the node's outcome counts. */
+    unsigned order;  /* SKYHOOK_NODE_ORDER */
+    char *silent_at; /* A digest of the report after which the node was found silent. */
 } Place;
+
+DECLARE_CODEC(place, Place)
 
 typedef enum GrantMode {
     GRANT_RUN,
@@ -63,6 +68,8 @@ typedef struct Request {
     /* With REQUEST_ADOPT: these name the interrupt markers on the host. */
     char *package_uid;
     int64_t generation;
+
+    char *source; /* A digest of the Node annotation that the coordinator made this from. */
 } Request;
 
 DECLARE_CODEC(request, Request)

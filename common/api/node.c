@@ -1,0 +1,121 @@
+#include <ctype.h>
+
+#include "common/api/node.h"
+
+/* The key becomes part of the annotation "autoTaint_<key>". */
+#define TAINT_KEY_MAX 53
+#define TAINT_VALUE_MAX 63
+
+static const Field taint_fields[] = {
+    FIELD(Taint, key, "key", codec_string, FIELD_REQUIRED),
+    FIELD(Taint, value, "value", codec_string, 0),
+    FIELD(Taint, effect, "effect", codec_string, 0),
+    FIELD(Taint, time_added, "timeAdded", codec_string, 0),
+    {},
+};
+const Codec taint_codec = CODEC_STRUCT(Taint, taint_fields);
+const Codec taint_list_codec = CODEC_LIST(taint_codec);
+
+static const Field toleration_fields[] = {
+    FIELD(Toleration, key, "key", codec_string, 0),
+    FIELD(Toleration, test, "operator", codec_string, 0),
+    FIELD(Toleration, value, "value", codec_string, 0),
+    FIELD(Toleration, effect, "effect", codec_string, 0),
+    {},
+};
+const Codec toleration_codec = CODEC_STRUCT(Toleration, toleration_fields);
+
+static const Field node_fields[] = {
+    FIELD(Node, metadata, "metadata", metadata_codec, FIELD_REQUIRED),
+    FIELD(Node, unschedulable, "spec.unschedulable", codec_bool, 0),
+    FIELD(Node, taints, "spec.taints", taint_list_codec, 0),
+    FIELD(Node, boot_id, "status.nodeInfo.bootID", codec_string, 0),
+    FIELD(Node, conditions, "status.conditions", condition_list_codec, 0),
+    {},
+};
+const Codec node_codec = CODEC_STRUCT(Node, node_fields);
+
+static bool word_is_valid(const char *s, size_t length_max) {
+    size_t n = strlen(s);
+
+    for (size_t i = 0; i < n; i++)
+        if (!isalnum((unsigned char) s[i]) && (i == 0 || i == n - 1 || !strchr("-_.", s[i])))
+            return false;
+    return n <= length_max;
+}
+
+int taint_parse(const char *s, Taint *ret, Error *err) {
+    _cleanup_(taint_done) Taint taint = {};
+    size_t key_end = strcspn(s, "=:"), value_end = strcspn(s, ":");
+
+    taint.key = xstrndup(s, key_end);
+    taint.value = key_end < value_end ? xstrndup(s + key_end + 1, value_end - key_end - 1) : NULL;
+    taint.effect = s[value_end] ? xstrdup(s + value_end + 1) : NULL;
+
+    if (isempty(taint.key) || !word_is_valid(taint.key, TAINT_KEY_MAX))
+        return error_set(err, -EINVAL, "the key must be up to %d letters, digits, \"-\", \"_\" and \".\"",
+                         TAINT_KEY_MAX);
+    if (!word_is_valid(strempty(taint.value), TAINT_VALUE_MAX))
+        return error_set(err, -EINVAL, "the value must be up to %d letters, digits, \"-\", \"_\" and \".\"",
+                         TAINT_VALUE_MAX);
+    if (!streq(taint.effect, "NoSchedule") && !streq(taint.effect, "PreferNoSchedule") &&
+        !streq(taint.effect, "NoExecute"))
+        return error_set(err, -EINVAL, "it must end in :NoSchedule, :PreferNoSchedule or :NoExecute");
+
+    *ret = TAKE_STRUCT(taint);
+    return 0;
+}
+
+bool toleration_matches(const Toleration *toleration, const Taint *taint) {
+    if (!isempty(toleration->effect) && !streq(toleration->effect, taint->effect))
+        return false;
+    if (!isempty(toleration->key) && !streq(toleration->key, taint->key))
+        return false;
+    return streq(toleration->test, "Exists") || streq(strempty(toleration->value), strempty(taint->value));
+}
+
+const char *key_in_group(const char *key, Kind kind) {
+    const char *rest = startswith(key, kind_group(kind));
+
+    return rest && *rest == '/' ? rest + 1 : NULL;
+}
+
+const char *key_lookup(const StringMap *map, Kind kind, const char *name, const char *resource) {
+    LIST_FOREACH(pair, *map) {
+        const char *rest = key_in_group(pair->key, kind);
+
+        rest = rest ? startswith(rest, name) : NULL;
+        if (rest && (resource ? *rest == '_' && streq(rest + 1, resource) : *rest == '\0'))
+            return pair->value;
+    }
+    return NULL;
+}
+
+static bool key_is_ours(const char *key) {
+    return key_in_group(key, KIND_NODEWRIGHT) || key_in_group(key, KIND_SKYHOOK);
+}
+
+int node_decode(const json_t *json, Node *ret, Error *err) {
+    _cleanup_(string_map_done) StringMap annotations = {};
+    _cleanup_(condition_list_done) ConditionList conditions = {};
+    Node node;
+
+    int r = codec_decode(&node_codec, json, &node, err);
+    if (r < 0)
+        return r;
+
+    annotations = TAKE_STRUCT(node.metadata.annotations);
+    LIST_FOREACH(pair, annotations)
+        if (key_is_ours(pair->key))
+            *LIST_ADD(&node.metadata.annotations) = TAKE_STRUCT(*pair);
+
+    conditions = TAKE_STRUCT(node.conditions);
+    LIST_FOREACH(condition, conditions)
+        if (streq(condition->type, "Ready"))
+            node.ready = streq(condition->status, "True");
+        else if (key_is_ours(condition->type))
+            *LIST_ADD(&node.conditions) = TAKE_STRUCT(*condition);
+
+    *ret = node;
+    return 0;
+}

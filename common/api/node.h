@@ -1,0 +1,52 @@
+/* What a rollout reads of a Node. */
+#pragma once
+
+#include "common/api/keys.h"
+#include "common/api/metadata.h"
+
+typedef struct Taint {
+    char *key;
+    char *value;
+    char *effect;
+    char *time_added;
+} Taint;
+
+DECLARE_CODEC(taint, Taint)
+
+typedef LIST(Taint) TaintList;
+
+DECLARE_CODEC(taint_list, TaintList)
+
+/* Reads "key=value:effect" or "key:effect". Fails with -EINVAL. */
+int taint_parse(const char *s, Taint *ret, Error *err);
+
+typedef struct Toleration {
+    char *key;
+    char *test; /* "Exists", or else the values must be equal. */
+    char *value;
+    char *effect;
+} Toleration;
+
+DECLARE_CODEC(toleration, Toleration)
+
+bool toleration_matches(const Toleration *toleration, const Taint *taint);
+
+typedef struct Node {
+    Metadata metadata;
+    bool unschedulable;
+    TaintList taints;
+    char *boot_id;
+    ConditionList conditions;
+    bool ready;
+} Node;
+
+DECLARE_CODEC(node, Node)
+
+/* Keeps only the annotations and conditions under our two prefixes, since a fleet has many Nodes. */
+int node_decode(const json_t *json, Node *ret, Error *err);
+
+/* What follows "<group>/" in a key, or NULL if the key is not of that group. */
+const char *key_in_group(const char *key, Kind kind);
+
+/* The value of "<group>/<name>_<resource>", or of "<group>/<name>" if `resource` is NULL. */
+const char *key_lookup(const StringMap *map, Kind kind, const char *name, const char *resource);

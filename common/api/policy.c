@@ -1,0 +1,93 @@
+#include "common/api/policy.h"
+
+static const Field budget_fields[] = {
+    FIELD(Budget, count, "count", codec_int, 0),
+    FIELD(Budget, percent, "percent", codec_int, 0),
+    {},
+};
+const Codec budget_codec =
+    CODEC_STRUCT_WITH_DEFAULTS(Budget, budget_fields, .count = BUDGET_UNSET, .percent = BUDGET_UNSET);
+
+static const Field strategy_fields[] = {
+    FIELD(Strategy, initial_batch, "initialBatch", codec_unsigned, 0),
+    FIELD(Strategy, batch_threshold, "batchThreshold", codec_unsigned, 0),
+    FIELD(Strategy, failure_threshold, "failureThreshold", codec_unsigned, 0),
+    FIELD(Strategy, safety_limit, "safetyLimit", codec_unsigned, 0),
+    FIELD(Strategy, delta, "delta", codec_unsigned, 0),
+    FIELD(Strategy, growth_factor, "growthFactor", codec_unsigned, 0),
+    {},
+};
+const Codec strategy_codec =
+    CODEC_STRUCT_WITH_DEFAULTS(Strategy, strategy_fields, .initial_batch = 1, .batch_threshold = 100,
+                               .safety_limit = 50, .delta = 1, .growth_factor = 2);
+static const Codec optional_strategy_codec = CODEC_OPTIONAL(strategy_codec);
+
+static const Field compartment_fields[] = {
+    FIELD(Compartment, name, "name", codec_string, 0),
+    FIELD(Compartment, selector, "selector", selector_codec, 0),
+    FIELD(Compartment, budget, "budget", budget_codec, FIELD_REQUIRED),
+    FIELD(Compartment, strategies[STRATEGY_FIXED], "strategy.fixed", optional_strategy_codec, 0),
+    FIELD(Compartment, strategies[STRATEGY_LINEAR], "strategy.linear", optional_strategy_codec, 0),
+    FIELD(Compartment, strategies[STRATEGY_EXPONENTIAL], "strategy.exponential", optional_strategy_codec, 0),
+    {},
+};
+static const Codec compartment_codec = CODEC_STRUCT(Compartment, compartment_fields);
+static const Codec compartments_codec = CODEC_LIST(compartment_codec);
+
+static const Field policy_fields[] = {
+    FIELD(Policy, metadata, "metadata", metadata_codec, FIELD_REQUIRED),
+    FIELD(Policy, fallback, "spec.default", compartment_codec, FIELD_REQUIRED),
+    FIELD(Policy, compartments, "spec.compartments", compartments_codec, 0),
+    FIELD(Policy, reset_on_completion, "spec.resetBatchStateOnCompletion", codec_bool, 0),
+    FIELD(Policy, fault, "(fault)", codec_string, 0),
+    {},
+};
+const Codec policy_codec = CODEC_STRUCT_WITH_DEFAULTS(Policy, policy_fields, .reset_on_completion = true);
+
+StrategyType compartment_strategy_type(const Compartment *compartment) {
+    StrategyType type = STRATEGY_FIXED;
+
+    while (type < STRATEGY_NONE && !compartment->strategies[type])
+        type++;
+    return type;
+}
+
+static bool budget_is_single(const Budget *budget) {
+    return (budget->count < 0) != (budget->percent < 0);
+}
+
+static int policy_validate(const Policy *policy, Error *err) {
+    _cleanup_(string_list_done) StringList names = {};
+
+    if (!budget_is_single(&policy->fallback.budget))
+        return error_set(err, -EINVAL, "spec.default.budget: set exactly one of count and percent");
+
+    string_list_add(&names, COMPARTMENT_DEFAULT);
+    LIST_FOREACH(compartment, policy->compartments) {
+        if (isempty(compartment->name) || string_list_contains(&names, compartment->name))
+            return error_set(err, -EINVAL, "spec.compartments[%s].name: is empty, reserved or used twice",
+                             strempty(compartment->name));
+        if (!budget_is_single(&compartment->budget))
+            return error_set(err, -EINVAL, "spec.compartments[%s].budget: set exactly one of count and percent",
+                             compartment->name);
+        string_list_add(&names, compartment->name);
+    }
+    return 0;
+}
+
+int policy_decode(const json_t *json, Policy *ret, Error *err) {
+    _cleanup_(policy_done) Policy policy = {};
+    Error fault;
+
+    if (codec_decode(&policy_codec, json, &policy, &fault) < 0 || policy_validate(&policy, &fault) < 0) {
+        policy_done(&policy);
+        policy.fault = string_printable(fault.message, strlen(fault.message));
+
+        int r = codec_decode(&metadata_codec, json_object_get(json, "metadata"), &policy.metadata, err);
+        if (r < 0)
+            return r;
+    }
+
+    *ret = TAKE_STRUCT(policy);
+    return 0;
+}

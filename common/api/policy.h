@@ -1,0 +1,56 @@
+/* A DeploymentPolicy: how a fleet is divided, how fast each part goes, and when failures stop it. */
+#pragma once
+
+#include "common/api/metadata.h"
+#include "common/api/selector.h"
+
+#define COMPARTMENT_DEFAULT "__default__"
+#define BUDGET_UNSET (-1)
+
+typedef struct Budget {
+    int count;
+    int percent;
+} Budget;
+
+DECLARE_CODEC(budget, Budget)
+
+/* From the safest to the least safe. */
+typedef enum StrategyType {
+    STRATEGY_FIXED,
+    STRATEGY_LINEAR,
+    STRATEGY_EXPONENTIAL,
+    STRATEGY_NONE,
+} StrategyType;
+
+typedef struct Strategy {
+    unsigned initial_batch;
+    unsigned batch_threshold;
+    unsigned failure_threshold; /* 0 never stops. */
+    unsigned safety_limit;
+    unsigned delta;
+    unsigned growth_factor;
+} Strategy;
+
+DECLARE_CODEC(strategy, Strategy)
+
+typedef struct Compartment {
+    char *name; /* NULL in the default one. */
+    Selector selector;
+    Budget budget;
+    Strategy *strategies[STRATEGY_NONE]; /* At most one is set. */
+} Compartment;
+
+StrategyType compartment_strategy_type(const Compartment *compartment);
+
+typedef struct Policy {
+    Metadata metadata;
+    Compartment fallback;
+    LIST(Compartment) compartments;
+    bool reset_on_completion;
+    char *fault; /* Why the spec cannot be used, or NULL. */
+} Policy;
+
+DECLARE_CODEC(policy, Policy)
+
+/* Fails only if the metadata is unreadable: a bad spec is left empty, with a `fault`. */
+int policy_decode(const json_t *json, Policy *ret, Error *err);

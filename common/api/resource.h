@@ -1,0 +1,54 @@
+/* A NodeWright, or a Skyhook. */
+#pragma once
+
+#include "common/api/node.h"
+#include "common/api/policy.h"
+#include "common/api/status.h"
+
+typedef enum Sequencing {
+    SEQUENCING_NODE,
+    SEQUENCING_ALL,
+} Sequencing;
+
+typedef struct PolicyOptions {
+    bool reset_on_completion;
+} PolicyOptions;
+
+/* The part of the spec that says where and how fast. The rest is the Revision. */
+typedef struct ResourceSpec {
+    Selector nodes;
+    Budget budget;
+    char *policy;
+    PolicyOptions *policy_options;
+    int priority;
+    Sequencing sequencing;
+    bool runtime_required;
+    bool auto_taint;
+    bool cordon_after;
+    LIST(Toleration) tolerations;
+} ResourceSpec;
+
+typedef enum SpecFault {
+    SPEC_VALID,
+    SPEC_INVALID,
+    SPEC_BAD_DEPENDENCIES,
+    SPEC_BAD_PACKAGES, /* They could not be read, so `revision` is empty. */
+    SPEC_UNREADABLE,   /* `spec` is empty too. */
+} SpecFault;
+
+typedef struct Resource {
+    Metadata metadata;
+    Kind kind;
+    ResourceSpec spec;
+    Revision revision;
+    char *revision_name; /* NULL unless the spec is valid. */
+    SpecFault fault;
+    char *fault_message;
+    ResourceStatus status;
+} Resource;
+
+/* Fails only if the metadata is unreadable: a bad spec sets `fault`. */
+int resource_decode(const json_t *json, Kind kind, Resource *ret, Error *err);
+void resource_done(Resource *resource);
+
+const char *kind_finalizer(Kind kind);

@@ -1,0 +1,107 @@
+#include "common/api/status.h"
+
+static const char *const status_names[_STATUS_MAX] = {
+    [STATUS_COMPLETE] = "complete", [STATUS_IN_PROGRESS] = "in_progress", [STATUS_BLOCKED] = "blocked",
+    [STATUS_ERRORING] = "erroring", [STATUS_WAITING] = "waiting",         [STATUS_PAUSED] = "paused",
+    [STATUS_DISABLED] = "disabled", [STATUS_UNKNOWN] = "unknown",
+};
+const Codec status_codec = CODEC_ENUM(status_names);
+
+static const Field batch_state_fields[] = {
+    FIELD(BatchState, current_batch, "currentBatch", codec_int, 0),
+    FIELD(BatchState, completed_nodes, "completedNodes", codec_int, 0),
+    FIELD(BatchState, failed_nodes, "failedNodes", codec_int, 0),
+    FIELD(BatchState, last_batch_size, "lastBatchSize", codec_int, 0),
+    FIELD(BatchState, last_batch_failed, "lastBatchFailed", codec_bool, 0),
+    FIELD(BatchState, consecutive_failures, "consecutiveFailures", codec_int, 0),
+    FIELD(BatchState, should_stop, "shouldStop", codec_bool, 0),
+    FIELD(BatchState, marker, "marker", codec_string, 0),
+    {},
+};
+const Codec batch_state_codec = CODEC_STRUCT(BatchState, batch_state_fields);
+
+static const Field batch_fields[] = {
+    FIELD(Batch, id, "id", codec_int64, 0),
+    FIELD(Batch, open, "open", codec_bool, 0),
+    FIELD(Batch, size, "size", codec_unsigned, 0),
+    FIELD(Batch, reset_id, "resetID", codec_int64, 0),
+    FIELD(Batch, cause, "cause", codec_string, 0),
+    FIELD(Batch, silent, "silentNodes", codec_string_list, 0),
+    {},
+};
+static const Codec batch_codec = CODEC_STRUCT(Batch, batch_fields);
+
+static const Field compartment_status_fields[] = {
+    FIELD_KEY(CompartmentStatus, name),
+    FIELD(CompartmentStatus, matched, "matched", codec_int, FIELD_ALWAYS),
+    FIELD(CompartmentStatus, ceiling, "ceiling", codec_int, FIELD_ALWAYS),
+    FIELD(CompartmentStatus, in_progress, "inProgress", codec_int, FIELD_ALWAYS),
+    FIELD(CompartmentStatus, completed, "completed", codec_int, FIELD_ALWAYS),
+    FIELD(CompartmentStatus, progress_percent, "progressPercent", codec_int, FIELD_ALWAYS),
+    FIELD(CompartmentStatus, state, "batchState", batch_state_codec, FIELD_ALWAYS),
+    FIELD(CompartmentStatus, batch, "batch", batch_codec, 0),
+    {},
+};
+const Codec compartment_status_codec = CODEC_STRUCT(CompartmentStatus, compartment_status_fields);
+static const Codec compartment_statuses_codec = CODEC_MAP(compartment_status_codec);
+
+static const Field admission_fields[] = {
+    FIELD_KEY(Admission, node),
+    FIELD(Admission, assignment_uid, "assignmentUID", codec_string, 0),
+    FIELD(Admission, serial, "serial", codec_int64, 0),
+    FIELD(Admission, compartment, "compartment", codec_string, 0),
+    FIELD(Admission, order, "order", codec_unsigned, 0),
+    {},
+};
+const Codec admission_codec = CODEC_STRUCT(Admission, admission_fields);
+static const Codec admissions_codec = CODEC_MAP(admission_codec);
+
+static const Field config_update_fields[] = {
+    FIELD_KEY(ConfigUpdate, package),
+    FIELD(ConfigUpdate, keys, "", codec_string_list, 0),
+    {},
+};
+static const Codec config_update_codec = CODEC_STRUCT(ConfigUpdate, config_update_fields);
+const Codec config_update_list_codec = CODEC_MAP(config_update_codec);
+
+static const Field rollout_state_fields[] = {
+    FIELD(RolloutState, first_seen, "firstSeen", codec_timestamp, 0),
+    FIELD(RolloutState, revision, "revision", codec_string, 0),
+    FIELD(RolloutState, removing, "removing", codec_bool, 0),
+    FIELD(RolloutState, package_uid, "packageUID", codec_string, 0),
+    FIELD(RolloutState, last_batch_id, "lastBatchID", codec_int64, 0),
+    FIELD(RolloutState, admissions, "admissions", admissions_codec, 0),
+    FIELD(RolloutState, inherited_generation, "inheritedGeneration", codec_int64, 0),
+    FIELD(RolloutState, inherited_updates, "inheritedConfigUpdates", config_update_list_codec, 0),
+    {},
+};
+const Codec rollout_state_codec = CODEC_STRUCT(RolloutState, rollout_state_fields);
+
+static const Field named_node_state_fields[] = {
+    FIELD_KEY(NamedNodeState, node),
+    FIELD(NamedNodeState, state, "", node_state_codec, 0),
+    {},
+};
+static const Codec named_node_state_codec = CODEC_STRUCT(NamedNodeState, named_node_state_fields);
+static const Codec node_states_codec = CODEC_MAP(named_node_state_codec);
+static const Codec optional_string_list_codec = CODEC_OPTIONAL(codec_string_list);
+
+static const Field resource_status_fields[] = {
+    FIELD(ResourceStatus, status, "status", codec_string, 0),
+    FIELD(ResourceStatus, observed_generation, "observedGeneration", codec_int64, FIELD_ALWAYS),
+    FIELD(ResourceStatus, complete_nodes, "completeNodes", codec_string, FIELD_ALWAYS),
+    FIELD(ResourceStatus, nodes_in_progress, "nodesInProgress", codec_int, FIELD_ALWAYS),
+    FIELD(ResourceStatus, package_list, "packageList", codec_string, FIELD_ALWAYS),
+    FIELD(ResourceStatus, installed_packages, "installedPackages", optional_string_list_codec, 0),
+    FIELD(ResourceStatus, conditions, "conditions", condition_list_codec, 0),
+    FIELD(ResourceStatus, node_status, "nodeStatus", codec_string_map, 0),
+    FIELD(ResourceStatus, node_state, "nodeState", node_states_codec, 0),
+    FIELD(ResourceStatus, node_boot_ids, "nodeBootIds", codec_string_map, 0),
+    FIELD(ResourceStatus, node_priority, "nodePriority", codec_string_map, 0),
+    FIELD(ResourceStatus, node_order_offset, "nodeOrderOffset", codec_int, 0),
+    FIELD(ResourceStatus, config_updates, "configUpdates", config_update_list_codec, 0),
+    FIELD(ResourceStatus, compartments, "compartmentStatuses", compartment_statuses_codec, 0),
+    FIELD(ResourceStatus, rollout, "rollout", rollout_state_codec, 0),
+    {},
+};
+const Codec resource_status_codec = CODEC_STRUCT(ResourceStatus, resource_status_fields);

@@ -1,0 +1,122 @@
+/* A resource's `status`. All of it is derived afresh in each pass, except `rollout`, the batch state and the
+ * node order, which are the coordinator's memory. */
+#pragma once
+
+#include "common/api/metadata.h"
+#include "common/api/node-state.h"
+
+/* In the order in which the Ready condition lists them. */
+typedef enum Status {
+    STATUS_COMPLETE,
+    STATUS_IN_PROGRESS,
+    STATUS_BLOCKED,
+    STATUS_ERRORING,
+    STATUS_WAITING,
+    STATUS_PAUSED,
+    STATUS_DISABLED,
+    STATUS_UNKNOWN,
+    _STATUS_MAX,
+} Status;
+
+DECLARE_ENUM(status, Status)
+
+/* Users replace this to reset a compartment. */
+typedef struct BatchState {
+    int current_batch;
+    int completed_nodes;
+    int failed_nodes;
+    int last_batch_size;
+    bool last_batch_failed;
+    int consecutive_failures;
+    bool should_stop;
+    char *marker; /* Matches the fields above only if the coordinator wrote them. */
+} BatchState;
+
+DECLARE_CODEC(batch_state, BatchState)
+
+/* A compartment's latest batch. Its members are the nodes whose places carry its ID. */
+typedef struct Batch {
+    int64_t id;
+    bool open;         /* Not scored yet. */
+    unsigned size;     /* How many nodes have joined it. */
+    int64_t reset_id;  /* Failures of batches before this one are due another try. */
+    char *cause;       /* What failed in the last failed batch. */
+    StringList silent; /* The nodes that failed the batches in a row, if all did so by silence. */
+} Batch;
+
+typedef struct CompartmentStatus {
+    char *name;
+    int matched;
+    int ceiling;
+    int in_progress;
+    int completed;
+    int progress_percent;
+    BatchState state;
+    Batch batch;
+} CompartmentStatus;
+
+DECLARE_CODEC(compartment_status, CompartmentStatus)
+
+/* A node that has been given a place and not yet its grant. It lapses once the assignment's serial moves, so
+ * it yields one grant at most, whoever writes that and however late. */
+typedef struct Admission {
+    char *node;
+    char *assignment_uid;
+    int64_t serial;
+    char *compartment;
+    unsigned order;
+} Admission;
+
+DECLARE_CODEC(admission, Admission)
+
+typedef struct ConfigUpdate {
+    char *package;
+    StringList keys;
+} ConfigUpdate;
+
+typedef LIST(ConfigUpdate) ConfigUpdateList;
+
+DECLARE_CODEC(config_update_list, ConfigUpdateList)
+
+typedef struct RolloutState {
+    usec_t first_seen; /* 0 until a coordinator has taken the resource on. */
+    char *revision;    /* The last valid one. */
+    bool removing;
+    char *package_uid; /* Of the Skyhook that this resource replaced. */
+    int64_t last_batch_id;
+    LIST(Admission) admissions; /* By node. */
+
+    /* As the previous operator left them, for nodes that are adopted later. */
+    int64_t inherited_generation;
+    ConfigUpdateList inherited_updates;
+} RolloutState;
+
+DECLARE_CODEC(rollout_state, RolloutState)
+
+typedef struct NamedNodeState {
+    char *node;
+    NodeState state;
+} NamedNodeState;
+
+typedef struct ResourceStatus {
+    char *status;
+    int64_t observed_generation;
+    char *complete_nodes;
+    int nodes_in_progress;
+    char *package_list;
+    StringList *installed_packages; /* NULL in a status that the previous operator wrote. */
+    ConditionList conditions;
+
+    /* These four are by node name. */
+    StringMap node_status;
+    LIST(NamedNodeState) node_state;
+    StringMap node_boot_ids;
+    StringMap node_priority;
+
+    int node_order_offset;
+    ConfigUpdateList config_updates;
+    LIST(CompartmentStatus) compartments;
+    RolloutState rollout;
+} ResourceStatus;
+
+DECLARE_CODEC(resource_status, ResourceStatus)

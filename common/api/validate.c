@@ -1,0 +1,187 @@
+#include "common/api/validate.h"
+#include "common/api/version.h"
+
+#define LOWER "abcdefghijklmnopqrstuvwxyz"
+#define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define DIGITS "0123456789"
+#define PACKAGE_NAME_MAX 43
+#define CONFIG_KEY_MAX 253
+
+static bool consists_of(const char *s, const char *characters) {
+    return !isempty(s) && s[strspn(s, characters)] == '\0';
+}
+
+static bool name_is_valid(const char *name) {
+    size_t n = strlen(name);
+
+    return n >= 2 && n <= PACKAGE_NAME_MAX && consists_of(name, LOWER DIGITS "-") && strchr(LOWER, name[0]) &&
+           strchr(LOWER, name[n - 1]);
+}
+
+/* A colon before the last slash is a port. */
+static char *image_tag(const char *image) {
+    const char *slash = strrchr(image, '/');
+
+    return strchr(slash ? slash : image, ':');
+}
+
+static int image_validate(const Package *package, Error *err) {
+    if (isempty(package->image) || strpbrk(package->image, " \t\n\v\f\r"))
+        return error_set(err, -EINVAL, "image: must be a repository, with no white space");
+    if (strchr(package->image, '@'))
+        return error_set(err, -EINVAL, "image: has a digest; move it to containerSHA");
+    if (image_tag(package->image))
+        return error_set(err, -EINVAL, "image: has a tag; remove it, since version is the tag");
+    if (isempty(package->container_sha))
+        return 0;
+
+    const char *hex = startswith(package->container_sha, "sha256:");
+    if (!hex || strlen(hex) != 64 || !consists_of(hex, DIGITS "abcdef"))
+        return error_set(err, -EINVAL, "containerSHA: must be sha256: and 64 lower-case hex digits");
+    return 0;
+}
+
+static bool pattern_is_used(const Package *package, const char *pattern) {
+    LIST_FOREACH(file, package->config_map)
+        if (config_pattern_matches(pattern, file->key))
+            return true;
+    return false;
+}
+
+static int config_validate(const Package *package, Error *err) {
+    LIST_FOREACH(file, package->config_map)
+        if (!consists_of(file->key, LOWER UPPER DIGITS "-._") || streq(file->key, ".") ||
+            streq(file->key, "..") || strlen(file->key) > CONFIG_KEY_MAX)
+            return error_set(err, -EINVAL,
+                             "configMap.%.300s: is not a usable file name; use up to %d letters, digits, "
+                             "\"-\", \"_\" and \".\"",
+                             file->key, CONFIG_KEY_MAX);
+
+    LIST_FOREACH(rule, package->config_interrupts)
+        if (!pattern_is_used(package, rule->pattern))
+            return error_set(err, -EINVAL,
+                             "configInterrupts.%.300s: matches no key of configMap; use a key, or a pattern "
+                             "with * that matches one",
+                             rule->pattern);
+    return 0;
+}
+
+static int resources_validate(const PackageResources *resources, Error *err) {
+    int set = (resources->cpu_request_milli > 0) + (resources->cpu_limit_milli > 0) +
+              (resources->memory_request_milli > 0) + (resources->memory_limit_milli > 0);
+
+    if (set != 0 && set != 4)
+        return error_set(err, -EINVAL,
+                         "resources: set all of cpuRequest, cpuLimit, memoryRequest and memoryLimit above 0, "
+                         "or none");
+    if (resources->cpu_limit_milli < resources->cpu_request_milli)
+        return error_set(err, -EINVAL, "resources.cpuLimit: must be at least cpuRequest");
+    if (resources->memory_limit_milli < resources->memory_request_milli)
+        return error_set(err, -EINVAL, "resources.memoryLimit: must be at least memoryRequest");
+    return 0;
+}
+
+static int dependencies_validate(const Revision *revision, const Package *package, Error *err) {
+    LIST_FOREACH(wanted, package->depends_on) {
+        const Package *other = revision_find(revision, wanted->key);
+
+        if (!other)
+            return error_set(err, -ELOOP,
+                             "dependsOn.%s: is not a package of this resource; add the package or remove the "
+                             "entry",
+                             wanted->key);
+        if (!streq(other->version, wanted->value))
+            return error_set(err, -ELOOP, "dependsOn.%s: must be \"%s\", the version of that package",
+                             wanted->key, other->version);
+    }
+    return 0;
+}
+
+static int package_validate(const Revision *revision, const Package *package, Error *err) {
+    if (!version_is_valid(package->version))
+        return error_set(err, -EINVAL,
+                         "version: must be a semantic version with no leading zeros, such as 1.2.3");
+    if (package->uninstall_apply && !package->uninstall_enabled)
+        return error_set(err, -EINVAL,
+                         "uninstall.apply: needs uninstall.enabled; set that too, or remove apply");
+
+    int r = image_validate(package, err);
+    if (r >= 0)
+        r = config_validate(package, err);
+    if (r >= 0)
+        r = resources_validate(&package->resources, err);
+    if (r >= 0)
+        r = dependencies_validate(revision, package, err);
+    return r;
+}
+
+/* The index of a dependency that has no position in the order yet, or -1. */
+static ssize_t first_unordered(const Revision *revision, size_t i, const bool *ordered) {
+    LIST_FOREACH(wanted, revision->packages.items[i].depends_on) {
+        ssize_t other = revision_find(revision, wanted->key) - revision->packages.items;
+
+        if (!ordered[other])
+            return other;
+    }
+    return -1;
+}
+
+static int cycle_describe(const Revision *revision, size_t start, const bool *ordered, Error *err) {
+    const Package *packages = revision->packages.items;
+    _cleanup_free_ char *path = NULL;
+
+    /* The package may only lead to the cycle. A walk as long as the list ends inside it. */
+    for (size_t step = 0; step < revision->packages.n; step++)
+        start = (size_t) first_unordered(revision, start, ordered);
+
+    size_t i = start;
+    do {
+        i = (size_t) first_unordered(revision, i, ordered);
+        string_append(&path, " -> %s", packages[i].name);
+    } while (i != start);
+
+    return error_set(err, -ELOOP, "spec.packages.%s.dependsOn: forms the cycle %s%s; remove an entry of it",
+                     packages[start].name, packages[start].name, path);
+}
+
+static int order_validate(const Revision *revision, Error *err) {
+    _cleanup_free_ bool *ordered = xcalloc(revision->packages.n + 1, sizeof(bool));
+
+    for (bool grown = true; grown;) {
+        grown = false;
+        for (size_t i = 0; i < revision->packages.n; i++)
+            if (!ordered[i] && first_unordered(revision, i, ordered) < 0)
+                grown = ordered[i] = true;
+    }
+
+    for (size_t i = 0; i < revision->packages.n; i++)
+        if (!ordered[i])
+            return cycle_describe(revision, i, ordered, err);
+    return 0;
+}
+
+int revision_validate(const Revision *revision, Error *err) {
+    LIST_FOREACH(package, revision->packages) {
+        Error inner;
+
+        if (!name_is_valid(package->name))
+            return error_set(err, -EINVAL,
+                             "spec.packages.%.300s: rename the package to 2 to %d lower-case letters, digits "
+                             "and hyphens, with a letter first and last",
+                             package->name, PACKAGE_NAME_MAX);
+
+        int r = package_validate(revision, package, &inner);
+        if (r < 0)
+            return error_set(err, r, "spec.packages.%s.%s", package->name, inner.message);
+    }
+    return order_validate(revision, err);
+}
+
+void revision_drop_image_tags(Revision *revision) {
+    LIST_FOREACH(package, revision->packages) {
+        char *tag = strchr(package->image, '@') ? NULL : image_tag(package->image);
+
+        if (tag)
+            *tag = '\0';
+    }
+}
