@@ -1,7 +1,9 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
@@ -10,6 +12,11 @@
 #define LINE_FILE_MAX ((size_t) 64 * 1024)
 
 DEFINE_CLEANUP(DIR *, closedir)
+
+bool file_name_is_valid(const char *name) {
+    return !isempty(name) && !streq(name, ".") && !streq(name, "..") && !strchr(name, '/') &&
+           strlen(name) <= NAME_MAX;
+}
 
 int fd_read_all(int fd, size_t size_max, char **ret, size_t *ret_size) {
     _cleanup_free_ char *data = NULL;
@@ -83,14 +90,26 @@ int file_read_line(const char *path, char **ret, Error *err) {
     return 0;
 }
 
-static int file_write_synced(const char *path, const void *data, size_t size, mode_t mode) {
+/* Returns the file, still open. */
+static int file_fill(const char *path, const void *data, size_t size, mode_t mode) {
     _cleanup_close_ int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
     if (fd < 0 || fchmod(fd, mode) < 0)
         return errno_negative();
 
     int r = fd_write_all(fd, data, size);
-    if (r < 0)
-        return r;
+    return r < 0 ? r : TAKE_FD(fd);
+}
+
+int file_write(const char *path, const void *data, size_t size, mode_t mode, Error *err) {
+    _cleanup_close_ int fd = file_fill(path, data, size, mode);
+
+    return fd < 0 ? error_from(err, fd, "writing %s", path) : 0;
+}
+
+static int file_write_synced(const char *path, const void *data, size_t size, mode_t mode) {
+    _cleanup_close_ int fd = file_fill(path, data, size, mode);
+    if (fd < 0)
+        return fd;
     return fsync(fd) < 0 ? errno_negative() : 0;
 }
 
@@ -140,6 +159,17 @@ int directory_make(const char *path, mode_t mode, Error *err) {
     if (mkdir(path, mode) < 0 && errno != EEXIST)
         return error_errno(err, "making %s", path);
     return parent_sync(path, err);
+}
+
+int directory_lock(const char *path, Error *err) {
+    int r = directory_make(path, 0755, err);
+    if (r < 0)
+        return r;
+
+    _cleanup_close_ int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 || flock(fd, LOCK_EX) < 0)
+        return error_errno(err, "locking %s", path);
+    return TAKE_FD(fd);
 }
 
 /* Takes over the descriptor. */

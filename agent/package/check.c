@@ -1,0 +1,51 @@
+#include "agent/package/check.h"
+#include "agent/package/config.h"
+#include "agent/package/script.h"
+
+static void check_script(const char *tree, const char *path, Findings *findings) {
+    Script script;
+    Error err;
+
+    if (script_read(tree, path, &script, &err) < 0)
+        findings_fault(findings, "skyhook_dir/%s %s", path, err.message);
+    else if (script.fault)
+        findings_fault(findings, "skyhook_dir/%s %s", path, script.fault);
+    else if (script.doubt)
+        findings_warn(findings, "skyhook_dir/%s %s", path, script.doubt);
+}
+
+/* By convention, x.sh is checked by x_check.sh. */
+static void check_partner(const PackageConfig *config, StepMode mode, const char *path, Findings *findings) {
+    const PackageStepList *checks = &config->modes[step_mode_check(mode)];
+    const char *dot = strrchr(path, '.');
+
+    if (!dot || strchr(dot, '/'))
+        dot = path + strlen(path);
+
+    _cleanup_free_ char *partner = xasprintf("%.*s_check%s", (int) (dot - path), path, dot);
+    LIST_FOREACH(check, *checks)
+        if (streq(check->path, partner))
+            return;
+
+    if (checks->n > 0)
+        findings_warn(findings, "config.json: modes.%s: has no %s to check %s",
+                      step_mode_to_string(step_mode_check(mode)), partner, path);
+}
+
+void package_check(const char *tree, const StringMap *config_map, Findings *findings) {
+    _cleanup_(package_config_done) PackageConfig config = {};
+
+    package_config_load(tree, &config, findings);
+    if (config_map)
+        package_config_expect_files(&config, tree, config_map, findings);
+
+    for (StepMode mode = 0; mode < MODE_INTERRUPT; mode++)
+        LIST_FOREACH(step, config.modes[mode]) {
+            if (!step->path)
+                continue;
+
+            check_script(tree, step->path, findings);
+            if (!step_mode_is_check(mode))
+                check_partner(&config, mode, step->path, findings);
+        }
+}

@@ -1,0 +1,188 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "agent/stage/process.h"
+
+/* Where the child keeps the pipe that carries the reason if it cannot start. */
+#define REPORT_FD 3
+
+static sigset_t signal_set(int number) {
+    sigset_t set;
+
+    (void) sigemptyset(&set);
+    (void) sigaddset(&set, number);
+    return set;
+}
+
+void process_hold_signals(void) {
+    sigset_t held = signal_set(SIGTERM);
+
+    (void) sigaddset(&held, SIGCHLD);
+    (void) sigprocmask(SIG_BLOCK, &held, NULL);
+    (void) signal(SIGCHLD, SIG_DFL);
+}
+
+/* SIGTERM is never consumed, so it stays pending. */
+bool process_stop_requested(void) {
+    sigset_t pending;
+
+    return sigpending(&pending) == 0 && sigismember(&pending, SIGTERM);
+}
+
+static void reset_signals(void) {
+    sigset_t none;
+
+    for (int number = 1; number < NSIG; number++)
+        (void) signal(number, SIG_DFL);
+    (void) sigemptyset(&none);
+    (void) sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static int apply_limits(const ProcessLimits *limits) {
+    for (int resource = 0; limits->set && resource < RLIMIT_NLIMITS; resource++) {
+        struct rlimit wanted = limits->values[resource], own;
+
+        if (setrlimit(resource, &wanted) == 0)
+            continue;
+
+        /* The kernel's ceiling can be lower now than when the limit was granted. Come as close as it lets us.
+         */
+        if (errno != EPERM || getrlimit(resource, &own) < 0 ||
+            setrlimit(resource, &(struct rlimit){ MIN(wanted.rlim_cur, own.rlim_max), own.rlim_max }) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+__attribute__((noreturn)) static void become(const Process *process, int output, int report) {
+    StringList argv = {}, env = {};
+
+    LIST_FOREACH(argument, *process->argv)
+        string_list_add(&argv, *argument);
+    LIST_FOREACH(variable, *process->env)
+        string_list_addf(&env, "%s=%s", variable->key, variable->value);
+    string_list_add(&argv, NULL);
+    string_list_add(&env, NULL);
+
+    if (dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+        dup2(output, STDERR_FILENO) >= 0 && dup2(report, REPORT_FD) >= 0) {
+        report = REPORT_FD;
+        closefrom(REPORT_FD + 1);
+        reset_signals();
+        (void) umask(022);
+
+        if (fcntl(report, F_SETFD, FD_CLOEXEC) >= 0 && setpgid(0, 0) >= 0 && chdir(process->directory) >= 0 &&
+            apply_limits(&process->limits) >= 0)
+            (void) execve(process->path, argv.items, env.items);
+    }
+
+    int reason = errno_negative();
+    _exit(write(report, &reason, sizeof(reason)) < 0 ? 126 : 127);
+}
+
+/* Returns the reading end of the program's output. */
+static int start(const Process *process, pid_t *ret_pid) {
+    int output[2], report[2], reason;
+
+    if (pipe2(output, O_CLOEXEC) < 0)
+        return errno_negative();
+    _cleanup_close_ int output_read = output[0], output_write = output[1];
+
+    if (pipe2(report, O_CLOEXEC) < 0)
+        return errno_negative();
+    _cleanup_close_ int report_read = report[0], report_write = report[1];
+
+    pid_t pid = fork();
+    if (pid < 0)
+        return errno_negative();
+    if (pid == 0)
+        become(process, output_write, report_write);
+
+    (void) close(TAKE_FD(report_write));
+    if (read(report_read, &reason, sizeof(reason)) == sizeof(reason)) {
+        (void) waitpid(pid, NULL, 0);
+        return reason < 0 ? reason : -EIO;
+    }
+
+    *ret_pid = pid;
+    return TAKE_FD(output_read);
+}
+
+/* Returns false at the end of the output. */
+static bool pass_output(const Process *process, int output) {
+    char chunk[16 * 1024];
+
+    ssize_t n = read(output, chunk, sizeof(chunk));
+    if (n > 0)
+        process->on_output(chunk, (size_t) n, process->userdata);
+    return n > 0;
+}
+
+static int follow(const Process *process, pid_t pid, int output, int exits, int stops, int *ret_status) {
+    struct pollfd watched[] = { { output, POLLIN }, { stops, POLLIN }, { exits, POLLIN } };
+    struct signalfd_siginfo info;
+    pid_t ended;
+
+    while ((ended = waitpid(pid, ret_status, WNOHANG)) == 0) {
+        if (poll(watched, ELEMENTSOF(watched), -1) < 0)
+            return errno_negative();
+
+        if (watched[0].revents && !pass_output(process, output))
+            watched[0].fd = -1;
+        if (watched[1].revents) {
+            process->on_stop(process->userdata);
+            watched[1].fd = -1;
+        }
+        if (watched[2].revents && read(exits, &info, sizeof(info)) < 0)
+            return errno_negative();
+    }
+    return ended < 0 ? errno_negative() : 0;
+}
+
+/* Returns false if something still holds the output open when its time is up. */
+static bool drain(const Process *process, int output) {
+    usec_t deadline = clock_now(CLOCK_MONOTONIC) + PROCESS_LINGER_USEC;
+
+    for (;;) {
+        struct pollfd watched = { output, POLLIN };
+        usec_t now = clock_now(CLOCK_MONOTONIC);
+        bool late = now >= deadline;
+
+        (void) poll(&watched, 1, late ? 0 : (int) ((deadline - now) / USEC_PER_MSEC) + 1);
+
+        /* With no writer left, any lateness is our own. */
+        if (late && !(watched.revents & POLLHUP))
+            return false;
+        if (watched.revents && !pass_output(process, output))
+            return true;
+    }
+}
+
+int process_run(const Process *process, ProcessEnd *ret, Error *err) {
+    sigset_t child = signal_set(SIGCHLD), stop = signal_set(SIGTERM);
+    pid_t pid = 0;
+    int status = 0;
+
+    _cleanup_close_ int exits = signalfd(-1, &child, SFD_CLOEXEC), stops = signalfd(-1, &stop, SFD_CLOEXEC);
+    if (exits < 0 || stops < 0)
+        return error_errno(err, "could not be watched");
+
+    _cleanup_close_ int output = start(process, &pid);
+    if (output < 0)
+        return error_from(err, output, "could not be started");
+
+    int r = follow(process, pid, output, exits, stops, &status);
+    if (r < 0)
+        return error_from(err, r, "could not be watched");
+
+    *ret = (ProcessEnd){
+        .code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
+        .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+        .output_held = !drain(process, output),
+    };
+    return 0;
+}

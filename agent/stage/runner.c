@@ -1,0 +1,128 @@
+#include <sys/stat.h>
+
+#include "agent/stage/environment.h"
+#include "agent/stage/marker.h"
+#include "agent/stage/runner.h"
+#include "agent/stage/steps.h"
+#include "agent/stage/system.h"
+#include "common/util/file.h"
+#include "common/util/log.h"
+
+static size_t interrupt_count_commands(const Interrupt *interrupt) {
+    if (interrupt->type == INTERRUPT_SERVICE)
+        return 1 + interrupt->services.n;
+    return interrupt->type == INTERRUPT_RESTART_ALL_SERVICES;
+}
+
+static StringList interrupt_command(const Interrupt *interrupt, size_t number) {
+    StringList argv = {};
+
+    if (interrupt->type == INTERRUPT_RESTART_ALL_SERVICES) {
+        string_list_add(&argv, "service");
+        string_list_add(&argv, "procps");
+        string_list_add(&argv, "force-reload");
+        return argv;
+    }
+
+    string_list_add(&argv, "systemctl");
+    string_list_add(&argv, number == 0 ? "daemon-reload" : "restart");
+    if (number > 0) {
+        const char *service = interrupt->services.items[number - 1];
+
+        if (*service == '-')
+            string_list_add(&argv, "--");
+        string_list_add(&argv, service);
+    }
+    return argv;
+}
+
+static char *find_program(const char *name) {
+    _cleanup_free_ char *folders = xstrdup(STEP_SEARCH_PATH);
+
+    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
+        _cleanup_free_ char *path = xasprintf("%s/%s", folder, name);
+
+        if (access(path, X_OK) == 0)
+            return TAKE_PTR(path);
+    }
+    return NULL;
+}
+
+static int run_interrupt_command(Attempt *attempt, size_t number, LogFile *log, Error *err) {
+    const Job *job = attempt->job;
+    _cleanup_(string_list_done) StringList argv = interrupt_command(&job->interrupt, number);
+    _cleanup_(string_map_done) StringMap env = attempt_environment(attempt);
+    _cleanup_free_ char *name = string_list_join(&argv, " "), *path = find_program(argv.items[0]);
+    const AttemptCommand command = { name, NULL, path, &argv, &env, log };
+
+    if (marker_exists(&job->identity, job->interrupt.type, number)) {
+        attempt_say(attempt, LOG_INFO, name, "Skipping %s (%s): it has run before.", name, attempt->mode);
+        return 0;
+    }
+    if (!path) {
+        attempt_refuse(attempt, &command, "could not be started: the program is not installed on this host");
+        return 0;
+    }
+
+    int r = attempt_may_start(attempt) ? attempt_run(attempt, &command, err) : 0;
+    if (r <= 0)
+        return r;
+
+    r = system_sync(err);
+    return r < 0 ? r : marker_write(&job->identity, job->interrupt.type, number, err);
+}
+
+static int run_interrupt(Attempt *attempt, Error *err) {
+    const JobIdentity *identity = &attempt->job->identity;
+    const Interrupt *interrupt = &attempt->job->interrupt;
+    _cleanup_free_ char *stem = xasprintf("%s/%s/interrupts/%s", identity->package, identity->version,
+                                          marker_type_name(interrupt->type));
+    _cleanup_(log_file_done) LogFile log = {};
+
+    attempt->mode = stage_to_string(attempt->job->stage);
+    if (interrupt->type == INTERRUPT_REBOOT)
+        return error_set(err, -EINVAL, "a reboot is for the agent to ask for, not the stage runner");
+
+    /* An edit since the last stage names a copy that nothing has staged. */
+    int r = directory_make(attempt->copy, 0755, err);
+    if (r >= 0 && !attempt->job->resume)
+        r = marker_clear(identity, interrupt->type, err);
+    if (r >= 0)
+        r = attempt_open_log(attempt, stem, &log, err);
+    if (r >= 0 && interrupt_count_commands(interrupt) == 0)
+        r = marker_write(identity, interrupt->type, 0, err);
+
+    for (size_t i = 0; r >= 0 && i < interrupt_count_commands(interrupt) && attempt_goes_on(attempt); i++)
+        r = run_interrupt_command(attempt, i, &log, err);
+    return r;
+}
+
+static int run_job(const Job *job) {
+    _cleanup_(attempt_done) Attempt attempt;
+    Error err, failure;
+
+    int r = attempt_begin(&attempt, job, &err);
+    if (r >= 0) {
+        r = stage_is_interrupt(job->stage) ? run_interrupt(&attempt, &failure)
+                                           : steps_run(&attempt, &failure);
+        r = attempt_finish(&attempt, r < 0 ? failure.message : NULL, &err);
+    }
+    if (r < 0)
+        attempt_say(&attempt, LOG_ERR, NULL, "The stage's result cannot be saved: %s", err.message);
+    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int stage_main(const char *job_path) {
+    _cleanup_(job_done) Job job = {};
+    Error err;
+
+    process_hold_signals();
+    (void) umask(022);
+
+    if (job_read(job_path, &job, &err) < 0) {
+        log_error("Cannot read the job: %s", err.message);
+        return EXIT_FAILURE;
+    }
+    (void) unlink(job_path);
+    return run_job(&job);
+}

@@ -1,0 +1,11 @@
+/* Puts a package's files on the host: into its copy, and from there onto the root. */
+#pragma once
+
+#include "agent/stage/job.h"
+
+/* Merges the job's tree, configMap and node metadata into its copy. That restores what a step changed or
+ * deleted, and keeps what it added. Links are copied, never followed. */
+int staging_fill_copy(const Job *job, Error *err);
+
+/* Merges the copy's root_dir, if it has one, onto `root`. Links are followed on both sides. */
+int staging_overlay_root(const char *copy, const char *root, Error *err);

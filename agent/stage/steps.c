@@ -1,0 +1,189 @@
+#include <sys/stat.h>
+
+#include "agent/stage/environment.h"
+#include "agent/stage/flag.h"
+#include "agent/stage/history.h"
+#include "agent/stage/staging.h"
+#include "agent/stage/steps.h"
+#include "agent/stage/system.h"
+#include "common/util/file.h"
+#include "common/util/log.h"
+
+/* One mode, while it runs. Each reads config.json anew, since a step may have changed the copy. */
+typedef struct ModeRun {
+    Attempt *attempt;
+    StepMode mode;
+    PackageConfig config;
+    char *previous_version; /* Only in upgrade and its check. */
+} ModeRun;
+
+static void mode_run_done(ModeRun *run) {
+    package_config_done(&run->config);
+    free(run->previous_version);
+}
+
+/* For the files that are only there to be looked at. */
+static int write_note(const ModeRun *run, const char *name, const char *text, Error *err) {
+    _cleanup_free_ char *folder = xasprintf("%s/flags", run->attempt->state);
+    _cleanup_free_ char *path = xasprintf("%s/%s", folder, name);
+
+    _cleanup_close_ int lock = directory_lock(folder, err);
+    if (lock < 0)
+        return lock;
+    return text ? file_write(path, text, strlen(text), 0600, err) : tree_remove(path, err);
+}
+
+static int fail_on_faults(const Findings *findings, Error *err) {
+    _cleanup_free_ char *faults = string_list_join(&findings->faults, "; ");
+
+    return findings->faults.n > 0 ? error_set(err, -EBADMSG, "%s", faults) : 0;
+}
+
+static int prepare(ModeRun *run, Error *err) {
+    const Attempt *attempt = run->attempt;
+    _cleanup_(findings_done) Findings findings = {};
+
+    package_config_load(attempt->copy, &run->config, &findings);
+    int r = fail_on_faults(&findings, err);
+
+    if (r >= 0 && step_mode_work(run->mode) != MODE_UNINSTALL) {
+        r = staging_overlay_root(attempt->copy, "/", err);
+        if (r < 0)
+            return r;
+
+        package_config_expect_files(&run->config, attempt->copy, &(StringMap){}, &findings);
+        r = fail_on_faults(&findings, err);
+    }
+    if (r >= 0 && step_mode_work(run->mode) == MODE_UPGRADE)
+        r = history_current_version(attempt->state, run->config.name, &run->previous_version, err);
+    return r < 0 ? r : write_note(run, "START", "", err);
+}
+
+static int make_executable(const char *path, Error *err) {
+    struct stat status;
+
+    if (stat(path, &status) < 0 || chmod(path, (status.st_mode & ALLPERMS) | 0111) < 0)
+        return error_errno(err, "could not be made executable");
+    return 0;
+}
+
+/* Returns 1 if the step succeeded. */
+static int run_step(const ModeRun *run, const PackageStep *step, Error *err) {
+    Attempt *attempt = run->attempt;
+    const UpgradeVersions versions = { run->previous_version, run->config.version };
+    const UpgradeVersions *upgrade = run->previous_version ? &versions : NULL;
+    _cleanup_free_ char *path = xasprintf("%s/skyhook_dir/%s", attempt->copy, step->path);
+    _cleanup_free_ char *stem = xasprintf("%s/%s/%s", run->config.name, run->config.version, step->path);
+    _cleanup_(string_map_done) StringMap env = attempt_environment(attempt);
+    _cleanup_(string_list_done) StringList argv = {};
+    _cleanup_(log_file_done) LogFile log = {};
+    const AttemptCommand command = { step->path, step, path, &argv, &env, &log };
+    Error why;
+
+    string_list_add(&argv, path);
+    if (environment_expand_arguments(&env, step, upgrade, &argv, &why) < 0 ||
+        make_executable(path, &why) < 0) {
+        attempt_refuse(attempt, &command, why.message);
+        attempt->halted = true;
+        return 0;
+    }
+    environment_add_step(&env, step, attempt->copy, upgrade);
+
+    int r = attempt_open_log(attempt, stem, &log, err);
+    return r < 0 ? r : attempt_run(attempt, &command, err);
+}
+
+static bool step_is_done(const ModeRun *run, const PackageStep *step) {
+    return (run->mode == MODE_APPLY || run->mode == MODE_POST_INTERRUPT) && !step->always_runs &&
+           !environment_switch(run->attempt->job, "OVERLAY_ALWAYS_RUN_STEP", false) &&
+           flag_exists(run->attempt->state, &run->config, step);
+}
+
+static int run_work(const ModeRun *run, Error *err) {
+    Attempt *attempt = run->attempt;
+
+    LIST_FOREACH(step, run->config.modes[run->mode]) {
+        if (step_is_done(run, step)) {
+            attempt_say(attempt, LOG_INFO, step->path, "Skipping %s (%s): it has run before.", step->path,
+                        attempt->mode);
+            continue;
+        }
+
+        int r = attempt_may_start(attempt) ? run_step(run, step, err) : 0;
+        if (r <= 0)
+            return r;
+
+        r = system_sync(err);
+        if (r >= 0)
+            r = flag_write(attempt->state, &run->config, step, err);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+static int run_checks(const ModeRun *run, Error *err) {
+    _cleanup_free_ char *all_checked = xasprintf("%s_ALL_CHECKED", run->attempt->mode), *results = NULL;
+
+    if (run->config.modes[run->mode].n == 0)
+        return 0;
+
+    int r = write_note(run, all_checked, NULL, err);
+    if (r < 0)
+        return r;
+
+    LIST_FOREACH(step, run->config.modes[run->mode]) {
+        r = attempt_may_start(run->attempt) ? run_step(run, step, err) : 0;
+        if (r < 0 || run->attempt->halted)
+            return r;
+
+        /* "True" stands for a failure. */
+        string_append(&results, "%s%s %s", results ? "\n" : "", step->path, r > 0 ? "False" : "True");
+    }
+
+    r = write_note(run, "check_results", results, err);
+    return r < 0 || !attempt_goes_on(run->attempt) ? r : write_note(run, all_checked, "", err);
+}
+
+static int record_success(const ModeRun *run, Error *err) {
+    const char *state = run->attempt->state;
+
+    /* Before the sync, so that no flag comes back after a power cut to skip the next install. */
+    int r = run->mode == MODE_UNINSTALL_CHECK ? flag_remove_all(state, &run->config, err) : 0;
+    if (r >= 0)
+        r = system_sync(err);
+    if (r < 0)
+        return r;
+
+    if (run->mode == MODE_APPLY_CHECK || run->mode == MODE_UPGRADE_CHECK)
+        return history_record(state, run->config.name, run->config.version, err);
+    if (run->mode == MODE_UNINSTALL_CHECK)
+        return history_record(state, run->config.name, HISTORY_UNINSTALLED, err);
+    return 0;
+}
+
+static int run_mode(Attempt *attempt, StepMode mode, Error *err) {
+    _cleanup_(mode_run_done) ModeRun run = { attempt, mode };
+
+    attempt->mode = step_mode_to_string(mode);
+    int r = prepare(&run, err);
+    if (r >= 0)
+        r = step_mode_is_check(mode) ? run_checks(&run, err) : run_work(&run, err);
+    if (r >= 0 && step_mode_is_check(mode) && attempt_goes_on(attempt))
+        r = record_success(&run, err);
+    return r < 0 ? error_prefix(err, r, "%s", attempt->mode) : 0;
+}
+
+int steps_run(Attempt *attempt, Error *err) {
+    /* A stage is named after its work mode. */
+    int mode = step_mode_from_string(stage_to_string(attempt->job->stage));
+    if (mode < 0)
+        return error_set(err, mode, "the job names no stage");
+
+    int r = staging_fill_copy(attempt->job, err);
+    if (r < 0)
+        return error_prefix(err, r, "staging the package");
+
+    r = run_mode(attempt, mode, err);
+    return r < 0 || !attempt_goes_on(attempt) ? r : run_mode(attempt, step_mode_check(mode), err);
+}

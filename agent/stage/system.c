@@ -1,0 +1,122 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <systemd/sd-bus.h>
+
+#include "agent/stage/system.h"
+
+#define CALL_TIMEOUT_USEC (10 * USEC_PER_SEC)
+
+/* PID 1 hangs up while it re-executes, as a step that upgrades systemd makes it do. */
+#define MANAGER_TRIES 20
+#define MANAGER_PAUSE_USEC (100 * USEC_PER_MSEC)
+
+typedef struct Property {
+    const char *service, *path, *interface, *name, *type;
+} Property;
+
+static int property_get(sd_bus *bus, const Property *property, sd_bus_message **ret) {
+    _cleanup_(sd_bus_message_unrefp) sd_bus_message *call = NULL, *reply = NULL;
+
+    int r = sd_bus_message_new_method_call(bus, &call, property->service, property->path,
+                                           "org.freedesktop.DBus.Properties", "Get");
+    if (r >= 0)
+        r = sd_bus_message_set_auto_start(call, false);
+    if (r >= 0)
+        r = sd_bus_message_append(call, "ss", property->interface, property->name);
+    if (r >= 0)
+        r = sd_bus_call(bus, call, CALL_TIMEOUT_USEC, NULL, &reply);
+    if (r >= 0)
+        r = sd_bus_message_enter_container(reply, SD_BUS_TYPE_VARIANT, property->type);
+    if (r >= 0)
+        *ret = TAKE_PTR(reply);
+    return r;
+}
+
+/* Through PID 1's private socket, which outlives the bus. */
+static int manager_property_get(const Property *property, sd_bus_message **ret) {
+    for (int tries = 1;; tries++) {
+        _cleanup_(sd_bus_close_unrefp) sd_bus *bus = NULL;
+
+        int r = sd_bus_new(&bus);
+        if (r >= 0)
+            r = sd_bus_set_address(bus, "unix:path=/run/systemd/private");
+        if (r >= 0)
+            r = sd_bus_start(bus);
+        if (r >= 0)
+            r = property_get(bus, property, ret);
+        if (r >= 0 || r == -ETIMEDOUT || tries == MANAGER_TRIES)
+            return r;
+        (void) usleep(MANAGER_PAUSE_USEC);
+    }
+}
+
+static bool logind_is_preparing(void) {
+    static const Property property = { "org.freedesktop.login1", "/org/freedesktop/login1",
+                                       "org.freedesktop.login1.Manager", "PreparingForShutdown", "b" };
+    _cleanup_(sd_bus_close_unrefp) sd_bus *bus = NULL;
+    _cleanup_(sd_bus_message_unrefp) sd_bus_message *value = NULL;
+    int preparing;
+
+    return sd_bus_open_system(&bus) >= 0 && property_get(bus, &property, &value) >= 0 &&
+           sd_bus_message_read(value, "b", &preparing) > 0 && preparing;
+}
+
+static bool manager_is_stopping(void) {
+    static const Property property = { "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
+                                       "org.freedesktop.systemd1.Manager", "SystemState", "s" };
+    _cleanup_(sd_bus_message_unrefp) sd_bus_message *value = NULL;
+    const char *state;
+
+    return manager_property_get(&property, &value) >= 0 && sd_bus_message_read(value, "s", &state) > 0 &&
+           streq(state, "stopping");
+}
+
+/* In this order no moment is missed: logind knows first, and PID 1 is stopping before logind is gone. */
+bool system_is_shutting_down(void) {
+    return logind_is_preparing() || manager_is_stopping();
+}
+
+static bool unit_read_limits(const char *unit_path, ProcessLimits *limits) {
+    const Property property = { "org.freedesktop.systemd1", unit_path, "org.freedesktop.systemd1.Service",
+                                "MainPID", "u" };
+    _cleanup_(sd_bus_message_unrefp) sd_bus_message *value = NULL;
+    uint32_t pid;
+
+    if (manager_property_get(&property, &value) < 0 || sd_bus_message_read(value, "u", &pid) <= 0 || pid == 0)
+        return false;
+
+    for (int resource = 0; resource < RLIMIT_NLIMITS; resource++)
+        if (prlimit((pid_t) pid, resource, NULL, &limits->values[resource]) < 0)
+            return false;
+    return true;
+}
+
+ProcessLimits system_runtime_limits(void) {
+    ProcessLimits limits = {};
+
+    limits.set = unit_read_limits("/org/freedesktop/systemd1/unit/containerd_2eservice", &limits) ||
+                 unit_read_limits("/org/freedesktop/systemd1/unit/crio_2eservice", &limits);
+    return limits;
+}
+
+int system_sync(Error *err) {
+    static const char *const paths[] = { "/", "/etc", "/var", "/boot" };
+    dev_t devices[ELEMENTSOF(paths)];
+    size_t n = 0;
+
+    ARRAY_FOREACH(path, paths) {
+        _cleanup_close_ int fd = open(*path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        struct stat status;
+        bool synced = false;
+
+        if (fd < 0 || fstat(fd, &status) < 0)
+            continue;
+
+        for (size_t i = 0; i < n; i++)
+            synced |= devices[i] == status.st_dev;
+        if (!synced && syncfs(fd) < 0)
+            return error_errno(err, "syncing the filesystem of %s", *path);
+        devices[n++] = status.st_dev;
+    }
+    return 0;
+}

@@ -1,0 +1,15 @@
+/* What the runner needs of the host between steps. Each call connects anew and blocks, since a step may have
+ * restarted anything, the bus included. */
+#pragma once
+
+#include "agent/stage/process.h"
+
+bool system_is_shutting_down(void);
+
+/* Those of the running containerd, else CRI-O; else none is set. Packages that change the runtime's limits
+ * check their work with `ulimit`, as they would in a container. */
+ProcessLimits system_runtime_limits(void);
+
+/* Writes out the filesystems that steps change, so that a power cut cannot keep a "done" and lose the deed.
+ */
+int system_sync(Error *err);
