@@ -71,8 +71,8 @@ char *node_state_format(const NodeState *state) {
 
 /* Covers what an edit can ask for. A tool that rewrites the annotation may drop the other fields. */
 static Digest package_state_digest(const PackageState *package) {
-    _cleanup_free_ char *text =
-        xasprintf("%s %s %u", stage_to_string(package->stage), state_to_string(package->state), package->restarts);
+    _cleanup_free_ char *text = xasprintf("%s %s %u", stage_to_string(package->stage),
+                                          state_to_string(package->state), package->restarts);
     Digest digest = digest_of_string(text);
 
     digest.text[STAMP_DIGEST_LENGTH] = '\0';

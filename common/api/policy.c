@@ -68,7 +68,8 @@ static int policy_validate(const Policy *policy, Error *err) {
             return error_set(err, -EINVAL, "spec.compartments[%s].name: is empty, reserved or used twice",
                              strempty(compartment->name));
         if (!budget_is_single(&compartment->budget))
-            return error_set(err, -EINVAL, "spec.compartments[%s].budget: set exactly one of count and percent",
+            return error_set(err, -EINVAL,
+                             "spec.compartments[%s].budget: set exactly one of count and percent",
                              compartment->name);
         string_list_add(&names, compartment->name);
     }

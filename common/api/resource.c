@@ -49,8 +49,9 @@ static int resource_validate(const Resource *resource, Error *err) {
     if (budgets == 2)
         return error_set(err, -EINVAL, "spec.interruptionBudget: count and percent are both set; remove one");
     if (budgets > 0 && !isempty(spec->policy))
-        return error_set(err, -EINVAL,
-                         "spec.interruptionBudget: cannot be combined with spec.deploymentPolicy; remove one");
+        return error_set(
+            err, -EINVAL,
+            "spec.interruptionBudget: cannot be combined with spec.deploymentPolicy; remove one");
     return revision_validate(&resource->revision, err);
 }
 

@@ -1,0 +1,160 @@
+#include <systemd/sd-daemon.h>
+
+#include "agent/apply/apply.h"
+#include "agent/apply/follow.h"
+#include "agent/apply/manifest.h"
+#include "agent/core/decide.h"
+#include "agent/daemon/agent.h"
+#include "agent/daemon/local-order.h"
+#include "agent/host/child.h"
+#include "agent/host/record-file.h"
+#include "common/util/file.h"
+#include "common/util/yaml.h"
+
+#define APPLY_UNIT "nodewright-apply.service"
+#define APPLY_UNIT_FILE "/etc/systemd/system/" APPLY_UNIT
+
+#define SYSTEMCTL_TIMEOUT (2 * USEC_PER_MINUTE)
+#define AGENT_POLL_INTERVAL (200 * USEC_PER_MSEC)
+
+#define APPLY_UNIT_TEXT                                                        \
+    "# Made by `nodewright-agent apply`, and removed when that is finished.\n" \
+    "[Unit]\n"                                                                 \
+    "Description=NodeWright manifest, applied with no cluster\n"               \
+    "Wants=network-online.target\n"                                            \
+    "After=nodewright-agent.service\n"                                         \
+    "\n"                                                                       \
+    "[Service]\n"                                                              \
+    "Type=exec\n"                                                              \
+    "NotifyAccess=main\n"                                                      \
+    "SyslogIdentifier=nodewright-agent\n"                                      \
+    "EnvironmentFile=-" SETTINGS_FILE "\n"                                     \
+    "ExecStart=%s resume\n"                                                    \
+    "Restart=on-abnormal\n"                                                    \
+    "\n"                                                                       \
+    "[Install]\n"                                                              \
+    "WantedBy=multi-user.target\n"
+
+static int systemctl(const char *verb, Error *err) {
+    const char *const argv[] = { "/usr/bin/env", "systemctl", "--quiet", verb, APPLY_UNIT, NULL };
+    _cleanup_free_ char *output = NULL;
+
+    int r = child_run((char *const *) argv, (char *const[]){ NULL }, "", SYSTEMCTL_TIMEOUT, &output, err);
+    return r < 0 ? error_prefix(err, r, "systemctl %s " APPLY_UNIT, verb) : 0;
+}
+
+static int unit_text_new(char **ret, Error *err) {
+    _cleanup_free_ char *program = realpath("/proc/self/exe", NULL);
+    if (!program)
+        return error_errno(err, "finding the agent's own program");
+
+    if (startswith(program, "/tmp/") || startswith(program, "/run/") || startswith(program, "/dev/"))
+        return error_set(err, -EINVAL, "%s may not outlast a reboot; move it, say to /usr/local/bin",
+                         program);
+    if (strpbrk(program, " \t\n\"'\\%$;"))
+        return error_set(err, -EINVAL,
+                         "a unit file would misread the path %s; move it, say to /usr/local/bin", program);
+
+    *ret = xasprintf(APPLY_UNIT_TEXT, program);
+    return 0;
+}
+
+static int orders_read(const char *path, LocalOrderList *ret, Error *err) {
+    _cleanup_(record_done) Record record = {};
+    _cleanup_json_ json_t *documents = NULL;
+
+    int r = yaml_parse_file(path, &documents, err);
+    if (r >= 0)
+        r = record_load(RECORD_FILE, &record, err);
+    if (r < 0)
+        return r;
+
+    r = manifest_to_orders(documents, &record, timestamp_format(clock_now(CLOCK_REALTIME)).text, ret, err);
+    return r < 0 ? error_prefix(err, r, "%s", path) : 0;
+}
+
+static int orders_hand_over(const LocalOrderList *orders, Error *err) {
+    _cleanup_free_ char *text = NULL;
+
+    /* The unit of an earlier `apply` might be about to clear away what we write. Its stages run on. */
+    int r = unit_text_new(&text, err);
+    if (r >= 0 && access(APPLY_UNIT_FILE, F_OK) == 0)
+        r = systemctl("stop", err);
+    if (r >= 0)
+        r = file_replace(APPLY_UNIT_FILE, text, strlen(text), 0644, err);
+    if (r >= 0)
+        r = systemctl("enable", err);
+    if (r >= 0)
+        r = directory_make(STATE_DIRECTORY, 0700, err);
+    return r < 0 ? r : local_orders_save(orders, err);
+}
+
+static int orders_verdict(const LocalOrderList *orders, Error *err) {
+    _cleanup_(record_done) Record record = {};
+
+    int r = record_load(RECORD_FILE, &record, err);
+    if (r < 0)
+        return r;
+
+    const LocalOrder *order = local_orders_current(orders, &record);
+    if (!order)
+        return 0;
+    if (!local_orders_have_ended(orders, &record))
+        return error_set(
+            err, -EINPROGRESS,
+            "%s is not finished. It goes on after the next boot; see `journalctl NODEWRIGHT_NAME=%s`.",
+            order->grant.resource, order->grant.resource);
+
+    const Progress *progress = record_find(&record, order->grant.resource);
+    const Failure *failure = progress ? progress_first_failure(progress) : NULL;
+    return error_set(err, -ECANCELED, "%s: %s", order->grant.resource,
+                     failure ? failure->message : "a package depends on one that is uninstalled");
+}
+
+int apply_file(const char *path, Error *err) {
+    static const char *const start[] = { "systemctl", "start", "--wait", APPLY_UNIT, NULL };
+    _cleanup_(local_orders_done) LocalOrderList orders = {};
+
+    if (geteuid() != 0)
+        return error_set(err, -EPERM, "`apply` changes this host, so it must run as root");
+    if (sd_booted() <= 0)
+        return error_set(err, -EHOSTDOWN,
+                         "`apply` runs its stages as units, and systemd is not running here");
+
+    int r = orders_read(path, &orders, err);
+    if (r >= 0)
+        r = orders_hand_over(&orders, err);
+    if (r >= 0)
+        r = journal_follow_during(start, err);
+    return r < 0 ? r : orders_verdict(&orders, err);
+}
+
+/* Returns 1 once the orders have ended, whoever worked on them, and 0 if we are told to stop first. */
+static int orders_see_through(const Settings *settings, const LocalOrderList *orders, Error *err) {
+    while (orders_verdict(orders, NULL) == -EINPROGRESS) {
+        int r = agent_run_alone(settings, err);
+        if (r != -EBUSY)
+            return r;
+
+        (void) usleep(AGENT_POLL_INTERVAL);
+    }
+    return 1;
+}
+
+int apply_resume(Error *err) {
+    _cleanup_(local_orders_done) LocalOrderList orders = {};
+    Settings settings;
+
+    int r = settings_load(&settings, err);
+    if (r >= 0)
+        r = local_orders_load(&orders, err);
+    if (r >= 0 || r == -ENOENT)
+        r = orders_see_through(&settings, &orders, err);
+    if (r <= 0)
+        return r;
+
+    r = tree_remove(LOCAL_ORDER_FILE, err);
+    if (r >= 0)
+        r = systemctl("disable", err);
+    return r < 0 ? r : tree_remove(APPLY_UNIT_FILE, err);
+}

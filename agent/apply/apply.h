@@ -1,0 +1,15 @@
+/* `nodewright-agent apply FILE`: the stage machine with no cluster, for package authors and for baking
+ * images.
+ *
+ * The work is done under systemd, by a unit that exists until the manifest is finished. So it survives both
+ * the terminal and the reboot. If the host has a running agent, that does the work, and the unit only waits.
+ */
+#pragma once
+
+#include "common/util/error.h"
+
+/* Hands the manifest over and shows what happens. Fails with -EINPROGRESS if the host goes down first. */
+int apply_file(const char *path, Error *err);
+
+/* The internal verb `resume`, which is that unit's process. */
+int apply_resume(Error *err);

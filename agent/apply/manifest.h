@@ -1,0 +1,11 @@
+/* Turns the documents of a manifest into orders for the agent's core. */
+#pragma once
+
+#include "agent/core/facts.h"
+#include "agent/core/record.h"
+
+/* Takes each NodeWright and Skyhook that is neither paused nor disabled, by priority and then name, and
+ * passes over other kinds. `run_id` tells this `apply` from earlier ones. Errors name the resource and the
+ * field. */
+int manifest_to_orders(const json_t *json, const Record *record, const char *run_id, LocalOrderList *ret,
+                       Error *err);

@@ -1,0 +1,223 @@
+#include "agent/cluster/link.h"
+#include "common/daemon/retry.h"
+#include "common/kube/watch.h"
+#include "common/util/log.h"
+
+/* Routine progress waits this long, so that a quick stage costs no write. */
+#define REPORT_DELAY USEC_PER_SEC
+#define REPORTS_PER_SILENCE 4
+
+static const KubeResource assignments = { API_GROUP "/" API_VERSION, "nodeassignments" };
+
+struct Link {
+    KubeClient *client;
+    char *node_name;
+    LinkPrepare *prepare;
+    void (*changed)(void *userdata);
+    void *userdata;
+
+    KubeWatch *watch;
+    Assignment assignment; /* Its name is NULL if there is none. */
+    StringList echoes;     /* Versions that our writes returned, and that the watch has yet to bring. */
+    Wait wait;
+
+    KubeRequest *write;
+    char *write_version; /* The precondition of the last write. */
+    Report written;
+    bool written_is_current; /* Nobody has changed the object since. */
+    usec_t written_at;
+    usec_t stale_since; /* 0 while the status says what it should. */
+    Timer due;
+    Retry retry;
+};
+
+const Assignment *link_assignment(const Link *link) {
+    return link->assignment.name ? &link->assignment : NULL;
+}
+
+const Wait *link_wait(const Link *link) {
+    return &link->wait;
+}
+
+static void link_notify(void *userdata) {
+    const Link *link = userdata;
+
+    link->changed(link->userdata);
+}
+
+static void link_fail(Link *link, int result, const Error *err) {
+    if (!link->wait.reason)
+        log_warning("Out of touch with the cluster: %s", err->message);
+    wait_set(&link->wait, result == -EACCES ? WAIT_FORBIDDEN : WAIT_API_SERVER, "%s", err->message);
+}
+
+static void link_recover(Link *link) {
+    if (link->wait.reason)
+        log_info("In touch with the cluster again.");
+    wait_done(&link->wait);
+}
+
+static void link_store(Link *link, const json_t *object) {
+    Error err;
+
+    assignment_done(&link->assignment);
+    link->written_is_current = false;
+
+    int r = codec_decode(&assignment_codec, object, &link->assignment, &err);
+    if (r < 0)
+        link_fail(link, error_prefix(&err, r, "this agent cannot read its NodeAssignment"), &err);
+    else {
+        link->prepare(&link->assignment, link->userdata);
+        link_recover(link);
+    }
+}
+
+static void link_on_updated(json_t *object, void *userdata) {
+    Link *link = userdata;
+
+    if (string_list_remove(&link->echoes, json_string_at(object, "metadata.resourceVersion")))
+        return;
+
+    string_list_done(&link->echoes);
+    retry_reset(&link->retry);
+    link_store(link, object);
+    link_notify(link);
+}
+
+static void link_on_deleted(const char *namespace, const char *name, void *userdata) {
+    Link *link = userdata;
+
+    assignment_done(&link->assignment);
+    link_notify(link);
+}
+
+static void link_on_error_changed(void *userdata) {
+    Link *link = userdata;
+    Error err;
+
+    int r = kube_watch_error(link->watch, &err);
+    if (r < 0)
+        link_fail(link, r, &err);
+    else {
+        link_recover(link);
+        retry_reset(&link->retry);
+    }
+    link_notify(link);
+}
+
+static void link_on_written(const KubeReply *reply, void *userdata) {
+    Link *link = userdata;
+    bool overtaken = !streq(link->assignment.resource_version, link->write_version);
+
+    link->write = kube_request_free(link->write);
+    if (reply->result >= 0) {
+        link->written_at = clock_now(CLOCK_MONOTONIC);
+        link->stale_since = 0;
+        retry_reset(&link->retry);
+
+        if (!overtaken) {
+            link_store(link, reply->body);
+            string_list_add_unique(&link->echoes, strempty(link->assignment.resource_version));
+        }
+        link->written_is_current =
+            streq(link->assignment.resource_version, json_string_at(reply->body, "metadata.resourceVersion"));
+    } else if (!overtaken) {
+        /* A conflict is routine, and the watch brings its cause. If that keeps failing to come, look for it.
+         */
+        if (reply->result != -ESTALE && reply->result != -ENOENT)
+            link_fail(link, reply->result, &reply->error);
+        else if (link->retry.failures > 0)
+            kube_watch_relist(link->watch);
+        retry_later(&link->retry, reply->retry_after_usec);
+    }
+    link_notify(link);
+}
+
+static void link_write(Link *link, const Report *report, int64_t beat) {
+    codec_copy(&report_codec, &link->written, report);
+    link->written.beat = beat;
+    link->written_is_current = false;
+    string_set(&link->write_version, link->assignment.resource_version);
+
+    _cleanup_json_ json_t *patch = must(json_pack("[{ssssso}]", "op", "add", "path", "/status", "value",
+                                                  codec_encode(&report_codec, &link->written)));
+    const KubeCall call = {
+        .verb = KUBE_PATCH_JSON,
+        .resource = &assignments,
+        .name = link->node_name,
+        .subresource = "status",
+        .body = patch,
+        .if_version = link->write_version,
+    };
+    link->write = kube_request_start(link->client, &call, link_on_written, link);
+}
+
+void link_offer_report(Link *link, const Report *report, bool urgent, bool alive) {
+    usec_t now = clock_now(CLOCK_MONOTONIC), due = USEC_INFINITY;
+
+    if (link->write || timer_is_armed(&link->retry.timer))
+        return;
+
+    /* An older CRD drops the fields that it does not know, which must not make us write for ever. */
+    bool news = !codec_equal(&report_codec, report,
+                             link->written_is_current ? &link->written : &link->assignment.status);
+    if (!news)
+        link->stale_since = 0;
+    else if (link->stale_since == 0)
+        link->stale_since = now;
+
+    if (news)
+        due = urgent ? now : link->stale_since + REPORT_DELAY;
+    else if (alive && report->node_uid && !report->finished)
+        due = link->written_at > 0 ? link->written_at + report->due_after / REPORTS_PER_SILENCE : now;
+
+    timer_at(&link->due, due > now ? due : USEC_INFINITY);
+    if (due <= now)
+        link_write(link, report, report->beat + !news);
+}
+
+Link *link_new(KubeClient *client, const char *node_name, LinkPrepare *prepare,
+               void (*changed)(void *userdata), void *userdata) {
+    _cleanup_free_ char *selector = xasprintf("metadata.name=%s", node_name);
+    Link *link = NEW(Link);
+
+    *link = (Link){
+        .client = client,
+        .node_name = xstrdup(node_name),
+        .prepare = prepare,
+        .changed = changed,
+        .userdata = userdata,
+    };
+    timer_init(&link->due, kube_client_event(client), link_notify, link);
+    retry_init(&link->retry, kube_client_event(client), USEC_PER_SEC / 2, 15 * USEC_PER_SEC, link_notify,
+               link);
+
+    const KubeWatchOptions options = {
+        .resource = &assignments,
+        .field_selector = selector,
+        .updated = link_on_updated,
+        .deleted = link_on_deleted,
+        .error_changed = link_on_error_changed,
+        .userdata = link,
+    };
+    link->watch = kube_watch_new(client, &options);
+    return link;
+}
+
+Link *link_free(Link *link) {
+    if (!link)
+        return NULL;
+
+    kube_request_free(link->write);
+    kube_watch_free(link->watch);
+    timer_done(&link->due);
+    retry_done(&link->retry);
+    assignment_done(&link->assignment);
+    report_done(&link->written);
+    string_list_done(&link->echoes);
+    wait_done(&link->wait);
+    free(link->write_version);
+    free(link->node_name);
+    free(link);
+    return NULL;
+}

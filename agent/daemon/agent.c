@@ -1,0 +1,350 @@
+#include <sys/inotify.h>
+#include <systemd/sd-daemon.h>
+
+#include "agent/cluster/link.h"
+#include "agent/daemon/agent.h"
+#include "agent/daemon/errands.h"
+#include "agent/daemon/folders.h"
+#include "agent/daemon/local-order.h"
+#include "agent/daemon/messages.h"
+#include "agent/host/identity.h"
+#include "agent/host/monitor.h"
+#include "agent/host/record-file.h"
+#include "agent/image/store.h"
+#include "common/daemon/capability.h"
+#include "common/util/file.h"
+#include "common/util/log.h"
+
+/* To prune what steps have left under other owners. Steps get their privileges from systemd, not from us. */
+#define AGENT_CAPABILITIES (CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER))
+
+#define RECORD_RETRY (2 * USEC_PER_SEC)
+
+typedef struct Agent {
+    Context context;
+    char *program;
+    char *machine_id;
+    char *boot_id;
+    int lock;
+
+    Record record; /* As it is on disk. */
+    bool record_loaded;
+    LocalOrderList local;
+    sd_event_source *local_watch;
+
+    Monitor *monitor;
+    Link *link;
+    Errands errands;
+    Timer wake;
+    StatusLine status;
+
+    Child *prune;
+    bool prune_due;
+} Agent;
+
+static void agent_done(Agent *agent) {
+    child_free(agent->prune);
+    errands_done(&agent->errands);
+    link_free(agent->link);
+    kube_client_free(agent->context.client);
+    monitor_free(agent->monitor);
+    timer_done(&agent->wake);
+    sd_event_source_disable_unref(agent->local_watch);
+    sd_event_unref(agent->context.event);
+
+    status_line_done(&agent->status);
+    local_orders_done(&agent->local);
+    record_done(&agent->record);
+    free(agent->program);
+    free(agent->machine_id);
+    free(agent->boot_id);
+    closep(&agent->lock);
+}
+
+static void agent_wake(void *userdata) {
+    const Agent *agent = userdata;
+
+    monitor_refresh(agent->monitor);
+}
+
+static void agent_start_attempt(Agent *agent, const Progress *progress, const Task *task,
+                                const Action *action) {
+    const Package *package = revision_find(&progress->revision, task->package);
+    Stage stage = task->attempt->stage;
+
+    _cleanup_(job_done) Job job = {
+        .identity = folder_identity(agent->context.settings, progress->name, task),
+        .stage = stage,
+        .attempt = task->round.attempts,
+        .node_order = agent->record.grant->order,
+        .resume = action->resume,
+    };
+    codec_copy(&revision_codec, &job.revision, &progress->revision);
+    codec_copy(&interrupt_codec, &job.interrupt, &action->interrupt);
+    if (!stage_is_interrupt(stage)) {
+        job.tree = store_tree_path(IMAGE_STORE, task->digest);
+        env_supply_fill_job(errands_find(&agent->errands, task->package)->env, &job);
+    }
+
+    _cleanup_free_ char *description = xasprintf("NodeWright %s: %s of %s %s", progress->name,
+                                                 stage_to_string(stage), package->name, package->version);
+    const UnitSpec unit = {
+        .name = task->attempt->unit,
+        .description = description,
+        .program = agent->program,
+        .timeout = action->timeout,
+        .package = package,
+        .limited = !stage_is_interrupt(stage),
+    };
+    monitor_start_unit(agent->monitor, &unit, &job);
+}
+
+static void agent_act(Agent *agent, const Action *action) {
+    const Settings *settings = agent->context.settings;
+    const Progress *progress = record_find(&agent->record, agent->record.grant->resource);
+    const Task *task = progress_find_task(progress, action->package);
+
+    if (action->type == ACTION_START_ATTEMPT)
+        agent_start_attempt(agent, progress, task, action);
+    else {
+        folder_mark_reboot_pending(settings, progress->name, task, agent->boot_id);
+        monitor_reboot(agent->monitor, settings->limits.ignore_inhibitors);
+    }
+    errands_spend(&agent->errands, action->package);
+}
+
+static void agent_note_events(Agent *agent, const Decision *decision) {
+    LIST_FOREACH(event, decision->events) {
+        const Progress *progress = record_find(&agent->record, event->resource);
+
+        event_log(event);
+        if (event->type == EVENT_REBOOT_PROVED)
+            folder_mark_reboot_complete(agent->context.settings, event->resource,
+                                        progress_find_task(progress, event->package));
+        agent->prune_due |= event->type == EVENT_COMPLETE || event->type == EVENT_GAVE_UP ||
+                            event->type == EVENT_STAGE_STOPPED;
+    }
+}
+
+static void agent_on_pruned(const json_t *reply, const Error *failure, void *userdata) {
+    Agent *agent = userdata;
+
+    if (failure)
+        log_warning("Pruning is incomplete: %s", failure->message);
+    agent->prune = child_free(agent->prune);
+    agent_wake(agent);
+}
+
+/* Clears away what the record no longer mentions. */
+static void agent_tidy(Agent *agent, const Host *host) {
+    Error err;
+
+    LIST_FOREACH(unit, host->units)
+        if (!unit->running && !record_has_attempt(&agent->record, unit->name))
+            monitor_forget_unit(agent->monitor, unit->name);
+
+    /* Not beside a pull, whose image the record has yet to name. */
+    if (!agent->prune_due || agent->prune || agent->errands.packages.n > 0)
+        return;
+
+    agent->prune_due = false;
+    if (prune_start(&agent->context, &agent->record, agent_on_pruned, agent, &agent->prune, &err) < 0)
+        log_warning("Not pruning: %s", err.message);
+}
+
+static Decision decision_without_record(const Facts *facts, const char *trouble, const Error *err,
+                                        const char *advice) {
+    Decision decision = { .wake_at = facts->now + RECORD_RETRY };
+
+    wait_set(&decision.wait, WAIT_RECORD, "the record %s, so nothing runs: %s%s", trouble, err->message,
+             advice);
+    return decision;
+}
+
+/* Decides on a copy, which becomes the record once it is on disk. Sets *ret_changed if it did. */
+static Decision agent_decide_and_save(Agent *agent, const Facts *facts, bool *ret_changed) {
+    _cleanup_(record_done) Record draft = {};
+    Error err;
+
+    *ret_changed = false;
+    if (!agent->record_loaded && record_load(RECORD_FILE, &agent->record, &err) < 0)
+        return decision_without_record(facts, "cannot be read", &err,
+                                       "; restore it, or move it away to treat the host as new");
+    agent->record_loaded = true;
+
+    codec_copy(&record_codec, &draft, &agent->record);
+    Decision decision = agent_decide(&draft, facts);
+    if (codec_equal(&record_codec, &draft, &agent->record))
+        return decision;
+
+    if (record_save(RECORD_FILE, &draft, &err) < 0) {
+        decision_done(&decision);
+        return decision_without_record(facts, "cannot be saved", &err, "");
+    }
+
+    record_done(&agent->record);
+    agent->record = TAKE_STRUCT(draft);
+    *ret_changed = true;
+    return decision;
+}
+
+/* Tells the cluster and the host how things stand, and gets what the decision lacks. */
+static void agent_settle(Agent *agent, const Facts *facts, const Decision *decision) {
+    const Record *record = agent->record_loaded ? &agent->record : NULL;
+
+    if (facts->assignment) {
+        _cleanup_(report_done) Report report = agent_report(record, facts, decision);
+
+        /* A shutdown that hangs, or a record that stays unusable, must come to count as silence. */
+        bool alive = !facts->host->shutting_down && !facts->host->systemd_error &&
+                     !streq(decision->wait.reason, WAIT_RECORD);
+        link_offer_report(agent->link, &report, report_is_urgent(&facts->assignment->status, &report), alive);
+    }
+    status_line_update(&agent->status, record, &decision->wait, &facts->api_wait);
+    timer_at(&agent->wake, decision->wake_at);
+
+    errands_update(&agent->errands, &agent->record, &decision->needs);
+    LIST_FOREACH(unit, decision->needs.stopped_units)
+        monitor_stop_unit(agent->monitor, *unit);
+    if (record && !facts->host->systemd_error)
+        agent_tidy(agent, facts->host);
+
+    if (record_has_attempt(&agent->record, NULL) || agent->record.grant)
+        return;
+
+    monitor_rest(agent->monitor);
+    if (!agent->link && !agent->prune && record && local_orders_have_ended(&agent->local, record))
+        (void) sd_event_exit(agent->context.event, 1);
+}
+
+/* Returns whether to decide again on the same look at the host. */
+static bool agent_step(Agent *agent, const Host *host) {
+    Facts facts = {
+        .now = clock_now(CLOCK_MONOTONIC),
+        .wall = clock_now(CLOCK_REALTIME),
+        .limits = &agent->context.settings->limits,
+        .machine_id = agent->machine_id,
+        .boot_id = agent->boot_id,
+        .host = host,
+        .assignment = agent->link ? link_assignment(agent->link) : NULL,
+        .api_wait = agent->link ? *link_wait(agent->link) : (Wait){},
+        .local = agent->local,
+    };
+    bool changed;
+
+    errands_fill_facts(&agent->errands, &agent->record, &facts);
+    _cleanup_(decision_done) Decision decision = agent_decide_and_save(agent, &facts, &changed);
+    agent_note_events(agent, &decision);
+
+    /* An act asks for a new look, and with it the next pass. */
+    bool acting = decision.action.type != ACTION_NONE;
+    if (acting)
+        agent_act(agent, &decision.action);
+    else if (!changed)
+        agent_settle(agent, &facts, &decision);
+
+    free(facts.supplies.items);
+    return changed && !acting;
+}
+
+static void agent_on_host(const Host *host, void *userdata) {
+    while (agent_step(userdata, host))
+        ;
+}
+
+static void agent_prepare_assignment(Assignment *assignment, void *userdata) {
+    const Agent *agent = userdata;
+
+    LIST_FOREACH(request, assignment->spec.requests)
+        folder_read_inherited_markers(agent->context.settings, request);
+}
+
+static void agent_load_local_order(Agent *agent) {
+    Error err;
+
+    local_orders_done(&agent->local);
+    int r = local_orders_load(&agent->local, &err);
+    if (r < 0 && r != -ENOENT)
+        log_error("Ignoring the manifest of `apply`: %s", err.message);
+    agent_wake(agent);
+}
+
+static int agent_on_state_file(sd_event_source *source, const struct inotify_event *event, void *userdata) {
+    if (event->len == 0 || streq(event->name, strrchr(LOCAL_ORDER_FILE, '/') + 1))
+        agent_load_local_order(userdata);
+    return 0;
+}
+
+static int agent_claim_host(Agent *agent, Error *err) {
+    static const char *const folders[] = { STATE_DIRECTORY, (RESULTS_DIRECTORY), RUNTIME_DIRECTORY,
+                                           (JOBS_DIRECTORY) };
+
+    ARRAY_FOREACH(folder, folders) {
+        int r = directory_make(*folder, 0700, err);
+        if (r < 0)
+            return r;
+    }
+
+    agent->lock = record_lock(LOCK_FILE, err);
+    if (agent->lock < 0)
+        return agent->lock;
+
+    agent->program = realpath("/proc/self/exe", NULL);
+    if (!agent->program)
+        return error_errno(err, "finding the agent's own program");
+
+    int r = identity_read_boot_id(&agent->boot_id, err);
+    if (r >= 0)
+        r = identity_read_machine_id(&agent->machine_id, err);
+    return r < 0 ? r : capability_keep_only(AGENT_CAPABILITIES, err);
+}
+
+static int agent_serve(const Settings *settings, const KubeConfig *cluster, Error *err) {
+    _cleanup_(agent_done) Agent agent = {
+        .context = { .settings = settings, .changed = agent_wake, .userdata = &agent },
+        .errands.context = &agent.context,
+        .lock = -1,
+    };
+
+    int r = agent_claim_host(&agent, err);
+    if (r >= 0)
+        r = loop_open(&agent.context.event, err);
+    if (r < 0)
+        return r;
+
+    sd_event *event = agent.context.event;
+    timer_init(&agent.wake, event, agent_wake, &agent);
+    agent.monitor = monitor_new(event, agent_on_host, &agent);
+
+    r = sd_event_add_inotify(event, &agent.local_watch, STATE_DIRECTORY, IN_MOVED_TO, agent_on_state_file,
+                             &agent);
+    if (r < 0)
+        log_warning("`apply` will need a restart of the agent, which cannot watch %s: %s", STATE_DIRECTORY,
+                    strerror(-r));
+    agent_load_local_order(&agent);
+
+    if (cluster) {
+        agent.context.client = kube_client_new(event, cluster, "nodewright-agent");
+        agent.link =
+            link_new(agent.context.client, settings->node_name, agent_prepare_assignment, agent_wake, &agent);
+    }
+
+    /* Not once the cluster answers: the boot must not wait for that, and some work needs no cluster. */
+    (void) sd_notify(false, "READY=1");
+    r = sd_event_loop(event);
+    return r < 0 ? error_from(err, r, "running the event loop") : r;
+}
+
+int agent_run(const Settings *settings, Error *err) {
+    _cleanup_(kube_config_done) KubeConfig cluster = {};
+
+    if (!settings->node_name || !settings->kubeconfig)
+        return error_set(err, -EINVAL, "NODE_NAME and KUBECONFIG must be set, as a rule in " SETTINGS_FILE);
+
+    int r = kube_config_from_file(settings->kubeconfig, NULL, &cluster, err);
+    return r < 0 ? r : agent_serve(settings, &cluster, err);
+}
+
+int agent_run_alone(const Settings *settings, Error *err) {
+    return agent_serve(settings, NULL, err);
+}

@@ -1,0 +1,15 @@
+/* What the parts of the agent's edge share. */
+#pragma once
+
+#include "agent/settings.h"
+#include "common/kube/client.h"
+
+typedef struct Context {
+    sd_event *event;
+    const Settings *settings;
+    KubeClient *client; /* NULL with no cluster. */
+
+    /* Asks for another pass. */
+    void (*changed)(void *userdata);
+    void *userdata;
+} Context;

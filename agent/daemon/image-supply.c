@@ -1,0 +1,173 @@
+#include "agent/daemon/image-supply.h"
+#include "agent/cluster/pull-secret.h"
+#include "agent/image/pull.h"
+#include "agent/image/store.h"
+#include "agent/package/check.h"
+#include "common/daemon/retry.h"
+#include "common/util/log.h"
+
+#define PULL_RETRY_MAX USEC_PER_MINUTE
+
+/* A registry's hiccup is not announced as a failed pull before this. A refusal is, at once. */
+#define PULL_PATIENCE (2 * USEC_PER_MINUTE)
+
+/* How long an image that is already here waits for the pull secret. */
+#define SECRET_PATIENCE (3 * USEC_PER_SEC)
+
+struct ImageSupply {
+    const Context *context;
+    char *package;
+    char *reference;
+    StringMap config_map;
+    bool uninstalling;
+    bool wants_secret;
+    char *known_digest;
+    usec_t since;
+
+    PullSecret *secret;
+    Timer secret_deadline;
+    Pull *pull;
+    Retry retry;
+
+    SupplyState state;
+    char *digest;
+    Wait wait;
+};
+
+static void image_validate(ImageSupply *image, const char *digest) {
+    _cleanup_free_ char *tree = store_tree_path(IMAGE_STORE, digest);
+    _cleanup_(findings_done) Findings findings = {};
+
+    package_check(tree, image->uninstalling ? NULL : &image->config_map, &findings);
+    string_set(&image->digest, digest);
+    image->state = findings.faults.n > 0 ? SUPPLY_INVALID : SUPPLY_READY;
+
+    if (findings.faults.n > 0) {
+        _cleanup_free_ char *faults = string_list_join(&findings.faults, "; ");
+        wait_set(&image->wait, FAILURE_PACKAGE, "%s is not a valid package: %.2000s", image->reference,
+                 faults);
+    }
+}
+
+static void image_fail(ImageSupply *image, const PullResult *result) {
+    bool patient =
+        result->fault == PULL_FAULT_PASSING && clock_now(CLOCK_MONOTONIC) < image->since + PULL_PATIENCE;
+    const char *missing = image->secret ? pull_secret_state(image->secret)->missing : NULL;
+
+    if (image->retry.failures == 0)
+        log_struct(LOG_WARNING, LOG_FIELDS({ "NODEWRIGHT_PACKAGE", image->package }), "Pull failed: %s",
+                   result->message);
+
+    wait_set(&image->wait, patient ? WAIT_PULL : WAIT_PULL_FAILED, "%s%s%s", result->message,
+             missing ? "; " : "", strempty(missing));
+    image->state = result->fault == PULL_FAULT_INVALID ? SUPPLY_INVALID : SUPPLY_FAILING;
+    if (image->state == SUPPLY_FAILING)
+        retry_later(&image->retry, result->retry_after);
+}
+
+static void image_on_pulled(const PullResult *result, void *userdata) {
+    ImageSupply *image = userdata;
+
+    if (result->fault == PULL_FAULT_NONE)
+        image_validate(image, result->digest);
+    else if (result->fault != PULL_FAULT_INVALID && image->known_digest)
+        image_validate(image, image->known_digest);
+    else
+        image_fail(image, result);
+
+    image->pull = pull_free(image->pull);
+    image->secret = pull_secret_free(image->secret);
+    image->context->changed(image->context->userdata);
+}
+
+static void image_pull_now(ImageSupply *image, const char *docker_config) {
+    const PullRequest request = {
+        .reference = image->reference,
+        .store = IMAGE_STORE,
+        .docker_config = docker_config,
+        .brief = image->known_digest,
+    };
+    Error err;
+
+    if (pull_start(image->context->event, &request, image_on_pulled, image, &image->pull, &err) < 0)
+        image_on_pulled(&(PullResult){ .fault = PULL_FAULT_PASSING, .message = err.message }, image);
+}
+
+static void image_on_secret(void *userdata) {
+    ImageSupply *image = userdata;
+    const PullSecretState *secret = pull_secret_state(image->secret);
+
+    if (secret->ready) {
+        timer_at(&image->secret_deadline, USEC_INFINITY);
+        image_pull_now(image, secret->docker_config);
+    } else if (!image->known_digest) {
+        image->state = SUPPLY_FAILING;
+        codec_copy(&wait_codec, &image->wait, &secret->wait);
+        image->context->changed(image->context->userdata);
+    }
+}
+
+static void image_on_secret_deadline(void *userdata) {
+    image_on_pulled(&(PullResult){ .fault = PULL_FAULT_PASSING }, userdata);
+}
+
+/* Each try reads the secret again, as that may be what the user has mended. */
+static void image_try(void *userdata) {
+    ImageSupply *image = userdata;
+    const Settings *settings = image->context->settings;
+
+    if (!image->wants_secret) {
+        image_pull_now(image, NULL);
+        return;
+    }
+
+    image->secret = pull_secret_new(image->context->client, settings->namespace, settings->pull_secret,
+                                    image_on_secret, image);
+    if (image->known_digest)
+        timer_after(&image->secret_deadline, SECRET_PATIENCE);
+}
+
+ImageSupply *image_supply_new(const Context *context, const Package *package, const Task *task, bool local) {
+    usec_t retry_delay = MIN(context->settings->limits.retry_delay, PULL_RETRY_MAX);
+    ImageSupply *image = NEW(ImageSupply);
+
+    *image = (ImageSupply){
+        .context = context,
+        .package = xstrdup(package->name),
+        .reference = package_reference(package),
+        .uninstalling = stage_is_uninstall(task->round.stage),
+        .wants_secret = context->settings->pull_secret && context->client && !local,
+        .since = clock_now(CLOCK_MONOTONIC),
+    };
+    codec_copy(&codec_string_map, &image->config_map, &package->config_map);
+    if (streq(task->reference, image->reference) && task->digest && store_has_tree(IMAGE_STORE, task->digest))
+        image->known_digest = xstrdup(task->digest);
+
+    timer_init(&image->secret_deadline, context->event, image_on_secret_deadline, image);
+    retry_init(&image->retry, context->event, retry_delay, MIN(8 * retry_delay, PULL_RETRY_MAX), image_try,
+               image);
+    image_try(image);
+    return image;
+}
+
+ImageSupply *image_supply_free(ImageSupply *image) {
+    if (!image)
+        return NULL;
+
+    pull_free(image->pull);
+    pull_secret_free(image->secret);
+    timer_done(&image->secret_deadline);
+    retry_done(&image->retry);
+    string_map_done(&image->config_map);
+    wait_done(&image->wait);
+    free(image->package);
+    free(image->reference);
+    free(image->known_digest);
+    free(image->digest);
+    free(image);
+    return NULL;
+}
+
+Supply image_supply_state(const ImageSupply *image) {
+    return (Supply){ .state = image->state, .digest = image->digest, .wait = image->wait };
+}

@@ -1,0 +1,350 @@
+#include "agent/host/monitor.h"
+#include "agent/settings.h"
+#include "common/daemon/loop.h"
+#include "common/util/file.h"
+
+/* systemd answers nothing while it reloads, which takes long on a host with many mounts. */
+#define SYSTEMD_TIMEOUT (90 * USEC_PER_SEC)
+#define LOGIND_TIMEOUT (10 * USEC_PER_SEC)
+
+#define LOGIND_ROOT_CHECK_INHIBITORS (UINT64_C(1) << 0)
+#define LOGIND_SKIP_INHIBITORS (UINT64_C(1) << 4)
+
+#define _cleanup_message_ _cleanup_(sd_bus_message_unrefp)
+
+struct Monitor {
+    sd_event *event;
+    MonitorCallback *callback;
+    void *userdata;
+
+    sd_bus *systemd;
+    sd_bus *logind;
+    unsigned unanswered;
+    bool wanted;  /* A look that begins from now on. */
+    bool looking; /* `host` is being filled in. */
+    Timer step;
+
+    Host host;
+    char *starting; /* The unit that was last started, and why that failed. */
+    char *start_error;
+    char *reboot_refusal;
+};
+
+void monitor_refresh(Monitor *monitor) {
+    monitor->wanted = true;
+    timer_after(&monitor->step, 0);
+}
+
+/* Sends a call that was built with result `r`. If that or sending fails, *error says why. */
+static void monitor_send(Monitor *monitor, int r, sd_bus_message *call, sd_bus_message_handler_t on_reply,
+                         char **error) {
+    if (r >= 0) {
+        sd_bus *bus = sd_bus_message_get_bus(call);
+        r = sd_bus_call_async(bus, NULL, call, on_reply, monitor,
+                              bus == monitor->logind ? LOGIND_TIMEOUT : SYSTEMD_TIMEOUT);
+    }
+
+    if (r >= 0)
+        monitor->unanswered++;
+    else if (error)
+        string_set(error, strerror(-r));
+}
+
+/* Every reply handler begins with this. Returns whether the reply is a good one. */
+static bool monitor_receive(Monitor *monitor, sd_bus_message *reply, char **error) {
+    monitor->unanswered--;
+    timer_after(&monitor->step, 0);
+
+    if (bus_reply_error(reply) && error)
+        string_set(error, bus_reply_error(reply));
+    return !bus_reply_error(reply);
+}
+
+static int reply_check(int r, char **error) {
+    if (r < 0)
+        string_take(error, xasprintf("its answer cannot be read: %s", strerror(-r)));
+    return 0;
+}
+
+static int on_ignored(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
+    monitor_receive(userdata, reply, NULL);
+    return 0;
+}
+
+static int on_ending(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
+    Monitor *monitor = userdata;
+    char **error = &monitor->host.systemd_error;
+
+    return monitor_receive(monitor, reply, error)
+               ? reply_check(unit_ending_read(reply, &monitor->host), error)
+               : 0;
+}
+
+static int on_units(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
+    _cleanup_(string_list_done) StringList failed = {};
+    Monitor *monitor = userdata;
+    char **error = &monitor->host.systemd_error;
+
+    if (monitor_receive(monitor, reply, error))
+        reply_check(unit_list_read(reply, &monitor->host, &failed), error);
+
+    LIST_FOREACH(path, failed) {
+        _cleanup_message_ sd_bus_message *call = NULL;
+        int r = unit_ending_call_new(monitor->systemd, *path, &call);
+        monitor_send(monitor, r, call, on_ending, error);
+    }
+    return 0;
+}
+
+static int on_system_state(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
+    Monitor *monitor = userdata;
+    char **error = &monitor->host.systemd_error;
+    const char *state = NULL;
+
+    if (monitor_receive(monitor, reply, error))
+        reply_check(sd_bus_message_read(reply, "v", "s", &state), error);
+    monitor->host.shutting_down |= streq(state, "stopping");
+    return 0;
+}
+
+static int on_preparing(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
+    Monitor *monitor = userdata;
+    char **error = &monitor->host.logind_error;
+    int preparing = false;
+
+    if (monitor_receive(monitor, reply, error))
+        reply_check(sd_bus_message_read(reply, "v", "b", &preparing), error);
+    monitor->host.shutting_down |= preparing;
+    return 0;
+}
+
+static int on_inhibitors(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
+    Monitor *monitor = userdata;
+    Host *host = &monitor->host;
+    const char *what, *who, *why, *mode;
+    uint32_t pid;
+
+    if (!monitor_receive(monitor, reply, &host->logind_error))
+        return 0;
+
+    int r = sd_bus_message_enter_container(reply, 'a', "(ssssuu)");
+    while (r > 0 && (r = sd_bus_message_read(reply, "(ssssuu)", &what, &who, &why, &mode, NULL, &pid)) > 0)
+        if (strstr(what, "shutdown") && startswith(mode, "block") && !host->inhibitor) {
+            _cleanup_free_ char *raw = xasprintf("%.200s (PID %u): %.400s", who, pid, why);
+            host->inhibitor = string_printable(raw, strlen(raw));
+        }
+    return reply_check(r, &host->logind_error);
+}
+
+static int on_signal(sd_bus_message *message, void *userdata, sd_bus_error *unused) {
+    if (unit_signal_is_ours(message) ||
+        sd_bus_message_is_signal(message, "org.freedesktop.DBus.Local", "Disconnected") > 0)
+        monitor_refresh(userdata);
+    return 0;
+}
+
+static void look_at_systemd(Monitor *monitor) {
+    _cleanup_message_ sd_bus_message *units = NULL, *state = NULL;
+    char **error = &monitor->host.systemd_error;
+    Error err;
+
+    int r = bus_ensure(&monitor->systemd, &bus_systemd, monitor->event, &err);
+    if (r < 0) {
+        string_set(error, err.message);
+        return;
+    }
+    if (r > 0)
+        (void) sd_bus_add_filter(monitor->systemd, NULL, on_signal, monitor);
+
+    /* In this order: whatever a shutdown has done to a unit, the shutdown is then seen too. */
+    r = unit_list_call_new(monitor->systemd, &units);
+    monitor_send(monitor, r, units, on_units, error);
+    r = bus_property_new(monitor->systemd, &bus_systemd, "SystemState", &state);
+    monitor_send(monitor, r, state, on_system_state, error);
+}
+
+static void look_at_logind(Monitor *monitor) {
+    _cleanup_message_ sd_bus_message *preparing = NULL, *inhibitors = NULL;
+    char **error = &monitor->host.logind_error;
+    Error err;
+
+    if (bus_ensure(&monitor->logind, &bus_logind, monitor->event, &err) < 0) {
+        string_set(error, err.message);
+        return;
+    }
+
+    int r = bus_property_new(monitor->logind, &bus_logind, "PreparingForShutdown", &preparing);
+    monitor_send(monitor, r, preparing, on_preparing, error);
+    r = bus_method_new(monitor->logind, &bus_logind, "ListInhibitors", &inhibitors);
+    monitor_send(monitor, r, inhibitors, on_inhibitors, error);
+}
+
+static char *result_path(const char *unit) {
+    return xasprintf(RESULTS_DIRECTORY "/%s", unit);
+}
+
+static char *job_path(const char *unit) {
+    return xasprintf(JOBS_DIRECTORY "/%s", unit);
+}
+
+/* After the units, so that one that has ended has nothing more to write. */
+static void look_at_results(Host *host) {
+    _cleanup_(string_list_done) StringList names = {};
+
+    (void) directory_list(RESULTS_DIRECTORY, &names, NULL);
+    LIST_FOREACH(name, names) {
+        if (!endswith(*name, ".service"))
+            continue;
+
+        _cleanup_free_ char *path = result_path(*name);
+        JobResult *result = host_ensure_unit(host, *name)->result = NEW(JobResult);
+
+        /* A result that cannot be read still shows that the runner ran. */
+        if (job_result_read(path, result, NULL) < 0)
+            codec_init(&job_result_codec, result);
+    }
+}
+
+static void monitor_on_step(void *userdata) {
+    Monitor *monitor = userdata;
+
+    if (monitor->unanswered > 0)
+        return;
+
+    if (monitor->wanted) {
+        monitor->wanted = false;
+        monitor->looking = true;
+        host_done(&monitor->host);
+        look_at_systemd(monitor);
+        look_at_logind(monitor);
+        timer_after(&monitor->step, 0);
+    } else if (monitor->looking) {
+        monitor->looking = false;
+        look_at_results(&monitor->host);
+        string_set(&monitor->host.reboot_refusal, monitor->reboot_refusal);
+        if (monitor->start_error)
+            string_set(&host_ensure_unit(&monitor->host, monitor->starting)->ending, monitor->start_error);
+        monitor->callback(&monitor->host, monitor->userdata);
+    }
+}
+
+Monitor *monitor_new(sd_event *event, MonitorCallback *callback, void *userdata) {
+    Monitor *monitor = NEW(Monitor);
+
+    *monitor = (Monitor){ .event = event, .callback = callback, .userdata = userdata };
+    timer_init(&monitor->step, event, monitor_on_step, monitor);
+    return monitor;
+}
+
+static void monitor_disconnect(Monitor *monitor) {
+    monitor->systemd = sd_bus_close_unref(monitor->systemd);
+    monitor->logind = sd_bus_close_unref(monitor->logind);
+}
+
+void monitor_rest(Monitor *monitor) {
+    if (monitor->unanswered == 0)
+        monitor_disconnect(monitor);
+}
+
+Monitor *monitor_free(Monitor *monitor) {
+    if (!monitor)
+        return NULL;
+
+    monitor_disconnect(monitor);
+    timer_done(&monitor->step);
+    host_done(&monitor->host);
+    free(monitor->starting);
+    free(monitor->start_error);
+    free(monitor->reboot_refusal);
+    free(monitor);
+    return NULL;
+}
+
+/* Sends a command whose failure the next look shows well enough. */
+static void monitor_command(Monitor *monitor, const char *method, const char *unit, const char *mode) {
+    _cleanup_message_ sd_bus_message *call = NULL;
+
+    int r = bus_method_new(monitor->systemd, &bus_systemd, method, &call);
+    if (r >= 0)
+        r = sd_bus_message_append(call, mode ? "ss" : "s", unit, mode);
+    monitor_send(monitor, r, call, on_ignored, NULL);
+}
+
+void monitor_stop_unit(Monitor *monitor, const char *name) {
+    monitor_command(monitor, "StopUnit", name, "replace");
+}
+
+void monitor_forget_unit(Monitor *monitor, const char *name) {
+    _cleanup_free_ char *result = result_path(name), *job = job_path(name);
+
+    (void) unlink(result);
+    (void) unlink(job);
+    monitor_command(monitor, "ResetFailedUnit", name, NULL);
+    if (streq(name, monitor->starting))
+        string_set(&monitor->start_error, NULL);
+}
+
+static int on_started(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
+    Monitor *monitor = userdata;
+
+    monitor_receive(monitor, reply, &monitor->start_error);
+    return 0;
+}
+
+void monitor_start_unit(Monitor *monitor, const UnitSpec *spec, Job *job) {
+    _cleanup_message_ sd_bus_message *call = NULL;
+    _cleanup_free_ char *path = job_path(spec->name);
+    Error err;
+
+    /* A record that was removed by hand may have used the name before. */
+    string_set(&monitor->starting, spec->name);
+    monitor_forget_unit(monitor, spec->name);
+    monitor_refresh(monitor);
+
+    string_take(&job->result_path, result_path(spec->name));
+    if (job_write(path, job, &err) < 0) {
+        string_set(&monitor->start_error, err.message);
+        return;
+    }
+
+    int r = unit_start_call_new(monitor->systemd, spec, path, &call);
+    monitor_send(monitor, r, call, on_started, &monitor->start_error);
+}
+
+static int on_rebooting(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
+    Monitor *monitor = userdata;
+
+    monitor_receive(monitor, reply, &monitor->reboot_refusal);
+    return 0;
+}
+
+/* An older logind knows no flags, or not ours. It lets root through, and we have read the inhibitors
+ * ourselves. */
+static int on_rebooting_with_flags(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
+    _cleanup_message_ sd_bus_message *call = NULL;
+    Monitor *monitor = userdata;
+
+    if (sd_bus_message_is_method_error(reply, SD_BUS_ERROR_UNKNOWN_METHOD) <= 0 &&
+        sd_bus_message_is_method_error(reply, SD_BUS_ERROR_INVALID_ARGS) <= 0)
+        return on_rebooting(reply, userdata, unused);
+
+    monitor_receive(monitor, reply, NULL);
+    int r = bus_method_new(monitor->logind, &bus_logind, "Reboot", &call);
+    if (r >= 0)
+        r = sd_bus_message_append(call, "b", false);
+    monitor_send(monitor, r, call, on_rebooting, &monitor->reboot_refusal);
+    return 0;
+}
+
+void monitor_reboot(Monitor *monitor, bool ignore_inhibitors) {
+    _cleanup_message_ sd_bus_message *call = NULL;
+
+    string_set(&monitor->reboot_refusal, NULL);
+    monitor_refresh(monitor);
+
+    int r = bus_method_new(monitor->logind, &bus_logind, "RebootWithFlags", &call);
+    if (r >= 0)
+        r = sd_bus_message_append(call, "t",
+                                  ignore_inhibitors ? LOGIND_SKIP_INHIBITORS : LOGIND_ROOT_CHECK_INHIBITORS);
+    monitor_send(monitor, r, call, on_rebooting_with_flags, &monitor->reboot_refusal);
+}

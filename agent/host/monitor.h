@@ -1,0 +1,31 @@
+/* Looks at the host through systemd and logind, and passes commands to them, without blocking.
+ *
+ * A look is handed over only if it began after the last command was answered and after the last call of
+ * monitor_refresh(). So what the agent decides on is never older than what made it decide. */
+#pragma once
+
+#include "agent/host/unit.h"
+
+typedef struct Monitor Monitor;
+
+/* `host` lasts until the callback returns. */
+typedef void MonitorCallback(const Host *host, void *userdata);
+
+Monitor *monitor_new(sd_event *event, MonitorCallback *callback, void *userdata);
+Monitor *monitor_free(Monitor *monitor);
+
+/* Asks for a look. Any change of a stage unit, and any command, asks for one too. */
+void monitor_refresh(Monitor *monitor);
+
+/* Closes the connections until the next look, since systemd tells them of every unit on the host. */
+void monitor_rest(Monitor *monitor);
+
+/* Writes the job's file and starts its unit. A failure shows in the next look, as the unit's `ending`. */
+void monitor_start_unit(Monitor *monitor, const UnitSpec *spec, Job *job);
+void monitor_stop_unit(Monitor *monitor, const char *name);
+
+/* Removes every trace of a unit that has ended. */
+void monitor_forget_unit(Monitor *monitor, const char *name);
+
+/* A refusal shows in later looks, as `reboot_refusal`. */
+void monitor_reboot(Monitor *monitor, bool ignore_inhibitors);

@@ -1,0 +1,113 @@
+#include <stdio.h>
+#include <sysexits.h>
+
+#include "agent/apply/apply.h"
+#include "agent/daemon/agent.h"
+#include "agent/daemon/folders.h"
+#include "agent/image/pull.h"
+#include "agent/package/validate.h"
+#include "agent/stage/runner.h"
+#include "common/daemon/journal.h"
+
+#define EXIT_USAGE 2
+
+static const char usage[] =
+    "Usage: nodewright-agent COMMAND\n"
+    "\n"
+    "Runs NodeWright packages on this host.\n"
+    "\n"
+    "Commands:\n"
+    "  run                  Serve the cluster, as nodewright-agent.service does\n"
+    "  validate DIR|IMAGE   List every fault in a package\n"
+    "  apply FILE           Take this host through a NodeWright manifest, with no cluster\n"
+    "\n"
+    "Options:\n"
+    "  -h, --help           Show this help\n"
+    "      --version        Show the version\n";
+
+static int verb_help(const char *unused) {
+    return fputs(usage, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int verb_version(const char *unused) {
+    return puts("nodewright-agent " VERSION) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int exit_status(int r, const Error *err) {
+    if (r < 0)
+        log_error("%s", err->message);
+    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int verb_run(const char *unused) {
+    Settings settings;
+    Error err;
+
+    int r = settings_load(&settings, &err);
+    return exit_status(r < 0 ? r : agent_run(&settings, &err), &err);
+}
+
+static int verb_apply(const char *path) {
+    Error err;
+
+    int r = apply_file(path, &err);
+    int status = exit_status(r, &err);
+    return r == -EINPROGRESS ? EX_TEMPFAIL : status;
+}
+
+static int verb_resume(const char *unused) {
+    Error err;
+
+    return exit_status(apply_resume(&err), &err);
+}
+
+static int verb_pull(const char *unused) {
+    return pull_main();
+}
+
+static int verb_prune(const char *unused) {
+    return prune_main();
+}
+
+static const struct {
+    const char *name;
+    const char *argument;
+    int (*run)(const char *argument);
+} verbs[] = {
+    { "run", NULL, verb_run },
+    { "validate", "DIR|IMAGE", validate_main },
+    { "apply", "FILE", verb_apply },
+    { "-h", NULL, verb_help },
+    { "--help", NULL, verb_help },
+    { "--version", NULL, verb_version },
+
+    /* The agent runs these itself. */
+    { "resume", NULL, verb_resume },
+    { "stage", "JOB", stage_main },
+    { "pull", NULL, verb_pull },
+    { "prune", NULL, verb_prune },
+};
+
+int main(int argc, char *argv[]) {
+    journal_use_if_connected();
+
+    if (argc < 2) {
+        (void) fputs(usage, stderr);
+        return EXIT_USAGE;
+    }
+    if (argc > 2 && (streq(argv[2], "--help") || streq(argv[2], "-h")))
+        return verb_help(NULL);
+
+    ARRAY_FOREACH(verb, verbs) {
+        if (!streq(verb->name, argv[1]))
+            continue;
+        if (argc == 2 + !!verb->argument)
+            return verb->run(argv[2]);
+
+        log_error("Usage: nodewright-agent %s %s", verb->name, strempty(verb->argument));
+        return EXIT_USAGE;
+    }
+
+    log_error("There is no command \"%s\". See nodewright-agent --help.", argv[1]);
+    return EXIT_USAGE;
+}

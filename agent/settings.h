@@ -1,0 +1,30 @@
+/* The agent's settings, which come from its environment, and the places where it keeps things. */
+#pragma once
+
+#include "agent/core/facts.h"
+
+#define SETTINGS_FILE "/etc/nodewright/agent.env"
+
+#define STATE_DIRECTORY "/var/lib/nodewright"
+#define RECORD_FILE STATE_DIRECTORY "/record.json"
+#define LOCAL_ORDER_FILE STATE_DIRECTORY "/apply.json"
+#define RESULTS_DIRECTORY STATE_DIRECTORY "/results"
+#define IMAGE_STORE STATE_DIRECTORY "/images"
+
+#define RUNTIME_DIRECTORY "/run/nodewright"
+#define JOBS_DIRECTORY RUNTIME_DIRECTORY "/jobs"
+#define LOCK_FILE RUNTIME_DIRECTORY "/record.lock"
+
+/* The strings point into the environment. */
+typedef struct Settings {
+    const char *node_name;
+    const char *namespace;
+    const char *kubeconfig;
+    const char *pull_secret;
+    const char *copy_root;
+    const char *log_root;
+    Limits limits;
+} Settings;
+
+/* Fails with -EINVAL, naming the variable. Also sets the log's level. */
+int settings_load(Settings *ret, Error *err);
