@@ -196,14 +196,15 @@ TEST(without_evict_it_only_looks) {
     peer_expect_nothing(f.peer);
 }
 
+static unsigned changes;
+
 static void count(void *userdata) {
-    (*(unsigned *) userdata)++;
+    changes++;
 }
 
 TEST(a_release_whose_answer_was_lost_reads_again_and_writes_no_more) {
     _cleanup_(peer_freep) Peer *peer = peer_new();
-    unsigned changes = 0;
-    _cleanup_(release_freep) Release *release = release_new(peer_client(peer), "n", "r", count, &changes);
+    _cleanup_(release_freep) Release *release = release_new(peer_client(peer), "n", "r", count, NULL);
 
     peer_answer(peer_expect(peer, "GET /api/v1/nodes/n"), 200, HELD_NODE);
     PeerCall *patch = peer_expect(peer, PATCH_NODE);

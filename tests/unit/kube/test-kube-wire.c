@@ -20,18 +20,18 @@ TEST(names_and_selectors_are_escaped) {
     assert_contains(list.accept, "as=PartialObjectMetadataList;");
 }
 
-static const KubeCall dangerous[] = {
-    { .name = "" },
-    { .name = ".." },
-    { .name = "a/exec" },
-    { .name = "a", .namespace = "" },
-    { .verb = KUBE_DELETE },
-    { .verb = KUBE_CREATE, .subresource = "eviction" },
-    { .verb = KUBE_DELETE, .name = "a", .if_uid = "" },
+static const KubeCall *const dangerous[] = {
+    &(KubeCall){ .name = "" },
+    &(KubeCall){ .name = ".." },
+    &(KubeCall){ .name = "a/exec" },
+    &(KubeCall){ .name = "a", .namespace = "" },
+    &(KubeCall){ .verb = KUBE_DELETE },
+    &(KubeCall){ .verb = KUBE_CREATE, .subresource = "eviction" },
+    &(KubeCall){ .verb = KUBE_DELETE, .name = "a", .if_uid = "" },
 };
 
 TEST_EACH(a_call_that_would_mean_something_else_is_refused, dangerous) {
-    KubeCall call = dangerous[_i];
+    KubeCall call = *dangerous[_i];
     KubeMessage message;
 
     call.resource = &kube_pods;
