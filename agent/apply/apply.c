@@ -112,7 +112,7 @@ static int orders_verdict(const LocalOrderList *orders, Error *err) {
 }
 
 int apply_file(const char *path, Error *err) {
-    static const char *const start[] = { "systemctl", "start", "--wait", APPLY_UNIT, NULL };
+    usec_t began = clock_now(CLOCK_REALTIME);
     _cleanup_(local_orders_done) LocalOrderList orders = {};
 
     if (geteuid() != 0)
@@ -125,7 +125,9 @@ int apply_file(const char *path, Error *err) {
     if (r >= 0)
         r = orders_hand_over(&orders, err);
     if (r >= 0)
-        r = journal_follow_during(start, err);
+        r = systemctl("start", err);
+    if (r >= 0)
+        r = journal_follow_unit(APPLY_UNIT, began, err);
     return r < 0 ? r : orders_verdict(&orders, err);
 }
 

@@ -1,14 +1,13 @@
 #include <stdio.h>
-#include <sys/wait.h>
 #include <systemd/sd-journal.h>
 
 #include "agent/apply/follow.h"
-#include "agent/host/child.h"
+#include "agent/host/bus.h"
 #include "common/util/text.h"
 
 #define FOLLOW_INTERVAL (100 * USEC_PER_MSEC)
 
-static int journal_open_at_end(sd_journal **ret) {
+static int journal_open_since(usec_t since, sd_journal **ret) {
     _cleanup_(sd_journal_closep) sd_journal *journal = NULL;
 
     int r = sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY | SD_JOURNAL_SYSTEM);
@@ -17,7 +16,7 @@ static int journal_open_at_end(sd_journal **ret) {
     if (r >= 0)
         r = sd_journal_add_match(journal, "SYSLOG_IDENTIFIER=nodewright-stage", 0);
     if (r >= 0)
-        r = sd_journal_seek_realtime_usec(journal, clock_now(CLOCK_REALTIME));
+        r = sd_journal_seek_realtime_usec(journal, since);
     if (r < 0)
         return r;
 
@@ -41,25 +40,29 @@ static void journal_print_new(sd_journal *journal) {
     (void) fflush(stdout);
 }
 
-int journal_follow_during(const char *const argv[], Error *err) {
-    _cleanup_(sd_journal_closep) sd_journal *journal = NULL;
+/* No answer, as while systemd re-executes itself, is not an end. */
+static bool unit_has_ended(sd_bus **bus, const char *unit) {
+    _cleanup_free_ char *path = NULL, *state = NULL;
 
-    int r = journal_open_at_end(&journal);
+    if (bus_ensure(bus, &bus_systemd, NULL, NULL) < 0 ||
+        sd_bus_path_encode("/org/freedesktop/systemd1/unit", unit, &path) < 0 ||
+        sd_bus_get_property_string(*bus, bus_systemd.service, path, "org.freedesktop.systemd1.Unit",
+                                   "ActiveState", NULL, &state) < 0)
+        return false;
+    return streq(state, "inactive") || streq(state, "failed");
+}
+
+int journal_follow_unit(const char *unit, usec_t since, Error *err) {
+    _cleanup_(sd_journal_closep) sd_journal *journal = NULL;
+    _cleanup_(sd_bus_close_unrefp) sd_bus *bus = NULL;
+
+    int r = journal_open_since(since, &journal);
     if (r < 0)
         return error_from(err, r, "opening the journal");
 
-    pid_t pid = child_fork(err);
-    if (pid < 0)
-        return pid;
-    if (pid == 0) {
-        (void) execvp(argv[0], (char *const *) argv);
-        perror(argv[0]);
-        _exit(EXIT_FAILURE);
-    }
-
     /* Once more after its end, for the last words. */
     for (bool ended = false; !ended;) {
-        ended = waitpid(pid, NULL, WNOHANG) != 0;
+        ended = unit_has_ended(&bus, unit);
         (void) sd_journal_wait(journal, FOLLOW_INTERVAL);
         journal_print_new(journal);
     }

@@ -1,7 +1,8 @@
 /* Shows on the terminal what the agent and its steps write to the journal. */
 #pragma once
 
+#include "common/util/clock.h"
 #include "common/util/error.h"
 
-/* Runs a program, found on PATH, and prints new entries until it has ended, however it ends. */
-int journal_follow_during(const char *const argv[], Error *err);
+/* Prints the entries from `since` (wall clock) on, until the unit has ended, however it ends. */
+int journal_follow_unit(const char *unit, usec_t since, Error *err);

@@ -4,9 +4,6 @@
 #include "common/api/report.h"
 #include "common/kube/call.h"
 
-/* While a first call is under way, and nothing has gone wrong. */
-#define WAIT_CLUSTER "WaitingForAPIServer"
-
 /* How the modules of this folder space their attempts, unless they are told otherwise. */
 #define CLUSTER_RETRY_FIRST_USEC (500 * USEC_PER_MSEC)
 #define CLUSTER_RETRY_MOST_USEC (15 * USEC_PER_SEC)

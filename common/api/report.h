@@ -7,6 +7,7 @@
 /* Reasons are strings, not enums, so that a daemon can pass on those of a newer one. */
 #define WAIT_API_SERVER "APIServerUnreachable"
 #define WAIT_BOOT "WaitingForBoot"
+#define WAIT_CLUSTER "WaitingForAPIServer" /* A call is under way, and nothing has gone wrong. */
 #define WAIT_CUT_SHORT "CutShort"
 #define WAIT_DEPENDENCY "DependencyUninstalled"
 #define WAIT_DISABLED "Disabled"

@@ -26,6 +26,13 @@ def test_exec_passes_on_input_output_and_status(fleet):
     assert result.returncode == 1 and "no node 'node-9'" in result.stderr
 
 
+def test_exec_ends_when_the_node_goes_down_under_it(fleet):
+    result = lab_command("exec", "node-1", "sh", "-c", "systemctl reboot; exec sleep 30")
+
+    assert result.returncode == 143
+    fleet.nodes[0].wait_for_boot(2)
+
+
 def test_kubectl_is_the_administrator_and_reads_stdin(fleet):
     body = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "note"}}
     assert lab_command("kubectl", "create", "-f", "-", input=json.dumps(body)).returncode == 0

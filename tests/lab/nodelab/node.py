@@ -121,9 +121,11 @@ class Node:
         pid = self._init_pid()
         if pid is None:
             raise LabError(f"{self.name} is down")
+        # A shell forks into the node, not nsenter: that stops itself whenever its child is stopped,
+        # as the end of a shutdown does to every process, and would hang both the command and the node.
         return ["nsenter", f"--target={pid}", "--mount", "--uts", "--ipc", "--net", "--pid",
-                "--cgroup", "--root", "--wd", "/usr/bin/env", "-i", f"PATH={layout.SYSTEM_PATH}",
-                "HOME=/root", "LANG=C.UTF-8", *argv]
+                "--cgroup", "--root", "--wd", "--no-fork", "/bin/sh", "-c", '"$@"; exit', "lab",
+                "/usr/bin/env", "-i", f"PATH={layout.SYSTEM_PATH}", "HOME=/root", "LANG=C.UTF-8", *argv]
 
     def run(self, *argv, input="", check=True, timeout=60):
         """Returns a CompletedProcess, with text for output."""
