@@ -482,8 +482,8 @@ spec:
                 default: ""
               installedPackages:
                 description: >-
-                  Every name|version that some node has an entry for, at any fleet size. Admission reads this
-                  to tell whether a package is gone.
+                  Every name|version that a selected node has an entry for, at any fleet size, and the spec's
+                  version of those packages. Admission reads this to tell whether a package is gone.
                 type: array
                 x-kubernetes-list-type: atomic
                 items: {type: string}
@@ -571,11 +571,14 @@ spec:
                 type: object
                 additionalProperties: {type: string}
               nodePriority:
-                description: The nodes that are admitted to a batch and not yet complete, and when each was picked.
+                description: >-
+                  The selected nodes that hold a place, and when each was picked. Left out for a large batch.
                 type: object
                 additionalProperties: {type: string, format: date-time}
               nodeOrderOffset:
-                description: How many nodes have left nodePriority. SKYHOOK_NODE_ORDER counts on from here.
+                description: >-
+                  The next SKYHOOK_NODE_ORDER, less the size of nodePriority. Clearing both starts the
+                  numbering again.
                 type: integer
               configUpdates:
                 description: The configMap keys of each package's latest configuration change.
@@ -637,6 +640,95 @@ spec:
                             The compartment reached failureThreshold and admits no new node. Nodes that were
                             already admitted finish.
                           type: boolean
+                        marker:
+                          description: >-
+                            A digest of the other fields. When it is gone or does not match, someone has reset
+                            the compartment.
+                          type: string
+                    batch:
+                      description: The compartment's latest batch. The coordinator's own; do not edit it.
+                      type: object
+                      properties:
+                        id:
+                          description: The number that the places of its members carry in their NodeAssignments.
+                          type: integer
+                          format: int64
+                        open:
+                          description: It has not been scored yet.
+                          type: boolean
+                        size:
+                          description: How many nodes have joined it.
+                          type: integer
+                          minimum: 0
+                        resetID:
+                          description: Nodes that failed in a batch with a lower ID are due another try.
+                          type: integer
+                          format: int64
+                        cause:
+                          description: What failed in the last failed batch.
+                          type: string
+                        silentNodes:
+                          description: >-
+                            The nodes that failed the latest batches, if all of them did so by silence. A stop
+                            lifts when they complete.
+                          type: array
+                          x-kubernetes-list-type: atomic
+                          items: {type: string}
+              rollout:
+                description: What the coordinator must remember across restarts. Do not edit it.
+                type: object
+                properties:
+                  firstSeen:
+                    description: When a coordinator took this resource on.
+                    type: string
+                    format: date-time
+                  revision:
+                    description: The ControllerRevision of the last valid spec.
+                    type: string
+                  removing:
+                    description: The batches are those of the resource's deletion.
+                    type: boolean
+                  packageUID:
+                    description: >-
+                      The UID that steps see in SKYHOOK_RESOURCE_ID, if it is that of a legacy resource which
+                      this one replaced.
+                    type: string
+                  lastBatchID:
+                    description: The highest batch ID given out in any compartment.
+                    type: integer
+                    format: int64
+                  admissions:
+                    description: The nodes that have a place and whose grants are not written yet, by name.
+                    type: object
+                    additionalProperties:
+                      type: object
+                      properties:
+                        assignmentUID:
+                          description: The NodeAssignment that the admission was decided on.
+                          type: string
+                        serial:
+                          description: Its serial at that time. The admission lapses when that rises.
+                          type: integer
+                          format: int64
+                        compartment:
+                          description: The compartment that gives the place.
+                          type: string
+                        order:
+                          description: The node's SKYHOOK_NODE_ORDER.
+                          type: integer
+                          minimum: 0
+                  inheritedGeneration:
+                    description: >-
+                      The metadata.generation at firstSeen, under which a previous operator left its markers
+                      on the hosts.
+                    type: integer
+                    format: int64
+                  inheritedConfigUpdates:
+                    description: configUpdates as a previous operator left it, for nodes that are adopted later.
+                    type: object
+                    additionalProperties:
+                      type: array
+                      items: {type: string}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

@@ -24,16 +24,16 @@ rules:
   verbs: [get, list, watch, patch]
 - apiGroups: [nodewright.nvidia.com]
   resources: [nodewrights/status]
-  verbs: [patch, update]
+  verbs: [update]
 - apiGroups: [skyhook.nvidia.com]
   resources: [skyhooks/status]
-  verbs: [patch, update]
+  verbs: [update]
 - apiGroups: [nodewright.nvidia.com, skyhook.nvidia.com]
   resources: [deploymentpolicies]
-  verbs: [get, list, watch, patch]
+  verbs: [list, watch]
 - apiGroups: [nodewright.nvidia.com]
   resources: [nodeassignments]
-  verbs: [get, list, watch, create, patch, update, delete]
+  verbs: [list, watch, create, patch, delete]
 - apiGroups: [""]
   resources: [nodes]
   verbs: [get, list, watch, patch]
@@ -42,7 +42,18 @@ rules:
   verbs: [patch]
 - apiGroups: [events.k8s.io]
   resources: [events]
-  verbs: [create, patch]
+  verbs: [create]
+# A take-over waits for the previous operator's Lease, webhooks and stage pods to go.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [3c22c1ae.nvidia.com]
+  verbs: [list, watch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -63,7 +74,7 @@ rules:
   verbs: [get, list, watch, create, delete]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  verbs: [get, list, watch, create, patch, update]
+  verbs: [get, create, patch, update]
 # A take-over reads the configuration that the previous operator last applied.
 - apiGroups: [""]
   resources: [configmaps]
@@ -79,7 +90,7 @@ rules:
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [roles]
   resourceNames: [nodewright-agent-values]
-  verbs: [get, patch, update]
+  verbs: [list, watch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

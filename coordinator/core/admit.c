@@ -1,0 +1,206 @@
+/* Scores each compartment's batch when its last member has an outcome, and names the nodes of the next. */
+#include "coordinator/core/pass.h"
+#include "coordinator/core/wording.h"
+
+typedef LIST(Slot *) SlotList;
+
+bool rollout_may_start(const Pass *pass, const Rollout *rollout) {
+    return !rollout->paused && !rollout->disabled && !rollout->policy_missing &&
+           rollout->resource->fault == SPEC_VALID && !pass->facts->predecessor;
+}
+
+static bool slot_is_member(const Slot *slot, const Lane *lane) {
+    return slot->selected && slot->payer == lane && slot->place &&
+           slot->place->batch == lane->status->batch.id;
+}
+
+/* Keeps what a stop will have to say, and whether silence alone brought it about. */
+static void lane_note_failures(const Rollout *rollout, Lane *lane) {
+    _cleanup_(remarks_done) Remarks remarks = {};
+    Batch *batch = &lane->status->batch;
+    bool first = lane->status->state.consecutive_failures == 1 && !batch->cause;
+    bool only_silence = first || batch->silent.n > 0;
+
+    LIST_FOREACH(slot, rollout->slots) {
+        if (!slot_is_member(slot, lane) || !slot->charged || !slot_has_failed(slot))
+            continue;
+
+        _cleanup_free_ char *text = slot_describe_failure(slot);
+        remarks_add(&remarks, slot_node_name(slot), text);
+        only_silence = only_silence && slot->standing == STANDING_SILENT && batch->silent.n < ADMISSIONS_MAX;
+        if (only_silence)
+            string_list_add_unique(&batch->silent, slot_node_name(slot));
+    }
+
+    if (!only_silence)
+        string_list_done(&batch->silent);
+    string_take(&batch->cause, remarks_format(&remarks));
+}
+
+static void lane_score(Rollout *rollout, Lane *lane) {
+    Score score = { .all_completed = lane->completed, .all_failed = lane->failed };
+    BatchState *state = &lane->status->state;
+    Batch *batch = &lane->status->batch;
+
+    LIST_FOREACH(slot, rollout->slots)
+        if (slot_is_member(slot, lane)) {
+            score.succeeded += slot->standing == STANDING_DONE;
+            score.failed += slot->charged && slot_has_failed(slot);
+        }
+
+    batch->open = false;
+    if (score.succeeded + score.failed == 0) {
+        /* Packages give node 0 a special role, so an offer that was withdrawn must not use that number up. */
+        if (lane->charged == 0 && rollout->next_order == batch->size)
+            rollout->next_order = 0;
+        return;
+    }
+
+    batch_state_score(state, &lane->pace, &score);
+    if (state->last_batch_failed) {
+        lane_note_failures(rollout, lane);
+    } else if (!state->should_stop) {
+        string_set(&batch->cause, NULL);
+        string_list_done(&batch->silent);
+    }
+}
+
+/* A silent node that is deleted or ignored has proved nothing, so it lifts no stop. */
+static void lane_forgive_silence(const Pass *pass, const Rollout *rollout, Lane *lane) {
+    BatchState *state = &lane->status->state;
+    Batch *batch = &lane->status->batch;
+
+    if (batch->silent.n == 0)
+        return;
+
+    LIST_FOREACH(name, batch->silent) {
+        const Node *node = SORTED_FIND(pass->facts->nodes, *name);
+
+        if (!node || !rollout->slots.items[node - pass->facts->nodes.items].complete)
+            return;
+    }
+
+    state->should_stop = state->last_batch_failed = false;
+    state->consecutive_failures = 0;
+    string_set(&batch->cause, NULL);
+    string_list_done(&batch->silent);
+}
+
+static void lane_open(Rollout *rollout, Lane *lane) {
+    Batch *batch = &lane->status->batch;
+
+    if (batch->open)
+        return;
+    batch->id = ++rollout->next.rollout.last_batch_id;
+    batch->open = true;
+    batch->size = 0;
+}
+
+/* Nodes that hold a place go first, and neither a stop nor a full ceiling keeps them from a batch. */
+static void lane_open_for_holders(Rollout *rollout, Lane *lane) {
+    unsigned holders = 0;
+
+    LIST_FOREACH(slot, rollout->slots)
+        holders += slot->payer == lane &&
+                   (slot->standing == STANDING_WORKING || slot->standing == STANDING_ADMITTED);
+    if (holders == 0)
+        return;
+
+    lane_open(rollout, lane);
+    lane->status->batch.size = MAX(lane->status->batch.size, holders);
+}
+
+static bool slot_is_candidate(const Slot *slot, const Lane *lane) {
+    if (!slot->selected || slot->lane != lane || slot->bar != BAR_NONE || slot->plan != PLAN_WORK ||
+        slot->host->reserved)
+        return false;
+
+    /* An outcome is scored before the node has another. */
+    if (slot->standing == STANDING_DONE)
+        return !(slot->payer->status->batch.open && slot_is_member(slot, slot->payer));
+    return slot->standing == STANDING_NONE;
+}
+
+static int candidate_compare(const void *a, const void *b) {
+    const Metadata *first = &(*(Slot *const *) a)->host->node->metadata;
+    const Metadata *second = &(*(Slot *const *) b)->host->node->metadata;
+
+    return first->created != second->created ? CMP(first->created, second->created)
+                                             : strcmp(first->name, second->name);
+}
+
+static void slot_admit(Rollout *rollout, Slot *slot) {
+    const Assignment *assignment = &slot->host->contact->assignment;
+    Lane *lane = slot->lane;
+
+    lane_open(rollout, lane);
+    *LIST_ADD(&rollout->next.rollout.admissions) = (Admission){
+        .node = xstrdup(slot_node_name(slot)),
+        .assignment_uid = xstrdup(assignment->uid),
+        .serial = assignment->spec.serial,
+        .compartment = xstrdup(lane->status->name),
+        .order = rollout->next_order++,
+    };
+
+    slot->standing = STANDING_ADMITTED;
+    slot->payer = lane;
+    slot->charged = slot->host->reserved = true;
+    lane->status->batch.size++;
+    lane->charged++;
+    lane->moving++;
+}
+
+/* A batch that began short of its capacity takes nodes that become eligible later. A place that a member
+ * gives back is not filled again until the batch is scored. */
+static void lane_admit(Rollout *rollout, Lane *lane) {
+    const Batch *batch = &lane->status->batch;
+    unsigned capacity = batch_capacity(&lane->pace, &lane->status->state);
+    SlotList candidates = {};
+
+    if (lane->status->state.should_stop || (!batch->open && lane->moving > 0))
+        return;
+
+    LIST_FOREACH(slot, rollout->slots)
+        if (slot_is_candidate(slot, lane))
+            *LIST_ADD(&candidates) = slot;
+    LIST_SORT(&candidates, candidate_compare);
+
+    LIST_FOREACH(candidate, candidates) {
+        if ((batch->open && batch->size >= capacity) || lane->charged >= lane->pace.ceiling ||
+            rollout->next.rollout.admissions.n >= ADMISSIONS_MAX)
+            break;
+        slot_admit(rollout, *candidate);
+    }
+    free(candidates.items);
+}
+
+static void lane_advance(const Pass *pass, Rollout *rollout, Lane *lane) {
+    if (lane->status->batch.open && lane->moving == 0)
+        lane_score(rollout, lane);
+    lane_forgive_silence(pass, rollout, lane);
+    lane_open_for_holders(rollout, lane);
+    if (rollout_may_start(pass, rollout) && rollout->grantable)
+        lane_admit(rollout, lane);
+}
+
+void rollout_advance(Pass *pass, Rollout *rollout) {
+    bool frozen = rollout->policy_missing || rollout->resource->fault == SPEC_UNREADABLE;
+
+    LIST_FOREACH(slot, rollout->slots)
+        if (slot->admission)
+            codec_copy(&admission_codec, LIST_ADD(&rollout->next.rollout.admissions), slot->admission);
+
+    LIST_FOREACH(lane, rollout->lanes) {
+        Batch *batch = &lane->status->batch;
+
+        if (!frozen)
+            lane_advance(pass, rollout, lane);
+        if (!frozen && rollout->completed == rollout->selected && rollout_resets_are_enabled(rollout)) {
+            batch_state_reset(&lane->status->state);
+            string_set(&batch->cause, NULL);
+            string_list_done(&batch->silent);
+        }
+        batch_state_mark(&lane->status->state);
+    }
+    LIST_SORT(&rollout->next.rollout.admissions, string_compare_first);
+}

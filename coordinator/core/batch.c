@@ -1,0 +1,80 @@
+#include "coordinator/core/batch.h"
+#include "common/util/digest.h"
+
+#define MARKER_LENGTH 12
+
+unsigned budget_ceiling(const Budget *budget, unsigned nodes) {
+    if (budget->count >= 0)
+        return (unsigned) MAX(1, budget->count);
+    if (budget->percent < 0 || nodes == 0)
+        return nodes;
+    return (unsigned) MAX(1, (int64_t) nodes * MIN(budget->percent, 100) / 100);
+}
+
+static bool is_early(const Pace *pace, const BatchState *state) {
+    int64_t done = (int64_t) state->completed_nodes + state->failed_nodes;
+
+    return done * 100 / MAX(pace->nodes, 1U) < pace->strategy->safety_limit;
+}
+
+static int64_t strategy_size(const Pace *pace, const BatchState *state) {
+    const Strategy *strategy = pace->strategy;
+    int64_t last = state->last_batch_size, factor = MAX(strategy->growth_factor, 1U);
+    bool slow = state->last_batch_failed && is_early(pace, state);
+
+    if (pace->type == STRATEGY_FIXED || last <= 0)
+        return strategy->initial_batch;
+    if (pace->type == STRATEGY_LINEAR)
+        return slow ? last - strategy->delta : last + strategy->delta;
+    return slow ? last / factor : last * factor;
+}
+
+unsigned batch_capacity(const Pace *pace, const BatchState *state) {
+    int64_t size = pace->strategy ? strategy_size(pace, state) : pace->ceiling;
+
+    return (unsigned) MIN(MAX(size, 1), pace->ceiling);
+}
+
+void batch_state_score(BatchState *state, const Pace *pace, const Score *score) {
+    const Strategy *strategy = pace->strategy;
+    unsigned size = score->succeeded + score->failed;
+
+    assert(size > 0);
+    state->current_batch++;
+    state->completed_nodes = (int) score->all_completed;
+    state->failed_nodes = (int) score->all_failed;
+    state->last_batch_size = (int) size;
+    if (!strategy)
+        return;
+
+    state->last_batch_failed = score->succeeded * 100 / size < strategy->batch_threshold;
+    state->consecutive_failures = state->last_batch_failed ? state->consecutive_failures + 1 : 0;
+    if (strategy->failure_threshold > 0 &&
+        (unsigned) state->consecutive_failures >= strategy->failure_threshold && is_early(pace, state))
+        state->should_stop = true;
+}
+
+void batch_state_reset(BatchState *state) {
+    batch_state_done(state);
+    state->current_batch = 1;
+}
+
+/* A digest rather than a constant, so that a merge patch of the fields is a reset too. */
+static Digest marker_of(const BatchState *state) {
+    BatchState fields = *state;
+
+    fields.marker = NULL;
+    _cleanup_json_ json_t *json = codec_encode(&batch_state_codec, &fields);
+    Digest digest = digest_of_json(json);
+
+    digest.text[MARKER_LENGTH] = '\0';
+    return digest;
+}
+
+void batch_state_mark(BatchState *state) {
+    string_set(&state->marker, marker_of(state).text);
+}
+
+bool batch_state_is_marked(const BatchState *state) {
+    return streq(state->marker, marker_of(state).text);
+}

@@ -1,0 +1,37 @@
+/* The arithmetic of batches: ceilings, sizes and scores. All of it is in integers. */
+#pragma once
+
+#include "common/api/policy.h"
+#include "common/api/status.h"
+
+/* How many of `nodes` may hold a place at once. */
+unsigned budget_ceiling(const Budget *budget, unsigned nodes);
+
+/* What sets a compartment's pace. */
+typedef struct Pace {
+    StrategyType type;
+    const Strategy *strategy; /* NULL with STRATEGY_NONE. */
+    unsigned nodes;
+    unsigned ceiling;
+} Pace;
+
+/* How many nodes the next batch may take, if that many places are free. */
+unsigned batch_capacity(const Pace *pace, const BatchState *state);
+
+typedef struct Score {
+    unsigned succeeded; /* Of the batch's members. */
+    unsigned failed;
+    unsigned all_completed; /* Of the compartment's nodes. */
+    unsigned all_failed;
+} Score;
+
+/* Counts a batch that had at least one outcome. */
+void batch_state_score(BatchState *state, const Pace *pace, const Score *score);
+
+void batch_state_reset(BatchState *state);
+
+/* Sets the marker to match the other fields. */
+void batch_state_mark(BatchState *state);
+
+/* False once someone else has replaced or edited the state. */
+bool batch_state_is_marked(const BatchState *state);

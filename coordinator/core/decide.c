@@ -1,0 +1,60 @@
+#include "coordinator/core/pass.h"
+
+/* While the previous operator runs, the Nodes' keys are its own. */
+static void host_write(Pass *pass, Host *host) {
+    host_write_assignment(pass, host);
+    if (!pass->facts->predecessor && !host_write_spec(pass, host))
+        host_write_keys(pass, host);
+}
+
+static void rollout_write(Pass *pass, Rollout *rollout) {
+    rollout_write_revisions(pass, rollout);
+
+    /* Both are conditional on one version, so the status waits its turn, unless it has a refusal to report.
+     */
+    if (!rollout_write_metadata(pass, rollout) || pass->facts->write_error)
+        rollout_write_status(pass, rollout);
+}
+
+Decision fleet_decide(const Facts *facts, Moment now) {
+    _cleanup_(pass_done) Pass pass = { .facts = facts, .now = now, .decision.wake = USEC_INFINITY };
+
+    pass_survey(&pass);
+    LIST_FOREACH(host, pass.hosts)
+        host->needs_taint = host_needs_taint(&pass, host);
+
+    /* In order: each resource sees how far the earlier ones are, and which nodes they have taken. */
+    LIST_FOREACH(rollout, pass.rollouts) {
+        rollout_take_on(&pass, rollout);
+        rollout_apply_resets(&pass, rollout);
+        rollout_judge(&pass, rollout);
+        rollout_advance(&pass, rollout);
+        rollout_grant(&pass, rollout);
+        rollout_roll_up(&pass, rollout);
+    }
+
+    pass_write_role(&pass);
+    LIST_FOREACH(rollout, pass.rollouts)
+        rollout_write(&pass, rollout);
+    LIST_FOREACH(skyhook, facts->resources[KIND_SKYHOOK])
+        if (SORTED_FIND(facts->resources[KIND_NODEWRIGHT], skyhook->metadata.name))
+            resource_write_superseded(&pass, skyhook);
+    LIST_FOREACH(host, pass.hosts)
+        host_write(&pass, host);
+
+    LIST_FOREACH(contact, facts->contacts) {
+        const Assignment *assignment = &contact->assignment;
+        const Node *node = SORTED_FIND(facts->nodes, assignment->name);
+
+        if (!node || !streq(node->metadata.uid, assignment->spec.node_uid))
+            pass_write(&pass, WRITE_ASSIGNMENT_DELETE, assignment->name, assignment->resource_version);
+    }
+    return TAKE_STRUCT(pass.decision);
+}
+
+void decision_done(Decision *decision) {
+    LIST_FOREACH(write, decision->writes)
+        write_done(write);
+    free(decision->writes.items);
+    *decision = (Decision){};
+}

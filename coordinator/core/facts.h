@@ -1,0 +1,88 @@
+/* All that the coordinator's decisions depend on. Each kind of object may lag behind the API server, by its
+ * own amount, but never goes back in time, and all were read afresh when this coordinator began to lead. */
+#pragma once
+
+#include "common/api/assignment.h"
+#include "common/api/resource.h"
+#include "coordinator/core/sorted.h"
+
+typedef struct FleetSettings {
+    Taint runtime_taint;
+    bool reapply_on_reboot;
+    const char *image_pull_secret;
+    usec_t legacy_cleanup_delay;
+    usec_t offer_timeout; /* For an agent to accept a grant. */
+    usec_t ready_timeout; /* For a Node to be Ready once its agent is done. */
+} FleetSettings;
+
+/* An assignment, and when its agent was last heard from. */
+typedef struct Contact {
+    Assignment assignment;
+    usec_t heard; /* Monotonic: when the report or the serial last changed. */
+    char *fault;  /* Why the object could be read only in part, or NULL. */
+} Contact;
+
+/* What is kept of a ControllerRevision. */
+typedef struct StoredRevision {
+    char *name;
+    char *owner_uid;
+    int64_t number;
+    EntryList configs; /* Each package's name, version and `config`. */
+} StoredRevision;
+
+/* A ConfigMap, in case it holds what the previous operator last applied. */
+typedef struct AppliedConfig {
+    char *name;
+    StringMap digests; /* As in Entry.config. */
+} AppliedConfig;
+
+#define VALUES_ROLE_NAME "nodewright-agent-values"
+
+/* The Role through which agents read the values that packages name. */
+typedef struct ValuesRole {
+    char *resource_version; /* NULL if there is no such Role. */
+    StringList secrets;     /* Sorted, like the next. */
+    StringList config_maps;
+    bool irregular; /* It has rules that we would not write. */
+} ValuesRole;
+
+/* The lists are in order of name. */
+typedef struct Facts {
+    const FleetSettings *settings;
+
+    LIST(Resource) resources[_KIND_MAX];
+    LIST(Policy) policies[_KIND_MAX];
+    LIST(Node) nodes;
+    LIST(Contact) contacts;
+    LIST(StoredRevision) revisions;
+    LIST(AppliedConfig) applied_configs;
+    ValuesRole role;
+
+    char *predecessor;          /* How the previous operator shows that it still runs, or NULL. */
+    StringMap predecessor_pods; /* A stage pod of that operator, by the node that it runs on. */
+    char *write_error;          /* A write that the API server keeps refusing, or NULL. */
+    usec_t listening_since;     /* Monotonic. Silence before this may have been our own deafness. */
+} Facts;
+
+void facts_done(Facts *facts);
+
+/* These store an object as the API server sent it, in place of any of that name. They fail only if its
+ * metadata is unreadable. */
+int facts_put_resource(Facts *facts, Kind kind, const json_t *object, Error *err);
+int facts_put_policy(Facts *facts, Kind kind, const json_t *object, Error *err);
+int facts_put_node(Facts *facts, const json_t *object, Error *err);
+int facts_put_assignment(Facts *facts, const json_t *object, usec_t now, Error *err);
+int facts_put_revision(Facts *facts, const json_t *object, Error *err);
+int facts_put_config_map(Facts *facts, const json_t *object, Error *err);
+
+void facts_drop_resource(Facts *facts, Kind kind, const char *name);
+void facts_drop_policy(Facts *facts, Kind kind, const char *name);
+void facts_drop_node(Facts *facts, const char *name);
+void facts_drop_assignment(Facts *facts, const char *name);
+void facts_drop_revision(Facts *facts, const char *name);
+void facts_drop_config_map(Facts *facts, const char *name);
+
+void values_role_done(ValuesRole *role);
+
+/* Each package's name, version and configuration, as an entry would record them. */
+EntryList revision_configs(const Revision *revision);

@@ -1,0 +1,350 @@
+/* Brings each assignment in line with what the resources' statuses have committed to. */
+#include "coordinator/core/pass.h"
+
+/* An agent may see a pause before we do, and end its grant. It is not offered the same one again at once. */
+#define REGRANT_DELAY USEC_PER_SEC
+
+/* How long a Node may show a cordon hold that its agent says is lifted, before we ask for that again. */
+#define STRAY_HOLD_DELAY (10 * USEC_PER_SEC)
+
+static Place *place_find(AssignmentSpec *spec, const char *resource) {
+    LIST_FOREACH(place, spec->places)
+        if (streq(place->resource, resource))
+            return place;
+    return NULL;
+}
+
+static void place_drop(Host *host, const char *resource) {
+    AssignmentSpec *spec = host_edit(host);
+    Place *place = place_find(spec, resource);
+
+    if (place) {
+        place_done(place);
+        LIST_REMOVE(&spec->places, place);
+    }
+}
+
+/* The position that the previous operator would have given a node of its batch. */
+static unsigned inherited_order(const ResourceStatus *status, const char *node) {
+    const StringPair *own = SORTED_FIND(status->node_priority, node);
+    unsigned order = (unsigned) MAX(status->node_order_offset, 0);
+
+    LIST_FOREACH(other, status->node_priority) {
+        int age = own ? strcmp(other->value, own->value) : -1;
+
+        order += age < 0 || (age == 0 && other < own);
+    }
+    return order;
+}
+
+static Place *place_put(const Rollout *rollout, Slot *slot, int64_t batch) {
+    AssignmentSpec *spec = host_edit(slot->host);
+    Place *place = place_find(spec, rollout->name);
+
+    if (!place) {
+        place = LIST_ADD(&spec->places);
+        place->resource = xstrdup(rollout->name);
+        place->order = inherited_order(&rollout->resource->status, slot_node_name(slot));
+    }
+    if (slot->admission)
+        place->order = slot->admission->order;
+    string_set(&place->uid, rollout->resource->metadata.uid);
+    string_set(&place->compartment, slot->payer->status->name);
+    string_set(&place->silent_at, NULL);
+    place->batch = batch;
+    return place;
+}
+
+/* NULL withdraws the grant. */
+static void grant_put(Host *host, const Grant *grant) {
+    AssignmentSpec *spec = host_edit(host);
+
+    spec->serial = MAX(spec->serial, host->contact->assignment.status.serial) + 1;
+    if (spec->grant)
+        grant_done(spec->grant);
+    free(spec->grant);
+    spec->grant = grant ? NEW(Grant) : NULL;
+    if (grant)
+        codec_copy(&grant_codec, spec->grant, grant);
+    host->reserved = true;
+}
+
+static Grant grant_to_work(const Rollout *rollout, const Place *place) {
+    const Resource *resource = rollout->resource;
+
+    return (Grant){
+        .kind = resource->kind,
+        .resource = resource->metadata.name,
+        .uid = resource->metadata.uid,
+        .package_uid = rollout->next.rollout.package_uid,
+        .generation = resource->metadata.generation,
+        .revision = resource->revision_name,
+        .mode = rollout->removing ? GRANT_REMOVE : GRANT_RUN,
+        .compartment = place->compartment,
+        .order = place->order,
+    };
+}
+
+static void grant_work(const Rollout *rollout, Slot *slot) {
+    Grant grant = grant_to_work(rollout, place_put(rollout, slot, slot->payer->status->batch.id));
+
+    grant_put(slot->host, &grant);
+}
+
+static void grant_release(Host *host, Kind kind, const char *resource, const char *uid) {
+    grant_put(
+        host,
+        &(Grant){ .kind = kind, .resource = (char *) resource, .uid = (char *) uid, .mode = GRANT_REMOVE });
+}
+
+static void slot_release(const Rollout *rollout, Slot *slot) {
+    grant_release(slot->host, rollout->resource->kind, rollout->name, rollout->resource->metadata.uid);
+}
+
+static bool slot_batch_is_open(const Slot *slot) {
+    return lane_is_stored(slot->payer) && slot->payer->status->batch.open;
+}
+
+static bool slot_may_work(const Pass *pass, const Rollout *rollout, const Slot *slot) {
+    return rollout_may_start(pass, rollout) && rollout->grantable && slot_batch_is_open(slot);
+}
+
+/* An admission that must not be used is spent by raising the serial, so that no late write can use it either.
+ */
+static void slot_use_admission(const Pass *pass, const Rollout *rollout, Slot *slot) {
+    if (!slot->admission || slot->host->contact->assignment.spec.serial != slot->admission->serial)
+        return;
+
+    /* Another resource's admission for the same serial has just been used, which spends this one. */
+    if (slot->host->next && slot->host->next->serial != slot->admission->serial)
+        return;
+
+    if (!rollout_may_start(pass, rollout) || !slot->selected || slot->bar != BAR_NONE ||
+        slot->plan != PLAN_WORK)
+        grant_put(slot->host, NULL);
+    else if (slot_may_work(pass, rollout, slot))
+        grant_work(rollout, slot);
+}
+
+static bool slot_is_only_offered(const Slot *slot) {
+    return slot->host->report->finished && !slot->hold && !(slot->report && slot->report->holds_place);
+}
+
+static bool offer_is_void(Pass *pass, const Rollout *rollout, const Slot *slot) {
+    return !rollout_may_start(pass, rollout) || slot_is_leaving(rollout, slot) || bar_blocks(slot->bar) ||
+           host_is_quiet_for(pass, slot->host, pass->facts->settings->offer_timeout);
+}
+
+static void grant_change_mode(Slot *slot, GrantMode mode) {
+    Grant grant = *slot->grant;
+
+    if (grant.mode == mode || !grant.revision)
+        return;
+    grant.mode = mode;
+    grant_put(slot->host, &grant);
+}
+
+static bool grant_is_current(const Rollout *rollout, const Grant *grant) {
+    return streq(grant->revision, rollout->resource->revision_name) &&
+           grant->mode == (rollout->removing ? GRANT_REMOVE : GRANT_RUN);
+}
+
+/* An accepted grant cannot be taken back. It can be asked to stop, or be given a newer revision. */
+static void slot_steer(Pass *pass, const Rollout *rollout, Slot *slot) {
+    const Grant *grant = slot->grant;
+
+    if (slot_is_only_offered(slot) && offer_is_void(pass, rollout, slot)) {
+        grant_put(slot->host, NULL);
+        place_drop(slot->host, rollout->name);
+    } else if (rollout->removing && slot_is_leaving(rollout, slot)) {
+        if (grant->mode != GRANT_REMOVE)
+            slot_release(rollout, slot);
+    } else if (rollout->paused) {
+        grant_change_mode(slot, GRANT_PAUSE);
+    } else if (rollout->disabled || host_is_ignored(slot->host)) {
+        grant_change_mode(slot, GRANT_FINISH);
+    } else if (slot->selected && grant->revision && streq(grant->uid, rollout->resource->metadata.uid) &&
+               !grant_is_current(rollout, grant) && slot->standing == STANDING_WORKING &&
+               slot_may_work(pass, rollout, slot)) {
+        grant_work(rollout, slot);
+    }
+}
+
+static bool slot_has_just_ended_grant(Pass *pass, const Rollout *rollout, const Slot *slot) {
+    const Grant *last = slot->host->contact->assignment.spec.grant;
+
+    if (!last || !streq(last->resource, rollout->name) || slot->retry_due)
+        return false;
+
+    bool same = slot_is_leaving(rollout, slot) ? !last->revision : grant_is_current(rollout, last);
+    return same && !host_is_quiet_for(pass, slot->host, REGRANT_DELAY);
+}
+
+static void slot_resume(Pass *pass, const Rollout *rollout, Slot *slot) {
+    if (!slot->host->idle || slot->host->reserved || pass->facts->predecessor ||
+        slot_has_just_ended_grant(pass, rollout, slot))
+        return;
+
+    /* The agent does requests before it looks at the grant, and a place-holder may have no running kubelet.
+     */
+    if (slot_is_leaving(rollout, slot))
+        slot_release(rollout, slot);
+    else if (slot_may_work(pass, rollout, slot) &&
+             (slot->bar == BAR_NONE || slot->bar == BAR_REQUEST || slot->bar == BAR_BOOT))
+        grant_work(rollout, slot);
+}
+
+/* The retry and the move to the new batch are one write, so a reset buys exactly one. */
+static void slot_join_batch(const Rollout *rollout, Slot *slot) {
+    int64_t id = slot->payer->status->batch.id;
+
+    if (!slot_batch_is_open(slot) || (slot->place && slot->place->batch >= id))
+        return;
+
+    /* Its place must go on saying that a reset has come, until it has let go. */
+    if (!slot->selected && !slot->grant)
+        return;
+
+    place_put(rollout, slot, id);
+    if (slot->retry_due)
+        host_request(slot->host, &(Request){ .type = REQUEST_RETRY, .resource = xstrdup(rollout->name) });
+}
+
+static void slot_record_place(const Rollout *rollout, Slot *slot) {
+    const Batch *batch = &slot->payer->status->batch;
+
+    if (!lane_is_stored(slot->payer))
+        return;
+
+    if (!slot->place)
+        place_put(rollout, slot, batch->reset_id);
+    if (slot->standing == STANDING_SILENT)
+        string_set(&place_find(host_edit(slot->host), rollout->name)->silent_at,
+                   host_report_digest(slot->host).text);
+}
+
+static bool place_is_scored(const Slot *slot) {
+    const Batch *batch = &slot->payer->status->batch;
+
+    return lane_is_stored(slot->payer) &&
+           (slot->place->batch < batch->id || (slot->place->batch == batch->id && !batch->open));
+}
+
+static void slot_grant(Pass *pass, const Rollout *rollout, Slot *slot) {
+    slot_request_edit(pass, rollout, slot);
+
+    switch (slot->standing) {
+    case STANDING_ADMITTED:
+        slot_use_admission(pass, rollout, slot);
+        break;
+    case STANDING_WORKING:
+        slot_join_batch(rollout, slot);
+        if (slot->grant)
+            slot_steer(pass, rollout, slot);
+        else
+            slot_resume(pass, rollout, slot);
+        break;
+    case STANDING_SETTLING:
+        if (slot->hold && slot->host->idle && !slot->host->reserved && slot->edit.type != EDIT_INHERITED &&
+            !pass->facts->predecessor && host_is_quiet_for(pass, slot->host, STRAY_HOLD_DELAY))
+            slot_release(rollout, slot);
+        break;
+    case STANDING_SILENT:
+    case STANDING_FAILED:
+    case STANDING_PARKED:
+        slot_record_place(rollout, slot);
+        if (slot->grant && slot->host->report)
+            slot_steer(pass, rollout, slot);
+        break;
+    case STANDING_DONE:
+        if (place_is_scored(slot))
+            place_drop(slot->host, rollout->name);
+        break;
+    case STANDING_NONE:
+        break;
+    }
+}
+
+void rollout_grant(Pass *pass, Rollout *rollout) {
+    LIST_FOREACH(slot, rollout->slots)
+        if (slot->host->contact && !slot->host->contact->fault)
+            slot_grant(pass, rollout, slot);
+}
+
+/* A resource can vanish without its finalizer. Its unfinished grant runs to the end, and then the node lets
+ * go. */
+static void host_release_orphans(Pass *pass, Host *host) {
+    const AssignmentSpec *spec = &host->contact->assignment.spec;
+    const Grant *last = spec->grant;
+
+    LIST_FOREACH(place, spec->places) {
+        const ResourceReport *report = report_find(host->report, place->resource);
+
+        if (!pass_find_rollout(pass, place->resource) && host->idle && !(report && report->holds_place))
+            place_drop(host, place->resource);
+    }
+
+    if (last && last->revision && !host->idle && host->report->finished &&
+        !pass_find_rollout(pass, last->resource))
+        grant_put(host, NULL);
+
+    LIST_FOREACH(report, host->report->resources) {
+        if (!report->holds_place || pass_find_rollout(pass, report->name) || !host->idle || host->reserved)
+            continue;
+
+        bool again = last && !last->revision && streq(last->resource, report->name);
+        if (!again || host_is_quiet_for(pass, host, REGRANT_DELAY))
+            grant_release(host, KIND_NODEWRIGHT, report->name, strempty(report->uid));
+    }
+}
+
+static bool request_is_spent(const Pass *pass, const Host *host, const Request *request) {
+    const Rollout *rollout = pass_find_rollout(pass, request->resource);
+
+    if (request->number > host->report->last_request)
+        return false;
+    return !request->source || !rollout ||
+           !streq(rollout_slot(pass, rollout, host)->edit.source, request->source);
+}
+
+static void host_drop_requests(const Pass *pass, Host *host) {
+    const AssignmentSpec *stored = &host->contact->assignment.spec;
+
+    for (size_t i = stored->requests.n; i > 0; i--)
+        if (request_is_spent(pass, host, &stored->requests.items[i - 1])) {
+            AssignmentSpec *spec = host_edit(host);
+
+            request_done(&spec->requests.items[i - 1]);
+            LIST_REMOVE(&spec->requests, &spec->requests.items[i - 1]);
+        }
+}
+
+static bool host_is_involved(const Pass *pass, const Host *host) {
+    LIST_FOREACH(rollout, pass->rollouts)
+        if (slot_is_involved(rollout_slot(pass, rollout, host)))
+            return true;
+    return false;
+}
+
+void host_write_assignment(Pass *pass, Host *host) {
+    const char *name = host->node->metadata.name;
+
+    if (!host->contact) {
+        if (host_is_involved(pass, host) && !SORTED_FIND(pass->facts->contacts, name))
+            pass_write(pass, WRITE_ASSIGNMENT_CREATE, name, NULL)->node = host->node;
+        return;
+    }
+
+    if (host->report) {
+        host_release_orphans(pass, host);
+        host_drop_requests(pass, host);
+    }
+
+    const Assignment *assignment = &host->contact->assignment;
+    if (!host->next || codec_equal(&assignment_spec_codec, host->next, &assignment->spec))
+        return;
+
+    Write *write = pass_write(pass, WRITE_ASSIGNMENT_UPDATE, name, assignment->resource_version);
+    write->assignment = assignment;
+    write->spec = TAKE_PTR(host->next);
+}

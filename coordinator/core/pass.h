@@ -1,0 +1,239 @@
+/* The working state of one decision, shared by the files of the core. It is built from the facts and thrown
+ * away: nothing carries over to the next pass.
+ *
+ * A Rollout is a resource, a Host is a node, a Slot is one resource on one node, and a Lane is a compartment.
+ */
+#pragma once
+
+#include "common/plan/plan.h"
+#include "common/util/digest.h"
+#include "coordinator/core/batch.h"
+#include "coordinator/core/decide.h"
+
+/* The most names that wait in a status for their grants. A larger batch is admitted in parts. */
+#define ADMISSIONS_MAX 256
+
+typedef struct Host {
+    const Node *node;
+    const Contact *contact; /* NULL until there is an assignment for this very Node. */
+    const Report *report;   /* NULL unless the agent has made one that can be judged. */
+    bool idle;              /* No grant is offered or unfinished. */
+    bool reserved;          /* Some resource has the next grant. */
+    bool needs_taint;       /* The runtime-required taint must go on before anything else happens. */
+    AssignmentSpec *next;   /* The spec to write, once something has changed it. */
+} Host;
+
+/* How a node stands towards a place. */
+typedef enum Standing {
+    STANDING_NONE,
+    STANDING_ADMITTED, /* Named in the status; its grant is not written yet. */
+    STANDING_WORKING,  /* Has an unfinished grant, or is due one. */
+    STANDING_SETTLING, /* Needs no grant, but is not known to be back in service. */
+    STANDING_PARKED,   /* Cannot go on until someone acts. Its batch does not wait for it. */
+    STANDING_FAILED,
+    STANDING_SILENT,
+    STANDING_DONE, /* The place is given back, and stays in the spec only until its batch is scored. */
+} Standing;
+
+/* What keeps a node from starting, apart from the batches. */
+typedef enum Bar {
+    BAR_NONE,
+
+    /* These make it read `blocked`. */
+    BAR_IGNORED,
+    BAR_TAINT,
+    BAR_MALFORMED,
+    BAR_PREDECESSOR_POD,
+    BAR_AGENT_FAULT,
+    BAR_DEPENDENCY,
+
+    /* These, `waiting`. */
+    BAR_RUNTIME_TAINT,
+    BAR_EARLIER,
+    BAR_AGENT,
+    BAR_BUSY,
+    BAR_REQUEST,
+    BAR_BOOT,
+} Bar;
+
+static inline bool bar_blocks(Bar bar) {
+    return bar >= BAR_IGNORED && bar <= BAR_DEPENDENCY;
+}
+
+/* What someone else has written in a node's `nodeState_` annotation. */
+typedef enum EditType {
+    EDIT_NONE,
+    EDIT_INHERITED,
+    EDIT_BY_HAND,
+    EDIT_MALFORMED,
+} EditType;
+
+typedef struct Edit {
+    EditType type; /* EDIT_NONE again once the agent has taken the edit in. */
+    Kind kind;     /* Whose prefix the annotation has. */
+    NodeState state;
+    char *source; /* For Request.source. */
+    bool requested;
+    char *error;
+} Edit;
+
+typedef struct Lane {
+    CompartmentStatus *status;       /* As it is to be. */
+    const CompartmentStatus *stored; /* NULL if there is none yet. */
+    const Compartment *compartment;  /* NULL without a policy. */
+    Pace pace;
+    unsigned overlap_ceiling; /* Over all nodes that match, whichever compartment they go to. */
+
+    unsigned completed;
+    unsigned charged;
+    unsigned failed; /* Of those charged. */
+    unsigned moving; /* Admitted, working or settling. */
+} Lane;
+
+typedef struct Slot {
+    Host *host;
+    Lane *lane;  /* By the node's labels. */
+    Lane *payer; /* That the place is charged to. */
+    bool selected;
+
+    const Place *place;
+    const ResourceReport *report;
+    const Admission *admission; /* A stored one that has not lapsed. */
+    const Grant *grant;         /* One for this resource that is offered or unfinished. */
+    bool hold;                  /* The Node has this resource's cordon hold. */
+
+    Edit edit;
+    bool judged;              /* The report is all there is to know. */
+    const EntryList *entries; /* The best knowledge there is. */
+    EntryList estimate;       /* From the annotation, for want of a report. */
+    PlanStatus plan;
+    bool awaits_boot; /* Under reapply on reboot, the report and the Node are of different boots. */
+
+    Bar bar;
+    const char *bar_detail;
+    Standing standing;
+    bool charged;
+    bool retry_due; /* It failed before the last reset. */
+    bool complete;
+    bool released; /* The resource is being deleted and is finished with the node. */
+    Status status;
+} Slot;
+
+typedef struct Rollout {
+    const Resource *resource;
+    const char *name;
+    const Policy *policy;
+    bool policy_missing;
+    bool paused;
+    bool disabled;
+    bool removing;
+    bool grantable; /* All that a grant relies on is stored. */
+
+    ResourceStatus next; /* The status as it is to be. */
+    unsigned next_order;
+    LIST(Lane) lanes;
+    LIST(Slot) slots; /* One for each host, in the same order. */
+    unsigned selected;
+    unsigned completed;
+    const struct Rollout *behind; /* An incomplete earlier resource with `sequencing: all`. */
+    Status status;
+} Rollout;
+
+typedef struct Pass {
+    const Facts *facts;
+    Moment now;
+    LIST(Host) hosts;
+    LIST(Rollout) rollouts; /* By priority, then name. */
+    Decision decision;
+} Pass;
+
+static inline Slot *rollout_slot(const Pass *pass, const Rollout *rollout, const Host *host) {
+    return &rollout->slots.items[host - pass->hosts.items];
+}
+
+static inline const char *slot_node_name(const Slot *slot) {
+    return slot->host->node->metadata.name;
+}
+
+static inline bool slot_has_failed(const Slot *slot) {
+    return slot->standing == STANDING_FAILED || slot->standing == STANDING_SILENT;
+}
+
+/* The node is selected, or still has something of the resource's. */
+static inline bool slot_is_involved(const Slot *slot) {
+    return slot->selected || slot->standing != STANDING_NONE;
+}
+
+/* All that is left is for the agent to let go. */
+static inline bool slot_is_leaving(const Rollout *rollout, const Slot *slot) {
+    return !slot->selected || (rollout->removing && slot->plan == PLAN_COMPLETE);
+}
+
+/* pass.c */
+Write *pass_write(Pass *pass, WriteType type, const char *name, const char *version);
+Notice *write_notice(Write *write, const Resource *resource, const char *reason, const char *action,
+                     bool warning, const char *format, ...) _printf_(6, 7);
+Rollout *pass_find_rollout(const Pass *pass, const char *name);
+
+/* Whether the agent has been quiet for that long. If not, the decision is due again when it will have been.
+ */
+bool host_is_quiet_for(Pass *pass, const Host *host, usec_t limit);
+bool host_is_ignored(const Host *host);
+AssignmentSpec *host_edit(Host *host);
+void host_request(Host *host, Request *request); /* Numbers the request, and takes it over. */
+void node_patch_done(NodePatch *patch);
+void write_done(Write *write);
+
+/* survey.c: what is, before anything is decided. */
+void pass_survey(Pass *pass);
+void pass_done(Pass *pass);
+
+/* lanes.c: compartments, and the resets of their batch state. */
+void rollout_divide(Rollout *rollout);
+void rollout_take_on(const Pass *pass, Rollout *rollout);
+void rollout_apply_resets(const Pass *pass, Rollout *rollout);
+bool rollout_resets_are_enabled(const Rollout *rollout);
+bool lane_is_stored(const Lane *lane);
+bool lane_is_stopped(const Lane *lane);
+bool lane_is_exhausted(const Lane *lane);
+
+/* edits.c: take-over and hand edits. */
+void slot_inspect_annotation(const Rollout *rollout, Slot *slot);
+void slot_request_edit(const Pass *pass, const Rollout *rollout, Slot *slot);
+bool slot_inherits_failure(const Rollout *rollout, const Slot *slot);
+void edit_done(Edit *edit);
+
+/* standing.c */
+void rollout_judge(Pass *pass, Rollout *rollout);
+const Taint *slot_untolerated_taint(const Pass *pass, const Rollout *rollout, const Slot *slot);
+Digest host_report_digest(const Host *host);
+
+/* Why a failed or silent node counts as failed. The caller frees it. */
+char *slot_describe_failure(const Slot *slot);
+
+/* admit.c: scores batches and forms new ones. */
+void rollout_advance(Pass *pass, Rollout *rollout);
+bool rollout_may_start(const Pass *pass, const Rollout *rollout);
+
+/* grants.c: the assignments. */
+void rollout_grant(Pass *pass, Rollout *rollout);
+void host_write_assignment(Pass *pass, Host *host);
+
+/* runtime-required.c */
+bool host_needs_taint(const Pass *pass, const Host *host);
+bool host_write_spec(Pass *pass, const Host *host); /* Returns whether a write is due. */
+
+/* node-keys.c */
+void host_write_keys(Pass *pass, const Host *host);
+
+/* roll-up.c: the resource's status. */
+void rollout_roll_up(const Pass *pass, Rollout *rollout);
+void rollout_write_status(Pass *pass, Rollout *rollout);
+void resource_write_superseded(Pass *pass, const Resource *skyhook);
+
+/* upkeep.c: finalizers, revisions and the agents' Role. */
+bool resource_is_claimed(const Resource *resource);
+bool rollout_is_grantable(const Pass *pass, const Rollout *rollout);
+bool rollout_write_metadata(Pass *pass, const Rollout *rollout); /* Returns whether a write is due. */
+void rollout_write_revisions(Pass *pass, const Rollout *rollout);
+void pass_write_role(Pass *pass);

@@ -1,0 +1,283 @@
+/* Judges each node of a resource: what bars it, how it stands towards a place, and whether it is complete. */
+#include "coordinator/core/pass.h"
+
+/* For a report that names no time. Bare metal can take this long to boot. */
+#define SILENCE_DEFAULT (30 * USEC_PER_MINUTE)
+#define REPORT_DIGEST_LENGTH 16
+
+static bool slot_holds_place(const Slot *slot) {
+    return slot->place || slot->hold || (slot->report && slot->report->holds_place);
+}
+
+static bool taint_is_tolerated(const Pass *pass, const Rollout *rollout, const Slot *slot,
+                               const Taint *taint) {
+    if (streq(taint->key, "node.kubernetes.io/unschedulable") ||
+        streq(taint->key, pass->facts->settings->runtime_taint.key) ||
+        (streq(taint->key, API_GROUP_LEGACY) && streq(taint->value, "runtime-required")))
+        return true;
+
+    /* Our own reboot, or the very step that is to be retried, may be what took the kubelet down. */
+    if (slot_holds_place(slot) && (streq(taint->key, "node.kubernetes.io/not-ready") ||
+                                   streq(taint->key, "node.kubernetes.io/unreachable")))
+        return true;
+
+    LIST_FOREACH(toleration, rollout->resource->spec.tolerations)
+        if (toleration_matches(toleration, taint))
+            return true;
+    return false;
+}
+
+const Taint *slot_untolerated_taint(const Pass *pass, const Rollout *rollout, const Slot *slot) {
+    LIST_FOREACH(taint, slot->host->node->taints)
+        if (!taint_is_tolerated(pass, rollout, slot, taint))
+            return taint;
+    return NULL;
+}
+
+static bool rollout_gates_others(const Rollout *rollout) {
+    return !rollout->disabled && !rollout->removing && rollout->resource->fault < SPEC_BAD_PACKAGES;
+}
+
+static const Rollout *fleet_wide_gate(const Pass *pass, const Rollout *rollout) {
+    for (const Rollout *earlier = pass->rollouts.items; earlier < rollout && !rollout->removing; earlier++)
+        if (rollout_gates_others(earlier) && earlier->resource->spec.sequencing == SEQUENCING_ALL &&
+            earlier->completed < earlier->selected)
+            return earlier;
+    return NULL;
+}
+
+static const Rollout *slot_gate(const Pass *pass, const Rollout *rollout, const Slot *slot) {
+    for (const Rollout *earlier = pass->rollouts.items; earlier < rollout && !rollout->removing; earlier++) {
+        const Slot *other = rollout_slot(pass, earlier, slot->host);
+
+        if (rollout_gates_others(earlier) && other->selected && !other->complete)
+            return earlier;
+    }
+    return rollout->behind;
+}
+
+static const char *missing_dependency(const Rollout *rollout, const Slot *slot) {
+    const Revision *revision = &rollout->resource->revision;
+
+    LIST_FOREACH(package, revision->packages) {
+        const Package *dependency =
+            plan_unmet_dependency(slot->entries, revision, package, rollout->removing);
+
+        if (dependency && dependency->uninstall_apply)
+            return dependency->name;
+    }
+    return NULL;
+}
+
+static Bar slot_bar(const Pass *pass, const Rollout *rollout, const Slot *slot, const char **ret_detail) {
+    const Host *host = slot->host;
+    const Assignment *assignment = host->contact ? &host->contact->assignment : NULL;
+    const Taint *taint = slot_untolerated_taint(pass, rollout, slot);
+    const StringPair *pod = SORTED_FIND(pass->facts->predecessor_pods, slot_node_name(slot));
+    const Rollout *gate = slot_gate(pass, rollout, slot);
+
+    const struct {
+        bool applies;
+        Bar bar;
+        const char *detail;
+    } bars[] = {
+        { host_is_ignored(host), BAR_IGNORED },
+        { taint, BAR_TAINT, taint ? taint->key : NULL },
+        { slot->edit.type == EDIT_MALFORMED, BAR_MALFORMED, slot->edit.error },
+        { pod, BAR_PREDECESSOR_POD, pod ? pod->value : NULL },
+        { assignment && host->contact->fault, BAR_AGENT_FAULT, assignment ? host->contact->fault : NULL },
+        { assignment && streq(assignment->status.wait.reason, WAIT_RECORD), BAR_AGENT_FAULT,
+          assignment ? assignment->status.wait.message : NULL },
+        { slot->judged && slot->plan == PLAN_BLOCKED && !slot_holds_place(slot), BAR_DEPENDENCY,
+          slot->plan == PLAN_BLOCKED ? missing_dependency(rollout, slot) : NULL },
+        { host->needs_taint, BAR_RUNTIME_TAINT },
+        { !host->report, BAR_AGENT },
+        { gate, BAR_EARLIER, gate ? gate->name : NULL },
+        { assignment && !host->idle && !slot->grant && assignment->spec.grant, BAR_BUSY,
+          assignment && assignment->spec.grant ? assignment->spec.grant->resource : NULL },
+        { !host->idle && !slot->grant, BAR_AGENT },
+        { !slot->judged, BAR_REQUEST },
+        { slot->awaits_boot, BAR_BOOT },
+    };
+
+    ARRAY_FOREACH(row, bars)
+        if (row->applies) {
+            *ret_detail = row->detail;
+            return row->bar;
+        }
+    return BAR_NONE;
+}
+
+Digest host_report_digest(const Host *host) {
+    _cleanup_json_ json_t *json = codec_encode(&report_codec, &host->contact->assignment.status);
+    Digest digest = digest_of_json(json);
+
+    digest.text[REPORT_DIGEST_LENGTH] = '\0';
+    return digest;
+}
+
+static bool slot_is_overdue(Pass *pass, const Slot *slot, usec_t limit) {
+    if (slot->place && slot->place->silent_at &&
+        streq(slot->place->silent_at, host_report_digest(slot->host).text))
+        return true;
+    return host_is_quiet_for(pass, slot->host, limit);
+}
+
+static Standing standing_with_grant(Pass *pass, const Slot *slot) {
+    const Report *report = slot->host->report;
+    usec_t limit = report->due_after ? report->due_after : SILENCE_DEFAULT;
+
+    /* A first offer that goes unanswered is withdrawn instead. */
+    if (report->finished && !slot->hold && !(slot->report && slot->report->holds_place))
+        return STANDING_WORKING;
+    return slot_is_overdue(pass, slot, limit) ? STANDING_SILENT : STANDING_WORKING;
+}
+
+/* An entry that was already `erroring` when the agent adopted it. */
+static const Entry *inherited_failure(const Slot *slot) {
+    if (slot->selected && slot->report && !slot->report->uid && slot->plan != PLAN_COMPLETE)
+        LIST_FOREACH(entry, slot->report->entries)
+            if (entry->state == STATE_ERRORING)
+                return entry;
+    return NULL;
+}
+
+static bool slot_has_failures(const Slot *slot) {
+    return inherited_failure(slot) || (slot->report && slot->report->failures.n > 0);
+}
+
+static bool place_predates_reset(const Slot *slot) {
+    return slot->place && slot->place->batch < slot->payer->status->batch.reset_id;
+}
+
+static bool failure_stands(const Rollout *rollout, const Slot *slot) {
+    if (!slot_has_failures(slot) || !slot->judged || slot->plan == PLAN_COMPLETE)
+        return false;
+
+    /* A retry moves the place into a batch of its own, which an inherited failure never had. */
+    if (inherited_failure(slot))
+        return !slot->place || slot->place->batch <= slot->payer->status->batch.reset_id;
+    return streq(slot->report->revision, rollout->next.rollout.revision);
+}
+
+/* A node that failed does not return to service just because it is no longer selected. */
+static Standing standing_when_deselected(const Rollout *rollout, const Slot *slot) {
+    if (rollout->removing)
+        return STANDING_WORKING;
+    if (rollout->resource->fault == SPEC_UNREADABLE)
+        return STANDING_PARKED;
+    if (place_predates_reset(slot))
+        return STANDING_WORKING;
+    if (slot_has_failures(slot))
+        return STANDING_FAILED;
+    return slot->report && slot->report->uid ? STANDING_WORKING : STANDING_PARKED;
+}
+
+static Standing standing_when_idle(Pass *pass, const Rollout *rollout, Slot *slot) {
+    if (!slot->selected)
+        return standing_when_deselected(rollout, slot);
+    if (slot_is_leaving(rollout, slot))
+        return STANDING_WORKING;
+    if (bar_blocks(slot->bar))
+        return failure_stands(rollout, slot) ? STANDING_FAILED : STANDING_PARKED;
+    if (slot->edit.type == EDIT_INHERITED)
+        return host_is_quiet_for(pass, slot->host, pass->facts->settings->offer_timeout) ? STANDING_PARKED
+                                                                                         : STANDING_SETTLING;
+
+    slot->retry_due = slot_has_failures(slot) && place_predates_reset(slot);
+    return failure_stands(rollout, slot) && !slot->retry_due ? STANDING_FAILED : STANDING_WORKING;
+}
+
+static Standing standing_when_given_back(Pass *pass, const Slot *slot) {
+    const Host *host = slot->host;
+
+    if (!slot->hold && host->node->ready && streq(host->node->boot_id, host->report->boot_id))
+        return STANDING_DONE;
+    return !slot->hold && slot_is_overdue(pass, slot, pass->facts->settings->ready_timeout)
+               ? STANDING_SILENT
+               : STANDING_SETTLING;
+}
+
+static Standing slot_standing(Pass *pass, const Rollout *rollout, Slot *slot) {
+    const ResourceReport *report = slot->report;
+
+    if (slot->admission)
+        return STANDING_ADMITTED;
+    if (!slot->grant && !slot_holds_place(slot) && !inherited_failure(slot))
+        return STANDING_NONE;
+
+    if (!slot->host->report) {
+        if (!slot_is_overdue(pass, slot, pass->facts->settings->offer_timeout))
+            return STANDING_SETTLING;
+        return slot->grant ? STANDING_SILENT : STANDING_PARKED;
+    }
+    if (slot->grant)
+        return standing_with_grant(pass, slot);
+
+    /* A hold is inherited only if the agent has never had a grant. Otherwise our Node may just be behind. */
+    if ((report && report->holds_place) || inherited_failure(slot) ||
+        (slot->hold && !(report && report->uid)))
+        return standing_when_idle(pass, rollout, slot);
+    return standing_when_given_back(pass, slot);
+}
+
+static bool slot_is_charged(const Slot *slot) {
+    if (slot->standing == STANDING_NONE || slot->standing == STANDING_DONE)
+        return false;
+
+    bool written_off =
+        slot_has_failed(slot) || (slot->standing == STANDING_PARKED &&
+                                  (slot_has_failures(slot) || !slot->selected || !slot->host->report));
+    return !(written_off && host_is_ignored(slot->host));
+}
+
+/* Deletion waits for uninstalls and for cordons, but not for an agent that is gone and owes neither. */
+static bool slot_is_released(const Rollout *rollout, const Slot *slot) {
+    if (!rollout->removing || !slot_is_leaving(rollout, slot))
+        return false;
+    return !slot->charged ||
+           (!slot->hold && (slot->standing == STANDING_SILENT || slot->standing == STANDING_PARKED));
+}
+
+void rollout_judge(Pass *pass, Rollout *rollout) {
+    rollout->behind = fleet_wide_gate(pass, rollout);
+
+    LIST_FOREACH(slot, rollout->slots) {
+        if (slot->selected)
+            slot->bar = slot_bar(pass, rollout, slot, &slot->bar_detail);
+        slot->standing = slot_standing(pass, rollout, slot);
+        slot->charged = slot_is_charged(slot);
+        slot->released = slot_is_released(rollout, slot);
+        slot->complete =
+            slot->selected &&
+            (slot->released || (slot->judged && slot->plan == PLAN_COMPLETE && !slot->awaits_boot &&
+                                (slot->standing == STANDING_NONE || slot->standing == STANDING_DONE)));
+
+        rollout->completed += slot->complete;
+        slot->lane->completed += slot->complete;
+        slot->payer->charged += slot->charged;
+        slot->payer->failed += slot->charged && slot_has_failed(slot);
+        slot->payer->moving += slot->standing == STANDING_ADMITTED || slot->standing == STANDING_WORKING ||
+                               slot->standing == STANDING_SETTLING;
+    }
+}
+
+char *slot_describe_failure(const Slot *slot) {
+    const Entry *entry = inherited_failure(slot);
+    const Report *report = slot->host->report;
+    char *text = NULL;
+
+    if (slot->standing == STANDING_SILENT && !slot->grant)
+        return xstrdup("its work is done, but the Node has not become Ready in that boot");
+    if (slot->standing == STANDING_SILENT && report && report->wait.message)
+        return xasprintf("its agent is silent past its deadline; it last said: %s", report->wait.message);
+    if (slot->standing == STANDING_SILENT)
+        return xstrdup("its agent is silent past its deadline");
+    if (entry)
+        return xasprintf("package %s %s had failed at %s before this operator took over", entry->name,
+                         entry->version, stage_to_string(entry->stage));
+
+    LIST_FOREACH(failure, slot->report->failures)
+        string_append(&text, "%s%s", text ? " " : "", failure->message);
+    return text;
+}

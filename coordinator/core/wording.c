@@ -1,0 +1,68 @@
+#include "coordinator/core/wording.h"
+
+#define EXCERPT_MAX 600U
+
+void names_add(Names *names, const char *name) {
+    if (names->n < NAMES_MAX)
+        names->first[names->n] = name;
+    names->n++;
+}
+
+char *names_format(const Names *names) {
+    char *text = xstrdup("");
+
+    for (unsigned i = 0; i < names->n && i < NAMES_MAX; i++)
+        string_append(&text, "%s%s", i > 0 ? ", " : "", names->first[i]);
+    if (names->n > NAMES_MAX)
+        string_append(&text, " and %u more", names->n - NAMES_MAX);
+    return text;
+}
+
+char *excerpt_of(const char *text) {
+    size_t length = strlen(strempty(text));
+    char *excerpt = string_printable(strempty(text), MIN(length, EXCERPT_MAX));
+
+    if (length > EXCERPT_MAX)
+        string_append(&excerpt, "...");
+    return excerpt;
+}
+
+void remarks_done(Remarks *remarks) {
+    LIST_FOREACH(remark, remarks->remarks)
+        free(remark->text);
+    free(remarks->remarks.items);
+    *remarks = (Remarks){};
+}
+
+void remarks_add(Remarks *remarks, const char *node, const char *text) {
+    _cleanup_free_ char *excerpt = excerpt_of(text);
+
+    LIST_FOREACH(remark, remarks->remarks)
+        if (streq(remark->text, excerpt)) {
+            names_add(&remark->nodes, node);
+            return;
+        }
+
+    if (remarks->remarks.n == REMARKS_MAX) {
+        remarks->unsaid++;
+        return;
+    }
+
+    Remark *remark = LIST_ADD(&remarks->remarks);
+    remark->text = TAKE_PTR(excerpt);
+    names_add(&remark->nodes, node);
+}
+
+char *remarks_format(const Remarks *remarks) {
+    char *text = NULL;
+
+    LIST_FOREACH(remark, remarks->remarks) {
+        _cleanup_free_ char *nodes = names_format(&remark->nodes);
+
+        string_append(&text, "%s%s: %s%s", text ? " " : "", nodes, remark->text,
+                      endswith(remark->text, ".") ? "" : ".");
+    }
+    if (remarks->unsaid > 0)
+        string_append(&text, " For %u more, see \"kubectl get nodeassignments\".", remarks->unsaid);
+    return text;
+}

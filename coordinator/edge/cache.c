@@ -1,0 +1,267 @@
+#include "coordinator/edge/cache.h"
+#include "common/kube/watch.h"
+#include "common/util/log.h"
+#include "coordinator/edge/objects.h"
+#include "coordinator/edge/predecessor.h"
+
+typedef enum Subject {
+    SUBJECT_RESOURCES,
+    SUBJECT_POLICIES,
+    SUBJECT_NODES,
+    SUBJECT_ASSIGNMENTS,
+    SUBJECT_REVISIONS,
+    SUBJECT_CONFIG_MAPS,
+    SUBJECT_ROLE,
+    SUBJECT_OLD_LEASE,
+    SUBJECT_OLD_WEBHOOKS,
+    SUBJECT_OLD_PODS,
+} Subject;
+
+typedef struct Source {
+    Subject subject;
+    const KubeResource *collection;
+    Kind kind;
+    bool namespaced;
+    const char *label_selector;
+    const char *field_selector;
+} Source;
+
+static const KubeResource validating_webhooks = { "admissionregistration.k8s.io/v1",
+                                                  "validatingwebhookconfigurations" };
+static const KubeResource mutating_webhooks = { "admissionregistration.k8s.io/v1",
+                                                "mutatingwebhookconfigurations" };
+
+static const Source sources[] = {
+    { SUBJECT_RESOURCES, &resource_collections[KIND_NODEWRIGHT], KIND_NODEWRIGHT },
+    { SUBJECT_RESOURCES, &resource_collections[KIND_SKYHOOK], KIND_SKYHOOK },
+    { SUBJECT_POLICIES, &policy_collections[KIND_NODEWRIGHT], KIND_NODEWRIGHT },
+    { SUBJECT_POLICIES, &policy_collections[KIND_SKYHOOK], KIND_SKYHOOK },
+    { SUBJECT_NODES, &kube_nodes },
+    { SUBJECT_ASSIGNMENTS, &assignment_collection },
+    { SUBJECT_REVISIONS, &kube_controller_revisions, .namespaced = true,
+      .label_selector = API_GROUP "/name" },
+    { SUBJECT_CONFIG_MAPS, &kube_config_maps, .namespaced = true },
+    { SUBJECT_ROLE, &kube_roles, .namespaced = true, .field_selector = "metadata.name=" VALUES_ROLE_NAME },
+    { SUBJECT_OLD_LEASE, &kube_leases, .field_selector = "metadata.name=" PREDECESSOR_LEASE_NAME },
+    { SUBJECT_OLD_WEBHOOKS, &validating_webhooks },
+    { SUBJECT_OLD_WEBHOOKS, &mutating_webhooks },
+    { SUBJECT_OLD_PODS, &kube_pods, .label_selector = API_GROUP "/name," API_GROUP "/package" },
+    { SUBJECT_OLD_PODS, &kube_pods, .label_selector = API_GROUP_LEGACY "/name," API_GROUP_LEGACY "/package" },
+};
+
+typedef struct Feed {
+    Cache *cache;
+    const Source *source;
+    KubeWatch *watch; /* Of stage pods, NULL while there is no reason to look. */
+} Feed;
+
+struct Cache {
+    KubeClient *client;
+    const char *namespace;
+    void (*callback)(void *userdata);
+    void *userdata;
+
+    Feed feeds[ELEMENTSOF(sources)];
+    Facts facts;
+    bool following;
+
+    Predecessor predecessor;
+    Timer predecessor_expiry;
+    bool pods_in_doubt;
+};
+
+static char *sighting_key(const Feed *feed, const char *namespace, const char *name) {
+    return xasprintf("%td/%s/%s", feed->source - sources, strempty(namespace), name);
+}
+
+static void cache_on_change(void *userdata) {
+    Cache *cache = userdata;
+
+    cache->callback(cache->userdata);
+}
+
+static void feed_on_synced(void *userdata) {
+    cache_on_change(((Feed *) userdata)->cache);
+}
+
+static void feed_on_error_changed(void *userdata) {
+    Feed *feed = userdata;
+    Error err;
+
+    if (kube_watch_error(feed->watch, &err) < 0)
+        log_warning("Deciding nothing until this mends: %s", err.message);
+    cache_on_change(feed->cache);
+}
+
+static int feed_store(Feed *feed, const json_t *object, const char *name, Error *err) {
+    Cache *cache = feed->cache;
+    Facts *facts = &cache->facts;
+    Kind kind = feed->source->kind;
+    _cleanup_free_ char *key = sighting_key(feed, json_string_at(object, "metadata.namespace"), name);
+
+    switch (feed->source->subject) {
+    case SUBJECT_RESOURCES:
+        cache->pods_in_doubt = cache->pods_in_doubt || !SORTED_FIND(facts->resources[kind], name);
+        return facts_put_resource(facts, kind, object, err);
+    case SUBJECT_POLICIES:
+        return facts_put_policy(facts, kind, object, err);
+    case SUBJECT_NODES:
+        return facts_put_node(facts, object, err);
+    case SUBJECT_ASSIGNMENTS:
+        return facts_put_assignment(facts, object, clock_now(CLOCK_MONOTONIC), err);
+    case SUBJECT_REVISIONS:
+        return facts_put_revision(facts, object, err);
+    case SUBJECT_CONFIG_MAPS:
+        return facts_put_config_map(facts, object, err);
+    case SUBJECT_ROLE:
+        values_role_done(&facts->role);
+        facts->role = values_role_decode(object);
+        break;
+    case SUBJECT_OLD_LEASE:
+        predecessor_see_lease(&cache->predecessor, key, object, clock_now(CLOCK_REALTIME));
+        break;
+    case SUBJECT_OLD_WEBHOOKS:
+        predecessor_see_webhooks(&cache->predecessor, key, object);
+        break;
+    case SUBJECT_OLD_PODS:
+        predecessor_see_pod(&cache->predecessor, key, object);
+        break;
+    }
+    return 0;
+}
+
+static void feed_on_updated(json_t *object, void *userdata) {
+    Feed *feed = userdata;
+    const char *name = strempty(json_string_at(object, "metadata.name"));
+    Error err;
+
+    if (feed_store(feed, object, name, &err) < 0)
+        log_warning("Passing over a version of %s %s: %s", feed->source->collection->plural, name,
+                    err.message);
+    cache_on_change(feed->cache);
+}
+
+static void feed_on_deleted(const char *namespace, const char *name, void *userdata) {
+    Feed *feed = userdata;
+    Facts *facts = &feed->cache->facts;
+    _cleanup_free_ char *key = sighting_key(feed, namespace, name);
+
+    switch (feed->source->subject) {
+    case SUBJECT_RESOURCES:
+        facts_drop_resource(facts, feed->source->kind, name);
+        break;
+    case SUBJECT_POLICIES:
+        facts_drop_policy(facts, feed->source->kind, name);
+        break;
+    case SUBJECT_NODES:
+        facts_drop_node(facts, name);
+        break;
+    case SUBJECT_ASSIGNMENTS:
+        facts_drop_assignment(facts, name);
+        break;
+    case SUBJECT_REVISIONS:
+        facts_drop_revision(facts, name);
+        break;
+    case SUBJECT_CONFIG_MAPS:
+        facts_drop_config_map(facts, name);
+        break;
+    case SUBJECT_ROLE:
+        values_role_done(&facts->role);
+        break;
+    case SUBJECT_OLD_LEASE:
+    case SUBJECT_OLD_WEBHOOKS:
+    case SUBJECT_OLD_PODS:
+        predecessor_forget(&feed->cache->predecessor, key);
+        break;
+    }
+    cache_on_change(feed->cache);
+}
+
+static void feed_open(Feed *feed) {
+    const Source *source = feed->source;
+    const KubeWatchOptions options = {
+        .resource = source->collection,
+        .namespace = source->namespaced ? feed->cache->namespace : NULL,
+        .label_selector = source->label_selector,
+        .field_selector = source->field_selector,
+        .updated = feed_on_updated,
+        .deleted = feed_on_deleted,
+        .synced = feed_on_synced,
+        .error_changed = feed_on_error_changed,
+        .userdata = feed,
+    };
+
+    if (!feed->watch)
+        feed->watch = kube_watch_new(feed->cache->client, &options);
+}
+
+/* Pods are looked for only when a take-over may be starting, and followed only until the last has ended. */
+static void cache_follow_predecessor(Cache *cache, Moment now) {
+    bool was_there = cache->facts.predecessor;
+    usec_t expiry = predecessor_report(&cache->predecessor, &cache->facts, now.wall);
+
+    timer_at(&cache->predecessor_expiry,
+             expiry == USEC_INFINITY ? expiry : usec_add(now.monotonic, expiry - now.wall));
+    if (!was_there && cache->facts.predecessor)
+        log_warning("Starting nothing while the previous operator is installed: %s.",
+                    cache->facts.predecessor);
+
+    bool look = TAKE_AND_SET(cache->pods_in_doubt, false) || (was_there && !cache->facts.predecessor);
+    ARRAY_FOREACH(feed, cache->feeds) {
+        if (feed->source->subject != SUBJECT_OLD_PODS)
+            continue;
+
+        if (look)
+            feed_open(feed);
+        else if (feed->watch && kube_watch_is_synced(feed->watch) && cache->facts.predecessor_pods.n == 0)
+            feed->watch = kube_watch_free(feed->watch);
+    }
+}
+
+Facts *cache_facts(Cache *cache, Moment now) {
+    bool following = true, pods_known = true;
+
+    cache_follow_predecessor(cache, now);
+    ARRAY_FOREACH(feed, cache->feeds) {
+        if (!feed->watch || (kube_watch_is_synced(feed->watch) && kube_watch_error(feed->watch, NULL) >= 0))
+            continue;
+
+        if (feed->source->subject == SUBJECT_OLD_PODS)
+            pods_known = false;
+        else
+            following = false;
+    }
+
+    if (following && !cache->following)
+        cache->facts.listening_since = now.monotonic;
+    cache->following = following;
+    return following && pods_known ? &cache->facts : NULL;
+}
+
+Cache *cache_new(KubeClient *client, const char *namespace, const FleetSettings *settings,
+                 void (*callback)(void *userdata), void *userdata) {
+    Cache *cache = NEW(Cache);
+
+    *cache = (Cache){ client, namespace, callback, userdata, .facts.settings = settings };
+    timer_init(&cache->predecessor_expiry, kube_client_event(client), cache_on_change, cache);
+
+    for (size_t i = 0; i < ELEMENTSOF(sources); i++) {
+        cache->feeds[i] = (Feed){ cache, &sources[i] };
+        if (sources[i].subject != SUBJECT_OLD_PODS)
+            feed_open(&cache->feeds[i]);
+    }
+    return cache;
+}
+
+Cache *cache_free(Cache *cache) {
+    if (!cache)
+        return NULL;
+
+    ARRAY_FOREACH(feed, cache->feeds)
+        kube_watch_free(feed->watch);
+    timer_done(&cache->predecessor_expiry);
+    predecessor_done(&cache->predecessor);
+    facts_done(&cache->facts);
+    free(cache);
+    return NULL;
+}

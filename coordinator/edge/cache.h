@@ -1,0 +1,17 @@
+/* Keeps the Facts up to date, from a consistent list and then a watch of each kind of object. */
+#pragma once
+
+#include "common/kube/client.h"
+#include "coordinator/core/decide.h"
+
+typedef struct Cache Cache;
+
+/* Borrows the namespace and the settings. Calls back whenever the facts may have changed. */
+Cache *cache_new(KubeClient *client, const char *namespace, const FleetSettings *settings,
+                 void (*callback)(void *userdata), void *userdata);
+
+/* Returns NULL. */
+Cache *cache_free(Cache *cache);
+
+/* NULL while some kind has not been listed, or is not being followed. */
+Facts *cache_facts(Cache *cache, Moment now);

@@ -1,0 +1,26 @@
+/* Chooses one leader among the coordinators, through a Lease. Each times the Lease on its own clock, and a
+ * leader steps down well before any other would take over. */
+#pragma once
+
+#include "common/kube/client.h"
+
+#define LEASE_NAME "nodewright-coordinator"
+
+typedef struct Election Election;
+
+typedef void ElectionCallback(bool leading, void *userdata);
+
+/* A name that no other process has. The caller frees it. */
+char *election_identity(void);
+
+/* Borrows the strings. Calls back from the loop, at each change. */
+Election *election_new(KubeClient *client, const char *namespace, const char *identity, usec_t duration,
+                       ElectionCallback *callback, void *userdata);
+void election_free(Election *election);
+
+/* Reads the clock, so it is right even when the process has been stopped and its timers are yet to fire. */
+bool election_is_won(const Election *election);
+
+/* Gives the Lease up if it is ours, so that another leads at once. Blocks briefly: it is for the way out. */
+void election_resign(const KubeConfig *config, const char *program, const char *namespace,
+                     const char *identity);

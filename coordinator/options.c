@@ -1,0 +1,150 @@
+#include <getopt.h>
+#include <stdio.h>
+
+#include "common/util/log.h"
+#include "coordinator/options.h"
+
+typedef enum Setting {
+    SETTING_KUBECONFIG,
+    SETTING_NAMESPACE,
+    SETTING_LOG_LEVEL,
+    SETTING_LEASE_DURATION,
+    SETTING_OFFER_TIMEOUT,
+    SETTING_READY_TIMEOUT,
+    SETTING_RUNTIME_TAINT,
+    SETTING_REAPPLY,
+    SETTING_PULL_SECRET,
+    SETTING_LEGACY_DELAY,
+    _SETTING_MAX,
+    OPTION_VERSION,
+} Setting;
+
+static const struct {
+    const char *flag;
+    const char *variable;
+    const char *fallback;
+    const char *help;
+} settings[_SETTING_MAX] = {
+    [SETTING_KUBECONFIG] = { "kubeconfig", NULL, NULL, "A kubeconfig, in place of the pod's credentials" },
+    [SETTING_NAMESPACE] = { "namespace", "NAMESPACE", NULL,
+                            "Where the Lease and the revisions are; by default the pod's own" },
+    [SETTING_LOG_LEVEL] = { "log-level", "LOG_LEVEL", "info", "error, warning, info or debug" },
+    [SETTING_LEASE_DURATION] = { "lease-duration", "LEASE_DURATION", "15s",
+                                 "How long a leader that has died keeps the others waiting" },
+    [SETTING_OFFER_TIMEOUT] = { "offer-timeout", "OFFER_TIMEOUT", "1m",
+                                "How long an agent has to accept a grant before its place goes to another" },
+    [SETTING_READY_TIMEOUT] = { "ready-timeout", "READY_TIMEOUT", "15m",
+                                "How long a Node has to be Ready once its agent is done, before it fails" },
+    [SETTING_RUNTIME_TAINT] = { "runtime-required-taint", "RUNTIME_REQUIRED_TAINT",
+                                API_GROUP "=runtime-required:NoSchedule",
+                                "The taint that runtimeRequired holds" },
+    [SETTING_REAPPLY] = { "reapply-on-reboot", "REAPPLY_ON_REBOOT", "false",
+                          "true if the agents run their packages again after each boot" },
+    [SETTING_PULL_SECRET] = { "image-pull-secret", "IMAGE_PULL_SECRET", NULL,
+                              "The Secret that agents may read to pull packages" },
+    [SETTING_LEGACY_DELAY] = { "legacy-cleanup-delay", "LEGACY_CLEANUP_DELAY", "24h",
+                               "How long Nodes keep the skyhook.nvidia.com keys of a NodeWright" },
+};
+
+static void help_print(void) {
+    printf("Usage: nodewright-coordinator [OPTION]...\n\n"
+           "Admits nodes to NodeWright rollouts in batches, and reports how they stand.\n\n");
+
+    ARRAY_FOREACH(setting, settings) {
+        printf("  --%s VALUE", setting->flag);
+        if (setting->variable)
+            printf(", $%s", setting->variable);
+        if (setting->fallback)
+            printf(" (%s)", setting->fallback);
+        printf("\n        %s\n", setting->help);
+    }
+    printf("  -h, --help\n        Show this help\n  --version\n        Show the version\n");
+}
+
+static int values_gather(int argc, char *argv[], const char *values[static _SETTING_MAX], Error *err) {
+    struct option flags[_SETTING_MAX + 3] = {
+        [_SETTING_MAX] = { "help", no_argument, NULL, 'h' },
+        [_SETTING_MAX + 1] = { "version", no_argument, NULL, OPTION_VERSION },
+    };
+
+    for (int i = 0; i < _SETTING_MAX; i++) {
+        const char *value = settings[i].variable ? getenv(settings[i].variable) : NULL;
+
+        values[i] = isempty(value) ? settings[i].fallback : value;
+        flags[i] = (struct option){ settings[i].flag, required_argument, NULL, i };
+    }
+
+    optind = opterr = 0;
+    for (int c; (c = getopt_long(argc, argv, ":h", flags, NULL)) >= 0;) {
+        if (c == 'h')
+            help_print();
+        else if (c == OPTION_VERSION)
+            puts("nodewright-coordinator " VERSION);
+        else if (c >= _SETTING_MAX)
+            return error_set(err, -EINVAL, "%s: %s; see --help", argv[optind - 1],
+                             c == ':' ? "needs a value" : "no such option");
+
+        if (c >= _SETTING_MAX)
+            return 0;
+        values[c] = optarg;
+    }
+    return optind < argc ? error_set(err, -EINVAL, "%s: not an option; see --help", argv[optind]) : 1;
+}
+
+static int setting_refuse(Setting setting, const char *value, const char *expected, Error *err) {
+    return error_set(err, -EINVAL, "--%s or $%s is \"%s\": %s", settings[setting].flag,
+                     settings[setting].variable, value, expected);
+}
+
+static int values_apply(const char *const values[static _SETTING_MAX], CoordinatorOptions *options,
+                        Error *err) {
+    const struct {
+        Setting setting;
+        usec_t least;
+        usec_t *target;
+    } durations[] = {
+        { SETTING_LEASE_DURATION, USEC_PER_SEC, &options->lease_duration },
+        { SETTING_OFFER_TIMEOUT, USEC_PER_SEC, &options->fleet.offer_timeout },
+        { SETTING_READY_TIMEOUT, USEC_PER_SEC, &options->fleet.ready_timeout },
+        { SETTING_LEGACY_DELAY, 0, &options->fleet.legacy_cleanup_delay },
+    };
+    Error inner;
+
+    ARRAY_FOREACH(duration, durations)
+        if (duration_parse(values[duration->setting], duration->target) < 0 ||
+            *duration->target < duration->least)
+            return setting_refuse(duration->setting, values[duration->setting],
+                                  duration->least ? "expected a duration of 1s or more"
+                                                  : "expected a duration, such as 24h or 0",
+                                  err);
+
+    if (log_set_level(values[SETTING_LOG_LEVEL]) < 0)
+        return setting_refuse(SETTING_LOG_LEVEL, values[SETTING_LOG_LEVEL],
+                              "expected error, warning, info or debug", err);
+    if (!streq(values[SETTING_REAPPLY], "true") && !streq(values[SETTING_REAPPLY], "false"))
+        return setting_refuse(SETTING_REAPPLY, values[SETTING_REAPPLY], "expected true or false", err);
+    if (taint_parse(values[SETTING_RUNTIME_TAINT], &options->fleet.runtime_taint, &inner) < 0)
+        return setting_refuse(SETTING_RUNTIME_TAINT, values[SETTING_RUNTIME_TAINT], inner.message, err);
+
+    options->kubeconfig = values[SETTING_KUBECONFIG];
+    options->namespace = values[SETTING_NAMESPACE];
+    options->fleet.reapply_on_reboot = streq(values[SETTING_REAPPLY], "true");
+    options->fleet.image_pull_secret = values[SETTING_PULL_SECRET];
+    return 1;
+}
+
+int coordinator_options_parse(int argc, char *argv[], CoordinatorOptions *ret, Error *err) {
+    CoordinatorOptions options = {};
+    const char *values[_SETTING_MAX];
+
+    int r = values_gather(argc, argv, values, err);
+    if (r > 0)
+        r = values_apply(values, &options, err);
+    if (r > 0)
+        *ret = options;
+    return r;
+}
+
+void coordinator_options_done(CoordinatorOptions *options) {
+    taint_done(&options->fleet.runtime_taint);
+}
