@@ -41,10 +41,10 @@ objects = $(patsubst %.c,build/$1/%.o,$2)
 all: $(BINARIES) build/libcommon.a
 
 build-tools:
-	@test ! -x tests/install || tests/install build
+	@tests/install build
 
 lint-tools: build-tools
-	@test ! -x tests/install || tests/install lint
+	@tests/install lint
 
 build/obj/%.o: %.c Makefile | build-tools
 	@mkdir -p $(@D)

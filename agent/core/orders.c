@@ -119,18 +119,22 @@ static Progress *grant_store(Pass *pass, const Grant *grant, bool local) {
 }
 
 /* Stopping needs no acceptance. Interrupts are left to finish, as half of one is of use to nobody. */
-static void grant_stop(Record *record, const Grant *grant) {
-    const Progress *progress =
-        grant && grant->mode == GRANT_PAUSE ? record_find(record, grant->resource) : NULL;
-
+static void grant_stop(Record *record, bool stop_stages) {
     if (record->local)
         return;
 
     record_drop_grant(record);
-    if (progress)
-        LIST_FOREACH(task, progress->tasks)
-            if (task->attempt && !stage_is_interrupt(task->attempt->stage))
+    LIST_FOREACH(progress, record->resources) {
+        /* Time without a grant counts towards no timeout. */
+        if (!progress->drain_failure)
+            progress_forget_drain(progress);
+
+        LIST_FOREACH(task, progress->tasks) {
+            round_clear_obstacle(task, task->round.obstacle);
+            if (stop_stages && task->attempt && !stage_is_interrupt(task->attempt->stage))
                 task->attempt->stopping = true;
+        }
+    }
 }
 
 static bool offer_take(Pass *pass, const Assignment *assignment) {
@@ -138,13 +142,13 @@ static bool offer_take(Pass *pass, const Assignment *assignment) {
     Record *record = pass->record;
 
     if (!grant || grant->mode == GRANT_FINISH || grant->mode == GRANT_PAUSE) {
-        grant_stop(record, grant);
+        grant_stop(record, grant && grant->mode == GRANT_PAUSE);
         record->serial = assignment->spec.serial;
         return false;
     }
 
     if (record->grant && !streq(record->grant->resource, grant->resource))
-        grant_stop(record, NULL);
+        grant_stop(record, false);
     if (record->local || record_is_busy_elsewhere(record, grant->resource))
         return false;
 

@@ -29,7 +29,8 @@ def test_a_manifest_is_taken_through_its_reboot(fleet, node, agent):
         leave_cluster(node)
     manifest = yaml.safe_dump(nodewright("tune", reboot_package(fleet)))
 
-    assert apply(node, manifest).returncode != 0
+    node.write("/manifest.yaml", manifest)
+    node.run("systemd-run", "--quiet", "nodewright-agent", "apply", "/manifest.yaml")
     node.wait_for_step("post-interrupt-check")
     wait_for("the unit to remove itself", lambda: not node.exists(UNIT_FILE))
 

@@ -42,6 +42,18 @@ TEST(a_pause_stops_the_stage_and_keeps_the_place) {
     assert_trace(world, "a:config reboot a:post-interrupt release");
 }
 
+TEST(a_pause_does_not_use_up_the_drain_timeout) {
+    World *world = world_new();
+
+    world->pods_stay = true;
+    world_grant(world, SPEC_WITH(PACKAGE("a", REBOOT), ",'drainConfig':{'timeout':'5m'}"));
+    world_offer(world, GRANT_PAUSE);
+    world->now += USEC_PER_HOUR;
+
+    world_offer(world, GRANT_RUN);
+    assert_waits(world, WAIT_DRAIN_BLOCKED);
+}
+
 TEST(finish_lets_the_stage_end_and_starts_nothing) {
     World *world = world_new();
 
