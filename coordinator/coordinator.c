@@ -35,18 +35,18 @@ static void coordinator_on_pass(void *userdata) {
     if (!coordinator->cache || !election_is_won(coordinator->election))
         return;
 
-    Facts *facts = cache_facts(coordinator->cache, now);
+    FleetFacts *facts = cache_facts(coordinator->cache, now);
     if (!facts)
         return;
     string_set(&facts->write_error, outbox_error(coordinator->outbox));
 
-    _cleanup_(decision_done) Decision decision = fleet_decide(facts, now);
-    usec_t retry = outbox_send(coordinator->outbox, &decision, now);
+    _cleanup_(agenda_done) Agenda agenda = fleet_decide(facts, now);
+    usec_t retry = outbox_send(coordinator->outbox, &agenda, now);
 
     /* Resting as long as a pass took leaves a large fleet's events time to be read, many for each pass. */
     usec_t end = clock_now(CLOCK_MONOTONIC);
     coordinator->rest_until = end + (end - now.monotonic);
-    timer_at(&coordinator->pass_timer, MAX(MIN(decision.wake, retry), coordinator->rest_until));
+    timer_at(&coordinator->pass_timer, MAX(MIN(agenda.wake, retry), coordinator->rest_until));
 }
 
 static void coordinator_on_election(bool leading, void *userdata) {

@@ -16,8 +16,8 @@ static void rollout_write(Pass *pass, Rollout *rollout) {
         rollout_write_status(pass, rollout);
 }
 
-Decision fleet_decide(const Facts *facts, Moment now) {
-    _cleanup_(pass_done) Pass pass = { .facts = facts, .now = now, .decision.wake = USEC_INFINITY };
+Agenda fleet_decide(const FleetFacts *facts, Moment now) {
+    _cleanup_(pass_done) Pass pass = { .facts = facts, .now = now, .agenda.wake = USEC_INFINITY };
 
     pass_survey(&pass);
     LIST_FOREACH(host, pass.hosts)
@@ -49,12 +49,12 @@ Decision fleet_decide(const Facts *facts, Moment now) {
         if (!node || !streq(node->metadata.uid, assignment->spec.node_uid))
             pass_write(&pass, WRITE_ASSIGNMENT_DELETE, assignment->name, assignment->resource_version);
     }
-    return TAKE_STRUCT(pass.decision);
+    return TAKE_STRUCT(pass.agenda);
 }
 
-void decision_done(Decision *decision) {
-    LIST_FOREACH(write, decision->writes)
+void agenda_done(Agenda *agenda) {
+    LIST_FOREACH(write, agenda->writes)
         write_done(write);
-    free(decision->writes.items);
-    *decision = (Decision){};
+    free(agenda->writes.items);
+    *agenda = (Agenda){};
 }

@@ -69,10 +69,10 @@ typedef struct Write {
     LIST(Notice) notices;
 } Write;
 
-typedef struct Decision {
+typedef struct Agenda {
     LIST(Write) writes;
-    usec_t wake; /* Monotonic: when time alone may change the decision, or USEC_INFINITY. */
-} Decision;
+    usec_t wake; /* Monotonic: when time alone may change the agenda, or USEC_INFINITY. */
+} Agenda;
 
-Decision fleet_decide(const Facts *facts, Moment now);
-void decision_done(Decision *decision);
+Agenda fleet_decide(const FleetFacts *facts, Moment now);
+void agenda_done(Agenda *agenda);

@@ -74,7 +74,7 @@ void values_role_done(ValuesRole *role) {
     *role = (ValuesRole){};
 }
 
-void facts_done(Facts *facts) {
+void facts_done(FleetFacts *facts) {
     for (Kind kind = 0; kind < _KIND_MAX; kind++) {
         CLEAR(&facts->resources[kind], resource_done);
         CLEAR(&facts->policies[kind], policy_done);
@@ -87,10 +87,10 @@ void facts_done(Facts *facts) {
     free(facts->predecessor);
     string_map_done(&facts->predecessor_pods);
     free(facts->write_error);
-    *facts = (Facts){};
+    *facts = (FleetFacts){};
 }
 
-int facts_put_resource(Facts *facts, Kind kind, const json_t *object, Error *err) {
+int facts_put_resource(FleetFacts *facts, Kind kind, const json_t *object, Error *err) {
     Resource resource;
 
     int r = resource_decode(object, kind, &resource, err);
@@ -99,7 +99,7 @@ int facts_put_resource(Facts *facts, Kind kind, const json_t *object, Error *err
     return r;
 }
 
-int facts_put_policy(Facts *facts, Kind kind, const json_t *object, Error *err) {
+int facts_put_policy(FleetFacts *facts, Kind kind, const json_t *object, Error *err) {
     Policy policy;
 
     int r = policy_decode(object, &policy, err);
@@ -108,7 +108,7 @@ int facts_put_policy(Facts *facts, Kind kind, const json_t *object, Error *err) 
     return r;
 }
 
-int facts_put_node(Facts *facts, const json_t *object, Error *err) {
+int facts_put_node(FleetFacts *facts, const json_t *object, Error *err) {
     Node node;
 
     int r = node_decode(object, &node, err);
@@ -140,7 +140,7 @@ static int contact_decode(const json_t *object, Contact *contact, Error *err) {
     return 0;
 }
 
-int facts_put_assignment(Facts *facts, const json_t *object, usec_t now, Error *err) {
+int facts_put_assignment(FleetFacts *facts, const json_t *object, usec_t now, Error *err) {
     Contact contact = { .heard = now };
     const Assignment *new = &contact.assignment;
 
@@ -169,7 +169,7 @@ EntryList revision_configs(const Revision *revision) {
     return configs;
 }
 
-int facts_put_revision(Facts *facts, const json_t *object, Error *err) {
+int facts_put_revision(FleetFacts *facts, const json_t *object, Error *err) {
     _cleanup_(revision_done) Revision revision = {};
     StoredRevision stored;
 
@@ -186,7 +186,7 @@ int facts_put_revision(Facts *facts, const json_t *object, Error *err) {
     return 0;
 }
 
-int facts_put_config_map(Facts *facts, const json_t *object, Error *err) {
+int facts_put_config_map(FleetFacts *facts, const json_t *object, Error *err) {
     AppliedConfig config;
     Entry entry = {};
 
@@ -202,26 +202,26 @@ int facts_put_config_map(Facts *facts, const json_t *object, Error *err) {
     return 0;
 }
 
-void facts_drop_resource(Facts *facts, Kind kind, const char *name) {
+void facts_drop_resource(FleetFacts *facts, Kind kind, const char *name) {
     DROP(&facts->resources[kind], name, resource_done);
 }
 
-void facts_drop_policy(Facts *facts, Kind kind, const char *name) {
+void facts_drop_policy(FleetFacts *facts, Kind kind, const char *name) {
     DROP(&facts->policies[kind], name, policy_done);
 }
 
-void facts_drop_node(Facts *facts, const char *name) {
+void facts_drop_node(FleetFacts *facts, const char *name) {
     DROP(&facts->nodes, name, node_done);
 }
 
-void facts_drop_assignment(Facts *facts, const char *name) {
+void facts_drop_assignment(FleetFacts *facts, const char *name) {
     DROP(&facts->contacts, name, contact_done);
 }
 
-void facts_drop_revision(Facts *facts, const char *name) {
+void facts_drop_revision(FleetFacts *facts, const char *name) {
     DROP(&facts->revisions, name, stored_revision_done);
 }
 
-void facts_drop_config_map(Facts *facts, const char *name) {
+void facts_drop_config_map(FleetFacts *facts, const char *name) {
     DROP(&facts->applied_configs, name, applied_config_done);
 }

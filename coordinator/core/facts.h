@@ -47,7 +47,7 @@ typedef struct ValuesRole {
 } ValuesRole;
 
 /* The lists are in order of name. */
-typedef struct Facts {
+typedef struct FleetFacts {
     const FleetSettings *settings;
 
     LIST(Resource) resources[_KIND_MAX];
@@ -62,25 +62,25 @@ typedef struct Facts {
     StringMap predecessor_pods; /* A stage pod of that operator, by the node that it runs on. */
     char *write_error;          /* A write that the API server keeps refusing, or NULL. */
     usec_t listening_since;     /* Monotonic. Silence before this may have been our own deafness. */
-} Facts;
+} FleetFacts;
 
-void facts_done(Facts *facts);
+void facts_done(FleetFacts *facts);
 
 /* These store an object as the API server sent it, in place of any of that name. They fail only if its
  * metadata is unreadable. */
-int facts_put_resource(Facts *facts, Kind kind, const json_t *object, Error *err);
-int facts_put_policy(Facts *facts, Kind kind, const json_t *object, Error *err);
-int facts_put_node(Facts *facts, const json_t *object, Error *err);
-int facts_put_assignment(Facts *facts, const json_t *object, usec_t now, Error *err);
-int facts_put_revision(Facts *facts, const json_t *object, Error *err);
-int facts_put_config_map(Facts *facts, const json_t *object, Error *err);
+int facts_put_resource(FleetFacts *facts, Kind kind, const json_t *object, Error *err);
+int facts_put_policy(FleetFacts *facts, Kind kind, const json_t *object, Error *err);
+int facts_put_node(FleetFacts *facts, const json_t *object, Error *err);
+int facts_put_assignment(FleetFacts *facts, const json_t *object, usec_t now, Error *err);
+int facts_put_revision(FleetFacts *facts, const json_t *object, Error *err);
+int facts_put_config_map(FleetFacts *facts, const json_t *object, Error *err);
 
-void facts_drop_resource(Facts *facts, Kind kind, const char *name);
-void facts_drop_policy(Facts *facts, Kind kind, const char *name);
-void facts_drop_node(Facts *facts, const char *name);
-void facts_drop_assignment(Facts *facts, const char *name);
-void facts_drop_revision(Facts *facts, const char *name);
-void facts_drop_config_map(Facts *facts, const char *name);
+void facts_drop_resource(FleetFacts *facts, Kind kind, const char *name);
+void facts_drop_policy(FleetFacts *facts, Kind kind, const char *name);
+void facts_drop_node(FleetFacts *facts, const char *name);
+void facts_drop_assignment(FleetFacts *facts, const char *name);
+void facts_drop_revision(FleetFacts *facts, const char *name);
+void facts_drop_config_map(FleetFacts *facts, const char *name);
 
 void values_role_done(ValuesRole *role);
 

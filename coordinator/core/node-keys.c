@@ -219,8 +219,7 @@ static bool legacy_keys_have_expired(Pass *pass, const Rollout *rollout) {
 
     usec_t expiry = usec_add(since, pass->facts->settings->legacy_cleanup_delay);
     if (expiry > pass->now.wall)
-        pass->decision.wake =
-            MIN(pass->decision.wake, usec_add(pass->now.monotonic, expiry - pass->now.wall));
+        pass->agenda.wake = MIN(pass->agenda.wake, usec_add(pass->now.monotonic, expiry - pass->now.wall));
     return expiry <= pass->now.wall;
 }
 
@@ -360,7 +359,7 @@ void host_write_keys(Pass *pass, const Host *host) {
 
     const NodePatch *patch = &painter.write.patch;
     if (patch->annotations.n + patch->labels.n + patch->conditions.n > 0)
-        *LIST_ADD(&pass->decision.writes) = painter.write;
+        *LIST_ADD(&pass->agenda.writes) = painter.write;
     else
         write_done(&painter.write);
 }

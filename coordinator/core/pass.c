@@ -1,7 +1,7 @@
 #include "coordinator/core/pass.h"
 
 Write *pass_write(Pass *pass, WriteType type, const char *name, const char *version) {
-    Write *write = LIST_ADD(&pass->decision.writes);
+    Write *write = LIST_ADD(&pass->agenda.writes);
 
     *write = (Write){ .type = type, .name = name, .version = version };
     return write;
@@ -33,7 +33,7 @@ bool host_is_quiet_for(Pass *pass, const Host *host, usec_t limit) {
     if (pass->now.monotonic >= deadline)
         return true;
 
-    pass->decision.wake = MIN(pass->decision.wake, deadline);
+    pass->agenda.wake = MIN(pass->agenda.wake, deadline);
     return false;
 }
 

@@ -140,11 +140,11 @@ typedef struct Rollout {
 } Rollout;
 
 typedef struct Pass {
-    const Facts *facts;
+    const FleetFacts *facts;
     Moment now;
     LIST(Host) hosts;
     LIST(Rollout) rollouts; /* By priority, then name. */
-    Decision decision;
+    Agenda agenda;
 } Pass;
 
 static inline Slot *rollout_slot(const Pass *pass, const Rollout *rollout, const Host *host) {

@@ -1,7 +1,7 @@
 /* Joins the facts: which resources count, which nodes they select, and what each node has of each. */
 #include "coordinator/core/pass.h"
 
-static void host_survey(const Facts *facts, const Node *node, Host *host) {
+static void host_survey(const FleetFacts *facts, const Node *node, Host *host) {
     const Contact *contact = SORTED_FIND(facts->contacts, node->metadata.name);
 
     host->node = node;
@@ -73,7 +73,7 @@ static PlanStatus slot_plan(const Rollout *rollout, const Slot *slot) {
     return plan_status(slot->entries, &resource->revision, rollout->removing);
 }
 
-static void slot_survey(const Facts *facts, const Rollout *rollout, Slot *slot) {
+static void slot_survey(const FleetFacts *facts, const Rollout *rollout, Slot *slot) {
     const Resource *resource = rollout->resource;
     Host *host = slot->host;
 
@@ -136,7 +136,7 @@ static int rollout_compare(const void *a, const void *b) {
     return order ? order : strcmp(first->name, second->name);
 }
 
-static bool resource_counts(const Facts *facts, const Resource *resource) {
+static bool resource_counts(const FleetFacts *facts, const Resource *resource) {
     if (resource->metadata.deleted && !resource_is_claimed(resource))
         return false;
     return resource->kind == KIND_NODEWRIGHT ||
@@ -144,7 +144,7 @@ static bool resource_counts(const Facts *facts, const Resource *resource) {
 }
 
 void pass_survey(Pass *pass) {
-    const Facts *facts = pass->facts;
+    const FleetFacts *facts = pass->facts;
 
     LIST_FOREACH(node, facts->nodes)
         host_survey(facts, node, LIST_ADD(&pass->hosts));
@@ -178,5 +178,5 @@ void pass_done(Pass *pass) {
         free(host->next);
     }
     free(pass->hosts.items);
-    decision_done(&pass->decision);
+    agenda_done(&pass->agenda);
 }

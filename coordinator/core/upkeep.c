@@ -9,7 +9,7 @@ bool resource_is_claimed(const Resource *resource) {
     return string_list_contains(&resource->metadata.finalizers, kind_finalizer(resource->kind));
 }
 
-static void role_add_needs(ValuesRole *role, const Facts *facts, const Revision *revision) {
+static void role_add_needs(ValuesRole *role, const FleetFacts *facts, const Revision *revision) {
     if (!isempty(facts->settings->image_pull_secret))
         string_list_add_unique(&role->secrets, facts->settings->image_pull_secret);
     if (!revision)

@@ -62,7 +62,7 @@ struct Cache {
     void *userdata;
 
     Feed feeds[ELEMENTSOF(sources)];
-    Facts facts;
+    FleetFacts facts;
     bool following;
 
     Predecessor predecessor;
@@ -95,7 +95,7 @@ static void feed_on_error_changed(void *userdata) {
 
 static int feed_store(Feed *feed, const json_t *object, const char *name, Error *err) {
     Cache *cache = feed->cache;
-    Facts *facts = &cache->facts;
+    FleetFacts *facts = &cache->facts;
     Kind kind = feed->source->kind;
     _cleanup_free_ char *key = sighting_key(feed, json_string_at(object, "metadata.namespace"), name);
 
@@ -143,7 +143,7 @@ static void feed_on_updated(json_t *object, void *userdata) {
 
 static void feed_on_deleted(const char *namespace, const char *name, void *userdata) {
     Feed *feed = userdata;
-    Facts *facts = &feed->cache->facts;
+    FleetFacts *facts = &feed->cache->facts;
     _cleanup_free_ char *key = sighting_key(feed, namespace, name);
 
     switch (feed->source->subject) {
@@ -218,7 +218,7 @@ static void cache_follow_predecessor(Cache *cache, Moment now) {
     }
 }
 
-Facts *cache_facts(Cache *cache, Moment now) {
+FleetFacts *cache_facts(Cache *cache, Moment now) {
     bool following = true, pods_known = true;
 
     cache_follow_predecessor(cache, now);

@@ -1,4 +1,4 @@
-/* Keeps the Facts up to date, from a consistent list and then a watch of each kind of object. */
+/* Keeps the facts up to date, from a consistent list and then a watch of each kind of object. */
 #pragma once
 
 #include "common/kube/client.h"
@@ -14,4 +14,4 @@ Cache *cache_new(KubeClient *client, const char *namespace, const FleetSettings 
 Cache *cache_free(Cache *cache);
 
 /* NULL while some kind has not been listed, or is not being followed. */
-Facts *cache_facts(Cache *cache, Moment now);
+FleetFacts *cache_facts(Cache *cache, Moment now);

@@ -204,13 +204,13 @@ static bool parcels_prune(Outbox *outbox, usec_t now) {
     return cleared;
 }
 
-usec_t outbox_send(Outbox *outbox, const Decision *decision, Moment now) {
+usec_t outbox_send(Outbox *outbox, const Agenda *agenda, Moment now) {
     usec_t wake = USEC_INFINITY;
 
     LIST_FOREACH(item, outbox->parcels)
         item->parcel->due = false;
 
-    LIST_FOREACH(write, decision->writes) {
+    LIST_FOREACH(write, agenda->writes) {
         _cleanup_free_ char *key = write_key(write);
         const ParcelItem *item = SORTED_FIND(outbox->parcels, key);
         usec_t at = item ? parcel_ready_at(item->parcel, write) : 0;

@@ -1,4 +1,4 @@
-/* Makes the writes of each decision, once.
+/* Makes the writes of each agenda, once.
  *
  * Only the watches feed the cache, so the core goes on asking for a write until its effect has come back
  * through them. The outbox knows it by the version that it is conditional on, and does not send it again
@@ -18,7 +18,7 @@ Outbox *outbox_new(KubeClient *client, const char *namespace, const char *identi
 Outbox *outbox_free(Outbox *outbox);
 
 /* Starts the writes that may start. Returns when one that was held back may, or USEC_INFINITY. */
-usec_t outbox_send(Outbox *outbox, const Decision *decision, Moment now);
+usec_t outbox_send(Outbox *outbox, const Agenda *agenda, Moment now);
 
 /* Why a write that is still due was refused, or NULL. */
 const char *outbox_error(const Outbox *outbox);

@@ -97,7 +97,7 @@ void predecessor_see_pod(Predecessor *predecessor, const char *key, const json_t
                      USEC_INFINITY);
 }
 
-usec_t predecessor_report(const Predecessor *predecessor, Facts *facts, usec_t wall) {
+usec_t predecessor_report(const Predecessor *predecessor, FleetFacts *facts, usec_t wall) {
     usec_t next = USEC_INFINITY;
 
     string_set(&facts->predecessor, NULL);

@@ -26,4 +26,4 @@ void predecessor_forget(Predecessor *predecessor, const char *key);
 
 /* Sets facts->predecessor and facts->predecessor_pods. Returns the wall time at which they change by
  * themselves, or USEC_INFINITY. */
-usec_t predecessor_report(const Predecessor *predecessor, Facts *facts, usec_t wall);
+usec_t predecessor_report(const Predecessor *predecessor, FleetFacts *facts, usec_t wall);
