@@ -1,5 +1,6 @@
 """The lab as a test sees it: nodes, packages and rollouts."""
 
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -11,7 +12,7 @@ from nodelab.util import LabError, wait_for
 
 from . import manifests, packages, status
 
-ROLLOUT_TIMEOUT = 90
+ROLLOUT_TIMEOUT = int(os.environ.get("LAB_TIMEOUT", 90))
 
 
 class FleetNode(Node):
