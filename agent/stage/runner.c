@@ -48,23 +48,25 @@ static char *find_program(const char *name) {
     return NULL;
 }
 
-static int run_interrupt_command(Attempt *attempt, size_t number, LogFile *log, Error *err) {
-    const Job *job = attempt->job;
+static int run_interrupt_command(Execution *execution, size_t number, LogFile *log, Error *err) {
+    const Job *job = execution->job;
     _cleanup_(string_list_done) StringList argv = interrupt_command(&job->interrupt, number);
-    _cleanup_(string_map_done) StringMap env = attempt_environment(attempt);
+    _cleanup_(string_map_done) StringMap env = execution_environment(execution);
     _cleanup_free_ char *name = string_list_join(&argv, " "), *path = find_program(argv.items[0]);
-    const AttemptCommand command = { name, NULL, path, &argv, &env, log };
+    const ExecutionCommand command = { name, NULL, path, &argv, &env, log };
 
     if (marker_exists(&job->identity, job->interrupt.type, number)) {
-        attempt_say(attempt, LOG_INFO, name, "Skipping %s (%s): it has run before.", name, attempt->mode);
+        execution_say(execution, LOG_INFO, name, "Skipping %s (%s): it has run before.", name,
+                      execution->mode);
         return 0;
     }
     if (!path) {
-        attempt_refuse(attempt, &command, "could not be started: the program is not installed on this host");
+        execution_refuse(execution, &command,
+                         "could not be started: the program is not installed on this host");
         return 0;
     }
 
-    int r = attempt_may_start(attempt) ? attempt_run(attempt, &command, err) : 0;
+    int r = execution_may_start(execution) ? execution_run(execution, &command, err) : 0;
     if (r <= 0)
         return r;
 
@@ -72,43 +74,43 @@ static int run_interrupt_command(Attempt *attempt, size_t number, LogFile *log, 
     return r < 0 ? r : marker_write(&job->identity, job->interrupt.type, number, err);
 }
 
-static int run_interrupt(Attempt *attempt, Error *err) {
-    const JobIdentity *identity = &attempt->job->identity;
-    const Interrupt *interrupt = &attempt->job->interrupt;
+static int run_interrupt(Execution *execution, Error *err) {
+    const JobIdentity *identity = &execution->job->identity;
+    const Interrupt *interrupt = &execution->job->interrupt;
     _cleanup_free_ char *stem = xasprintf("%s/%s/interrupts/%s", identity->package, identity->version,
                                           marker_type_name(interrupt->type));
     _cleanup_(log_file_done) LogFile log = {};
 
-    attempt->mode = stage_to_string(attempt->job->stage);
+    execution->mode = stage_to_string(execution->job->stage);
     if (interrupt->type == INTERRUPT_REBOOT)
         return error_set(err, -EINVAL, "a reboot is for the agent to ask for, not the stage runner");
 
     /* An edit since the last stage names a copy that nothing has staged. */
-    int r = directory_make(attempt->copy, 0755, err);
-    if (r >= 0 && !attempt->job->resume)
+    int r = directory_make(execution->copy, 0755, err);
+    if (r >= 0 && !execution->job->resume)
         r = marker_clear(identity, interrupt->type, err);
     if (r >= 0)
-        r = attempt_open_log(attempt, stem, &log, err);
+        r = execution_open_log(execution, stem, &log, err);
     if (r >= 0 && interrupt_count_commands(interrupt) == 0)
         r = marker_write(identity, interrupt->type, 0, err);
 
-    for (size_t i = 0; r >= 0 && i < interrupt_count_commands(interrupt) && attempt_goes_on(attempt); i++)
-        r = run_interrupt_command(attempt, i, &log, err);
+    for (size_t i = 0; r >= 0 && i < interrupt_count_commands(interrupt) && execution_goes_on(execution); i++)
+        r = run_interrupt_command(execution, i, &log, err);
     return r;
 }
 
 static int run_job(const Job *job) {
-    _cleanup_(attempt_done) Attempt attempt;
+    _cleanup_(execution_done) Execution execution;
     Error err, failure;
 
-    int r = attempt_begin(&attempt, job, &err);
+    int r = execution_begin(&execution, job, &err);
     if (r >= 0) {
-        r = stage_is_interrupt(job->stage) ? run_interrupt(&attempt, &failure)
-                                           : steps_run(&attempt, &failure);
-        r = attempt_finish(&attempt, r < 0 ? failure.message : NULL, &err);
+        r = stage_is_interrupt(job->stage) ? run_interrupt(&execution, &failure)
+                                           : steps_run(&execution, &failure);
+        r = execution_finish(&execution, r < 0 ? failure.message : NULL, &err);
     }
     if (r < 0)
-        attempt_say(&attempt, LOG_ERR, NULL, "The stage's result cannot be saved: %s", err.message);
+        execution_say(&execution, LOG_ERR, NULL, "The stage's result cannot be saved: %s", err.message);
     return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

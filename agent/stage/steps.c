@@ -11,7 +11,7 @@
 
 /* One mode, while it runs. Each reads config.json anew, since a step may have changed the copy. */
 typedef struct ModeRun {
-    Attempt *attempt;
+    Execution *execution;
     StepMode mode;
     PackageConfig config;
     char *previous_version; /* Only in upgrade and its check. */
@@ -24,7 +24,7 @@ static void mode_run_done(ModeRun *run) {
 
 /* For the files that are only there to be looked at. */
 static int write_note(const ModeRun *run, const char *name, const char *text, Error *err) {
-    _cleanup_free_ char *folder = xasprintf("%s/flags", run->attempt->state);
+    _cleanup_free_ char *folder = xasprintf("%s/flags", run->execution->state);
     _cleanup_free_ char *path = xasprintf("%s/%s", folder, name);
 
     _cleanup_close_ int lock = directory_lock(folder, err);
@@ -40,22 +40,22 @@ static int fail_on_faults(const Findings *findings, Error *err) {
 }
 
 static int prepare(ModeRun *run, Error *err) {
-    const Attempt *attempt = run->attempt;
+    const Execution *execution = run->execution;
     _cleanup_(findings_done) Findings findings = {};
 
-    package_config_load(attempt->copy, &run->config, &findings);
+    package_config_load(execution->copy, &run->config, &findings);
     int r = fail_on_faults(&findings, err);
 
     if (r >= 0 && step_mode_work(run->mode) != MODE_UNINSTALL) {
-        r = staging_overlay_root(attempt->copy, "/", err);
+        r = staging_overlay_root(execution->copy, "/", err);
         if (r < 0)
             return r;
 
-        package_config_expect_files(&run->config, attempt->copy, &(StringMap){}, &findings);
+        package_config_expect_files(&run->config, execution->copy, &(StringMap){}, &findings);
         r = fail_on_faults(&findings, err);
     }
     if (r >= 0 && step_mode_work(run->mode) == MODE_UPGRADE)
-        r = history_current_version(attempt->state, run->config.name, &run->previous_version, err);
+        r = history_current_version(execution->state, run->config.name, &run->previous_version, err);
     return r < 0 ? r : write_note(run, "START", "", err);
 }
 
@@ -69,53 +69,53 @@ static int make_executable(const char *path, Error *err) {
 
 /* Returns 1 if the step succeeded. */
 static int run_step(const ModeRun *run, const PackageStep *step, Error *err) {
-    Attempt *attempt = run->attempt;
+    Execution *execution = run->execution;
     const UpgradeVersions versions = { run->previous_version, run->config.version };
     const UpgradeVersions *upgrade = run->previous_version ? &versions : NULL;
-    _cleanup_free_ char *path = xasprintf("%s/skyhook_dir/%s", attempt->copy, step->path);
+    _cleanup_free_ char *path = xasprintf("%s/skyhook_dir/%s", execution->copy, step->path);
     _cleanup_free_ char *stem = xasprintf("%s/%s/%s", run->config.name, run->config.version, step->path);
-    _cleanup_(string_map_done) StringMap env = attempt_environment(attempt);
+    _cleanup_(string_map_done) StringMap env = execution_environment(execution);
     _cleanup_(string_list_done) StringList argv = {};
     _cleanup_(log_file_done) LogFile log = {};
-    const AttemptCommand command = { step->path, step, path, &argv, &env, &log };
+    const ExecutionCommand command = { step->path, step, path, &argv, &env, &log };
     Error why;
 
     string_list_add(&argv, path);
     if (environment_expand_arguments(&env, step, upgrade, &argv, &why) < 0 ||
         make_executable(path, &why) < 0) {
-        attempt_refuse(attempt, &command, why.message);
-        attempt->halted = true;
+        execution_refuse(execution, &command, why.message);
+        execution->halted = true;
         return 0;
     }
-    environment_add_step(&env, step, attempt->copy, upgrade);
+    environment_add_step(&env, step, execution->copy, upgrade);
 
-    int r = attempt_open_log(attempt, stem, &log, err);
-    return r < 0 ? r : attempt_run(attempt, &command, err);
+    int r = execution_open_log(execution, stem, &log, err);
+    return r < 0 ? r : execution_run(execution, &command, err);
 }
 
 static bool step_is_done(const ModeRun *run, const PackageStep *step) {
     return (run->mode == MODE_APPLY || run->mode == MODE_POST_INTERRUPT) && !step->always_runs &&
-           !environment_switch(run->attempt->job, "OVERLAY_ALWAYS_RUN_STEP", false) &&
-           flag_exists(run->attempt->state, &run->config, step);
+           !environment_switch(run->execution->job, "OVERLAY_ALWAYS_RUN_STEP", false) &&
+           flag_exists(run->execution->state, &run->config, step);
 }
 
 static int run_work(const ModeRun *run, Error *err) {
-    Attempt *attempt = run->attempt;
+    Execution *execution = run->execution;
 
     LIST_FOREACH(step, run->config.modes[run->mode]) {
         if (step_is_done(run, step)) {
-            attempt_say(attempt, LOG_INFO, step->path, "Skipping %s (%s): it has run before.", step->path,
-                        attempt->mode);
+            execution_say(execution, LOG_INFO, step->path, "Skipping %s (%s): it has run before.", step->path,
+                          execution->mode);
             continue;
         }
 
-        int r = attempt_may_start(attempt) ? run_step(run, step, err) : 0;
+        int r = execution_may_start(execution) ? run_step(run, step, err) : 0;
         if (r <= 0)
             return r;
 
         r = system_sync(err);
         if (r >= 0)
-            r = flag_write(attempt->state, &run->config, step, err);
+            r = flag_write(execution->state, &run->config, step, err);
         if (r < 0)
             return r;
     }
@@ -123,7 +123,7 @@ static int run_work(const ModeRun *run, Error *err) {
 }
 
 static int run_checks(const ModeRun *run, Error *err) {
-    _cleanup_free_ char *all_checked = xasprintf("%s_ALL_CHECKED", run->attempt->mode), *results = NULL;
+    _cleanup_free_ char *all_checked = xasprintf("%s_ALL_CHECKED", run->execution->mode), *results = NULL;
 
     if (run->config.modes[run->mode].n == 0)
         return 0;
@@ -133,8 +133,8 @@ static int run_checks(const ModeRun *run, Error *err) {
         return r;
 
     LIST_FOREACH(step, run->config.modes[run->mode]) {
-        r = attempt_may_start(run->attempt) ? run_step(run, step, err) : 0;
-        if (r < 0 || run->attempt->halted)
+        r = execution_may_start(run->execution) ? run_step(run, step, err) : 0;
+        if (r < 0 || run->execution->halted)
             return r;
 
         /* "True" stands for a failure. */
@@ -142,11 +142,11 @@ static int run_checks(const ModeRun *run, Error *err) {
     }
 
     r = write_note(run, "check_results", results, err);
-    return r < 0 || !attempt_goes_on(run->attempt) ? r : write_note(run, all_checked, "", err);
+    return r < 0 || !execution_goes_on(run->execution) ? r : write_note(run, all_checked, "", err);
 }
 
 static int record_success(const ModeRun *run, Error *err) {
-    const char *state = run->attempt->state;
+    const char *state = run->execution->state;
 
     /* Before the sync, so that no flag comes back after a power cut to skip the next install. */
     int r = run->mode == MODE_UNINSTALL_CHECK ? flag_remove_all(state, &run->config, err) : 0;
@@ -162,28 +162,28 @@ static int record_success(const ModeRun *run, Error *err) {
     return 0;
 }
 
-static int run_mode(Attempt *attempt, StepMode mode, Error *err) {
-    _cleanup_(mode_run_done) ModeRun run = { attempt, mode };
+static int run_mode(Execution *execution, StepMode mode, Error *err) {
+    _cleanup_(mode_run_done) ModeRun run = { execution, mode };
 
-    attempt->mode = step_mode_to_string(mode);
+    execution->mode = step_mode_to_string(mode);
     int r = prepare(&run, err);
     if (r >= 0)
         r = step_mode_is_check(mode) ? run_checks(&run, err) : run_work(&run, err);
-    if (r >= 0 && step_mode_is_check(mode) && attempt_goes_on(attempt))
+    if (r >= 0 && step_mode_is_check(mode) && execution_goes_on(execution))
         r = record_success(&run, err);
-    return r < 0 ? error_prefix(err, r, "%s", attempt->mode) : 0;
+    return r < 0 ? error_prefix(err, r, "%s", execution->mode) : 0;
 }
 
-int steps_run(Attempt *attempt, Error *err) {
+int steps_run(Execution *execution, Error *err) {
     /* A stage is named after its work mode. */
-    int mode = step_mode_from_string(stage_to_string(attempt->job->stage));
+    int mode = step_mode_from_string(stage_to_string(execution->job->stage));
     if (mode < 0)
         return error_set(err, mode, "the job names no stage");
 
-    int r = staging_fill_copy(attempt->job, err);
+    int r = staging_fill_copy(execution->job, err);
     if (r < 0)
         return error_prefix(err, r, "staging the package");
 
-    r = run_mode(attempt, mode, err);
-    return r < 0 || !attempt_goes_on(attempt) ? r : run_mode(attempt, step_mode_check(mode), err);
+    r = run_mode(execution, mode, err);
+    return r < 0 || !execution_goes_on(execution) ? r : run_mode(execution, step_mode_check(mode), err);
 }

@@ -1,6 +1,6 @@
 /* A stage that has steps: staging, then its work mode, then that mode's check. */
 #pragma once
 
-#include "agent/stage/attempt.h"
+#include "agent/stage/execution.h"
 
-int steps_run(Attempt *attempt, Error *err);
+int steps_run(Execution *execution, Error *err);

@@ -1,7 +1,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <systemd/sd-bus.h>
 
+#include "agent/host/bus.h"
 #include "agent/stage/system.h"
 
 #define CALL_TIMEOUT_USEC (10 * USEC_PER_SEC)
@@ -10,40 +10,29 @@
 #define MANAGER_TRIES 20
 #define MANAGER_PAUSE_USEC (100 * USEC_PER_MSEC)
 
-typedef struct Property {
-    const char *service, *path, *interface, *name, *type;
-} Property;
-
-static int property_get(sd_bus *bus, const Property *property, sd_bus_message **ret) {
+/* Leaves *ret at the property's value, whose signature is `type`. */
+static int property_get(const BusPeer *peer, const char *name, const char *type, sd_bus_message **ret) {
+    _cleanup_(sd_bus_close_unrefp) sd_bus *bus = NULL;
     _cleanup_(sd_bus_message_unrefp) sd_bus_message *call = NULL, *reply = NULL;
 
-    int r = sd_bus_message_new_method_call(bus, &call, property->service, property->path,
-                                           "org.freedesktop.DBus.Properties", "Get");
+    int r = bus_ensure(&bus, peer, NULL, NULL);
+    if (r >= 0)
+        r = bus_property_new(bus, peer, name, &call);
     if (r >= 0)
         r = sd_bus_message_set_auto_start(call, false);
     if (r >= 0)
-        r = sd_bus_message_append(call, "ss", property->interface, property->name);
-    if (r >= 0)
         r = sd_bus_call(bus, call, CALL_TIMEOUT_USEC, NULL, &reply);
     if (r >= 0)
-        r = sd_bus_message_enter_container(reply, SD_BUS_TYPE_VARIANT, property->type);
+        r = sd_bus_message_enter_container(reply, SD_BUS_TYPE_VARIANT, type);
     if (r >= 0)
         *ret = TAKE_PTR(reply);
     return r;
 }
 
-/* Through PID 1's private socket, which outlives the bus. */
-static int manager_property_get(const Property *property, sd_bus_message **ret) {
+static int manager_property_get(const BusPeer *peer, const char *name, const char *type,
+                                sd_bus_message **ret) {
     for (int tries = 1;; tries++) {
-        _cleanup_(sd_bus_close_unrefp) sd_bus *bus = NULL;
-
-        int r = sd_bus_new(&bus);
-        if (r >= 0)
-            r = sd_bus_set_address(bus, "unix:path=/run/systemd/private");
-        if (r >= 0)
-            r = sd_bus_start(bus);
-        if (r >= 0)
-            r = property_get(bus, property, ret);
+        int r = property_get(peer, name, type, ret);
         if (r >= 0 || r == -ETIMEDOUT || tries == MANAGER_TRIES)
             return r;
         (void) usleep(MANAGER_PAUSE_USEC);
@@ -51,24 +40,19 @@ static int manager_property_get(const Property *property, sd_bus_message **ret) 
 }
 
 static bool logind_is_preparing(void) {
-    static const Property property = { "org.freedesktop.login1", "/org/freedesktop/login1",
-                                       "org.freedesktop.login1.Manager", "PreparingForShutdown", "b" };
-    _cleanup_(sd_bus_close_unrefp) sd_bus *bus = NULL;
     _cleanup_(sd_bus_message_unrefp) sd_bus_message *value = NULL;
     int preparing;
 
-    return sd_bus_open_system(&bus) >= 0 && property_get(bus, &property, &value) >= 0 &&
+    return property_get(&bus_logind, "PreparingForShutdown", "b", &value) >= 0 &&
            sd_bus_message_read(value, "b", &preparing) > 0 && preparing;
 }
 
 static bool manager_is_stopping(void) {
-    static const Property property = { "org.freedesktop.systemd1", "/org/freedesktop/systemd1",
-                                       "org.freedesktop.systemd1.Manager", "SystemState", "s" };
     _cleanup_(sd_bus_message_unrefp) sd_bus_message *value = NULL;
     const char *state;
 
-    return manager_property_get(&property, &value) >= 0 && sd_bus_message_read(value, "s", &state) > 0 &&
-           streq(state, "stopping");
+    return manager_property_get(&bus_systemd, "SystemState", "s", &value) >= 0 &&
+           sd_bus_message_read(value, "s", &state) > 0 && streq(state, "stopping");
 }
 
 /* In this order no moment is missed: logind knows first, and PID 1 is stopping before logind is gone. */
@@ -77,12 +61,13 @@ bool system_is_shutting_down(void) {
 }
 
 static bool unit_read_limits(const char *unit_path, ProcessLimits *limits) {
-    const Property property = { "org.freedesktop.systemd1", unit_path, "org.freedesktop.systemd1.Service",
-                                "MainPID", "u" };
+    const BusPeer unit = { bus_systemd.address, bus_systemd.service, unit_path,
+                           "org.freedesktop.systemd1.Service" };
     _cleanup_(sd_bus_message_unrefp) sd_bus_message *value = NULL;
     uint32_t pid;
 
-    if (manager_property_get(&property, &value) < 0 || sd_bus_message_read(value, "u", &pid) <= 0 || pid == 0)
+    if (manager_property_get(&unit, "MainPID", "u", &value) < 0 ||
+        sd_bus_message_read(value, "u", &pid) <= 0 || pid == 0)
         return false;
 
     for (int resource = 0; resource < RLIMIT_NLIMITS; resource++)

@@ -3,8 +3,8 @@
 #include <limits.h>
 
 #include "agent/package/script.h"
-#include "agent/stage/attempt.h"
 #include "agent/stage/environment.h"
+#include "agent/stage/execution.h"
 #include "agent/stage/system.h"
 #include "agent/stage/transcript.h"
 #include "common/daemon/journal.h"
@@ -13,13 +13,13 @@
 
 /* One command, while it runs. */
 typedef struct Running {
-    Attempt *attempt;
-    const AttemptCommand *command;
+    Execution *execution;
+    const ExecutionCommand *command;
     Transcript transcript;
 } Running;
 
-static void write_entry(const Attempt *attempt, int priority, const char *step, const char *message) {
-    const Job *job = attempt->job;
+static void write_entry(const Execution *execution, int priority, const char *step, const char *message) {
+    const Job *job = execution->job;
     _cleanup_free_ char *number = xasprintf("%u", job->attempt);
 
     journal_write(priority,
@@ -31,7 +31,7 @@ static void write_entry(const Attempt *attempt, int priority, const char *step, 
                   message);
 }
 
-void attempt_say(const Attempt *attempt, int priority, const char *step, const char *format, ...) {
+void execution_say(const Execution *execution, int priority, const char *step, const char *format, ...) {
     va_list arguments;
 
     va_start(arguments, format);
@@ -39,20 +39,20 @@ void attempt_say(const Attempt *attempt, int priority, const char *step, const c
     va_end(arguments);
 
     _cleanup_free_ char *message = string_printable(text, strlen(text));
-    write_entry(attempt, priority, step, message);
+    write_entry(execution, priority, step, message);
 }
 
-StringMap attempt_environment(const Attempt *attempt) {
+StringMap execution_environment(const Execution *execution) {
     char hostname[HOST_NAME_MAX + 1] = {};
 
     (void) gethostname(hostname, HOST_NAME_MAX + 1);
-    return environment_of_job(attempt->job, hostname);
+    return environment_of_job(execution->job, hostname);
 }
 
-int attempt_open_log(const Attempt *attempt, const char *stem, LogFile *ret, Error *err) {
-    if (!environment_switch(attempt->job, "SKYHOOK_AGENT_WRITE_LOGS", true))
+int execution_open_log(const Execution *execution, const char *stem, LogFile *ret, Error *err) {
+    if (!environment_switch(execution->job, "SKYHOOK_AGENT_WRITE_LOGS", true))
         return 0;
-    return log_file_open(attempt->logs, stem, ret, err);
+    return log_file_open(execution->logs, stem, ret, err);
 }
 
 static char *printable(const char *s) {
@@ -60,33 +60,35 @@ static char *printable(const char *s) {
 }
 
 /* `name` and `output` may be NULL. */
-static JobResult result_new(const Attempt *attempt, Outcome outcome, const char *name,
+static JobResult result_new(const Execution *execution, Outcome outcome, const char *name,
                             const StringList *output) {
-    JobResult result = { outcome, .mode = xstrdup(attempt->mode), .step = printable(name), .exit_code = -1 };
+    JobResult result = { outcome, .mode = xstrdup(execution->mode), .step = printable(name),
+                         .exit_code = -1 };
 
     if (output)
         codec_copy(&codec_string_list, &result.output, output);
     return result;
 }
 
-static int write_progress(const Attempt *attempt, const char *name, const StringList *output, Error *err) {
-    _cleanup_(job_result_done) JobResult result = result_new(attempt, OUTCOME_RUNNING, name, output);
+static int write_progress(const Execution *execution, const char *name, const StringList *output,
+                          Error *err) {
+    _cleanup_(job_result_done) JobResult result = result_new(execution, OUTCOME_RUNNING, name, output);
 
-    return job_result_write(attempt->job->result_path, &result, err);
+    return job_result_write(execution->job->result_path, &result, err);
 }
 
 /* The first verdict stands, but for a shutdown, which voids the whole attempt. */
-static void conclude(Attempt *attempt, Outcome outcome, const char *name, int exit_code, const char *message,
-                     const StringList *output) {
+static void conclude(Execution *execution, Outcome outcome, const char *name, int exit_code,
+                     const char *message, const StringList *output) {
     if (message)
-        attempt_say(attempt, outcome == OUTCOME_FAILED ? LOG_ERR : LOG_NOTICE, name, "%s", message);
-    if (!attempt_goes_on(attempt) && outcome != OUTCOME_CUT_SHORT)
+        execution_say(execution, outcome == OUTCOME_FAILED ? LOG_ERR : LOG_NOTICE, name, "%s", message);
+    if (!execution_goes_on(execution) && outcome != OUTCOME_CUT_SHORT)
         return;
 
-    job_result_done(&attempt->result);
-    attempt->result = result_new(attempt, outcome, name, output);
-    attempt->result.exit_code = exit_code;
-    attempt->result.message = printable(message);
+    job_result_done(&execution->result);
+    execution->result = result_new(execution, outcome, name, output);
+    execution->result.exit_code = exit_code;
+    execution->result.message = printable(message);
 }
 
 /* Without it, a step that fills the disk would leave no room to say so. */
@@ -99,8 +101,8 @@ static int reserve_space(const char *result_path) {
     return fd;
 }
 
-int attempt_begin(Attempt *attempt, const Job *job, Error *err) {
-    *attempt = (Attempt){
+int execution_begin(Execution *execution, const Job *job, Error *err) {
+    *execution = (Execution){
         .job = job,
         .state = job_state_path(&job->identity),
         .logs = job_logs_path(&job->identity),
@@ -109,57 +111,57 @@ int attempt_begin(Attempt *attempt, const Job *job, Error *err) {
         .reserve_fd = -1,
     };
 
-    int r = write_progress(attempt, NULL, NULL, err);
+    int r = write_progress(execution, NULL, NULL, err);
     if (r >= 0)
-        attempt->reserve_fd = reserve_space(job->result_path);
+        execution->reserve_fd = reserve_space(job->result_path);
     return r;
 }
 
-void attempt_done(Attempt *attempt) {
-    free(attempt->state);
-    free(attempt->logs);
-    free(attempt->copy);
-    job_result_done(&attempt->result);
-    closep(&attempt->reserve_fd);
+void execution_done(Execution *execution) {
+    free(execution->state);
+    free(execution->logs);
+    free(execution->copy);
+    job_result_done(&execution->result);
+    closep(&execution->reserve_fd);
 }
 
-int attempt_finish(Attempt *attempt, const char *failure, Error *err) {
+int execution_finish(Execution *execution, const char *failure, Error *err) {
     /* A shutdown takes filesystems away, which is no fault of the package. */
     if (failure)
-        conclude(attempt, system_is_shutting_down() ? OUTCOME_CUT_SHORT : OUTCOME_FAILED, NULL, -1, failure,
+        conclude(execution, system_is_shutting_down() ? OUTCOME_CUT_SHORT : OUTCOME_FAILED, NULL, -1, failure,
                  NULL);
-    else if (attempt_goes_on(attempt))
-        attempt->result.outcome = OUTCOME_SUCCEEDED;
+    else if (execution_goes_on(execution))
+        execution->result.outcome = OUTCOME_SUCCEEDED;
 
-    closep(&attempt->reserve_fd);
-    attempt->reserve_fd = -1;
-    return job_result_write(attempt->job->result_path, &attempt->result, err);
+    closep(&execution->reserve_fd);
+    execution->reserve_fd = -1;
+    return job_result_write(execution->job->result_path, &execution->result, err);
 }
 
-bool attempt_may_start(Attempt *attempt) {
-    if (!attempt->halted && process_stop_requested()) {
-        conclude(attempt, OUTCOME_STOPPED, NULL, -1, "asked to stop, with steps left to run", NULL);
-        attempt->halted = true;
+bool execution_may_start(Execution *execution) {
+    if (!execution->halted && process_stop_requested()) {
+        conclude(execution, OUTCOME_STOPPED, NULL, -1, "asked to stop, with steps left to run", NULL);
+        execution->halted = true;
     }
-    return !attempt->halted;
+    return !execution->halted;
 }
 
-static char *describe(const Attempt *attempt, const AttemptCommand *command, const char *what) {
+static char *describe(const Execution *execution, const ExecutionCommand *command, const char *what) {
     if (command->step)
-        return xasprintf("step %s of %s %s", command->name, attempt->mode, what);
+        return xasprintf("step %s of %s %s", command->name, execution->mode, what);
     return xasprintf("\"%s\" %s", command->name, what);
 }
 
-void attempt_refuse(Attempt *attempt, const AttemptCommand *command, const char *why) {
-    _cleanup_free_ char *message = describe(attempt, command, why);
+void execution_refuse(Execution *execution, const ExecutionCommand *command, const char *why) {
+    _cleanup_free_ char *message = describe(execution, command, why);
 
-    conclude(attempt, OUTCOME_FAILED, command->name, -1, message, NULL);
+    conclude(execution, OUTCOME_FAILED, command->name, -1, message, NULL);
 }
 
 static void on_line(const char *line, void *userdata) {
     const Running *running = userdata;
 
-    write_entry(running->attempt, LOG_INFO, running->command->name, line);
+    write_entry(running->execution, LOG_INFO, running->command->name, line);
 }
 
 static void on_output(const char *data, size_t size, void *userdata) {
@@ -173,10 +175,10 @@ static void on_output(const char *data, size_t size, void *userdata) {
 static void on_stop(void *userdata) {
     const Running *running = userdata;
 
-    (void) write_progress(running->attempt, running->command->name, &running->transcript.tail, NULL);
+    (void) write_progress(running->execution, running->command->name, &running->transcript.tail, NULL);
 }
 
-static bool code_is_success(const AttemptCommand *command, int code) {
+static bool code_is_success(const ExecutionCommand *command, int code) {
     if (!command->step)
         return code == 0;
 
@@ -187,7 +189,7 @@ static bool code_is_success(const AttemptCommand *command, int code) {
 }
 
 /* Says how a command failed, or returns NULL if it did not. */
-static char *judge(const AttemptCommand *command, const ProcessEnd *end) {
+static char *judge(const ExecutionCommand *command, const ProcessEnd *end) {
     Error err;
 
     if (end->signal)
@@ -206,10 +208,10 @@ static char *judge(const AttemptCommand *command, const ProcessEnd *end) {
 }
 
 /* Adds what the script itself gives away. `r` is the error of starting it, or 0. */
-static void diagnose(const Attempt *attempt, const PackageStep *step, int r, char **why) {
+static void diagnose(const Execution *execution, const PackageStep *step, int r, char **why) {
     Script script;
 
-    if (script_read(attempt->copy, step->path, &script, NULL) < 0)
+    if (script_read(execution->copy, step->path, &script, NULL) < 0)
         return;
 
     if (script.fault)
@@ -218,39 +220,39 @@ static void diagnose(const Attempt *attempt, const PackageStep *step, int r, cha
         string_take(why, xasprintf("could not be started: its interpreter %s is not installed on this host",
                                    script.interpreter));
     else if (r == -EACCES)
-        string_append(why, "; is %s mounted noexec?", attempt->job->identity.copy_root);
+        string_append(why, "; is %s mounted noexec?", execution->job->identity.copy_root);
     else if (script.doubt)
         string_append(why, "; it %s", script.doubt);
 }
 
-int attempt_run(Attempt *attempt, const AttemptCommand *command, Error *err) {
-    Running running = { attempt, command };
+int execution_run(Execution *execution, const ExecutionCommand *command, Error *err) {
+    Running running = { execution, command };
     ProcessEnd end = { .code = -1 };
     Error why_not;
 
-    int r = write_progress(attempt, command->name, NULL, err);
+    int r = write_progress(execution, command->name, NULL, err);
     if (r < 0)
         return r;
 
-    attempt_say(attempt, LOG_INFO, command->name, "Running %s (%s).", command->name, attempt->mode);
-    transcript_init(&running.transcript, &attempt->job->secrets, on_line, &running);
-    r = process_run(&(Process){ command->path, command->argv, command->env, attempt->copy,
+    execution_say(execution, LOG_INFO, command->name, "Running %s (%s).", command->name, execution->mode);
+    transcript_init(&running.transcript, &execution->job->secrets, on_line, &running);
+    r = process_run(&(Process){ command->path, command->argv, command->env, execution->copy,
                                 system_runtime_limits(), on_output, on_stop, &running },
                     &end, &why_not);
     transcript_flush(&running.transcript);
 
     _cleanup_free_ char *why = r < 0 ? xstrdup(why_not.message) : judge(command, &end);
     if (why && command->step)
-        diagnose(attempt, command->step, r, &why);
+        diagnose(execution, command->step, r, &why);
 
     if (system_is_shutting_down()) {
         string_set(&why, "was cut short by a shutdown");
-        attempt->halted = true;
+        execution->halted = true;
     }
     if (why) {
-        _cleanup_free_ char *message = describe(attempt, command, why);
+        _cleanup_free_ char *message = describe(execution, command, why);
 
-        conclude(attempt, attempt->halted ? OUTCOME_CUT_SHORT : OUTCOME_FAILED, command->name, end.code,
+        conclude(execution, execution->halted ? OUTCOME_CUT_SHORT : OUTCOME_FAILED, command->name, end.code,
                  message, &running.transcript.tail);
     }
 

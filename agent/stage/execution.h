@@ -2,57 +2,57 @@
  * ended, and keeps the result file up to date.
  *
  * Functions that return an error have hit something other than a command's own failure, such as a full disk.
- * Either way, the attempt is over once attempt_goes_on() says so. */
+ * Either way, the attempt is over once execution_goes_on() says so. */
 #pragma once
 
 #include "agent/package/config.h"
 #include "agent/stage/job.h"
 #include "agent/stage/logfile.h"
 
-typedef struct Attempt {
+typedef struct Execution {
     const Job *job;
     char *state, *logs, *copy;
     const char *mode; /* In hand, or NULL while staging. */
     JobResult result; /* OUTCOME_RUNNING until something decides otherwise. */
     bool halted;      /* No command may start, not even a further check. */
     int reserve_fd;   /* Holds disk space for the final result. */
-} Attempt;
+} Execution;
 
-typedef struct AttemptCommand {
+typedef struct ExecutionCommand {
     const char *name;        /* A step's path, or an interrupt's command line. */
     const PackageStep *step; /* NULL for an interrupt's, which succeeds with 0. */
     const char *path;
     const StringList *argv;
     const StringMap *env;
     LogFile *log;
-} AttemptCommand;
+} ExecutionCommand;
 
-/* Writes the first result. *attempt needs attempt_done() even after a failure. */
-int attempt_begin(Attempt *attempt, const Job *job, Error *err);
-void attempt_done(Attempt *attempt);
+/* Writes the first result. *attempt needs execution_done() even after a failure. */
+int execution_begin(Execution *execution, const Job *job, Error *err);
+void execution_done(Execution *execution);
 
 /* Writes the final result. `failure` is the message of an error that ended the attempt, or NULL. */
-int attempt_finish(Attempt *attempt, const char *failure, Error *err);
+int execution_finish(Execution *execution, const char *failure, Error *err);
 
-static inline bool attempt_goes_on(const Attempt *attempt) {
-    return attempt->result.outcome == OUTCOME_RUNNING;
+static inline bool execution_goes_on(const Execution *execution) {
+    return execution->result.outcome == OUTCOME_RUNNING;
 }
 
 /* Ask before each command. If a stop has been requested, this halts the attempt. */
-bool attempt_may_start(Attempt *attempt);
+bool execution_may_start(Execution *execution);
 
 /* Returns 1 if the command succeeded, and 0 if it failed or was cut short. */
-int attempt_run(Attempt *attempt, const AttemptCommand *command, Error *err);
+int execution_run(Execution *execution, const ExecutionCommand *command, Error *err);
 
 /* Fails a step that cannot be started. `why` has no subject: "has no #! line". */
-void attempt_refuse(Attempt *attempt, const AttemptCommand *command, const char *why);
+void execution_refuse(Execution *execution, const ExecutionCommand *command, const char *why);
 
 /* Leaves *ret as it is if the package has turned log files off. */
-int attempt_open_log(const Attempt *attempt, const char *stem, LogFile *ret, Error *err);
+int execution_open_log(const Execution *execution, const char *stem, LogFile *ret, Error *err);
 
 /* Writes to the journal, with the attempt's fields. `step` may be NULL. */
-void attempt_say(const Attempt *attempt, int priority, const char *step, const char *format, ...)
+void execution_say(const Execution *execution, int priority, const char *step, const char *format, ...)
     _printf_(4, 5);
 
 /* The job's environment, with the host name as it is now. */
-StringMap attempt_environment(const Attempt *attempt);
+StringMap execution_environment(const Execution *execution);
