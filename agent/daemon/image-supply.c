@@ -19,7 +19,7 @@ struct ImageSupply {
     char *package;
     char *reference;
     StringMap config_map;
-    bool uninstalling;
+    Stage stage;
     bool wants_secret;
     char *known_digest;
     usec_t since;
@@ -38,7 +38,7 @@ static void image_validate(ImageSupply *image, const char *digest) {
     _cleanup_free_ char *tree = store_tree_path(IMAGE_STORE, digest);
     _cleanup_(findings_done) Findings findings = {};
 
-    package_check(tree, image->uninstalling ? NULL : &image->config_map, &findings);
+    package_check_from(tree, image->stage, &image->config_map, &findings);
     string_set(&image->digest, digest);
     image->state = findings.faults.n > 0 ? SUPPLY_INVALID : SUPPLY_READY;
 
@@ -135,7 +135,7 @@ ImageSupply *image_supply_new(const Context *context, const Package *package, co
         .context = context,
         .package = xstrdup(package->name),
         .reference = package_reference(package),
-        .uninstalling = stage_is_uninstall(task->round.stage),
+        .stage = task->round.stage,
         .wants_secret = context->settings->pull_secret && context->client && !local,
         .since = clock_now(CLOCK_MONOTONIC),
     };

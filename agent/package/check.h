@@ -1,8 +1,14 @@
-/* Finds everything that would keep a package from running, without running any of it. */
+/* Finds everything that would keep a package from running, without running any of it. `tree` is an image's
+ * /skyhook-package. Only config.json and the start of each step are read. */
 #pragma once
 
 #include "agent/package/findings.h"
+#include "common/api/entry.h"
 
-/* Adds to *findings for `tree`, an image's /skyhook-package. `config_map` is NULL if the expected config
- * files do not matter, as in an uninstall. Reads only config.json and the start of each step. */
-void package_check(const char *tree, const StringMap *config_map, Findings *findings);
+/* For the package's author: any step that cannot be executed is a fault. */
+void package_check(const char *tree, Findings *findings);
+
+/* For a host that is about to run `stage` and what follows it. A step that cannot be executed is only a
+ * warning if it is not on that way, and the expected config files must be there unless this is an uninstall.
+ */
+void package_check_from(const char *tree, Stage stage, const StringMap *config_map, Findings *findings);
