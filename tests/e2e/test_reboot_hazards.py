@@ -31,7 +31,7 @@ def restart_agent_hard(node):
 
 
 @pytest.mark.parametrize("unit, reason", [
-    pytest.param("reboot.target", "reboot.target", id="refuses"),
+    pytest.param("reboot.target", "logind did not reboot the host: Permission denied", id="refuses"),
     pytest.param("systemd-logind.service", "logind cannot be reached", id="is-gone"),
 ])
 def test_the_reboot_stays_owed_when_logind(fleet, node, unit, reason):
@@ -163,8 +163,8 @@ def test_a_node_that_is_going_down_keeps_its_place_until_it_is_ready_again(fleet
     wait_for("the kubelet", lambda: first.get()["status"]["nodeInfo"]["bootID"] != stale)
     show_boot(stale)
     fleet.coordinator.start()
-    wait_for("the coordinator to see it", lambda: first.node_state("tune")["tuning|1.0.0"],
-             lambda entry: (entry["stage"], entry["state"]) == ("post-interrupt", "complete"))
+    wait_for("the coordinator to see it", lambda: first.node_state("tune").get("tuning|1.0.0", {}),
+             lambda entry: (entry.get("stage"), entry.get("state")) == ("post-interrupt", "complete"))
     rollout.wait_to_say(first.name, "Ready")
     assert not fleet.api.get("NodeAssignment", second.name)["spec"].get("grant")
 
