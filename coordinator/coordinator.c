@@ -63,7 +63,7 @@ static void coordinator_on_election(bool leading, void *userdata) {
                                      coordinator_on_change, coordinator);
 }
 
-/* Returns whether the Lease may still be ours. */
+/* Returns 1 if it was leading when it was told to end. */
 static int coordinator_serve(Coordinator *coordinator, const KubeConfig *config, Error *err) {
     _cleanup_(sd_event_unrefp) sd_event *event = NULL;
 

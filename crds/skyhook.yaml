@@ -667,10 +667,10 @@ spec:
                         cause:
                           description: What failed in the last failed batch.
                           type: string
-                        silentNodes:
+                        awaitedNodes:
                           description: >-
-                            The nodes that failed the latest batches, if all of them did so by silence. A stop
-                            lifts when they complete.
+                            The nodes behind the latest failed batches, if all of them were only silent or had
+                            failed under a previous operator. A stop lifts when they complete.
                           type: array
                           x-kubernetes-list-type: atomic
                           items: {type: string}

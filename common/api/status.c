@@ -26,7 +26,7 @@ static const Field batch_fields[] = {
     FIELD(Batch, size, "size", codec_unsigned, 0),
     FIELD(Batch, reset_id, "resetID", codec_int64, 0),
     FIELD(Batch, cause, "cause", codec_string, 0),
-    FIELD(Batch, silent, "silentNodes", codec_string_list, 0),
+    FIELD(Batch, awaited, "awaitedNodes", codec_string_list, 0),
     {},
 };
 static const Codec batch_codec = CODEC_STRUCT(Batch, batch_fields);
@@ -105,3 +105,8 @@ static const Field resource_status_fields[] = {
     {},
 };
 const Codec resource_status_codec = CODEC_STRUCT(ResourceStatus, resource_status_fields);
+
+void batch_forget_failures(Batch *batch) {
+    string_set(&batch->cause, NULL);
+    string_list_done(&batch->awaited);
+}

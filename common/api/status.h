@@ -37,12 +37,16 @@ DECLARE_CODEC(batch_state, BatchState)
 /* A compartment's latest batch. Its members are the nodes whose places carry its ID. */
 typedef struct Batch {
     int64_t id;
-    bool open;         /* Not scored yet. */
-    unsigned size;     /* How many nodes have joined it. */
-    int64_t reset_id;  /* Failures of batches before this one are due another try. */
-    char *cause;       /* What failed in the last failed batch. */
-    StringList silent; /* The nodes that failed the batches in a row, if all did so by silence. */
+    bool open;        /* Not scored yet. */
+    unsigned size;    /* How many nodes have joined it. */
+    int64_t reset_id; /* Failures of batches before this one are due another try. */
+    char *cause;      /* What failed in the last failed batch. */
+    StringList
+        awaited; /* Nodes whose failure is in doubt. If there are any, their completion lifts a stop. */
 } Batch;
+
+/* Clears `cause` and `awaited`. */
+void batch_forget_failures(Batch *batch);
 
 typedef struct CompartmentStatus {
     char *name;

@@ -19,7 +19,7 @@ static void lane_note_failures(const Rollout *rollout, Lane *lane) {
     _cleanup_(remarks_done) Remarks remarks = {};
     Batch *batch = &lane->status->batch;
     bool first = lane->status->state.consecutive_failures == 1 && !batch->cause;
-    bool only_silence = first || batch->silent.n > 0;
+    bool only_silence = first || batch->awaited.n > 0;
 
     LIST_FOREACH(slot, rollout->slots) {
         if (!slot_is_member(slot, lane) || !slot->charged || !slot_has_failed(slot))
@@ -27,13 +27,13 @@ static void lane_note_failures(const Rollout *rollout, Lane *lane) {
 
         _cleanup_free_ char *text = slot_describe_failure(slot);
         remarks_add(&remarks, slot_node_name(slot), text);
-        only_silence = only_silence && slot->standing == STANDING_SILENT && batch->silent.n < ADMISSIONS_MAX;
+        only_silence = only_silence && slot->standing == STANDING_SILENT && batch->awaited.n < ADMISSIONS_MAX;
         if (only_silence)
-            string_list_add_unique(&batch->silent, slot_node_name(slot));
+            string_list_add_unique(&batch->awaited, slot_node_name(slot));
     }
 
     if (!only_silence)
-        string_list_done(&batch->silent);
+        string_list_done(&batch->awaited);
     string_take(&batch->cause, remarks_format(&remarks));
 }
 
@@ -60,20 +60,19 @@ static void lane_score(Rollout *rollout, Lane *lane) {
     if (state->last_batch_failed) {
         lane_note_failures(rollout, lane);
     } else if (!state->should_stop) {
-        string_set(&batch->cause, NULL);
-        string_list_done(&batch->silent);
+        batch_forget_failures(batch);
     }
 }
 
 /* A silent node that is deleted or ignored has proved nothing, so it lifts no stop. */
-static void lane_forgive_silence(const Pass *pass, const Rollout *rollout, Lane *lane) {
+static void lane_forgive(const Pass *pass, const Rollout *rollout, Lane *lane) {
     BatchState *state = &lane->status->state;
     Batch *batch = &lane->status->batch;
 
-    if (batch->silent.n == 0)
+    if (batch->awaited.n == 0)
         return;
 
-    LIST_FOREACH(name, batch->silent) {
+    LIST_FOREACH(name, batch->awaited) {
         const Node *node = SORTED_FIND(pass->facts->nodes, *name);
 
         if (!node || !rollout->slots.items[node - pass->facts->nodes.items].complete)
@@ -82,8 +81,7 @@ static void lane_forgive_silence(const Pass *pass, const Rollout *rollout, Lane 
 
     state->should_stop = state->last_batch_failed = false;
     state->consecutive_failures = 0;
-    string_set(&batch->cause, NULL);
-    string_list_done(&batch->silent);
+    batch_forget_failures(batch);
 }
 
 static void lane_open(Rollout *rollout, Lane *lane) {
@@ -177,7 +175,7 @@ static void lane_admit(Rollout *rollout, Lane *lane) {
 static void lane_advance(const Pass *pass, Rollout *rollout, Lane *lane) {
     if (lane->status->batch.open && lane->moving == 0)
         lane_score(rollout, lane);
-    lane_forgive_silence(pass, rollout, lane);
+    lane_forgive(pass, rollout, lane);
     lane_open_for_holders(rollout, lane);
     if (rollout_may_start(pass, rollout) && rollout->grantable)
         lane_admit(rollout, lane);
@@ -197,8 +195,7 @@ void rollout_advance(Pass *pass, Rollout *rollout) {
             lane_advance(pass, rollout, lane);
         if (!frozen && rollout->completed == rollout->selected && rollout_resets_are_enabled(rollout)) {
             batch_state_reset(&lane->status->state);
-            string_set(&batch->cause, NULL);
-            string_list_done(&batch->silent);
+            batch_forget_failures(batch);
         }
         batch_state_mark(&lane->status->state);
     }

@@ -189,8 +189,8 @@ static void lane_describe(char **message, const Rollout *rollout, const Lane *la
 
     string_append(message, "%sCompartment %s %s. %s", *message ? "\n" : "", name, verdict,
                   failures ? failures : strempty(lane->status->batch.cause));
-    if (lane->status->batch.silent.n > 0)
-        string_append(message, " The rollout goes on by itself if the silent nodes complete.");
+    if (lane->status->batch.awaited.n > 0)
+        string_append(message, " The rollout goes on by itself if these nodes complete.");
     recovery_append(message, rollout, lane);
 }
 

@@ -137,18 +137,27 @@ static unsigned status_next_order(const ResourceStatus *status) {
     return (unsigned) MAX(status->node_order_offset, 0) + (unsigned) status->node_priority.n;
 }
 
-/* The previous operator's stop is kept only where a package really has failed. */
+/* The previous operator's stop is kept only where a package has failed. Even that may be a reboot that it
+ * took for a failure, which only the agent can tell, so the stop lifts if those nodes complete. */
 static void lane_inherit(const Rollout *rollout, Lane *lane, const ResourceStatus *origin) {
     const CompartmentStatus *old = SORTED_FIND(origin->compartments, lane->status->name);
-    bool keep = old && batch_state_is_marked(&old->state);
+    _cleanup_(string_list_done) StringList failed = {};
+
+    if (old && batch_state_is_marked(&old->state)) {
+        codec_copy(&compartment_status_codec, lane->status, old);
+        return;
+    }
 
     LIST_FOREACH(slot, rollout->slots)
-        if (old && old->state.should_stop && slot->lane == lane && slot_inherits_failure(rollout, slot))
-            keep = true;
-    if (!keep)
+        if (slot->lane == lane && slot_inherits_failure(rollout, slot))
+            string_list_add(&failed, slot_node_name(slot));
+    if (!old || !old->state.should_stop || failed.n == 0)
         return;
 
     codec_copy(&compartment_status_codec, lane->status, old);
+    string_set(&lane->status->batch.cause, "The previous operator had stopped it.");
+    if (failed.n <= ADMISSIONS_MAX)
+        codec_copy(&codec_string_list, &lane->status->batch.awaited, &failed);
     batch_state_mark(&lane->status->state);
 }
 
@@ -243,8 +252,7 @@ static void lane_restart(Rollout *rollout, Lane *lane, bool forget_scores) {
         return;
 
     batch_state_reset(&lane->status->state);
-    string_set(&batch->cause, NULL);
-    string_list_done(&batch->silent);
+    batch_forget_failures(batch);
 }
 
 void rollout_apply_resets(const Pass *pass, Rollout *rollout) {

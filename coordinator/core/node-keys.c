@@ -168,7 +168,7 @@ static void failure_notices(Painter *painter, const Rollout *rollout, const Slot
     }
 }
 
-/* The label and the event are one write apart at most, so each change of status is announced once. */
+/* An event goes with the write that changes the status, so each change is announced once. */
 static void status_notices(Painter *painter, const Rollout *rollout, const Slot *slot) {
     const char *before = annotation(painter, rollout->resource->kind, "status", rollout->name);
 

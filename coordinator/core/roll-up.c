@@ -177,18 +177,25 @@ static void members_fill(const Pass *pass, Rollout *rollout) {
     rollout->next.node_order_offset = MAX((int) rollout->next_order - (int) members->n, 0);
 }
 
-static bool batches_are_equal(const ResourceStatus *a, const ResourceStatus *b) {
-    if (a->compartments.n != b->compartments.n ||
-        !codec_equal(&rollout_state_codec, &a->rollout, &b->rollout))
-        return false;
+/* Whether some grant waits for `b` to be stored. An admission that has been used can stay a moment longer. */
+static bool batches_differ(const ResourceStatus *a, const ResourceStatus *b) {
+    if (a->compartments.n != b->compartments.n || a->rollout.last_batch_id != b->rollout.last_batch_id)
+        return true;
+
+    LIST_FOREACH(admission, b->rollout.admissions) {
+        const Admission *stored = SORTED_FIND(a->rollout.admissions, admission->node);
+
+        if (!stored || stored->serial != admission->serial)
+            return true;
+    }
 
     for (size_t i = 0; i < a->compartments.n; i++) {
         const CompartmentStatus *first = &a->compartments.items[i], *second = &b->compartments.items[i];
 
         if (first->batch.open != second->batch.open || !streq(first->state.marker, second->state.marker))
-            return false;
+            return true;
     }
-    return true;
+    return false;
 }
 
 static void warning_notice(Write *write, const char *type, const char *reason, const char *action) {
@@ -213,7 +220,7 @@ static void status_write(Pass *pass, const Resource *resource, ResourceStatus *s
     write->resource = resource;
     write->routine = streq(stored->status, status->status) &&
                      stored->observed_generation == status->observed_generation &&
-                     batches_are_equal(stored, status);
+                     !batches_differ(stored, status);
     write->status = NEW(ResourceStatus);
     *write->status = TAKE_STRUCT(*status);
 

@@ -1,0 +1,260 @@
+#include "tests/unit/coordinator/world.h"
+
+#define REMOVABLE "'packages':{'tool':{'image':'r/tool','version':'1.0.0','uninstall':{'enabled':true}}}"
+#define RUNTIME_TAINT "[{'effect':'NoSchedule','key':'" API_GROUP "','value':'runtime-required'}]"
+
+static const char *granted(const char *node) {
+    return text_at(SHELF_ASSIGNMENTS, node, "spec.grant.resource");
+}
+
+static void start_two(const char *first) {
+    world_start(2);
+    world_add_resource(KIND_NODEWRIGHT, "z", TOOL ",'priority':1%s", first);
+    world_add_resource(KIND_NODEWRIGHT, "a", TOOL);
+    world_settle();
+    node_succeed("n000");
+    world_settle();
+}
+
+TEST(a_later_resource_follows_node_by_node) {
+    start_two("");
+
+    ck_assert_str_eq(granted("n000"), "a");
+    ck_assert_str_eq(granted("n001"), "z");
+    assert_contains(condition_of("a", "Waiting", "message"), "n001: waiting for the earlier resource z.");
+
+    node_succeed("n001");
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "n000 n001");
+}
+
+TEST(sequencing_all_holds_a_later_resource_everywhere) {
+    start_two(",'sequencing':'all'");
+
+    ck_assert_str_eq(world_working_text(), "n001");
+    ck_assert_str_eq(status_of("a"), "waiting");
+}
+
+static const struct {
+    const char *control;
+    const char *next;
+} controls[] = { { "pause", "z" }, { "disable", "a" } };
+
+TEST_EACH(pause_holds_later_resources_and_disable_lets_them_by, controls) {
+    start_two("");
+    world_patch(SHELF_NODEWRIGHTS, "z", "{'metadata':{'annotations':{'" PREFIX "%s':'true'}}}",
+                controls[_i].control);
+    world_settle();
+
+    ck_assert_str_eq(granted("n001"), controls[_i].next);
+    ck_assert_str_eq(annotation_of("n001", PREFIX "cordon_z"), "true");
+}
+
+TEST(an_earlier_resource_repairs_a_node_on_which_a_later_one_failed) {
+    world_start(1);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_settle();
+    node_fail("n000");
+    world_add_resource(KIND_NODEWRIGHT, "repair", TOOL ",'priority':1");
+    world_settle();
+    ck_assert_str_eq(granted("n000"), "repair");
+    ck_assert_str_eq(status_of("r"), "erroring");
+
+    world_reset_batch("r");
+    world_settle();
+    ck_assert_str_eq(granted("n000"), "repair");
+    ck_assert_str_eq(world_finish(), "1 1");
+    ck_assert_str_eq(label_of("n000", PREFIX "status"), "complete");
+}
+
+static const struct {
+    const char *spec;
+    const char *condition;
+    const char *message;
+    bool holds_later;
+} faults[] = {
+    { "'packages':{'aa':{'image':'r','version':'1','dependsOn':{'bb':'1'}},'bb':{'image':'r','version':'1','dependsOn':{'cc':'1'}},"
+      "'cc':{'image':'r','version':'1','dependsOn':{'aa':'1'}}}",
+      "DependencyGraphInvalid", "spec.packages.aa.dependsOn: forms the cycle aa -> bb -> cc -> aa", true },
+    { "'packages':{'aa':{'image':'r','version':'1','configMap':{'a/b':''}}}", "InvalidSpec",
+      "spec.packages.aa.configMap.a/b", true },
+    { TOOL ",'interruptionBudget':{'count':1,'percent':1}", "InvalidSpec", "spec.interruptionBudget", true },
+    { TOOL ",'deploymentPolicy':'none'", "DeploymentPolicyNotFound", "no DeploymentPolicy none", true },
+    { "'packages':{'aa':{'image':'r','version':'1','stageTimeout':'soon'}}", "InvalidSpec",
+      "spec.packages.aa.stageTimeout" },
+    { TOOL ",'sequencing':'never'", "InvalidSpec", "spec.sequencing" },
+};
+
+TEST_EACH(a_bad_spec_runs_nothing_names_its_field_and_can_be_deleted, faults) {
+    world_start(1);
+    world_add_resource(KIND_NODEWRIGHT, "bad", "%s", faults[_i].spec);
+    world_add_resource(KIND_NODEWRIGHT, "good", TOOL);
+    world_settle();
+
+    ck_assert_str_eq(status_of("bad"), "blocked");
+    ck_assert_str_eq(condition_of("bad", "Ready", "status"), "False");
+    assert_contains(condition_of("bad", faults[_i].condition, "message"), faults[_i].message);
+    ck_assert_str_eq(granted("n000"), faults[_i].holds_later ? "" : "good");
+
+    world_delete(SHELF_NODEWRIGHTS, "bad");
+    world_settle();
+    ck_assert_ptr_null(world_get(SHELF_NODEWRIGHTS, "bad"));
+}
+
+TEST(an_unreadable_report_blocks_only_its_node) {
+    world_start(2);
+    string_list_add(&world.absent_agents, "n000");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_settle();
+    world_patch(SHELF_ASSIGNMENTS, "n000", "{'status':{'dueAfter':'later'}}");
+
+    ck_assert_str_eq(world_finish(), "1");
+    assert_contains(condition_of("r", "Waiting", "message"),
+                    "n000: its agent's report cannot be used: status.dueAfter");
+}
+
+TEST(what_an_agent_waits_for_reaches_the_status) {
+    world_start(2);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_settle();
+    world_patch(SHELF_ASSIGNMENTS, "n000",
+                "{'status':{'waiting':{'reason':'ImagePullFailed','message':'no such\\ntag'}}}");
+
+    Report report = node_report("n001");
+    *LIST_ADD(&report.resources.items->blockers) =
+        (Blocker){ xstrdup("ns"), xstrdup("db"), xstrdup(BLOCKER_DISRUPTION_BUDGET) };
+    *LIST_ADD(&report.resources.items->blockers) =
+        (Blocker){ xstrdup("ns"), xstrdup("job"), xstrdup(BLOCKER_PROTECTED) };
+    node_put_report("n001", &report);
+    world_settle();
+
+    ck_assert_str_eq(condition_of("r", "Waiting", "reason"), "ImagePullFailed");
+    ck_assert_str_eq(condition_of("r", "ImagePullFailed", "message"), "n000: no such\\x0atag.");
+    ck_assert_str_eq(condition_of("r", "DrainBlocked", "message"),
+                     "1/2 nodes blocked draining (n001); ns/db on n001: PodDisruptionBudget");
+    assert_contains(condition_of("r", "Blocked", "message"), "ns/job");
+    assert_contains(annotation_of("n001", PREFIX "drainBlocked_r"), "\"name\":\"db\"");
+    ck_assert(string_list_contains(&world.events, "NonInterruptPodsRunning") &&
+              string_list_contains(&world.events, "ImagePullFailed"));
+}
+
+TEST(deletion_uninstalls_in_batches_and_leaves_no_keys) {
+    world_start(3);
+    world_add_resource(KIND_NODEWRIGHT, "r", REMOVABLE ",'interruptionBudget':{'count':2}");
+    world_finish();
+    ck_assert_str_eq(text_at(SHELF_NODEWRIGHTS, "r", "status.installedPackages"), "['tool|1.0.0']");
+    world_delete(SHELF_NODEWRIGHTS, "r");
+
+    ck_assert_str_eq(world_finish(), "2 1");
+    ck_assert_ptr_null(world_get(SHELF_NODEWRIGHTS, "r"));
+    ck_assert_ptr_null(strstr(text_at(SHELF_NODES, "n000", "metadata"), "_r'"));
+    ck_assert_str_eq(text_at(SHELF_NODES, "n000", "status.conditions"), "[{'status':'True','type':'Ready'}]");
+    ck_assert_str_eq(label_of("n000", PREFIX "bootstrapped"), "true");
+}
+
+TEST(a_resource_made_anew_takes_up_the_entries_that_stayed) {
+    world_start(1);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_finish();
+    string_list_add(&world.absent_agents, "n000");
+    world_delete(SHELF_NODEWRIGHTS, "r");
+    world_settle();
+    ck_assert_ptr_null(world_get(SHELF_NODEWRIGHTS, "r"));
+    assert_contains(annotation_of("n000", PREFIX "nodeState_r"), "tool|1.0.0");
+
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_settle();
+    ck_assert_str_eq(status_of("r"), "complete");
+}
+
+TEST_LOOP(deleting_a_failed_rollout_lifts_its_cordons_even_without_the_finalizer, 2) {
+    world_start(2);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'count':1}");
+    world_settle();
+    node_fail("n000");
+    world_settle();
+    if (_i)
+        world_patch(SHELF_NODEWRIGHTS, "r", "{'metadata':{'finalizers':null}}");
+    world_delete(SHELF_NODEWRIGHTS, "r");
+
+    ck_assert_str_eq(world_finish(), "");
+    ck_assert_ptr_null(world_get(SHELF_NODEWRIGHTS, "r"));
+    ck_assert_str_eq(annotation_of("n000", PREFIX "cordon_r"), "");
+    ck_assert_str_eq(label_of("n001", PREFIX "status_r"), "");
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.places"), "");
+}
+
+TEST(deletion_says_what_blocks_it) {
+    world_start(1);
+    world_add_resource(KIND_NODEWRIGHT, "r", REMOVABLE);
+    world_finish();
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'metadata':{'annotations':{'" PREFIX "pause':'true'}}}");
+    world_delete(SHELF_NODEWRIGHTS, "r");
+    world_settle();
+    ck_assert_str_eq(condition_of("r", "DeletionBlocked", "reason"), "PausedWithPendingUninstall");
+
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'metadata':{'annotations':null}}");
+    world_settle();
+    node_fail("n000");
+    world_settle();
+    ck_assert_str_eq(condition_of("r", "DeletionBlocked", "reason"), "UninstallFailed");
+    ck_assert_str_eq(condition_of("r", "UninstallFailed", "status"), "True");
+
+    world_reset_batch("r");
+    ck_assert_str_eq(world_finish(), "1");
+    ck_assert_ptr_null(world_get(SHELF_NODEWRIGHTS, "r"));
+}
+
+TEST(a_new_node_is_tainted_until_it_is_complete_and_then_cordoned) {
+    world_start(1);
+    world_add_resource(KIND_NODEWRIGHT, "r",
+                       TOOL
+                       ",'runtimeRequired':true,'autoTaintNewNodes':true,'runtimeRequiredCordonAfter':true");
+    world_settle();
+    ck_assert_str_eq(text_at(SHELF_NODES, "n000", "spec.taints"), RUNTIME_TAINT);
+
+    ck_assert_str_eq(world_finish(), "1");
+    ck_assert_str_eq(text_at(SHELF_NODES, "n000", "spec"), "{'taints':[],'unschedulable':true}");
+    ck_assert_str_eq(annotation_of("n000", PREFIX "runtimeRequiredCordon"), "true");
+
+    world_patch(SHELF_NODES, "n000", "{'spec':{'unschedulable':null}}");
+    world_settle();
+    ck_assert_str_eq(text_at(SHELF_NODES, "n000", "spec"), "{'taints':[]}");
+    ck_assert_str_eq(annotation_of("n000", PREFIX "runtimeRequiredCordon"), "");
+}
+
+TEST(a_reboot_puts_the_taint_back_where_packages_are_reapplied) {
+    world_start(1);
+    world.settings.reapply_on_reboot = true;
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'runtimeRequired':true,'autoTaintNewNodes':true");
+    world_finish();
+    world_patch(SHELF_NODES, "n000", "{'status':{'nodeInfo':{'bootID':'next'}}}");
+    world_settle();
+
+    ck_assert_str_eq(text_at(SHELF_NODES, "n000", "spec.taints"), RUNTIME_TAINT);
+    ck_assert_str_eq(status_of("r"), "waiting");
+    ck_assert(string_list_contains(&world.events, "ResetNodeState"));
+}
+
+TEST(a_nodewright_takes_the_place_of_a_skyhook) {
+    world_start(2);
+    world_add_resource(
+        KIND_SKYHOOK, "r",
+        "'packages':{'tool':{'image':'r:5000/tool:old','version':'1.0.0','uninstall':{'enabled':true}}},"
+        "'interruptionBudget':{'count':1}");
+    world_settle();
+    node_succeed("n000");
+    world_settle();
+    assert_contains(annotation_of("n000", API_GROUP_LEGACY "/nodeState_r"), "\"image\":\"r:5000/tool\"");
+
+    world_add_resource(KIND_NODEWRIGHT, "r", REMOVABLE ",'interruptionBudget':{'count':1}");
+    ck_assert_str_eq(world_finish(), "1");
+    ck_assert_str_eq(text_at(SHELF_NODEWRIGHTS, "r", "status.rollout.packageUID"),
+                     text_at(SHELF_SKYHOOKS, "r", "metadata.uid"));
+    assert_contains(text_at(SHELF_SKYHOOKS, "r", "status.conditions"), "Superseded");
+
+    world_delete(SHELF_SKYHOOKS, "r");
+    ck_assert_str_eq(world_finish(), "");
+    ck_assert_ptr_null(world_get(SHELF_SKYHOOKS, "r"));
+    ck_assert_str_eq(status_of("r"), "complete");
+}
