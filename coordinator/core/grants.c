@@ -144,8 +144,10 @@ static void grant_change_mode(Slot *slot, GrantMode mode) {
     grant_put(slot->host, &grant);
 }
 
+/* One from an earlier resource of this name is not: the agent drains and reboots only for one that exists. */
 static bool grant_is_current(const Rollout *rollout, const Grant *grant) {
-    return streq(grant->revision, rollout->resource->revision_name) &&
+    return streq(grant->uid, rollout->resource->metadata.uid) &&
+           streq(grant->revision, rollout->resource->revision_name) &&
            grant->mode == (rollout->removing ? GRANT_REMOVE : GRANT_RUN);
 }
 
@@ -163,9 +165,8 @@ static void slot_steer(Pass *pass, const Rollout *rollout, Slot *slot) {
         grant_change_mode(slot, GRANT_PAUSE);
     } else if (rollout->disabled || host_is_ignored(slot->host)) {
         grant_change_mode(slot, GRANT_FINISH);
-    } else if (slot->selected && grant->revision && streq(grant->uid, rollout->resource->metadata.uid) &&
-               !grant_is_current(rollout, grant) && slot->standing == STANDING_WORKING &&
-               slot_may_work(pass, rollout, slot)) {
+    } else if (slot->selected && grant->revision && !grant_is_current(rollout, grant) &&
+               slot->standing == STANDING_WORKING && slot_may_work(pass, rollout, slot)) {
         grant_work(rollout, slot);
     }
 }
@@ -271,8 +272,7 @@ void rollout_grant(Pass *pass, Rollout *rollout) {
             slot_grant(pass, rollout, slot);
 }
 
-/* A resource can vanish without its finalizer. Its unfinished grant runs to the end, and then the node lets
- * go. */
+/* A resource can vanish without its finalizer. Its nodes let go, as nothing could allow them an interrupt. */
 static void host_release_orphans(Pass *pass, Host *host) {
     const AssignmentSpec *spec = &host->contact->assignment.spec;
     const Grant *last = spec->grant;
@@ -284,9 +284,12 @@ static void host_release_orphans(Pass *pass, Host *host) {
             place_drop(host, place->resource);
     }
 
-    if (last && last->revision && !host->idle && host->report->finished &&
-        !pass_find_rollout(pass, last->resource))
-        grant_put(host, NULL);
+    if (last && last->revision && !host->idle && !pass_find_rollout(pass, last->resource)) {
+        if (host->report->finished)
+            grant_put(host, NULL);
+        else
+            grant_release(host, last->kind, last->resource, last->uid);
+    }
 
     LIST_FOREACH(report, host->report->resources) {
         if (!report->holds_place || pass_find_rollout(pass, report->name) || !host->idle || host->reserved)

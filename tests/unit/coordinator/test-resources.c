@@ -184,6 +184,19 @@ TEST_LOOP(deleting_a_failed_rollout_lifts_its_cordons_even_without_the_finalizer
     ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.places"), "");
 }
 
+TEST(a_node_at_work_lets_go_of_a_resource_that_has_vanished) {
+    world_start(1);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_settle();
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'metadata':{'finalizers':null}}");
+    world_delete(SHELF_NODEWRIGHTS, "r");
+    world_settle();
+
+    ck_assert_str_eq(world_working_text(), "");
+    ck_assert_str_eq(annotation_of("n000", PREFIX "cordon_r"), "");
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.places"), "");
+}
+
 TEST(deletion_says_what_blocks_it) {
     world_start(1);
     world_add_resource(KIND_NODEWRIGHT, "r", REMOVABLE);
@@ -248,6 +261,10 @@ TEST(a_nodewright_takes_the_place_of_a_skyhook) {
     assert_contains(annotation_of("n000", API_GROUP_LEGACY "/nodeState_r"), "\"image\":\"r:5000/tool\"");
 
     world_add_resource(KIND_NODEWRIGHT, "r", REMOVABLE ",'interruptionBudget':{'count':1}");
+    world_settle();
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n001", "spec.grant.kind"), "NodeWright");
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n001", "spec.grant.uid"),
+                     text_at(SHELF_NODEWRIGHTS, "r", "metadata.uid"));
     ck_assert_str_eq(world_finish(), "1");
     ck_assert_str_eq(text_at(SHELF_NODEWRIGHTS, "r", "status.rollout.packageUID"),
                      text_at(SHELF_SKYHOOKS, "r", "metadata.uid"));
