@@ -215,6 +215,22 @@ static void failures_state(const Writer *writer) {
     state(writer, "NodesFailed", NULL, failed);
 }
 
+static char *dependencies_format(const Rollout *rollout, const Slot *slot) {
+    const Revision *revision = &rollout->resource->revision;
+    char *text = NULL;
+
+    LIST_FOREACH(package, revision->packages) {
+        const Package *dependency =
+            plan_unmet_dependency(slot->entries, revision, package, rollout->removing);
+
+        if (dependency && dependency->uninstall_apply &&
+            plan_next_stage(slot->entries, package, rollout->removing) != STAGE_NONE)
+            string_append(&text, "%s%s depends on %s, which is uninstalled", text ? "; " : "", package->name,
+                          dependency->name);
+    }
+    return text;
+}
+
 static void blocked_state(const Writer *writer) {
     _cleanup_(remarks_done) Remarks dependencies = {}, pods = {};
 
@@ -222,8 +238,7 @@ static void blocked_state(const Writer *writer) {
         _cleanup_free_ char *text = NULL;
 
         if (slot->bar == BAR_DEPENDENCY) {
-            text = xasprintf("an unfinished package depends on %s, which is uninstalled",
-                             strempty(slot->bar_detail));
+            text = dependencies_format(writer->rollout, slot);
             remarks_add(&dependencies, slot_node_name(slot), text);
             continue;
         }

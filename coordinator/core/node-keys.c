@@ -160,8 +160,13 @@ static void failure_notices(Painter *painter, const Rollout *rollout, const Slot
             notice_both(painter, rollout, "Drain", "DrainTimeout", true, failure->message);
             continue;
         }
-        if (stage_is_interrupt(failure->stage) && streq(failure->reason, FAILURE_STEP))
-            notice_both(painter, rollout, "Interrupt", "RestartLimitExceeded", true, failure->message);
+        if (stage_is_interrupt(failure->stage) && streq(failure->reason, FAILURE_STEP)) {
+            _cleanup_free_ char *text =
+                xasprintf("[%s:%s] has no attempts left: %s", strempty(failure->package),
+                          strempty(failure->version), failure->message);
+
+            notice_both(painter, rollout, "Interrupt", "RestartLimitExceeded", true, text);
+        }
         write_notice(&painter->write, NULL, "State", "JobFailed", false,
                      "Package [%s:%s] of [nodewright:%s] failed: %s", strempty(failure->package),
                      strempty(failure->version), rollout->name, excerpt);

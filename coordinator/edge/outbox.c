@@ -80,6 +80,17 @@ static void events_record(Outbox *outbox, const json_t *events) {
         event_record(outbox, event);
 }
 
+static void events_add_cause(json_t *events, const char *cause) {
+    json_t *event;
+    size_t i;
+
+    json_array_foreach(events, i, event) {
+        _cleanup_free_ char *note = xasprintf("%s %s", json_string_at(event, "note"), cause);
+
+        json_put(event, "note", json_text(note));
+    }
+}
+
 static void parcel_fail(Parcel *parcel, const KubeReply *reply, usec_t now) {
     if (parcel->failures++ == 0)
         log_warning("%s", reply->error.message);
@@ -90,6 +101,7 @@ static void parcel_fail(Parcel *parcel, const KubeReply *reply, usec_t now) {
         return;
 
     parcel->refusal = excerpt_of(reply->error.message);
+    events_add_cause(parcel->events[true], parcel->refusal);
     events_record(parcel->outbox, parcel->events[true]);
 }
 
