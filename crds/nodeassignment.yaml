@@ -92,6 +92,11 @@ spec:
                         description: >-
                           A digest of the report after which the node was found silent, so that the next
                           leader need not wait out the deadline again.
+                      settled:
+                        type: boolean
+                        description: >-
+                          The place has been given back and the Node has been Ready since. It is no longer
+                          charged, and stays only until its batch is scored.
                 serial:
                   type: integer
                   format: int64

@@ -7,6 +7,7 @@ static const Field place_fields[] = {
     FIELD(Place, batch, "batch", codec_int64, 0),
     FIELD(Place, order, "order", codec_unsigned, 0),
     FIELD(Place, silent_at, "silentAt", codec_string, 0),
+    FIELD(Place, settled, "settled", codec_bool, 0),
     {},
 };
 const Codec place_codec = CODEC_STRUCT(Place, place_fields);

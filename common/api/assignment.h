@@ -14,6 +14,7 @@ typedef struct Place {
     int64_t batch;   /* The ID of the batch in which the node's outcome counts. */
     unsigned order;  /* SKYHOOK_NODE_ORDER */
     char *silent_at; /* A digest of the report after which the node was found silent. */
+    bool settled;    /* Given back, and the Node has been Ready since. Only the score is still to come. */
 } Place;
 
 DECLARE_CODEC(place, Place)

@@ -145,6 +145,9 @@ static int cycle_describe(const Revision *revision, size_t start, const bool *or
 }
 
 static int order_validate(const Revision *revision, Error *err) {
+    if (!revision->packages.items)
+        return 0;
+
     _cleanup_free_ bool *ordered = xcalloc(revision->packages.n + 1, sizeof(bool));
 
     for (bool grown = true; grown;) {

@@ -51,6 +51,7 @@ static Place *place_put(const Rollout *rollout, Slot *slot, int64_t batch) {
     string_set(&place->uid, rollout->resource->metadata.uid);
     string_set(&place->compartment, slot->payer->status->name);
     string_set(&place->silent_at, NULL);
+    place->settled = false;
     place->batch = batch;
     return place;
 }
@@ -124,10 +125,6 @@ static void slot_use_admission(const Pass *pass, const Rollout *rollout, Slot *s
         grant_put(slot->host, NULL);
     else if (slot_may_work(pass, rollout, slot))
         grant_work(rollout, slot);
-}
-
-static bool slot_is_only_offered(const Slot *slot) {
-    return slot->host->report->finished && !slot->hold && !(slot->report && slot->report->holds_place);
 }
 
 static bool offer_is_void(Pass *pass, const Rollout *rollout, const Slot *slot) {
@@ -224,11 +221,18 @@ static void slot_record_place(const Rollout *rollout, Slot *slot) {
                    host_report_digest(slot->host).text);
 }
 
-static bool place_is_scored(const Slot *slot) {
+/* While the rest of its batch is at work, the node may go down for another's sake. That is not ours to count.
+ */
+static void slot_retire_place(const Rollout *rollout, Slot *slot) {
     const Batch *batch = &slot->payer->status->batch;
 
-    return lane_is_stored(slot->payer) &&
-           (slot->place->batch < batch->id || (slot->place->batch == batch->id && !batch->open));
+    if (!lane_is_stored(slot->payer))
+        return;
+
+    if (slot->place->batch < batch->id || (slot->place->batch == batch->id && !batch->open))
+        place_drop(slot->host, rollout->name);
+    else if (!slot->place->settled)
+        place_find(host_edit(slot->host), rollout->name)->settled = true;
 }
 
 static void slot_grant(Pass *pass, const Rollout *rollout, Slot *slot) {
@@ -258,8 +262,7 @@ static void slot_grant(Pass *pass, const Rollout *rollout, Slot *slot) {
             slot_steer(pass, rollout, slot);
         break;
     case STANDING_DONE:
-        if (place_is_scored(slot))
-            place_drop(slot->host, rollout->name);
+        slot_retire_place(rollout, slot);
         break;
     case STANDING_NONE:
         break;

@@ -91,32 +91,32 @@ typedef struct Lane {
 } Lane;
 
 typedef struct Slot {
+    /* What the survey finds. */
     Host *host;
     Lane *lane;  /* By the node's labels. */
     Lane *payer; /* That the place is charged to. */
-    bool selected;
-
     const Place *place;
     const ResourceReport *report;
     const Admission *admission; /* A stored one that has not lapsed. */
     const Grant *grant;         /* One for this resource that is offered or unfinished. */
-    bool hold;                  /* The Node has this resource's cordon hold. */
-
     Edit edit;
-    bool judged;              /* The report is all there is to know. */
     const EntryList *entries; /* The best knowledge there is. */
     EntryList estimate;       /* From the annotation, for want of a report. */
     PlanStatus plan;
+    bool selected;
+    bool hold;        /* The Node has this resource's cordon hold. */
+    bool judged;      /* The report is all there is to know. */
     bool awaits_boot; /* Under reapply on reboot, the report and the Node are of different boots. */
 
-    Bar bar;
+    /* What follows from that. */
     const char *bar_detail;
+    Bar bar;
     Standing standing;
+    Status status;
     bool charged;
     bool retry_due; /* It failed before the last reset. */
     bool complete;
     bool released; /* The resource is being deleted and is finished with the node. */
-    Status status;
 } Slot;
 
 typedef struct Rollout {
@@ -157,6 +157,11 @@ static inline const char *slot_node_name(const Slot *slot) {
 
 static inline bool slot_has_failed(const Slot *slot) {
     return slot->standing == STANDING_FAILED || slot->standing == STANDING_SILENT;
+}
+
+/* Of a slot with a grant: the agent has not accepted it, and has nothing of the resource's under way. */
+static inline bool slot_is_only_offered(const Slot *slot) {
+    return slot->host->report->finished && !slot->hold && !(slot->report && slot->report->holds_place);
 }
 
 /* The node is selected, or still has something of the resource's. */

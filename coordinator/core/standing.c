@@ -6,7 +6,8 @@
 #define REPORT_DIGEST_LENGTH 16
 
 static bool slot_holds_place(const Slot *slot) {
-    return slot->place || slot->hold || (slot->report && slot->report->holds_place);
+    return (slot->place && !slot->place->settled) || slot->hold ||
+           (slot->report && slot->report->holds_place);
 }
 
 static bool taint_is_tolerated(const Pass *pass, const Rollout *rollout, const Slot *slot,
@@ -128,7 +129,7 @@ static Standing standing_with_grant(Pass *pass, const Slot *slot) {
     usec_t limit = report->due_after ? report->due_after : SILENCE_DEFAULT;
 
     /* A first offer that goes unanswered is withdrawn instead. */
-    if (report->finished && !slot->hold && !(slot->report && slot->report->holds_place))
+    if (slot_is_only_offered(slot))
         return STANDING_WORKING;
     return slot_is_overdue(pass, slot, limit) ? STANDING_SILENT : STANDING_WORKING;
 }
@@ -191,11 +192,13 @@ static Standing standing_when_idle(Pass *pass, const Rollout *rollout, Slot *slo
 static Standing standing_when_given_back(Pass *pass, const Slot *slot) {
     const Host *host = slot->host;
 
-    if (!slot->hold && host->node->ready && streq(host->node->boot_id, host->report->boot_id))
+    if (slot->hold)
+        return STANDING_SETTLING;
+    if ((slot->place && slot->place->settled) ||
+        (host->node->ready && streq(host->node->boot_id, host->report->boot_id)))
         return STANDING_DONE;
-    return !slot->hold && slot_is_overdue(pass, slot, pass->facts->settings->ready_timeout)
-               ? STANDING_SILENT
-               : STANDING_SETTLING;
+    return slot_is_overdue(pass, slot, pass->facts->settings->ready_timeout) ? STANDING_SILENT
+                                                                             : STANDING_SETTLING;
 }
 
 static Standing slot_standing(Pass *pass, const Rollout *rollout, Slot *slot) {
@@ -203,7 +206,7 @@ static Standing slot_standing(Pass *pass, const Rollout *rollout, Slot *slot) {
 
     if (slot->admission)
         return STANDING_ADMITTED;
-    if (!slot->grant && !slot_holds_place(slot) && !inherited_failure(slot))
+    if (!slot->grant && !slot->place && !slot_holds_place(slot) && !inherited_failure(slot))
         return STANDING_NONE;
 
     if (!slot->host->report) {

@@ -120,6 +120,7 @@ static void election_write(Election *election) {
 
     /* The server wants six decimals, which a whole second would be written without. */
     TimeText now = timestamp_format(clock_now(CLOCK_REALTIME) | 1);
+    usec_t seconds = (election->duration - 1) / USEC_PER_SEC + 1;
 
     if (!streq(json_string_at(old, "spec.holderIdentity"), election->identity)) {
         json_put(lease, "spec.holderIdentity", json_text(election->identity));
@@ -128,8 +129,7 @@ static void election_write(Election *election) {
                  json_integer(old ? json_integer_value(json_at(old, "spec.leaseTransitions")) + 1 : 0));
     }
     json_put(lease, "spec.renewTime", json_string(now.text));
-    json_put(lease, "spec.leaseDurationSeconds",
-             json_integer((json_int_t) ((election->duration - 1) / USEC_PER_SEC + 1)));
+    json_put(lease, "spec.leaseDurationSeconds", json_integer((json_int_t) seconds));
 
     election_call(
         election,

@@ -162,22 +162,22 @@ static json_t *node_patch_body(const Write *write) {
 
 static const struct {
     KubeVerb verb;
-    const KubeResource *collection; /* NULL for that of the write's resource. */
     bool namespaced;
+    const KubeResource *collection; /* NULL for that of the write's resource. */
     const char *subresource;
     json_t *(*body)(const Write *write);
 } calls[_WRITE_TYPE_MAX] = {
-    [WRITE_RESOURCE_STATUS] = { KUBE_UPDATE, NULL, false, "status", status_body },
-    [WRITE_RESOURCE_CLAIM] = { KUBE_PATCH_MERGE, NULL, false, NULL, finalizer_body },
-    [WRITE_RESOURCE_RELEASE] = { KUBE_PATCH_MERGE, NULL, false, NULL, finalizer_body },
-    [WRITE_REVISION_CREATE] = { KUBE_CREATE, &kube_controller_revisions, true, NULL, revision_body },
-    [WRITE_REVISION_DELETE] = { KUBE_DELETE, &kube_controller_revisions, true },
-    [WRITE_ROLE] = { KUBE_UPDATE, &kube_roles, true, NULL, role_body },
-    [WRITE_ASSIGNMENT_CREATE] = { KUBE_CREATE, &assignment_collection, false, NULL, assignment_body },
-    [WRITE_ASSIGNMENT_UPDATE] = { KUBE_PATCH_MERGE, &assignment_collection, false, NULL, assignment_patch },
-    [WRITE_ASSIGNMENT_DELETE] = { KUBE_DELETE, &assignment_collection },
-    [WRITE_NODE_SPEC] = { KUBE_PATCH_MERGE, &kube_nodes, false, NULL, node_patch_body },
-    [WRITE_NODE_KEYS] = { KUBE_PATCH_STRATEGIC, &kube_nodes, false, "status", node_patch_body },
+    [WRITE_RESOURCE_STATUS] = { KUBE_UPDATE, false, NULL, "status", status_body },
+    [WRITE_RESOURCE_CLAIM] = { KUBE_PATCH_MERGE, false, NULL, NULL, finalizer_body },
+    [WRITE_RESOURCE_RELEASE] = { KUBE_PATCH_MERGE, false, NULL, NULL, finalizer_body },
+    [WRITE_REVISION_CREATE] = { KUBE_CREATE, true, &kube_controller_revisions, NULL, revision_body },
+    [WRITE_REVISION_DELETE] = { KUBE_DELETE, true, &kube_controller_revisions },
+    [WRITE_ROLE] = { KUBE_UPDATE, true, &kube_roles, NULL, role_body },
+    [WRITE_ASSIGNMENT_CREATE] = { KUBE_CREATE, false, &assignment_collection, NULL, assignment_body },
+    [WRITE_ASSIGNMENT_UPDATE] = { KUBE_PATCH_MERGE, false, &assignment_collection, NULL, assignment_patch },
+    [WRITE_ASSIGNMENT_DELETE] = { KUBE_DELETE, false, &assignment_collection },
+    [WRITE_NODE_SPEC] = { KUBE_PATCH_MERGE, false, &kube_nodes, NULL, node_patch_body },
+    [WRITE_NODE_KEYS] = { KUBE_PATCH_STRATEGIC, false, &kube_nodes, "status", node_patch_body },
 };
 
 KubeCall write_to_call(const Write *write, const char *namespace, json_t **ret_body) {

@@ -140,6 +140,17 @@ TEST(a_place_is_charged_until_the_node_is_ready_in_its_new_boot) {
     ck_assert_str_eq(world_working_text(), "n001");
 }
 
+TEST(a_member_that_is_done_stays_complete_when_it_goes_down_later) {
+    start(2, TOOL);
+    world_settle();
+    node_succeed("n000");
+    world_settle();
+    world_patch(SHELF_ASSIGNMENTS, "n000", "{'status':{'bootID':'another'}}");
+    world_settle();
+
+    ck_assert_str_eq(annotation_of("n000", PREFIX "status_r"), "complete");
+}
+
 TEST(a_node_that_never_becomes_ready_fails) {
     start(2, ONE_AT_A_TIME);
     world_settle();
