@@ -1,3 +1,5 @@
+#include <systemd/sd-id128.h>
+
 #include "agent/apply/manifest.h"
 #include "agent/daemon/local-order.h"
 #include "common/api/validate.h"
@@ -32,21 +34,46 @@ typedef LIST(Document) DocumentList;
 DECLARE_CODEC(document_list, DocumentList)
 const Codec document_list_codec = CODEC_LIST(document_codec);
 
-/* Both end up in paths. */
+/* Only folders that are named with such a one are ever pruned. */
+static bool uid_is_valid(const char *uid) {
+    sd_id128_t id;
+
+    return strlen(uid) == strlen("00000000-0000-0000-0000-000000000000") && !strpbrk(uid, "ABCDEF") &&
+           sd_id128_from_string(uid, &id) >= 0;
+}
+
+/* It ends up in paths. */
 static bool name_is_valid(const char *name) {
     size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-.");
 
     return length > 0 && length <= NAME_LENGTH_MAX && !name[length] && !strchr("-.", name[0]);
 }
 
+/* No API server is there to refuse a misspelt field, and passing over `interupt` would skip a reboot. */
+static int packages_check_spelling(json_t *packages, Error *err) {
+    const char *name, *key;
+    json_t *package, *value;
+
+    if (!packages)
+        return error_set(err, -EBADMSG, "spec.packages: required");
+
+    json_object_foreach(packages, name, package)
+        json_object_foreach(package, key, value)
+            if (!streq(key, "name") && !codec_knows_key(&package_codec, key))
+                return error_set(err, -EBADMSG, "spec.packages.%s.%s: there is no such field", name, key);
+    return 0;
+}
+
 static int document_read(const json_t *json, Document *document, Error *err) {
     int r = codec_decode(&document_codec, json, document, err);
+    if (r >= 0)
+        r = packages_check_spelling(json_at(json, "spec.packages"), err);
     if (r < 0)
         return r;
 
     if (!name_is_valid(document->name))
         return error_set(err, -EBADMSG, "metadata.name: expected lowercase letters, digits, '-' and '.'");
-    if (document->uid && !name_is_valid(document->uid))
+    if (document->uid && !uid_is_valid(document->uid))
         return error_set(err, -EBADMSG, "metadata.uid: expected a UUID");
 
     if (document->kind == KIND_SKYHOOK)
@@ -58,11 +85,15 @@ static int documents_read(const json_t *array, DocumentList *documents, Error *e
     for (size_t i = 0; i < json_array_size(array); i++) {
         const json_t *json = json_array_get(array, i);
         const char *kind = strempty(json_string_at(json, "kind"));
+        const char *api = strempty(json_string_at(json, "apiVersion"));
+        bool ours = (startswith(api, API_GROUP "/") || startswith(api, API_GROUP_LEGACY "/")) &&
+                    !streq(kind, "DeploymentPolicy");
         int r = 0;
 
         if (endswith(kind, "List"))
             r = documents_read(json_at(json, "items"), documents, err);
-        else if (kind_from_string(kind) >= 0 && (r = document_read(json, LIST_ADD(documents), err)) < 0)
+        else if ((ours || kind_from_string(kind) >= 0) &&
+                 (r = document_read(json, LIST_ADD(documents), err)) < 0)
             r = error_prefix(err, r, "%s %s", kind, strempty(json_string_at(json, "metadata.name")));
         if (r < 0)
             return r;

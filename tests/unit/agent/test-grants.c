@@ -184,7 +184,12 @@ TEST(what_the_cluster_installed_does_not_hold_for_copies_of_the_disk) {
 
 static const char *const bad_manifests[][2] = {
     { "kind: ConfigMap", "no NodeWright" },
-    { "kind: NodeWright\nmetadata: {name: ../x}\nspec: {}", "metadata.name" },
+    { "kind: NodeWright\nmetadata: {name: ../x}\nspec: {packages: {}}", "metadata.name" },
+    { "kind: NodeWright\nmetadata: {name: x, uid: one}\nspec: {packages: {}}", "metadata.uid" },
+    { "kind: NodeWright\nmetadata: {name: x}\nspec: {pakages: {}}", "spec.packages: required" },
+    { "kind: NodeWright\nmetadata: {name: x}\nspec: {packages: {aa: {image: i, version: v1, interupt: {}}}}",
+      "spec.packages.aa.interupt: there is no such field" },
+    { MANIFEST "---\napiVersion: nodewright.nvidia.com/v1alpha1\nkind: Nodewright", "kind: expected one of" },
     { "kind: NodeWright\nmetadata: {name: x}\nspec: {packages: {aa: {image: i, version: 1.0}}}",
       "NodeWright x: spec.packages.aa.version: expected a string" },
     { MANIFEST "---\n" MANIFEST, "two resources are named" },
