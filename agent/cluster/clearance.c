@@ -38,12 +38,6 @@ struct Clearance {
     bool judged; /* It has acted on its list of pods, and now only waits. */
 };
 
-static const KubeResource assignments = { API_GROUP "/" API_VERSION, "nodeassignments" };
-static const KubeResource resources[_KIND_MAX] = {
-    [KIND_NODEWRIGHT] = { API_GROUP "/" API_VERSION, "nodewrights" },
-    [KIND_SKYHOOK] = { API_GROUP_LEGACY "/" API_VERSION, "skyhooks" },
-};
-
 static void clearance_set_flag(Clearance *clearance, bool *flag, bool value) {
     clearance->unannounced |= *flag != value;
     *flag = value;
@@ -247,7 +241,7 @@ static void clearance_on_resource(const KubeReply *reply, void *userdata) {
 static void clearance_on_assignment(const KubeReply *reply, void *userdata) {
     _cleanup_json_ json_t *assignment = NULL;
     Clearance *clearance = userdata;
-    const KubeCall call = { .resource = &resources[clearance->grant.kind],
+    const KubeCall call = { .resource = &resource_collections[clearance->grant.kind],
                             .name = clearance->grant.resource,
                             .metadata_only = true };
 
@@ -260,7 +254,7 @@ static void clearance_on_assignment(const KubeReply *reply, void *userdata) {
 
 static void clearance_begin_round(void *userdata) {
     Clearance *clearance = userdata;
-    const KubeCall call = { .resource = &assignments, .name = clearance->node_name };
+    const KubeCall call = { .resource = &assignment_collection, .name = clearance->node_name };
 
     clearance_end_round(clearance);
     clearance->began = clock_now(CLOCK_MONOTONIC);

@@ -7,8 +7,6 @@
 #define REPORT_DELAY USEC_PER_SEC
 #define REPORTS_PER_SILENCE 4
 
-static const KubeResource assignments = { API_GROUP "/" API_VERSION, "nodeassignments" };
-
 struct Link {
     KubeClient *client;
     char *node_name;
@@ -143,7 +141,7 @@ static void link_write(Link *link, const Report *report, int64_t beat) {
                                                   codec_encode(&report_codec, &link->written)));
     const KubeCall call = {
         .verb = KUBE_PATCH_JSON,
-        .resource = &assignments,
+        .resource = &assignment_collection,
         .name = link->node_name,
         .subresource = "status",
         .body = patch,
@@ -193,7 +191,7 @@ Link *link_new(KubeClient *client, const char *node_name, LinkPrepare *prepare,
                link);
 
     const KubeWatchOptions options = {
-        .resource = &assignments,
+        .resource = &assignment_collection,
         .field_selector = selector,
         .updated = link_on_updated,
         .deleted = link_on_deleted,

@@ -6,13 +6,18 @@ static const char *const kind_names[_KIND_MAX] = {
 };
 const Codec kind_codec = CODEC_ENUM(kind_names);
 
+const KubeResource resource_collections[_KIND_MAX] = {
+    [KIND_NODEWRIGHT] = { API_GROUP "/" API_VERSION, "nodewrights" },
+    [KIND_SKYHOOK] = { API_GROUP_LEGACY "/" API_VERSION, "skyhooks" },
+};
+const KubeResource policy_collections[_KIND_MAX] = {
+    [KIND_NODEWRIGHT] = { API_GROUP "/" API_VERSION, "deploymentpolicies" },
+    [KIND_SKYHOOK] = { API_GROUP_LEGACY "/" API_VERSION, "deploymentpolicies" },
+};
+const KubeResource assignment_collection = { API_GROUP "/" API_VERSION, "nodeassignments" };
+
 const char *kind_group(Kind kind) {
     return kind == KIND_SKYHOOK ? API_GROUP_LEGACY : API_GROUP;
-}
-
-const char *kind_path(Kind kind) {
-    return kind == KIND_SKYHOOK ? "/apis/" API_GROUP_LEGACY "/" API_VERSION "/skyhooks"
-                                : "/apis/" API_GROUP "/" API_VERSION "/nodewrights";
 }
 
 char *key_new(Kind kind, const char *name, const char *resource) {

@@ -1,12 +1,12 @@
 /* The API groups, and the labels and annotations that both daemons read. */
 #pragma once
 
+#include "common/kube/call.h"
 #include "common/util/codec.h"
 
 #define API_GROUP "nodewright.nvidia.com"
 #define API_GROUP_LEGACY "skyhook.nvidia.com"
 #define API_VERSION "v1alpha1"
-#define ASSIGNMENTS_PATH "/apis/" API_GROUP "/" API_VERSION "/nodeassignments"
 
 /* The two spellings of a resource. Each has its own group, which is also the prefix of its keys. */
 typedef enum Kind {
@@ -17,10 +17,10 @@ typedef enum Kind {
 
 DECLARE_ENUM(kind, Kind)
 
-const char *kind_group(Kind kind);
+extern const KubeResource resource_collections[_KIND_MAX], policy_collections[_KIND_MAX],
+    assignment_collection;
 
-/* The collection, such as "/apis/nodewright.nvidia.com/v1alpha1/nodewrights". */
-const char *kind_path(Kind kind);
+const char *kind_group(Kind kind);
 
 /* "<group>/<name>", or "<group>/<name>_<resource>" if a resource is given. The caller frees it. */
 char *key_new(Kind kind, const char *name, const char *resource);

@@ -2,17 +2,6 @@
 
 #define NOTE_MAX 1000U
 
-const KubeResource resource_collections[_KIND_MAX] = {
-    [KIND_NODEWRIGHT] = { API_GROUP "/" API_VERSION, "nodewrights" },
-    [KIND_SKYHOOK] = { API_GROUP_LEGACY "/" API_VERSION, "skyhooks" },
-};
-const KubeResource policy_collections[_KIND_MAX] = {
-    [KIND_NODEWRIGHT] = { API_GROUP "/" API_VERSION, "deploymentpolicies" },
-    [KIND_SKYHOOK] = { API_GROUP_LEGACY "/" API_VERSION, "deploymentpolicies" },
-};
-const KubeResource assignment_collection = { API_GROUP "/" API_VERSION, "nodeassignments" };
-const KubeResource event_collection = { "events.k8s.io/v1", "events" };
-
 static json_t *object_new(const KubeResource *collection, const char *kind, const char *name) {
     return must(json_pack("{ss ss s{ss*}}", "apiVersion", collection->api_version, "kind", kind, "metadata",
                           "name", name));
@@ -200,7 +189,7 @@ KubeCall write_to_call(const Write *write, const char *namespace, json_t **ret_b
 }
 
 json_t *notice_to_event(const Notice *notice, const Write *write, const char *identity, usec_t wall) {
-    json_t *event = object_new(&event_collection, "Event", NULL);
+    json_t *event = object_new(&kube_events, "Event", NULL);
     _cleanup_free_ char *note = xstrndup(notice->note, MIN(strlen(notice->note), NOTE_MAX));
 
     json_put(event, "metadata.generateName", json_string("nodewright-"));

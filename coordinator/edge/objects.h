@@ -4,9 +4,6 @@
 #include "common/kube/call.h"
 #include "coordinator/core/decide.h"
 
-extern const KubeResource resource_collections[_KIND_MAX], policy_collections[_KIND_MAX],
-    assignment_collection, event_collection;
-
 /* The call borrows from the write. The caller releases *ret_body, which may be NULL, once the call has
  * started. */
 KubeCall write_to_call(const Write *write, const char *namespace, json_t **ret_body);

@@ -59,7 +59,7 @@ static void posting_on_reply(const KubeReply *reply, void *userdata) {
 
 /* An event is worth one try. The log has it in any case. */
 static void event_record(Outbox *outbox, const json_t *event) {
-    const KubeCall call = { KUBE_CREATE, &event_collection, EVENT_NAMESPACE, .body = event };
+    const KubeCall call = { KUBE_CREATE, &kube_events, EVENT_NAMESPACE, .body = event };
 
     log_struct(streq(json_string_at(event, "type"), "Warning") ? LOG_WARNING : LOG_INFO, NULL, "%s %s: %s",
                json_string_at(event, "regarding.kind"), json_string_at(event, "regarding.name"),
