@@ -2,6 +2,9 @@
 #include "coordinator/core/pass.h"
 #include "coordinator/core/wording.h"
 
+/* Agents answer a new resource in any order. For this long, a node that is yet to answer keeps its turn. */
+#define ROLL_CALL (5 * USEC_PER_SEC)
+
 typedef LIST(Slot *) SlotList;
 
 bool rollout_may_start(const Pass *pass, const Rollout *rollout) {
@@ -119,6 +122,17 @@ static bool slot_is_candidate(const Slot *slot, const Lane *lane) {
     return slot->standing == STANDING_NONE;
 }
 
+static bool slot_keeps_turn(Pass *pass, const Rollout *rollout, const Slot *slot, const Lane *lane) {
+    usec_t start = rollout->next.rollout.first_seen, now = pass->now.wall;
+
+    if (!slot->selected || slot->lane != lane || slot->standing != STANDING_NONE || bar_blocks(slot->bar) ||
+        (slot->host->report && !slot->host->needs_taint) || now < start || now >= start + ROLL_CALL)
+        return false;
+
+    pass->agenda.wake = MIN(pass->agenda.wake, pass->now.monotonic + (start + ROLL_CALL - now));
+    return true;
+}
+
 static int candidate_compare(const void *a, const void *b) {
     const Metadata *first = &(*(Slot *const *) a)->host->node->metadata;
     const Metadata *second = &(*(Slot *const *) b)->host->node->metadata;
@@ -150,7 +164,7 @@ static void slot_admit(Rollout *rollout, Slot *slot) {
 
 /* A batch that began short of its capacity takes nodes that become eligible later. A place that a member
  * gives back is not filled again until the batch is scored. */
-static void lane_admit(Rollout *rollout, Lane *lane) {
+static void lane_admit(Pass *pass, Rollout *rollout, Lane *lane) {
     const Batch *batch = &lane->status->batch;
     unsigned capacity = batch_capacity(&lane->pace, &lane->status->state);
     SlotList candidates = {};
@@ -159,26 +173,26 @@ static void lane_admit(Rollout *rollout, Lane *lane) {
         return;
 
     LIST_FOREACH(slot, rollout->slots)
-        if (slot_is_candidate(slot, lane))
+        if (slot_is_candidate(slot, lane) || slot_keeps_turn(pass, rollout, slot, lane))
             *LIST_ADD(&candidates) = slot;
     LIST_SORT(&candidates, candidate_compare);
 
     LIST_FOREACH(candidate, candidates) {
         if ((batch->open && batch->size >= capacity) || lane->charged >= lane->pace.ceiling ||
-            rollout->next.rollout.admissions.n >= ADMISSIONS_MAX)
+            rollout->next.rollout.admissions.n >= ADMISSIONS_MAX || !slot_is_candidate(*candidate, lane))
             break;
         slot_admit(rollout, *candidate);
     }
     free(candidates.items);
 }
 
-static void lane_advance(const Pass *pass, Rollout *rollout, Lane *lane) {
+static void lane_advance(Pass *pass, Rollout *rollout, Lane *lane) {
     if (lane->status->batch.open && lane->moving == 0)
         lane_score(rollout, lane);
     lane_forgive(pass, rollout, lane);
     lane_open_for_holders(rollout, lane);
     if (rollout_may_start(pass, rollout) && rollout->grantable)
-        lane_admit(rollout, lane);
+        lane_admit(pass, rollout, lane);
 }
 
 void rollout_advance(Pass *pass, Rollout *rollout) {

@@ -165,6 +165,8 @@ TEST(a_node_that_never_becomes_ready_fails) {
 TEST(a_node_with_no_agent_waits_and_holds_nobody_up) {
     start(2, ONE_AT_A_TIME);
     string_list_add(&world.absent_agents, "n000");
+    world_settle();
+    world_wait(5 * USEC_PER_SEC);
 
     ck_assert_str_eq(world_finish(), "1");
     world_wait(USEC_PER_HOUR);

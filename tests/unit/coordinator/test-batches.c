@@ -150,6 +150,23 @@ TEST(the_oldest_node_goes_first) {
     ck_assert_str_eq(world_working_text(), "n001");
 }
 
+TEST(a_node_whose_agent_answers_late_keeps_its_turn_for_a_moment) {
+    world_start(3);
+    string_list_add(&world.absent_agents, "n000");
+    string_list_add(&world.absent_agents, "n001");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'count':2}");
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "");
+
+    string_list_done(&world.absent_agents);
+    string_list_add(&world.absent_agents, "n001");
+    world_wait(USEC_PER_SEC);
+    ck_assert_str_eq(world_working_text(), "n000");
+
+    world_wait(5 * USEC_PER_SEC);
+    ck_assert_str_eq(world_working_text(), "n000 n002");
+}
+
 TEST(a_freed_place_is_not_filled_until_the_batch_ends) {
     world_start(4);
     world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'count':2}");
