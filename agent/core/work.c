@@ -11,6 +11,7 @@ typedef struct Work {
     bool vetted;  /* Every image that will be needed has been pulled and validated. */
     bool vetting; /* Some are still being tried. */
     bool busy;    /* A stage with steps is running or on its way, so the interrupt and the end must wait. */
+    bool interrupting; /* An interrupt is running. It must not pay for a stage that began after it. */
     Merge merge;
 } Work;
 
@@ -53,6 +54,7 @@ static void work_aim(Work *work) {
         if (task->attempt) {
             task->attempt->stopping |= attempt_is_outdated(task->attempt, package, next);
             work->busy = true;
+            work->interrupting |= stage_is_interrupt(task->attempt->stage);
         } else if (next == STAGE_NONE)
             round_done(&task->round);
         else
@@ -198,6 +200,8 @@ void work_on_grant(Pass *pass, Progress *progress) {
         progress_forget_drain(progress);
 
     work_aim(&work);
+    if (work.interrupting)
+        return;
     work_vet_images(&work);
 
     bool held = work.busy, merging = false;

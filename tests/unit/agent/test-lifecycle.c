@@ -287,3 +287,17 @@ TEST(a_drain_that_times_out_fails_and_lifts_when_the_pods_leave) {
     ck_assert_uint_eq(world_report(world)->failures.n, 0);
     assert_trace(world, "drain");
 }
+
+TEST(an_interrupt_under_way_does_not_pay_for_a_later_edit) {
+    World *world = world_new();
+
+    world->held = "a:interrupt";
+    world_grant(world, SPEC(PACKAGE("a", SERVICES("'x'")) "," PACKAGE("b", SERVICES("'y'") CONFIG("1"))));
+    world_take_trace(world);
+
+    world_grant(world, SPEC(PACKAGE("a", SERVICES("'x'")) "," PACKAGE("b", SERVICES("'y'") CONFIG("2")
+                                                                               ON_CHANGE_REBOOT)));
+    world_end_held(world, OUTCOME_SUCCEEDED);
+    world_run(world);
+    assert_trace(world, "a:post-interrupt b:config reboot b:post-interrupt release");
+}
