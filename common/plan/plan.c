@@ -211,11 +211,13 @@ static Entry *entry_start_over(EntryList *entries, const Package *package) {
 }
 
 Entry *plan_begin(EntryList *entries, const Package *package, Stage stage) {
+    Entry *leaving = (Entry *) uninstall_find(entries, package);
     Entry *entry = stage == STAGE_UNINSTALL_INTERRUPT
-                       ? (Entry *) uninstall_find(entries, package)
+                       ? leaving
                        : entry_list_find(entries, package->name, package->version);
 
-    if (!entry || (stage_is_first(stage) && entry->stage != stage))
+    /* An uninstall left open under another version would ask for this stage again and again. */
+    if (!entry || (leaving && leaving != entry) || (stage_is_first(stage) && entry->stage != stage))
         entry = entry_start_over(entries, package);
 
     if (stage == STAGE_CONFIG) {

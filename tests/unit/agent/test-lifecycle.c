@@ -301,3 +301,32 @@ TEST(an_interrupt_under_way_does_not_pay_for_a_later_edit) {
     world_run(world);
     assert_trace(world, "a:post-interrupt b:config reboot b:post-interrupt release");
 }
+
+TEST(an_uninstall_that_failed_ends_under_another_version) {
+    World *world = world_new();
+
+    world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", REMOVABLE)));
+    world_grant(world, SPEC(PACKAGE("a", REMOVABLE)));
+    world->failing = "a:uninstall";
+    world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", REMOVED)));
+    world_take_trace(world);
+
+    world->failing = NULL;
+    world_grant(world, SPEC(PACKAGE("a", REMOVED)));
+    assert_trace(world, "a:uninstall");
+    ck_assert_ptr_null(world_entry(world, "a"));
+}
+
+TEST(an_uninstall_that_failed_is_called_off_under_another_version) {
+    World *world = world_new();
+
+    world->held = "a:apply";
+    world_grant(world, SPEC(PACKAGE("a", REMOVABLE)));
+    world_end_held(world, OUTCOME_SUCCEEDED);
+    world->failing = "a:uninstall";
+    world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", REMOVED)));
+    world_take_trace(world);
+
+    world_grant(world, SPEC(PACKAGE("a", REMOVABLE)));
+    assert_trace(world, "a:apply a:config");
+}
