@@ -222,7 +222,7 @@ Entry *plan_begin(EntryList *entries, const Package *package, Stage stage) {
 
     if (stage == STAGE_CONFIG) {
         /* The first configuration of a version is part of its install, not a change. */
-        if (!stage_is_first(entry->stage))
+        if (!stage_is_first(entry->stage) || entry->reapplying)
             entry_note_changes(entry, package);
         entry_set_config(entry, &package->config_map);
     }
@@ -301,10 +301,10 @@ void plan_reapply(Entry *entry) {
     if (stage_is_uninstall(entry->stage))
         return;
 
+    entry->reapplying |= !stage_is_first(entry->stage);
     entry->stage = STAGE_APPLY;
     entry->state = STATE_IN_PROGRESS;
     entry->restarts = 0;
-    entry->reapplying = true;
     entry->post_interrupt_owed = entry->interrupted;
     string_set(&entry->armed_boot_id, NULL);
 }

@@ -330,3 +330,15 @@ TEST(an_uninstall_that_failed_is_called_off_under_another_version) {
     world_grant(world, SPEC(PACKAGE("a", REMOVABLE)));
     assert_trace(world, "a:apply a:config");
 }
+
+TEST(an_edit_that_meets_a_reapply_still_gets_its_reboot) {
+    World *world = world_new();
+
+    world->limits.reapply_on_reboot = true;
+    world_grant(world, SPEC(PACKAGE("a", CONFIG("1") ON_CHANGE_REBOOT)));
+    world_take_trace(world);
+
+    world_boot(world);
+    world_grant(world, SPEC(PACKAGE("a", CONFIG("2") ON_CHANGE_REBOOT)));
+    assert_trace(world, "a:apply drain a:config reboot a:apply a:config a:post-interrupt release");
+}
