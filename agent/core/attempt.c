@@ -39,6 +39,11 @@ void attempt_start(Pass *pass, Progress *progress, Task *task, const Package *pa
 
     assert(!task->attempt && pass->decision->action.type == ACTION_NONE);
 
+    /* Markers go by a command's position, and a restart from before this stage does nothing for it. */
+    if (!stage_is_interrupt(stage))
+        LIST_FOREACH(other, progress->tasks)
+            other->own_markers = false;
+
     plan_begin(&progress->entries, package, stage)->state = STATE_IN_PROGRESS;
     task_name_folder(task, package, record->grant);
     task->round.attempts++;

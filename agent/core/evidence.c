@@ -75,7 +75,7 @@ static void attempt_succeeded(Pass *pass, Progress *progress, Task *task, Entry 
         if ((entry = progress_find_due_interrupt(progress, *package)))
             plan_finish(&progress->entries, entry, attempt->boot_id);
 
-    task->inherited_markers = false;
+    task->inherited_markers = task->own_markers = false;
     round_done(&task->round);
 }
 
@@ -102,6 +102,7 @@ static void attempt_failed(Pass *pass, Progress *progress, Task *task, Entry *en
 
     entry->restarts++;
     entry->state = STATE_ERRORING;
+    task->own_markers = stage_is_interrupt(round->stage);
     pass_event(pass, EVENT_ATTEMPT_FAILED, progress, task->package, round->stage,
                "An attempt at %s of %s failed: %s.", stage_to_string(round->stage), task->package, cause);
 

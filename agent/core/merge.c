@@ -130,10 +130,8 @@ void merge_run(Pass *pass, Progress *progress, const Merge *merge) {
     if (round_is_held_back(pass, task) || !gate_boot(pass) || !gate_drain(pass, progress))
         return;
 
-    bool resume =
-        task->inherited_markers || progress_find_due_interrupt(progress, task->package)->restarts > 0;
     attempt_start(pass, progress, task, merge->owner);
     codec_copy(&codec_string_list, &task->attempt->covers, &merge->packages);
     codec_copy(&interrupt_codec, &pass->decision->action.interrupt, &merge->interrupt);
-    pass->decision->action.resume = resume;
+    pass->decision->action.resume = task->inherited_markers || task->own_markers;
 }

@@ -41,6 +41,7 @@ static const Field task_fields[] = {
     FIELD(Task, package_uid, "packageUID", codec_string, 0),
     FIELD(Task, generation, "generation", codec_int64, 0),
     FIELD(Task, inherited_markers, "inheritedMarkers", codec_bool, 0),
+    FIELD(Task, own_markers, "ownMarkers", codec_bool, 0),
     FIELD(Task, round, "round", round_codec, 0),
     FIELD(Task, attempt, "attempt", optional_attempt_codec, 0),
     {},

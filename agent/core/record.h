@@ -57,6 +57,7 @@ typedef struct Task {
     int64_t generation;
 
     bool inherited_markers; /* Another operator began the interrupt that is owed. */
+    bool own_markers;       /* An attempt at it failed part of the way, and no stage has run since. */
     Round round;
     Attempt *attempt;
 } Task;

@@ -342,3 +342,21 @@ TEST(an_edit_that_meets_a_reapply_still_gets_its_reboot) {
     world_grant(world, SPEC(PACKAGE("a", CONFIG("2") ON_CHANGE_REBOOT)));
     assert_trace(world, "a:apply drain a:config reboot a:apply a:config a:post-interrupt release");
 }
+
+TEST(a_failed_interrupt_resumes_only_if_no_stage_has_run_since) {
+    World *world = world_new();
+
+    world->failing = "a:interrupt";
+    world_grant(world, SPEC(PACKAGE("a", SERVICES("'x'")) "," PACKAGE("b", SERVICES("'y'"))));
+    ck_assert(!world->resumed);
+    world_run_for(world, USEC_PER_HOUR);
+    ck_assert(world->resumed);
+    world_take_trace(world);
+
+    world->failing = NULL;
+    world_request(world, REQUEST_RESET)->package = xstrdup("b");
+    world_request(world, REQUEST_RETRY);
+    world_offer(world, GRANT_RUN);
+    assert_contains(world_take_trace(world), "b:config a:interrupt(x,y)");
+    ck_assert(!world->resumed);
+}

@@ -67,9 +67,11 @@ static void world_start_attempt(World *world, const Action *action) {
     _cleanup_free_ char *name = xasprintf("%s:%s", action->package, stage_to_string(attempt->stage));
     _cleanup_free_ char *services = string_list_join(&action->interrupt.services, ",");
 
-    if (stage_is_interrupt(attempt->stage))
+    if (stage_is_interrupt(attempt->stage)) {
+        world->resumed = action->resume;
         LIST_FOREACH(other, world->host.units)
             ck_assert_msg(!other->running, "%s started beside %s", name, other->name);
+    }
 
     StageUnit *unit = LIST_ADD(&world->host.units);
     unit->name = xstrdup(attempt->unit);

@@ -34,6 +34,7 @@ typedef struct World {
     bool api_down;
 
     bool cordoned;
+    bool resumed;      /* The last interrupt passed over the commands that an earlier one had finished. */
     Decision decision; /* The last. */
     StringList trace;
 } World;
