@@ -228,7 +228,11 @@ static void debts_collect(Pass *pass, Progress *progress) {
                    "The interrupt of %s is done: it was armed in boot %s, and this is boot %s.", entry->name,
                    entry->armed_boot_id, pass->facts->boot_id);
 
-        round_done(&progress_ensure_task(progress, entry->name)->round);
+        /* An edit may have taken the package on to another stage, whose failures stand. */
+        Round *round = &progress_ensure_task(progress, entry->name)->round;
+        if (stage_is_interrupt(round->stage))
+            round_done(round);
+
         progress_forget_drain(progress);
         plan_finish(&progress->entries, entry, pass->facts->boot_id);
     }

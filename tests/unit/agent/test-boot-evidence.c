@@ -256,3 +256,17 @@ TEST(reapply_on_reboot_repeats_a_service_interrupt) {
     world_offer(world, GRANT_RUN);
     assert_trace(world, "drain a:apply a:config a:interrupt(x) a:post-interrupt release");
 }
+
+TEST(a_boot_that_pays_an_old_debt_is_no_retry_of_another_stage) {
+    World *world = world_new();
+
+    world->refusal = "no";
+    world_grant(world, REBOOTING);
+    world->failing = "a:upgrade";
+    world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", REBOOT)));
+    world_run_for(world, USEC_PER_HOUR);
+
+    world_boot(world);
+    world_run(world);
+    world_assert_failed(world, FAILURE_STEP);
+}
