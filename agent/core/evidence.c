@@ -76,7 +76,10 @@ static void attempt_succeeded(Pass *pass, Progress *progress, Task *task, Entry 
             plan_finish(&progress->entries, entry, attempt->boot_id);
 
     task->inherited_markers = task->own_markers = false;
-    round_done(&task->round);
+    if (attempt->stage >= task->cut_stage)
+        task_start_afresh(task);
+    else
+        round_done(&task->round);
 }
 
 static char *attempt_describe_failure(const StageUnit *unit) {
@@ -136,13 +139,14 @@ static void attempt_cut_short(Pass *pass, Progress *progress, Task *task) {
     wait_set(&round->setback, WAIT_CUT_SHORT, "%s of %s was cut short by a shutdown and runs again",
              stage_to_string(round->stage), task->package);
 
-    if (++round->cut_short <= CUT_SHORT_MAX)
+    task->cut_stage = MAX(task->cut_stage, round->stage);
+    if (++task->cut_short <= CUT_SHORT_MAX)
         return;
 
     _cleanup_free_ char *message =
         xasprintf("the host went down during each of %u attempts, which looks like a reboot loop; a package "
                   "should declare `interrupt: {type: reboot}` rather than reboot in a step",
-                  round->cut_short);
+                  task->cut_short);
     round_fail(pass, progress, task, FAILURE_REBOOT_LOOP, message);
 }
 
@@ -242,9 +246,8 @@ static void progress_reapply(Progress *progress) {
     LIST_FOREACH(entry, progress->entries) {
         const Task *task = progress_find_task(progress, entry->name);
 
-        /* A boot is no retry: that would hide a reboot loop, and restart a failed stage behind the user's
-         * back. */
-        if (task && (task->round.failure || task->round.cut_short > 0))
+        /* A boot is no retry: that would restart a failed stage behind the user's back. */
+        if (task && task->round.failure)
             continue;
         if (!progress->revision_name || revision_find(&progress->revision, entry->name))
             plan_reapply(entry);

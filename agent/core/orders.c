@@ -33,7 +33,7 @@ static void tasks_abandon(Progress *progress, const char *package, const char *v
         if (package && !streq(task->package, package))
             continue;
 
-        round_done(&task->round);
+        task_start_afresh(task);
         if (task->attempt && (!version || streq(task->attempt->version, version)))
             task->attempt->stopping = task->attempt->discarded = true;
     }

@@ -20,7 +20,6 @@ static const Field round_fields[] = {
     FIELD(Round, stage, "stage", stage_codec, 0),
     FIELD(Round, attempts, "attempts", codec_unsigned, 0),
     FIELD(Round, failures, "failures", codec_unsigned, 0),
-    FIELD(Round, cut_short, "cutShort", codec_unsigned, 0),
     FIELD(Round, false_starts, "falseStarts", codec_unsigned, 0),
     FIELD(Round, reboot_requests, "rebootRequests", codec_unsigned, 0),
     FIELD(Round, retry_at, "retryAt", codec_duration, 0),
@@ -42,6 +41,8 @@ static const Field task_fields[] = {
     FIELD(Task, generation, "generation", codec_int64, 0),
     FIELD(Task, inherited_markers, "inheritedMarkers", codec_bool, 0),
     FIELD(Task, own_markers, "ownMarkers", codec_bool, 0),
+    FIELD(Task, cut_short, "cutShort", codec_unsigned, 0),
+    FIELD(Task, cut_stage, "cutStage", stage_codec, 0),
     FIELD(Task, round, "round", round_codec, 0),
     FIELD(Task, attempt, "attempt", optional_attempt_codec, 0),
     {},
@@ -169,11 +170,17 @@ void progress_retry(Progress *progress) {
         progress_forget_drain(progress);
 
     LIST_FOREACH(task, progress->tasks)
-        round_done(&task->round);
+        task_start_afresh(task);
 
     LIST_FOREACH(entry, progress->entries)
         if (entry->state == STATE_ERRORING)
             entry->state = STATE_IN_PROGRESS;
+}
+
+void task_start_afresh(Task *task) {
+    round_done(&task->round);
+    task->cut_short = 0;
+    task->cut_stage = STAGE_NONE;
 }
 
 void task_forget_attempt(Task *task) {

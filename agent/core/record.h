@@ -27,7 +27,6 @@ typedef struct Round {
     Stage stage;
     unsigned attempts;
     unsigned failures;
-    unsigned cut_short;
     unsigned false_starts;
     unsigned reboot_requests;
     usec_t retry_at;
@@ -58,6 +57,12 @@ typedef struct Task {
 
     bool inherited_markers; /* Another operator began the interrupt that is owed. */
     bool own_markers;       /* An attempt at it failed part of the way, and no stage has run since. */
+
+    /* Attempts cut short since the package last got past `cut_stage`. A reapply ends the round, but not this.
+     */
+    unsigned cut_short;
+    Stage cut_stage;
+
     Round round;
     Attempt *attempt;
 } Task;
@@ -124,4 +129,5 @@ void progress_forget_drain(Progress *progress);
 /* Gives every package a new round, and the drain a new timeout. */
 void progress_retry(Progress *progress);
 
+void task_start_afresh(Task *task);
 void task_forget_attempt(Task *task);

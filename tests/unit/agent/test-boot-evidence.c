@@ -126,7 +126,9 @@ TEST_LOOP(a_stage_that_always_reboots_is_given_up, 2) {
         world_boot(world);
         world_run(world);
     }
-    assert_trace(world, "drain a:apply a:config a:config a:config a:config a:config a:config");
+    assert_trace(world, _i ? "drain a:apply a:config a:apply a:config a:apply a:config a:apply a:config "
+                             "a:apply a:config a:apply a:config"
+                           : "drain a:apply a:config a:config a:config a:config a:config a:config");
     world_assert_failed(world, FAILURE_REBOOT_LOOP);
 }
 
@@ -269,4 +271,17 @@ TEST(a_boot_that_pays_an_old_debt_is_no_retry_of_another_stage) {
     world_boot(world);
     world_run(world);
     world_assert_failed(world, FAILURE_STEP);
+}
+
+TEST(reapply_on_reboot_covers_a_boot_that_cut_a_stage_short) {
+    World *world = world_new();
+
+    world->limits.reapply_on_reboot = true;
+    world->held = "a:config";
+    world_grant(world, SPEC(PACKAGE("a", "")));
+
+    world->held = NULL;
+    world_boot(world);
+    world_run(world);
+    assert_trace(world, "a:apply a:config a:apply a:config");
 }
