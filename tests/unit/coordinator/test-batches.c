@@ -19,7 +19,7 @@ TEST_EACH(a_percentage_is_rounded_down_in_integers_to_at_least_one, ceilings) {
 }
 
 static const struct {
-    unsigned nodes;
+    size_t nodes;
     const char *budget;
     const char *policy;
     unsigned failing; /* Bit k: one node fails in batch k. */
@@ -62,7 +62,7 @@ static const struct {
 TEST_EACH(batches_have_the_sizes_that_the_settings_give, examples) {
     _cleanup_free_ char *sizes = NULL;
 
-    world_start(examples[_i].nodes);
+    world_start((unsigned) examples[_i].nodes);
     if (examples[_i].policy) {
         world_add_policy("pace", examples[_i].policy);
         world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'deploymentPolicy':'pace'");
