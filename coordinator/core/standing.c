@@ -174,7 +174,7 @@ static Standing standing_when_deselected(const Rollout *rollout, const Slot *slo
     return slot->report && slot->report->uid ? STANDING_WORKING : STANDING_PARKED;
 }
 
-static Standing standing_when_idle(Pass *pass, const Rollout *rollout, Slot *slot) {
+static Standing standing_when_idle(Pass *pass, const Rollout *rollout, const Slot *slot) {
     if (!slot->selected)
         return standing_when_deselected(rollout, slot);
     if (slot_is_leaving(rollout, slot))
@@ -185,7 +185,6 @@ static Standing standing_when_idle(Pass *pass, const Rollout *rollout, Slot *slo
         return host_is_quiet_for(pass, slot->host, pass->facts->settings->offer_timeout) ? STANDING_PARKED
                                                                                          : STANDING_SETTLING;
 
-    slot->retry_due = slot_has_failures(slot) && place_predates_reset(slot);
     return failure_stands(rollout, slot) && !slot->retry_due ? STANDING_FAILED : STANDING_WORKING;
 }
 
@@ -201,7 +200,7 @@ static Standing standing_when_given_back(Pass *pass, const Slot *slot) {
                                                                              : STANDING_SETTLING;
 }
 
-static Standing slot_standing(Pass *pass, const Rollout *rollout, Slot *slot) {
+static Standing slot_standing(Pass *pass, const Rollout *rollout, const Slot *slot) {
     const ResourceReport *report = slot->report;
 
     if (slot->admission)
@@ -248,6 +247,8 @@ void rollout_judge(Pass *pass, Rollout *rollout) {
     LIST_FOREACH(slot, rollout->slots) {
         if (slot->selected)
             slot->bar = slot_bar(pass, rollout, slot, &slot->bar_detail);
+        slot->retry_due =
+            !slot_is_leaving(rollout, slot) && slot_has_failures(slot) && place_predates_reset(slot);
         slot->standing = slot_standing(pass, rollout, slot);
         slot->charged = slot_is_charged(slot);
         slot->released = slot_is_released(rollout, slot);

@@ -72,6 +72,16 @@ TEST(a_node_that_was_only_busy_at_a_reset_gets_no_free_retry) {
     ck_assert_str_eq(condition_of("r", "RolloutStopped", "status"), "True");
 }
 
+TEST(a_reset_retries_a_failed_package_while_another_still_runs) {
+    start_stopped("");
+    world_patch(SHELF_ASSIGNMENTS, "n000", "{'status':{'finished':false}}");
+    world_reset_batch("r");
+    world_settle();
+
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "status.lastRequest"), "1");
+    ck_assert_str_eq(world_finish(), "1 1 1");
+}
+
 TEST(a_new_revision_recovers_where_resets_are_enabled) {
     start_stopped("");
     world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'packages':{'tool':{'version':'1.0.1'}}}}");
