@@ -152,12 +152,19 @@ static bool place_predates_reset(const Slot *slot) {
 }
 
 static bool failure_stands(const Rollout *rollout, const Slot *slot) {
-    if (!slot_has_failures(slot) || !slot->judged || slot->plan == PLAN_COMPLETE)
+    const Batch *batch = &slot->payer->status->batch;
+
+    if (!slot_has_failures(slot) || slot->plan == PLAN_COMPLETE)
+        return false;
+
+    /* A request may lift the failure, so the node's batch waits for that. Once the failure is scored, only
+     * the agent's word brings the node into another batch, or it could be scored twice. */
+    if (!slot->judged && batch->open && slot->place && slot->place->batch == batch->id)
         return false;
 
     /* A retry moves the place into a batch of its own, which an inherited failure never had. */
     if (inherited_failure(slot))
-        return !slot->place || slot->place->batch <= slot->payer->status->batch.reset_id;
+        return !slot->place || slot->place->batch <= batch->reset_id;
     return streq(slot->report->revision, rollout->next.rollout.revision);
 }
 

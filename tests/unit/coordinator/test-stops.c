@@ -82,6 +82,19 @@ TEST(a_reset_retries_a_failed_package_while_another_still_runs) {
     ck_assert_str_eq(world_finish(), "1 1 1");
 }
 
+TEST(a_request_that_leaves_a_failure_standing_does_not_score_it_again) {
+    start_stopped("");
+    string_list_add(&world.absent_agents, "n000");
+    world_patch(SHELF_ASSIGNMENTS, "n000",
+                "{'spec':{'requests':[{'number':1,'type':'Reset','resource':'r','package':'other'}]}}");
+    world_settle();
+
+    string_list_done(&world.absent_agents);
+    world_patch(SHELF_ASSIGNMENTS, "n000", "{'status':{'lastRequest':1}}");
+    world_settle();
+    ck_assert_str_eq(batch_state_of("r"), "batch 2, completed 0, failed 1, in a row 1, stopped");
+}
+
 TEST(a_new_revision_recovers_where_resets_are_enabled) {
     start_stopped("");
     world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'packages':{'tool':{'version':'1.0.1'}}}}");
