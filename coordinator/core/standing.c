@@ -124,14 +124,18 @@ static bool slot_is_overdue(Pass *pass, const Slot *slot, usec_t limit) {
     return host_is_quiet_for(pass, slot->host, limit);
 }
 
-static Standing standing_with_grant(Pass *pass, const Slot *slot) {
-    const Report *report = slot->host->report;
-    usec_t limit = report->due_after ? report->due_after : SILENCE_DEFAULT;
+/* An agent with an unfinished or unanswered serial owes reports, whichever resource that is for. */
+static bool slot_is_silent(Pass *pass, const Slot *slot) {
+    usec_t due_after = slot->host->report->due_after;
 
+    return !slot->host->idle && slot_is_overdue(pass, slot, due_after ? due_after : SILENCE_DEFAULT);
+}
+
+static Standing standing_with_grant(Pass *pass, const Slot *slot) {
     /* A first offer that goes unanswered is withdrawn instead. */
     if (slot_is_only_offered(slot))
         return STANDING_WORKING;
-    return slot_is_overdue(pass, slot, limit) ? STANDING_SILENT : STANDING_WORKING;
+    return slot_is_silent(pass, slot) ? STANDING_SILENT : STANDING_WORKING;
 }
 
 /* An entry that was already `erroring` when the agent adopted it. */
@@ -199,7 +203,7 @@ static Standing standing_when_given_back(Pass *pass, const Slot *slot) {
     const Host *host = slot->host;
 
     if (slot->hold)
-        return STANDING_SETTLING;
+        return slot_is_silent(pass, slot) ? STANDING_SILENT : STANDING_SETTLING;
     if ((slot->place && slot->place->settled) ||
         (host->node->ready && streq(host->node->boot_id, host->report->boot_id)))
         return STANDING_DONE;
@@ -225,8 +229,13 @@ static Standing slot_standing(Pass *pass, const Rollout *rollout, const Slot *sl
 
     /* A hold is inherited only if the agent has never had a grant. Otherwise our Node may just be behind. */
     if ((report && report->holds_place) || inherited_failure(slot) ||
-        (slot->hold && !(report && report->uid)))
-        return standing_when_idle(pass, rollout, slot);
+        (slot->hold && !(report && report->uid))) {
+        Standing standing = standing_when_idle(pass, rollout, slot);
+        bool agents_turn =
+            standing == STANDING_WORKING || (standing == STANDING_FAILED && slot->selected && !slot->judged);
+
+        return agents_turn && slot_is_silent(pass, slot) ? STANDING_SILENT : standing;
+    }
     return standing_when_given_back(pass, slot);
 }
 
@@ -278,7 +287,8 @@ char *slot_describe_failure(const Slot *slot) {
     const Report *report = slot->host->report;
     char *text = NULL;
 
-    if (slot->standing == STANDING_SILENT && !slot->grant)
+    if (slot->standing == STANDING_SILENT && !slot->grant && !slot->hold &&
+        !(slot->report && slot->report->holds_place))
         return xstrdup("its work is done, but the Node has not become Ready in that boot");
     if (slot->standing == STANDING_SILENT && report && report->wait.message)
         return xasprintf("its agent is silent past its deadline; it last said: %s", report->wait.message);

@@ -194,6 +194,38 @@ TEST(silence_fails_a_node_and_its_return_lifts_the_stop) {
     ck_assert_str_eq(status_of("r"), "complete");
 }
 
+/* The node has failed with no cordon, and its agent has since left another resource's offer unanswered. */
+static void start_deaf_holder(void) {
+    start_stopped("");
+    world_annotate("n000", PREFIX "cordon_r", NULL);
+    string_list_add(&world.absent_agents, "n000");
+    world_add_resource(KIND_NODEWRIGHT, "repair",
+                       TOOL ",'nodeSelectors':{'matchLabels':{'name':'n000'}},'priority':1");
+    world_settle();
+    world_wait(world.settings.offer_timeout);
+}
+
+TEST(a_holder_that_cannot_be_given_its_grant_falls_silent_too) {
+    start_deaf_holder();
+    world_reset_batch("r");
+    world_settle();
+    world_wait(SILENCE);
+    assert_contains(condition_of("r", "RolloutStopped", "message"), "n000: its agent is silent");
+
+    string_list_done(&world.absent_agents);
+    world_finish();
+    ck_assert_str_eq(status_of("r"), "complete");
+}
+
+TEST(deletion_does_not_hang_on_a_holder_that_cannot_be_given_its_grant) {
+    start_deaf_holder();
+    world_delete(SHELF_NODEWRIGHTS, "r");
+    world_settle();
+    world_wait(SILENCE);
+
+    ck_assert_ptr_null(world_get(SHELF_NODEWRIGHTS, "r"));
+}
+
 TEST(a_beat_puts_the_deadline_off) {
     start_careful(3, "");
     world_wait(SILENCE - 1);
