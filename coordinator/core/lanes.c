@@ -32,17 +32,27 @@ static const Compartment *compartment_find(const Policy *policy, const char *nam
     return &policy->fallback;
 }
 
-static void lanes_make(Rollout *rollout) {
+/* A NodeWright that the previous operator mirrored has been running under its own UID already. */
+static const Resource *replaced_skyhook(const Pass *pass, const Resource *resource) {
+    if (resource->kind != KIND_NODEWRIGHT ||
+        key_lookup(&resource->metadata.annotations, KIND_NODEWRIGHT, "mirrored-from", NULL))
+        return NULL;
+    return SORTED_FIND(pass->facts->resources[KIND_SKYHOOK], resource->metadata.name);
+}
+
+static void lanes_make(const Pass *pass, Rollout *rollout) {
     const Policy *policy = rollout->policy_missing ? NULL : rollout->policy;
+    const Resource *resource = rollout->resource;
+    const Resource *skyhook = resource->status.rollout.first_seen ? NULL : replaced_skyhook(pass, resource);
 
     compartment_add(rollout, COMPARTMENT_DEFAULT);
     if (policy)
         LIST_FOREACH(compartment, policy->compartments)
             compartment_add(rollout, compartment->name);
 
-    /* A stop must outlast the absence of its policy. */
-    if (rollout->policy_missing || rollout->resource->fault == SPEC_UNREADABLE)
-        LIST_FOREACH(stored, rollout->resource->status.compartments)
+    /* A stop must outlast the absence of its policy, also on its way from a Skyhook. */
+    if (rollout->policy_missing || resource->fault == SPEC_UNREADABLE)
+        LIST_FOREACH(stored, (skyhook ? skyhook : resource)->status.compartments)
             compartment_add(rollout, stored->name);
 
     LIST_FOREACH(status, rollout->next.compartments) {
@@ -103,8 +113,8 @@ static unsigned lane_ceiling(const Rollout *rollout, const Lane *lane) {
     return MIN(ceiling, lane->pace.nodes);
 }
 
-void rollout_divide(Rollout *rollout) {
-    lanes_make(rollout);
+void rollout_divide(const Pass *pass, Rollout *rollout) {
+    lanes_make(pass, rollout);
 
     LIST_FOREACH(lane, rollout->lanes) {
         unsigned matches = 0;
@@ -125,14 +135,6 @@ void rollout_divide(Rollout *rollout) {
         lane->pace.ceiling = lane_ceiling(rollout, lane);
 }
 
-/* A NodeWright that the previous operator mirrored has been running under its own UID already. */
-static const Resource *replaced_skyhook(const Pass *pass, const Resource *resource) {
-    if (resource->kind != KIND_NODEWRIGHT ||
-        key_lookup(&resource->metadata.annotations, KIND_NODEWRIGHT, "mirrored-from", NULL))
-        return NULL;
-    return SORTED_FIND(pass->facts->resources[KIND_SKYHOOK], resource->metadata.name);
-}
-
 static unsigned status_next_order(const ResourceStatus *status) {
     return (unsigned) MAX(status->node_order_offset, 0) + (unsigned) status->node_priority.n;
 }
@@ -149,7 +151,7 @@ static void lane_inherit(const Rollout *rollout, Lane *lane, const ResourceStatu
     }
 
     LIST_FOREACH(slot, rollout->slots)
-        if (slot->lane == lane && slot_inherits_failure(rollout, slot))
+        if ((slot->lane == lane || rollout->policy_missing) && slot_inherits_failure(rollout, slot))
             string_list_add(&failed, slot_node_name(slot));
     if (!old || !old->state.should_stop || failed.n == 0)
         return;

@@ -194,7 +194,7 @@ void pass_survey(Pass *pass);
 void pass_done(Pass *pass);
 
 /* lanes.c: compartments, and the resets of their batch state. */
-void rollout_divide(Rollout *rollout);
+void rollout_divide(const Pass *pass, Rollout *rollout);
 void rollout_take_on(const Pass *pass, Rollout *rollout);
 void rollout_apply_resets(const Pass *pass, Rollout *rollout);
 bool rollout_resets_are_enabled(const Rollout *rollout);

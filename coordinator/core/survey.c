@@ -126,7 +126,7 @@ static void rollout_survey(Pass *pass, Rollout *rollout) {
         slot_survey(pass->facts, rollout, slot);
         rollout->selected += slot->selected;
     }
-    rollout_divide(rollout);
+    rollout_divide(pass, rollout);
 }
 
 static int rollout_compare(const void *a, const void *b) {

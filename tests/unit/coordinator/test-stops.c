@@ -122,6 +122,28 @@ TEST(a_stop_outlasts_the_absence_of_its_policy) {
     ck_assert_str_eq(status_of("r"), "erroring");
 }
 
+TEST(a_stop_passes_from_a_skyhook_to_a_nodewright_that_comes_before_its_policy) {
+    static const char policy[] =
+        CAREFUL ",'compartments':[{'name':'all','selector':{},'budget':{'percent':100},"
+                "'strategy':{'fixed':{'failureThreshold':1}}}]";
+
+    world_start(3);
+    ck_assert_int_eq(facts_put_policy(&world.facts, KIND_SKYHOOK,
+                                      test_json("{'metadata':{'name':'p'},'spec':{%s}}", policy), NULL),
+                     0);
+    world_add_resource(KIND_SKYHOOK, "r", TOOL ",'deploymentPolicy':'p'");
+    world_settle();
+    node_fail("n000");
+    world_settle();
+
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'deploymentPolicy':'p'");
+    world_settle();
+    world_add_policy("p", policy);
+    world_finish();
+    ck_assert_str_eq(condition_of("r", "RolloutStopped", "status"), "True");
+    ck_assert_str_eq(label_of("n001", PREFIX "status_r"), "waiting");
+}
+
 TEST(a_failure_that_stops_nothing_is_named_and_recovers_the_same_way) {
     start_careful(2, "");
     node_succeed("n000");
