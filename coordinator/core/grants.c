@@ -107,7 +107,8 @@ static bool slot_batch_is_open(const Slot *slot) {
 }
 
 static bool slot_may_work(const Pass *pass, const Rollout *rollout, const Slot *slot) {
-    return rollout_may_start(pass, rollout) && rollout->grantable && slot_batch_is_open(slot);
+    return rollout_may_start(pass, rollout) && rollout->grantable && slot_batch_is_open(slot) &&
+           !slot->queued;
 }
 
 /* An admission that must not be used is spent by raising the serial, so that no late write can use it either.
@@ -129,7 +130,7 @@ static void slot_use_admission(const Pass *pass, const Rollout *rollout, Slot *s
 
 static bool offer_is_void(Pass *pass, const Rollout *rollout, const Slot *slot) {
     return !rollout_may_start(pass, rollout) || slot_is_leaving(rollout, slot) || bar_blocks(slot->bar) ||
-           host_is_quiet_for(pass, slot->host, pass->facts->settings->offer_timeout);
+           slot->queued || host_is_quiet_for(pass, slot->host, pass->facts->settings->offer_timeout);
 }
 
 static void grant_change_mode(Slot *slot, GrantMode mode) {
@@ -160,7 +161,7 @@ static void slot_steer(Pass *pass, const Rollout *rollout, Slot *slot) {
             slot_release(rollout, slot);
     } else if (rollout->paused) {
         grant_change_mode(slot, GRANT_PAUSE);
-    } else if (rollout->disabled || host_is_ignored(slot->host)) {
+    } else if (rollout->disabled || host_is_ignored(slot->host) || slot->queued) {
         grant_change_mode(slot, GRANT_FINISH);
     } else if (slot->selected && grant->revision && !grant_is_current(rollout, grant) &&
                slot->standing == STANDING_WORKING && slot_may_work(pass, rollout, slot)) {
@@ -269,7 +270,32 @@ static void slot_grant(Pass *pass, const Rollout *rollout, Slot *slot) {
     }
 }
 
+/* The node has a place and no cordon, and will not go down without a new grant. */
+static bool slot_is_in_service(const Rollout *rollout, const Slot *slot) {
+    if (slot->hold || !slot->selected || (slot->grant && grant_is_current(rollout, slot->grant)))
+        return false;
+    return slot->standing == STANDING_WORKING || slot->standing == STANDING_FAILED ||
+           slot->standing == STANDING_PARKED;
+}
+
+/* Places can outnumber the ceiling: it was lowered, or a node is no longer ignored. Their holders then take
+ * turns. */
+static void rollout_queue_holders(const Pass *pass, Rollout *rollout) {
+    if (!rollout_may_start(pass, rollout))
+        return;
+
+    LIST_FOREACH(slot, rollout->slots)
+        slot->payer->down += slot->charged && !slot_is_in_service(rollout, slot);
+
+    LIST_FOREACH(slot, rollout->slots)
+        if (slot->standing == STANDING_WORKING && slot_is_in_service(rollout, slot)) {
+            slot->queued = slot->payer->down >= MAX(slot->payer->pace.ceiling, 1U);
+            slot->payer->down++;
+        }
+}
+
 void rollout_grant(Pass *pass, Rollout *rollout) {
+    rollout_queue_holders(pass, rollout);
     LIST_FOREACH(slot, rollout->slots)
         if (slot->host->contact && !slot->host->contact->fault)
             slot_grant(pass, rollout, slot);

@@ -88,6 +88,7 @@ typedef struct Lane {
     unsigned charged;
     unsigned failed; /* Of those charged. */
     unsigned moving; /* Admitted, working or settling. */
+    unsigned down;   /* Charged and out of service, or about to be. */
 } Lane;
 
 typedef struct Slot {
@@ -115,6 +116,7 @@ typedef struct Slot {
     Status status;
     bool charged;
     bool retry_due; /* It failed before the last reset. */
+    bool queued;    /* It holds a place beyond the ceiling, and must not go down yet. */
     bool complete;
     bool released; /* The resource is being deleted and is finished with the node. */
 } Slot;

@@ -98,6 +98,12 @@ static Rank slot_wait(const Pass *pass, const Rollout *rollout, const Slot *slot
         return RANK_QUEUED;
     if (!slot->charged)
         return queue_wait(slot->lane, wait);
+    if (slot->queued) {
+        wait_set(wait, "WaitingForPlace",
+                 "more nodes hold a place than compartment %s allows, so they take turns",
+                 slot->payer->status->name);
+        return RANK_QUEUED;
+    }
 
     wait_set(wait, WAIT_GRANT, "has a place, and is about to get its grant");
     return RANK_AT_WORK;

@@ -217,6 +217,43 @@ TEST(an_edit_goes_first_to_those_that_hold_a_place) {
     ck_assert_uint_eq(world.most_down, 1);
 }
 
+TEST_LOOP(holders_that_are_still_in_service_keep_to_a_lowered_budget, 2) {
+    world_start(3);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_settle();
+    for (unsigned i = 0; i < 3; i++) {
+        world_annotate(node_name(i), PREFIX "cordon_r", NULL);
+        if (_i)
+            node_fail(node_name(i));
+    }
+    world_settle();
+
+    world_patch(SHELF_NODEWRIGHTS, "r",
+                "{'spec':{'interruptionBudget':{'count':1},'packages':{'tool':{'version':'1.0.1'}}}}");
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "n000");
+    assert_contains(condition_of("r", "Waiting", "message"), "n001, n002: more nodes hold a place");
+    ck_assert_str_eq(world_finish(), "1 1 1");
+    ck_assert_str_eq(status_of("r"), "complete");
+}
+
+TEST(a_failed_node_that_was_ignored_does_not_go_down_beside_its_replacement) {
+    world_start(2);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'count':1}");
+    world_settle();
+    node_fail("n000");
+    world_annotate("n000", PREFIX "cordon_r", NULL);
+    world_patch(SHELF_NODES, "n000", "{'metadata':{'labels':{'" PREFIX "ignore':'true'}}}");
+    world_settle();
+
+    world_patch(SHELF_NODES, "n000", "{'metadata':{'labels':{'" PREFIX "ignore':null}}}");
+    world_reset_batch("r");
+    world_settle();
+    world_wait(USEC_PER_MINUTE);
+    ck_assert_str_eq(world_working_text(), "n001");
+    ck_assert_str_eq(world_finish(), "1 1");
+}
+
 TEST(an_edit_that_leaves_nodes_complete_needs_no_grant) {
     start(2, TOOL);
     world_finish();
