@@ -287,6 +287,8 @@ char *slot_describe_failure(const Slot *slot) {
     const Report *report = slot->host->report;
     char *text = NULL;
 
+    if (slot->bar == BAR_AGENT_FAULT)
+        return xasprintf("its agent's report cannot be used: %s", strempty(slot->bar_detail));
     if (slot->standing == STANDING_SILENT && !slot->grant && !slot->hold &&
         !(slot->report && slot->report->holds_place))
         return xstrdup("its work is done, but the Node has not become Ready in that boot");

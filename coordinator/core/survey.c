@@ -1,6 +1,10 @@
 /* Joins the facts: which resources count, which nodes they select, and what each node has of each. */
 #include "coordinator/core/pass.h"
 
+static bool grant_has_ended(const Assignment *assignment) {
+    return assignment->status.finished && assignment->status.serial >= assignment->spec.serial;
+}
+
 static void host_survey(const FleetFacts *facts, const Node *node, Host *host) {
     const Contact *contact = SORTED_FIND(facts->contacts, node->metadata.name);
 
@@ -14,7 +18,7 @@ static void host_survey(const FleetFacts *facts, const Node *node, Host *host) {
     if (!streq(report->node_uid, node->metadata.uid) || streq(report->wait.reason, WAIT_RECORD))
         return;
     host->report = report;
-    host->idle = report->finished && report->serial >= contact->assignment.spec.serial;
+    host->idle = grant_has_ended(&contact->assignment);
 }
 
 static const Admission *admission_find(const Rollout *rollout, const Host *host) {
@@ -40,7 +44,8 @@ static void slot_find_parts(const Rollout *rollout, Slot *slot) {
     LIST_FOREACH(place, spec->places)
         if (streq(place->resource, rollout->name))
             slot->place = place;
-    if (!host->idle && spec->grant && streq(spec->grant->resource, rollout->name))
+    if (!grant_has_ended(&host->contact->assignment) && spec->grant &&
+        streq(spec->grant->resource, rollout->name))
         slot->grant = spec->grant;
     if (host->report)
         slot->report = report_find(host->report, rollout->name);

@@ -113,6 +113,25 @@ TEST(an_unreadable_report_blocks_only_its_node) {
                     "n000: its agent's report cannot be used: status.dueAfter");
 }
 
+TEST_LOOP(an_unusable_record_is_named_and_takes_a_place_only_from_a_node_at_work, 2) {
+    bool at_work = _i;
+
+    world_start(2);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'count':1}");
+    world_settle();
+    if (!at_work)
+        node_succeed("n000");
+    world_settle();
+    world_patch(SHELF_ASSIGNMENTS, "n000",
+                "{'status':{'waiting':{'reason':'" WAIT_RECORD "','message':'damaged'}}}");
+    world_settle();
+    world_wait(world.settings.offer_timeout);
+
+    ck_assert_str_eq(label_of("n000", PREFIX "status_r"), at_work ? "erroring" : "blocked");
+    assert_contains(condition_of("r", at_work ? "BudgetExhausted" : "Waiting", "message"),
+                    "n000: its agent's report cannot be used: damaged");
+}
+
 TEST(what_an_agent_waits_for_reaches_the_status) {
     world_start(2);
     world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
