@@ -125,6 +125,10 @@ class Rollout:
         return wait_for(f"{self.name} to be {value}", self.status,
                         lambda seen: seen.get("status") == value, timeout, interval=0.1)
 
+    def wait_until(self, accepts, timeout=ROLLOUT_TIMEOUT):
+        """Returns the first status that the function accepts."""
+        return wait_for(f"the status of {self.name}", self.status, accepts, timeout, interval=0.1)
+
     def edit(self, package, **fields):
         """Merges fields into one of spec.packages."""
         return self.patch({"spec": {"packages": {package: fields}}})
