@@ -344,6 +344,19 @@ def test_runbooks_and_the_previous_plugin_work_by_editing_node_keys(fleet):
     rollout.wait_for_status("complete")
     assert bystander.runs() == []
 
+    # A deletion forced by removing the finalizer, on a node that has its reboot ahead.
+    bystander.set_flag("hold")
+    forced = fleet.roll_out("forced", nodes=[bystander], packages={
+        "kernel": fleet.package("kernel", {"config": "wait_while hold"}, interrupt=REBOOT)})
+    bystander.wait_for_step("config")
+    fleet.coordinator.stop()
+    forced.patch({"metadata": {"finalizers": None}})
+    forced.delete()
+    bystander.clear_flag("hold")
+    fleet.coordinator.start()
+    wait_for("the cordon to be lifted", lambda: not bystander.is_cordoned())
+    assert bystander.boot_count() == 1
+
 
 def test_a_skyhook_rolls_out_under_its_own_keys_until_a_nodewright_replaces_it(fleet):
     slow, *others = fleet.nodes
