@@ -63,7 +63,7 @@ static void coordinator_on_election(bool leading, void *userdata) {
                                      coordinator_on_change, coordinator);
 }
 
-/* Returns 1 if it was leading when it was told to end. */
+/* Returns 1 if it may hold the Lease when it is told to end. */
 static int coordinator_serve(Coordinator *coordinator, const KubeConfig *config, Error *err) {
     _cleanup_(sd_event_unrefp) sd_event *event = NULL;
 
@@ -78,13 +78,13 @@ static int coordinator_serve(Coordinator *coordinator, const KubeConfig *config,
                      coordinator->options->lease_duration, coordinator_on_election, coordinator);
 
     r = sd_event_loop(event);
-    bool leading = coordinator->cache;
+    bool claimed = election_is_claimed(coordinator->election);
 
     coordinator_on_election(false, coordinator);
     election_free(coordinator->election);
     timer_done(&coordinator->pass_timer);
     kube_client_free(coordinator->client);
-    return r < 0 ? error_from(err, r, "running the event loop") : leading;
+    return r < 0 ? error_from(err, r, "running the event loop") : claimed;
 }
 
 int coordinator_run(const CoordinatorOptions *options, Error *err) {

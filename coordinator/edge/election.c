@@ -25,6 +25,7 @@ struct Election {
     usec_t seen_at; /* When its version last changed. */
     bool fresh;     /* It is the answer to our own write, so the next needs no read. */
 
+    bool claimed; /* We have written our name, and seen no other since. */
     usec_t asked_at;
     usec_t won_until; /* 0 unless leading. */
 };
@@ -41,6 +42,10 @@ char *election_identity(void) {
 
 bool election_is_won(const Election *election) {
     return clock_now(CLOCK_MONOTONIC) < election->won_until;
+}
+
+bool election_is_claimed(const Election *election) {
+    return election->claimed;
 }
 
 static void election_on_expiry(void *userdata) {
@@ -131,6 +136,7 @@ static void election_write(Election *election) {
     json_put(lease, "spec.renewTime", json_string(now.text));
     json_put(lease, "spec.leaseDurationSeconds", json_integer((json_int_t) seconds));
 
+    election->claimed = true;
     election_call(
         election,
         (KubeCall){ old ? KUBE_UPDATE : KUBE_CREATE, .name = old ? LEASE_NAME : NULL, .body = lease },
@@ -152,7 +158,8 @@ static void election_on_read(const KubeReply *reply, void *userdata) {
     usec_t free_at = usec_add(election->seen_at, (usec_t) MAX(seconds, 0) * USEC_PER_SEC);
     usec_t now = clock_now(CLOCK_MONOTONIC);
 
-    if (!streq(holder, election->identity))
+    election->claimed = streq(holder, election->identity);
+    if (!election->claimed)
         election_on_expiry(election);
 
     if (isempty(holder) || streq(holder, election->identity) || now >= free_at)

@@ -21,6 +21,9 @@ void election_free(Election *election);
 /* Reads the clock, so it is right even when the process has been stopped and its timers are yet to fire. */
 bool election_is_won(const Election *election);
 
+/* Whether the Lease may have our name in it. That is so before the answer to our write has come. */
+bool election_is_claimed(const Election *election);
+
 /* Gives the Lease up if it is ours, so that another leads at once. Blocks briefly: it is for the way out. */
 void election_resign(const KubeConfig *config, const char *program, const char *namespace,
                      const char *identity);
