@@ -57,6 +57,9 @@ static bool reboot_is_announced(Pass *pass, const Progress *progress, const Entr
 
     if (facts->api_wait.reason)
         pass_wait(pass, facts->api_wait.reason, "%s", facts->api_wait.message);
+    else if (!facts->assignment)
+        pass_wait(pass, WAIT_GRANT,
+                  "the reboot waits for this node's NodeAssignment, which has not been seen");
     return false;
 }
 

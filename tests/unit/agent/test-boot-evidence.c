@@ -215,6 +215,18 @@ TEST(steps_wait_for_the_kubelet_after_a_boot_but_not_for_ever) {
     assert_trace(world, "a:post-interrupt release");
 }
 
+TEST(no_reboot_is_asked_for_that_the_cluster_has_not_heard_of) {
+    World *world = world_new();
+
+    world->held = "a:config";
+    world_grant(world, REBOOTING);
+    world->api_down = true;
+    world_end_held(world, OUTCOME_SUCCEEDED);
+    world_run(world);
+    assert_trace(world, "drain a:apply a:config");
+    assert_contains(world->decision.wait.message, "NodeAssignment");
+}
+
 TEST(post_interrupt_needs_no_api_server) {
     World *world = world_new();
 
