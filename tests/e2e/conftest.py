@@ -28,11 +28,17 @@ def lab():
 
 
 @pytest.fixture
-def fleet(lab):
-    reset(lab)
+def fleet(lab, request):
+    reset(lab, 1 if "node" in request.fixturenames else None)
     lab.history = History(lab.api)
     yield lab
     lab.history.stop()
+
+
+@pytest.fixture
+def node(fleet):
+    """A test that asks for this gets a fleet of one."""
+    return fleet.nodes[0]
 
 
 @pytest.hookimpl(hookwrapper=True)

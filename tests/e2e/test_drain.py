@@ -113,8 +113,7 @@ def test_a_drain_evicts_what_it_should_and_waits_until_that_has_gone(fleet):
     assert not node.is_cordoned() and not annotation(node.get(), "drainStart_tune")
 
 
-def test_a_blocked_drain_times_out_with_no_reboot_and_goes_on_once_the_pods_leave(fleet):
-    node = fleet.nodes[0]
+def test_a_blocked_drain_times_out_with_no_reboot_and_goes_on_once_the_pods_leave(fleet, node):
     fleet.run_pod("bare", node)
     run_workload(fleet, "ReplicaSet", "scratch", node, volumes=EMPTY_DIR)
     run_workload(fleet, "DaemonSet", "daemon", node, linger=600)
@@ -307,8 +306,7 @@ def withhold(fleet):
     change(None)
 
 
-def test_a_drain_that_may_not_list_or_evict_pods_stops_and_says_so(fleet, withhold):
-    node = fleet.nodes[0]
+def test_a_drain_that_may_not_list_or_evict_pods_stops_and_says_so(fleet, node, withhold):
     fleet.run_pod("web", node)
     withhold("pods")
     rollout = fleet.roll_out("tune", gated_package(fleet, interrupt=REBOOT), nodes=[node])

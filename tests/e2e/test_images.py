@@ -395,8 +395,7 @@ def test_a_policy_that_demands_a_signature_refuses_before_any_request(host, serv
     host.pulls(f"{registry.HOST}/tuned:1")
 
 
-def test_the_pull_secret_opens_a_private_registry(fleet, private_registry):
-    node = fleet.nodes[0]
+def test_the_pull_secret_opens_a_private_registry(fleet, node, private_registry):
     fleet.api.create({
         "apiVersion": "v1", "kind": "Secret", "type": "kubernetes.io/dockerconfigjson",
         "metadata": {"name": "pull", "namespace": layout.NAMESPACE},

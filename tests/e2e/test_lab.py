@@ -48,8 +48,7 @@ def test_nodes_are_separate_hosts_that_cannot_change_the_kernel(fleet):
             assert node.sh(f"findmnt -no VFS-OPTIONS -T {path} | tail -1").startswith("ro,")
 
 
-def test_a_reboot_and_a_crash_give_new_boot_ids_and_keep_the_disk(fleet):
-    node = fleet.nodes[0]
+def test_a_reboot_and_a_crash_give_new_boot_ids_and_keep_the_disk(fleet, node):
     node.sh("echo kept >/var/kept; touch /run/lost; systemctl is-system-running --wait")
     node.reboot()
     node.sh("systemctl is-system-running --wait; journalctl --sync")
@@ -67,8 +66,7 @@ def test_a_reboot_and_a_crash_give_new_boot_ids_and_keep_the_disk(fleet):
     assert node.journal(_BOOT_ID=second)
 
 
-def test_a_node_that_powers_off_stays_down(fleet):
-    node = fleet.nodes[0]
+def test_a_node_that_powers_off_stays_down(fleet, node):
     node.shut_down()
     result = lab_command("exec", node.name, "true")
     assert result.returncode == 1 and "node-1 is down" in result.stderr
@@ -145,8 +143,7 @@ def test_history_sees_states_that_did_not_last(fleet):
     assert fleet.history.ever_cordoned() == {"node-1", "node-2"}
 
 
-def test_steps_trace_their_runs_and_notice_an_overlap(fleet):
-    node = fleet.nodes[0]
+def test_steps_trace_their_runs_and_notice_an_overlap(fleet, node):
     write_package(node.disk.path("/opt/probe"), "probe", "1.0.0",
                   {"apply": "if first_run; then wait_while hold; exit 3; fi"})
     step = ["bash", "/opt/probe/skyhook_dir/apply.sh"]
@@ -191,8 +188,7 @@ def test_a_reset_leaves_nothing_of_a_test(fleet):
     assert fleet.coordinator.pid()
 
 
-def test_a_reimaged_node_is_a_new_machine_behind_the_same_node_object(fleet):
-    node = fleet.nodes[0]
+def test_a_reimaged_node_is_a_new_machine_behind_the_same_node_object(fleet, node):
     uid, machine_id = node.get()["metadata"]["uid"], node.machine_id()
     node.configure_agent(RETRY_DELAY="7s")
     assert "RETRY_DELAY=7s" in node.read("/etc/nodewright/agent.env")

@@ -11,11 +11,6 @@ STEPS = {"apply": "", "config": "", "post-interrupt": "", "upgrade": "", "uninst
 SHOW_CONFIG = 'cat "$SKYHOOK_DIR"/configmaps/* >>/seen; echo >>/seen'
 
 
-@pytest.fixture
-def node(fleet):
-    return fleet.nodes[0]
-
-
 def install_services(node, *names):
     for name in names:
         node.write(f"/etc/systemd/system/{name}.service",

@@ -9,11 +9,6 @@ from harness.reboots import AFTER_REBOOT, BEFORE_REBOOT, reboot_package
 UNIT_FILE = "/etc/systemd/system/nodewright-apply.service"
 
 
-@pytest.fixture
-def node(fleet):
-    return fleet.nodes[0]
-
-
 def leave_cluster(node):
     node.sh("systemctl disable --now nodewright-agent; rm /etc/nodewright/kubeconfig")
 

@@ -5,8 +5,6 @@ import json
 import re
 from pathlib import Path
 
-import pytest
-import yaml
 
 from harness import wait_for
 from harness.fleet import Rollout
@@ -19,11 +17,6 @@ LOGS = "/var/log/skyhook/demo"
 TIME = r"\d{4}-\d\d-\d\d-\d{6}\.\d{9}"
 SECRET = "hunter2-first-line\nhunter2-second-line"
 TOKEN = {"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "tool", "key": "token"}}}
-
-
-@pytest.fixture
-def node(fleet):
-    return fleet.nodes[0]
 
 
 def create_secret(fleet):

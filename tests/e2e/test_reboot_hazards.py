@@ -11,11 +11,6 @@ from harness.reboots import (AFTER_REBOOT, BEFORE_REBOOT, assert_installed_with_
 RECORD = "/var/lib/nodewright/record.json"
 
 
-@pytest.fixture
-def node(fleet):
-    return fleet.nodes[0]
-
-
 def roll_out(fleet, node, steps=None, **fields):
     return fleet.roll_out("tune", reboot_package(fleet, steps, **fields), nodes=[node])
 

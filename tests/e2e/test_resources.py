@@ -60,8 +60,7 @@ def test_resources_run_by_priority_then_name_and_wait_for_a_node_or_for_all(flee
     assert outside.runs(package="alpha")[0].start > slow.runs(package="beta")[-1].end
 
 
-def test_a_pause_stops_a_stage_and_holds_later_resources_and_a_disable_does_neither(fleet):
-    node = fleet.nodes[0]
+def test_a_pause_stops_a_stage_and_holds_later_resources_and_a_disable_does_neither(fleet, node):
     hold(node)
     packages = gated_package(fleet, steps={"post-interrupt": ""}, gracefulShutdown="100ms")
     rollout = fleet.roll_out("tune", packages, nodes=[node], priority=10)
@@ -159,8 +158,7 @@ def test_the_runtime_required_taint_goes_node_by_node_or_becomes_a_lasting_cordo
     assert not inspected.is_cordoned() and awaits_runtime(unselected.get())
 
 
-def test_with_reapply_on_reboot_a_rebooted_node_is_tainted_until_it_has_its_packages_again(fleet):
-    node = fleet.nodes[0]
+def test_with_reapply_on_reboot_a_rebooted_node_is_tainted_until_it_has_its_packages_again(fleet, node):
     node.configure_agent(REAPPLY_ON_REBOOT="true")
     fleet.coordinator.stop()
     fleet.coordinator.start("--reapply-on-reboot=true")
@@ -235,8 +233,7 @@ def test_deleting_a_failing_rollout_ends_its_retries_and_lifts_its_cordons(fleet
     assert len(retrying.runs()) == attempts and len(stuck.runs("config")) == 1
 
 
-def test_an_earlier_resource_can_repair_a_node_on_which_a_later_one_has_failed(fleet):
-    node = fleet.nodes[0]
+def test_an_earlier_resource_can_repair_a_node_on_which_a_later_one_has_failed(fleet, node):
     node.configure_agent(JOB_BACKOFF_LIMIT=0)
     failed = fleet.roll_out("tune", gated_package(fleet, steps={"config": "test -e /etc/repaired"}),
                             nodes=[node], interruptionBudget={"count": 1})

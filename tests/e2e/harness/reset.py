@@ -16,10 +16,13 @@ KINDS = [
 ]
 
 
-def reset(fleet):
+def reset(fleet, node_count=None):
+    """With a count, the other nodes stay off and out of `fleet.nodes`, which saves their boots."""
     for replica in Cgroup().path.glob("coordinator*"):
         Cgroup(replica.name).destroy()
-    in_parallel(_wipe, fleet.nodes)
+    every_node = fleet.find_nodes()
+    in_parallel(_wipe, every_node[:max(len(fleet.nodes), node_count or len(every_node))])
+    fleet.nodes = every_node[:node_count]
     wait_for("the last test's objects to go", lambda: _delete_objects(fleet.api),
              lambda found: not found, interval=0)
     fleet.api.delete("Lease", None, layout.NAMESPACE)

@@ -22,8 +22,10 @@ class Cluster:
         self.api = kube.Client()
         self.registry = Registry()
         self.coordinator = coordinator.Coordinator()
-        count = len(os.listdir(layout.NODES))
-        self.nodes = [self.node_class(f"node-{n + 1}") for n in range(count)]
+        self.nodes = self.find_nodes()
+
+    def find_nodes(self):
+        return [self.node_class(f"node-{n + 1}") for n in range(len(os.listdir(layout.NODES)))]
 
     def node(self, name):
         for node in self.nodes:
