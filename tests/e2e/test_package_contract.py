@@ -3,6 +3,8 @@
 import base64
 import json
 import re
+import yaml
+
 from pathlib import Path
 
 
