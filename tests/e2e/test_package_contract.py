@@ -3,10 +3,9 @@
 import base64
 import json
 import re
-import yaml
-
 from pathlib import Path
 
+import yaml
 
 from harness import wait_for
 from harness.fleet import Rollout
