@@ -59,9 +59,8 @@ static void errands_cancel_unneeded(Errands *errands, const Needs *needs) {
 
 void errands_done(Errands *errands) {
     errands_cancel_unneeded(errands, &(Needs){});
-    free(errands->packages.items);
-    free(errands->purpose);
-    *errands = (Errands){ .context = errands->context };
+    free(TAKE_PTR(errands->packages.items));
+    string_set(&errands->purpose, NULL);
 }
 
 void errands_spend(Errands *errands, const char *package) {
