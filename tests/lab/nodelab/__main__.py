@@ -11,6 +11,7 @@ from .util import LabError, say
 USAGE = """\
 usage: lab up [--nodes N]      start node-1..N (default 3) with this build; replaces a running lab
        lab kubectl ARGS...     run kubectl as the cluster's administrator
+       lab helm ARGS...        run helm likewise
        lab exec NODE CMD...    run a command as root in a node
        lab push DIR NAME:TAG   push DIR as a package image, and print the value for `image:`
        lab crash NODE          kill a node with no shutdown, and boot it again
@@ -41,6 +42,9 @@ def main(args):
         case ["kubectl", *rest]:
             cluster.attach()
             become(control_plane.kubectl_command(*rest))
+        case ["helm", *rest]:
+            cluster.attach()
+            become(control_plane.helm_command(*rest))
         case ["exec", name, "--", *argv] | ["exec", name, *argv] if argv:
             become(cluster.attach().node(name).command(argv))
         case ["push", directory, reference]:

@@ -98,12 +98,22 @@ def log_in_service_account(api, name):
     pki.store_credentials(name, reply["status"]["token"])
 
 
-def kubectl_command(*args):
-    """Returns a command that runs kubectl as the administrator, with this build's plugin."""
+def _admin_command(program, *args):
     return network.command(network.CONTROL, [
         "sh", "-c", 'PATH=$0:$PATH exec env "$@"', f"{layout.BUILD}:{layout.BIN}",
         f"KUBECONFIG={pki.kubeconfig_path('admin')}", f"KUBECACHEDIR={layout.STATE}/kubectl",
-        "NO_PROXY=*", "no_proxy=*", layout.BIN / "kubectl", *args])
+        "NO_PROXY=*", "no_proxy=*", layout.BIN / program, *args])
+
+
+def kubectl_command(*args):
+    """Returns a command that runs kubectl as the administrator, with this build's plugin."""
+    return _admin_command("kubectl", *args)
+
+
+def helm_command(*args):
+    """Returns a command that runs helm as the administrator, with none of the user's own set-up."""
+    homes = [f"HELM_{home}_HOME={layout.STATE}/helm" for home in ("CACHE", "CONFIG", "DATA")]
+    return ["env", *homes, *_admin_command("helm", *args)]
 
 
 def audit_events():

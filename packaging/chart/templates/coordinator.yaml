@@ -1,0 +1,100 @@
+{{- $values := .Values.controllerManager | default dict }}
+{{- $replicas := dig "replicas" 2 $values | int }}
+{{- $variables := dict
+      "runtimeRequiredTaint" "RUNTIME_REQUIRED_TAINT"
+      "legacyCleanupDelay" "LEGACY_CLEANUP_DELAY" }}
+{{- $settings := include "nodewright.settings" (dict "root" . "variables" $variables "overrides" (.Values.coordinator).settings) | fromJson }}
+{{- $taintKey := $settings.RUNTIME_REQUIRED_TAINT | default "nodewright.nvidia.com" | regexFind "^[^=:]+" -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- /* Not the name of NVIDIA's Deployment, whose selector an upgrade could not change. */}}
+  name: nodewright-coordinator
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "nodewright.labels" . | nindent 4 }}
+spec:
+  replicas: {{ $replicas }}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: nodewright-coordinator
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: nodewright-coordinator
+        {{- include "nodewright.labels" . | nindent 8 }}
+    spec:
+      serviceAccountName: nodewright-coordinator
+      {{- if .Values.useHostNetwork }}
+      hostNetwork: true
+      {{- end }}
+      nodeSelector: {{- merge (dict "kubernetes.io/os" "linux") ($values.selectors | default dict) | toYaml | nindent 8 }}
+      affinity:
+        {{- with ($values.nodeAffinity).matchExpressions }}
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions: {{- toYaml . | nindent 14 }}
+        {{- end }}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - weight: 100
+            podAffinityTerm:
+              topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/name: nodewright-coordinator
+      {{- /* Only the coordinator lifts the runtime-required taint, which every node may carry. */}}
+      tolerations:
+      {{- range list $taintKey "skyhook.nvidia.com" | uniq }}
+      - {key: {{ quote . }}, operator: Exists}
+      {{- end }}
+      {{- with $values.tolerations }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+      {{- with include "nodewright.pullSecrets" . | fromJsonArray }}
+      imagePullSecrets: {{- toYaml . | nindent 6 }}
+      {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+      - name: coordinator
+        {{- include "nodewright.image" . | nindent 8 }}
+        command: [/opt/nodewright/bin/nodewright-coordinator]
+        env:
+        - name: NAMESPACE
+          valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+        {{- range $name, $value := $settings }}
+        {{- /* The kubelet would expand $(NAME). */}}
+        - {name: {{ quote $name }}, value: {{ replace "$" "$$" $value | quote }}}
+        {{- end }}
+        {{- with ($values.manager).resources }}
+        resources: {{- toYaml . | nindent 10 }}
+        {{- end }}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+        terminationMessagePolicy: FallbackToLogsOnError
+
+{{- /* A budget that spares no replica would hold the drain of its node for ever, so there is none then. */}}
+{{- $least := ($values.podDisruptionBudget | default dict).minAvailable | default 0 | toString }}
+{{- $count := trimSuffix "%" $least | int }}
+{{- $kept := hasSuffix "%" $least | ternary (div (add (mul $count $replicas) 99) 100) $count | int }}
+{{- if and (gt $kept 0) (lt $kept $replicas) }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: nodewright-coordinator
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "nodewright.labels" . | nindent 4 }}
+spec:
+  minAvailable: {{ $kept }}
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: nodewright-coordinator
+{{- end }}

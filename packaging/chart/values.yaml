@@ -1,0 +1,64 @@
+# docs/configuration.md explains each value, and lists those of NVIDIA's chart that have no effect.
+
+# What `make image` builds, where you pushed it. Both the coordinator and the agent come from it.
+image:
+  repository: ""
+  tag: "" # The chart's appVersion, if empty.
+  digest: "" # Wins over the tag.
+  pullPolicy: IfNotPresent
+
+# A dockerconfigjson Secret in the release's namespace, for that image and for packages.
+imagePullSecret: ""
+
+agent:
+  # https://host:port, for clusters whose hosts cannot reach the API server by its service IP.
+  apiServer: ""
+  # More of the agent's variables, such as BOOT_WAIT or HTTPS_PROXY. They win over manager.env.
+  settings: {}
+  # Which hosts get an agent. Linux is implied.
+  nodeSelector: {}
+  # How many hosts change their agent at once in an upgrade.
+  maxUnavailable: 10%
+  # Of the pod that installs the agent, which itself runs outside it.
+  resources:
+    requests: {cpu: 5m, memory: 16Mi}
+  # Take the agent off every host. Packages stay.
+  uninstall: false
+
+# The coordinator, and the settings that it shares with the agents, under the names in NVIDIA's chart.
+controllerManager:
+  replicas: 2
+  podDisruptionBudget:
+    minAvailable: 1
+  tolerations: []
+  selectors: {}
+  nodeAffinity:
+    matchExpressions: []
+  serviceAccount:
+    annotations: {}
+  manager:
+    resources:
+      requests: {cpu: 50m, memory: 64Mi}
+    env:
+      runtimeRequiredTaint: nodewright.nvidia.com=runtime-required:NoSchedule
+      reapplyOnReboot: "false"
+      copyDirRoot: /var/lib/skyhook
+      agentLogRoot: /var/log/skyhook
+      jobStageTimeout: 1h
+      jobBackoffLimit: "3"
+      legacyCleanupDelay: 24h
+      logLevel: info
+
+coordinator:
+  # More of the coordinator's variables, such as READY_TIMEOUT. They win over manager.env.
+  settings: {}
+
+# For the coordinator's pods.
+useHostNetwork: false
+
+# ClusterRoles to bind people to.
+rbac:
+  createNodeWrightViewerRole: false
+  createNodeWrightEditorRole: false
+  createSkyhookViewerRole: false
+  createSkyhookEditorRole: false
