@@ -1,4 +1,6 @@
 # make          the binaries, in build/
+# make install  the binaries, the unit and the man pages, under DESTDIR and PREFIX; `make uninstall` undoes it
+# make deb      a Debian package for hosts, in build/
 # make test     unit and end-to-end tests (needs root, for the lab)
 # make unit     unit tests alone, under ASan and UBSan; CK_RUN_SUITE=name picks one file's
 # make lint     formatting and static checks; FILES=... narrows them
@@ -16,6 +18,8 @@ COMMON_LIBS      := libcurl jansson libsystemd libcrypto yaml-0.1 libcap
 AGENT_LIBS       := $(COMMON_LIBS) libarchive
 COORDINATOR_LIBS := $(COMMON_LIBS)
 TEST_LIBS        := $(AGENT_LIBS) check libssl
+
+PKG_CONFIG ?= pkg-config
 
 CFLAGS   ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS  ?= -Wl,-z,relro,-z,now
@@ -61,7 +65,7 @@ build/libcommon.a: $(call objects,obj,$(COMMON))
 
 define link
 	@echo "  LINK  $@"
-	@$(CC) $1 -o $@ $^ -Wl,--as-needed $$(pkg-config --libs $2)
+	@$(CC) $1 -o $@ $^ -Wl,--as-needed $$($(PKG_CONFIG) --libs $2)
 endef
 
 build/nodewright-agent: $(call objects,obj,$(AGENT)) build/libcommon.a
@@ -107,4 +111,5 @@ format: | lint-tools
 clean:
 	rm -rf build
 
+include packaging/install.mk
 -include $(call find,build/obj build/test,*.d)
