@@ -3,6 +3,7 @@
 #include "agent/image/fault.h"
 #include "agent/image/manifest.h"
 #include "agent/image/transfer.h"
+#include "common/http/authorities.h"
 #include "common/util/file.h"
 
 #define CONNECT_TIMEOUT_SEC 15L
@@ -29,9 +30,9 @@ void transfer_reply_done(TransferReply *reply) {
 /* libcurl takes one bundle, so the system's goes in front of the source's own. */
 static int authorities_set(CURL *curl, const StringList *files, Error *err) {
     _cleanup_free_ char *bundle = NULL;
-    const char *system_file = NULL;
+    const char *system_file = authorities_system_file();
 
-    if (curl_easy_getinfo(curl, CURLINFO_CAINFO, &system_file) == CURLE_OK && system_file)
+    if (system_file)
         (void) file_read(system_file, CA_FILE_SIZE_MAX, &bundle, NULL, NULL);
 
     LIST_FOREACH(file, *files) {
@@ -64,6 +65,7 @@ int transfer_open(const Source *source, CURL **ret, Error *err) {
     (void) curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, source->skip_verify ? 0L : 2L);
     (void) curl_easy_setopt(curl, CURLOPT_SSLCERT, source->certificate_file);
     (void) curl_easy_setopt(curl, CURLOPT_SSLKEY, source->key_file);
+    authorities_trust_system(curl);
 
     int r = source->ca_files.n > 0 ? authorities_set(curl, &source->ca_files, err) : 0;
     if (r < 0)

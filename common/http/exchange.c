@@ -1,6 +1,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+#include "common/http/authorities.h"
 #include "common/http/exchange.h"
 
 #define CONNECT_TIMEOUT_SEC 10L
@@ -119,7 +120,8 @@ static int exchange_set_tls(HttpExchange *exchange, const HttpRequest *request, 
     if (request->authority) {
         (void) curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
         (void) curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
-    }
+    } else
+        authorities_trust_system(curl);
     (void) curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long) CURL_SSLVERSION_TLSv1_2);
 
     CURLcode code = set_pem(curl, CURLOPT_CAINFO_BLOB, request->authority);
