@@ -32,6 +32,7 @@ typedef struct Host {
     bool shutting_down;
     char *starting_unit; /* The network, runtime or kubelet, if one is not up yet. */
     char *logind_error;
+    bool logind_absent;   /* Not installed, as opposed to down or masked. */
     char *inhibitor;      /* Who blocks a shutdown, and why. */
     char *reboot_refusal; /* logind's answer to the last request, unless it was yes. */
     LIST(StageUnit) units;

@@ -47,6 +47,12 @@ bool gate_values(Pass *pass, Progress *progress, Task *task) {
     return supply_is_ready(pass, progress, task, values, FAILURE_VALUES);
 }
 
+void gate_logind(Pass *pass, Progress *progress, Task *task) {
+    if (pass->facts->host->logind_absent && !task->round.failure)
+        round_fail(pass, progress, task, FAILURE_REBOOT,
+                   "it needs a reboot, and this host has no logind to ask for one");
+}
+
 bool gate_boot(Pass *pass) {
     const Facts *facts = pass->facts;
 

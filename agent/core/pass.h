@@ -72,6 +72,9 @@ bool gate_boot(Pass *pass);
 bool gate_drain(Pass *pass, Progress *progress);
 void drain_watch_after_timeout(Pass *pass);
 
+/* Fails a task that needs a reboot, on a host where nothing could do that. */
+void gate_logind(Pass *pass, Progress *progress, Task *task);
+
 /* merge.c: the one interrupt that stands for all that are due. */
 typedef struct Merge {
     Interrupt interrupt;

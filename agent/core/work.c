@@ -23,11 +23,15 @@ static Stage work_next_stage(const Work *work, const Package *package) {
     return package ? plan_next_stage(&work->progress->entries, package, work->removing) : STAGE_NONE;
 }
 
-static bool work_has_interrupt_ahead(const Work *work, const Package *package) {
+static InterruptType work_interrupt_ahead(const Work *work, const Package *package) {
     _cleanup_(interrupt_done) Interrupt ahead =
         plan_interrupt(&work->progress->entries, package, work->removing);
 
-    return ahead.type != INTERRUPT_NONE;
+    return ahead.type;
+}
+
+static bool work_has_interrupt_ahead(const Work *work, const Package *package) {
+    return work_interrupt_ahead(work, package) != INTERRUPT_NONE;
 }
 
 static bool work_is_runnable(const Work *work, const Package *package) {
@@ -59,6 +63,17 @@ static void work_aim(Work *work) {
             round_done(&task->round);
         else
             round_aim(task, package->version, next);
+    }
+}
+
+/* A reboot that can never happen must not cost a drain either. */
+static void work_vet_reboots(Work *work) {
+    LIST_FOREACH(package, work->revision->packages) {
+        Task *task = progress_find_task(work->progress, package->name);
+
+        if (!task->attempt && task->round.stage != STAGE_NONE &&
+            work_interrupt_ahead(work, package) == INTERRUPT_REBOOT)
+            gate_logind(work->pass, work->progress, task);
     }
 }
 
@@ -202,6 +217,7 @@ void work_on_grant(Pass *pass, Progress *progress) {
     work_aim(&work);
     if (work.interrupting)
         return;
+    work_vet_reboots(&work);
     work_vet_images(&work);
 
     bool held = work.busy, merging = false;

@@ -1,4 +1,5 @@
 #include <linux/magic.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 
 #include "agent/host/identity.h"
@@ -25,10 +26,21 @@ int identity_read_boot_id(char **ret, Error *err) {
     return id_read(BOOT_ID_FILE, ret, err);
 }
 
-int identity_read_machine_id(char **ret, Error *err) {
+/* An overlay does not show where its changes go. One that holds our record too lasts as long as it matters.
+ */
+static bool machine_id_may_be_forgotten(void) {
     struct statfs filesystem;
+    struct stat etc, state;
 
-    if (statfs(MACHINE_ID_FILE, &filesystem) < 0 || filesystem.f_type != TMPFS_MAGIC)
+    if (statfs(MACHINE_ID_FILE, &filesystem) < 0)
+        return false;
+    if (filesystem.f_type == OVERLAYFS_SUPER_MAGIC)
+        return stat("/etc", &etc) == 0 && stat("/var/lib", &state) == 0 && etc.st_dev != state.st_dev;
+    return filesystem.f_type == TMPFS_MAGIC || filesystem.f_type == RAMFS_MAGIC;
+}
+
+int identity_read_machine_id(char **ret, Error *err) {
+    if (!machine_id_may_be_forgotten())
         return id_read(MACHINE_ID_FILE, ret, err);
 
     /* systemd makes such an ID up at each boot. Taking the host for a new machine after each reboot would

@@ -107,6 +107,22 @@ static int on_system_state(sd_bus_message *reply, void *userdata, sd_bus_error *
     return 0;
 }
 
+static int on_logind_units(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
+    Monitor *monitor = userdata;
+
+    if (monitor_receive(monitor, reply, NULL))
+        (void) unit_logind_read(reply, &monitor->host);
+    return 0;
+}
+
+/* For a logind that does not answer. */
+static void look_for_logind(Monitor *monitor) {
+    _cleanup_message_ sd_bus_message *call = NULL;
+
+    int r = unit_logind_call_new(monitor->systemd, &call);
+    monitor_send(monitor, r, call, on_logind_units, NULL);
+}
+
 static int on_preparing(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
     Monitor *monitor = userdata;
     char **error = &monitor->host.logind_error;
@@ -114,6 +130,8 @@ static int on_preparing(sd_bus_message *reply, void *userdata, sd_bus_error *unu
 
     if (monitor_receive(monitor, reply, error))
         reply_check(sd_bus_message_read(reply, "v", "b", &preparing), error);
+    else
+        look_for_logind(monitor);
     monitor->host.shutting_down |= preparing;
     return 0;
 }
@@ -170,6 +188,7 @@ static void look_at_logind(Monitor *monitor) {
 
     if (bus_ensure(&monitor->logind, &bus_logind, monitor->event, &err) < 0) {
         string_set(error, err.message);
+        look_for_logind(monitor);
         return;
     }
 

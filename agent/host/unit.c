@@ -109,6 +109,22 @@ int unit_list_read(sd_bus_message *reply, Host *host, StringList *failed_paths) 
     return r;
 }
 
+int unit_logind_call_new(sd_bus *bus, sd_bus_message **ret) {
+    int r = bus_method_new(bus, &bus_systemd, "ListUnitsByNames", ret);
+
+    return r < 0 ? r : sd_bus_message_append(*ret, "as", 2, "systemd-logind.service", "dbus.socket");
+}
+
+int unit_logind_read(sd_bus_message *reply, Host *host) {
+    const char *load_state;
+
+    int r = sd_bus_message_enter_container(reply, 'a', "(ssssssouso)");
+    while (r > 0 && (r = sd_bus_message_read(reply, "(ssssssouso)", NULL, NULL, &load_state, NULL, NULL, NULL,
+                                             NULL, NULL, NULL, NULL)) > 0)
+        host->logind_absent |= streq(load_state, "not-found");
+    return r;
+}
+
 int unit_ending_call_new(sd_bus *bus, const char *path, sd_bus_message **ret) {
     int r = sd_bus_message_new_method_call(bus, ret, bus_systemd.service, path,
                                            "org.freedesktop.DBus.Properties", "GetAll");

@@ -21,6 +21,10 @@ int unit_list_call_new(sd_bus *bus, sd_bus_message **ret);
 /* Fills in host->units and host->starting_unit, and adds the object paths of the stage units that failed. */
 int unit_list_read(sd_bus_message *reply, Host *host, StringList *failed_paths);
 
+/* Asks, and reads, whether logind and the bus that it needs are installed. */
+int unit_logind_call_new(sd_bus *bus, sd_bus_message **ret);
+int unit_logind_read(sd_bus_message *reply, Host *host);
+
 /* Asks, and reads, how a failed unit ended. */
 int unit_ending_call_new(sd_bus *bus, const char *path, sd_bus_message **ret);
 int unit_ending_read(sd_bus_message *reply, Host *host);

@@ -99,6 +99,12 @@ static int run_interrupt(Execution *execution, Error *err) {
     return r;
 }
 
+static int run_steps(Execution *execution, Error *err) {
+    int r = system_allow_execution(execution->job->identity.copy_root, err);
+
+    return r < 0 ? r : steps_run(execution, err);
+}
+
 static int run_job(const Job *job) {
     _cleanup_(execution_done) Execution execution;
     Error err, failure;
@@ -106,7 +112,7 @@ static int run_job(const Job *job) {
     int r = execution_begin(&execution, job, &err);
     if (r >= 0) {
         r = stage_is_interrupt(job->stage) ? run_interrupt(&execution, &failure)
-                                           : steps_run(&execution, &failure);
+                                           : run_steps(&execution, &failure);
         r = execution_finish(&execution, r < 0 ? failure.message : NULL, &err);
     }
     if (r < 0)

@@ -1,8 +1,11 @@
 #include <fcntl.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "agent/host/bus.h"
 #include "agent/stage/system.h"
+#include "common/util/file.h"
 
 #define CALL_TIMEOUT_USEC (10 * USEC_PER_SEC)
 
@@ -82,6 +85,22 @@ ProcessLimits system_runtime_limits(void) {
     limits.set = unit_read_limits("/org/freedesktop/systemd1/unit/containerd_2eservice", &limits) ||
                  unit_read_limits("/org/freedesktop/systemd1/unit/crio_2eservice", &limits);
     return limits;
+}
+
+int system_allow_execution(const char *folder, Error *err) {
+    struct statvfs filesystem;
+
+    int r = directory_make(folder, 0755, err);
+    if (r < 0 || statvfs(folder, &filesystem) < 0 || !(filesystem.f_flag & ST_NOEXEC))
+        return r;
+
+    unsigned long kept = (filesystem.f_flag & ST_RDONLY ? MS_RDONLY : 0) |
+                         (filesystem.f_flag & ST_NOSUID ? MS_NOSUID : 0) |
+                         (filesystem.f_flag & ST_NODEV ? MS_NODEV : 0);
+    if (mount(folder, folder, NULL, MS_BIND | MS_REC, NULL) < 0 ||
+        mount(NULL, folder, NULL, MS_REMOUNT | MS_BIND | kept, NULL) < 0)
+        return error_errno(err, "lifting noexec from %s for the steps", folder);
+    return 0;
 }
 
 int system_sync(Error *err) {

@@ -10,6 +10,10 @@ bool system_is_shutting_down(void);
  * check their work with `ulimit`, as they would in a container. */
 ProcessLimits system_runtime_limits(void);
 
+/* Makes the folder, and if it is on a noexec mount, lets programs run from it. The caller must have a mount
+ * namespace of its own, as a stage's unit has, so that the host's mounts stay as they are. */
+int system_allow_execution(const char *folder, Error *err);
+
 /* Writes out the filesystems that steps change, so that a power cut cannot keep a "done" and lose the deed.
  */
 int system_sync(Error *err);
