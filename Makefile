@@ -5,6 +5,7 @@
 # make unit     unit tests alone, under ASan and UBSan; CK_RUN_SUITE=name picks one file's
 # make lint     formatting and static checks; FILES=... narrows them
 # make format   rewrites the C files in the project's format
+# make image    the container image, as an OCI layout in build/image
 # make demo     a rollout on three lab nodes (needs root)
 
 VERSION := 0.1.0
@@ -40,6 +41,7 @@ BINARIES    := $(patsubst %/main.c,build/nodewright-%,$(MAINS))
 objects = $(patsubst %.c,build/$1/%.o,$2)
 
 .PHONY: all test unit lint format demo clean build-tools lint-tools
+.PHONY: image image-root image-tools
 .DELETE_ON_ERROR:
 
 all: $(BINARIES) build/libcommon.a
@@ -76,6 +78,22 @@ build/nodewright-coordinator: $(call objects,obj,$(COORDINATOR)) build/libcommon
 
 build/test/unit: $(call objects,test,$(filter-out $(MAINS),$(COMMON) $(AGENT) $(COORDINATOR)) $(TESTS))
 	$(call link,$(SANITIZE),$(TEST_LIBS))
+
+# The installer holds the unit's text.
+$(call objects,obj,agent/install/setup.c) $(call objects,test,agent/install/setup.c): units/nodewright-agent.service
+
+image-tools: build-tools
+	@tests/install image
+
+image-root: build/image-root/opt/nodewright/id
+build/image-root/opt/nodewright/id: build/nodewright-agent build/nodewright-coordinator packaging/image/make-root | image-tools
+	@echo "  ROOT  build/image-root"
+	@CC="$(CC)" packaging/image/make-root build/image-root $(filter build/%,$^)
+
+image: build/image/index.json
+build/image/index.json: build/image-root/opt/nodewright/id packaging/image/make-layout
+	@echo "  IMAGE build/image:$(VERSION)"
+	@CC="$(CC)" packaging/image/make-layout build/image-root build/image $(VERSION)
 
 unit: build/test/unit
 	@$<

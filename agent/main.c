@@ -5,6 +5,8 @@
 #include "agent/daemon/agent.h"
 #include "agent/daemon/folders.h"
 #include "agent/image/pull.h"
+#include "agent/install/bundle.h"
+#include "agent/install/install.h"
 #include "agent/package/validate.h"
 #include "agent/stage/runner.h"
 #include "common/daemon/journal.h"
@@ -20,6 +22,8 @@ static const char usage[] =
     "  run                  Serve the cluster, as nodewright-agent.service does\n"
     "  validate DIR|IMAGE   List every fault in a package\n"
     "  apply FILE           Take this host through a NodeWright manifest, with no cluster\n"
+    "  install              In the DaemonSet's pod: keep the agent installed on the host\n"
+    "  ready                In the DaemonSet's pod: succeed if it is, or else say why not\n"
     "\n"
     "Options:\n"
     "  -h, --help           Show this help\n"
@@ -55,6 +59,18 @@ static int verb_apply(const char *path) {
     return r == -EINPROGRESS ? EX_TEMPFAIL : status;
 }
 
+static int verb_install(const char *unused) {
+    Error err;
+
+    return exit_status(install_run(&err), &err);
+}
+
+static int verb_ready(const char *unused) {
+    Error err;
+
+    return exit_status(install_check_ready(&err), &err);
+}
+
 static int verb_resume(const char *unused) {
     Error err;
 
@@ -77,6 +93,8 @@ static const struct {
     { "run", NULL, verb_run },
     { "validate", "DIR|IMAGE", validate_main },
     { "apply", "FILE", verb_apply },
+    { "install", NULL, verb_install },
+    { "ready", NULL, verb_ready },
     { "-h", NULL, verb_help },
     { "--help", NULL, verb_help },
     { "--version", NULL, verb_version },
@@ -89,6 +107,7 @@ static const struct {
 };
 
 int main(int argc, char *argv[]) {
+    bundle_isolate();
     journal_use_if_connected();
 
     if (argc < 2) {

@@ -4,6 +4,7 @@
 #include "common/util/log.h"
 
 #define RETRIES_MAX 1000000
+#define TOKEN_LIFETIME_MIN (10 * USEC_PER_MINUTE) /* The API server's. */
 
 static const char *setting(const char *name, const char *fallback) {
     const char *value = getenv(name);
@@ -73,10 +74,26 @@ int settings_load(Settings *ret, Error *err) {
     if (r >= 0)
         r = setting_path("AGENT_LOG_ROOT", "/var/log/skyhook", &settings.log_root, err);
     if (r >= 0)
+        r = setting_duration("TOKEN_LIFETIME", "168h", TOKEN_LIFETIME_MIN, &settings.token_lifetime, err);
+    if (r >= 0)
         r = limits_load(&settings.limits, err);
     if (r < 0)
         return r;
 
     *ret = settings;
     return 0;
+}
+
+int settings_check(const StringMap *variables, Error *err) {
+    _cleanup_(string_list_done) StringList entries = {};
+    Settings settings;
+
+    LIST_FOREACH(variable, *variables)
+        string_list_addf(&entries, "%s=%s", variable->key, variable->value);
+    string_list_add(&entries, NULL);
+
+    char **own = TAKE_AND_SET(environ, entries.items);
+    int r = settings_load(&settings, err);
+    environ = own;
+    return r;
 }

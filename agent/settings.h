@@ -3,10 +3,12 @@
 
 #include "agent/core/facts.h"
 
-#define SETTINGS_FILE "/etc/nodewright/agent.env"
+#define SETTINGS_DIRECTORY "/etc/nodewright"
+#define SETTINGS_FILE SETTINGS_DIRECTORY "/agent.env"
 
 #define STATE_DIRECTORY "/var/lib/nodewright"
 #define RECORD_FILE STATE_DIRECTORY "/record.json"
+#define TOKEN_FILE STATE_DIRECTORY "/token"
 #define LOCAL_ORDER_FILE STATE_DIRECTORY "/apply.json"
 #define RESULTS_DIRECTORY STATE_DIRECTORY "/results"
 #define IMAGE_STORE STATE_DIRECTORY "/images"
@@ -23,8 +25,12 @@ typedef struct Settings {
     const char *pull_secret;
     const char *copy_root;
     const char *log_root;
+    usec_t token_lifetime;
     Limits limits;
 } Settings;
 
 /* Fails with -EINVAL, naming the variable. Also sets the log's level. */
 int settings_load(Settings *ret, Error *err);
+
+/* Does as settings_load() would with these variables for an environment. Not for a process with threads. */
+int settings_check(const StringMap *variables, Error *err);

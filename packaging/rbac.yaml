@@ -135,9 +135,6 @@ rules:
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
-- apiGroups: [events.k8s.io]
-  resources: [events]
-  verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -156,6 +153,11 @@ rules:
 - apiGroups: [apps]
   resources: [controllerrevisions]
   verbs: [get]
+# Each agent renews its own token. Admission holds it to its own Node.
+- apiGroups: [""]
+  resources: [serviceaccounts/token]
+  resourceNames: [nodewright-agent]
+  verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -15,6 +15,7 @@ struct Link {
     void *userdata;
 
     KubeWatch *watch;
+    bool has_listed;
     Assignment assignment; /* Its name is NULL if there is none. */
     StringList echoes;     /* Versions that our writes returned, and that the watch has yet to bring. */
     Wait wait;
@@ -35,6 +36,10 @@ const Assignment *link_assignment(const Link *link) {
 
 const Wait *link_wait(const Link *link) {
     return &link->wait;
+}
+
+bool link_is_up(const Link *link) {
+    return link->has_listed && !link->wait.reason;
 }
 
 static void link_notify(void *userdata) {
@@ -87,6 +92,13 @@ static void link_on_deleted(const char *namespace, const char *name, void *userd
 
     assignment_done(&link->assignment);
     link_notify(link);
+}
+
+static void link_on_synced(void *userdata) {
+    Link *link = userdata;
+
+    if (!TAKE_AND_SET(link->has_listed, true))
+        link_notify(link);
 }
 
 static void link_on_error_changed(void *userdata) {
@@ -195,6 +207,7 @@ Link *link_new(KubeClient *client, const char *node_name, LinkPrepare *prepare,
         .field_selector = selector,
         .updated = link_on_updated,
         .deleted = link_on_deleted,
+        .synced = link_on_synced,
         .error_changed = link_on_error_changed,
         .userdata = link,
     };

@@ -21,6 +21,9 @@ const Assignment *link_assignment(const Link *link);
 /* Why the assignment cannot be read or written at present, if it cannot. */
 const Wait *link_wait(const Link *link);
 
+/* Whether the server has answered, and nothing has gone wrong since. */
+bool link_is_up(const Link *link);
+
 /* Offers the report that was decided on link_assignment(), which is the write's precondition. It is written
  * if it is news, or as a sign of life if `alive`. Otherwise it is dropped, and asked for again when its time
  * has come. */

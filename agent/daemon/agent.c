@@ -2,6 +2,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "agent/cluster/link.h"
+#include "agent/cluster/token.h"
 #include "agent/daemon/agent.h"
 #include "agent/daemon/errands.h"
 #include "agent/daemon/folders.h"
@@ -33,7 +34,9 @@ typedef struct Agent {
     sd_event_source *local_watch;
 
     Monitor *monitor;
-    Link *link;
+    TokenKeeper *token; /* NULL with no cluster. */
+    Link *link;         /* NULL until there is a token. */
+    bool in_touch;      /* As systemd was last told. */
     Errands errands;
     Timer wake;
     StatusLine status;
@@ -46,7 +49,7 @@ static void agent_done(Agent *agent) {
     child_free(agent->prune);
     errands_done(&agent->errands);
     link_free(agent->link);
-    kube_client_free(agent->context.client);
+    token_keeper_free(agent->token);
     monitor_free(agent->monitor);
     timer_done(&agent->wake);
     sd_event_source_disable_unref(agent->local_watch);
@@ -188,6 +191,22 @@ static Decision agent_decide_and_save(Agent *agent, const Facts *facts, bool *re
     return decision;
 }
 
+static Wait agent_api_wait(const Agent *agent) {
+    if (!agent->token)
+        return (Wait){};
+
+    const Wait *wait = token_keeper_wait(agent->token);
+    return wait->reason ? *wait : *link_wait(agent->link);
+}
+
+/* The readiness of the DaemonSet's pod follows this. */
+static void agent_announce_contact(Agent *agent) {
+    bool in_touch = agent->link && link_is_up(agent->link) && !agent_api_wait(agent).reason;
+
+    if (TAKE_AND_SET(agent->in_touch, in_touch) != in_touch)
+        (void) sd_notifyf(false, "ERRNO=%d", in_touch ? 0 : ENOTCONN);
+}
+
 /* Tells the cluster and the host how things stand, and gets what the decision lacks. */
 static void agent_settle(Agent *agent, const Facts *facts, const Decision *decision) {
     const Record *record = agent->record_loaded ? &agent->record : NULL;
@@ -201,6 +220,7 @@ static void agent_settle(Agent *agent, const Facts *facts, const Decision *decis
         link_offer_report(agent->link, &report, report_is_urgent(&facts->assignment->status, &report), alive);
     }
     status_line_update(&agent->status, record, &decision->wait, &facts->api_wait);
+    agent_announce_contact(agent);
     timer_at(&agent->wake, decision->wake_at);
 
     errands_update(&agent->errands, &agent->record, &decision->needs);
@@ -213,7 +233,7 @@ static void agent_settle(Agent *agent, const Facts *facts, const Decision *decis
         return;
 
     monitor_rest(agent->monitor);
-    if (!agent->link && !agent->prune && record && local_orders_have_ended(&agent->local, record))
+    if (!agent->token && !agent->prune && record && local_orders_have_ended(&agent->local, record))
         (void) sd_event_exit(agent->context.event, 1);
 }
 
@@ -227,7 +247,7 @@ static bool agent_step(Agent *agent, const Host *host) {
         .boot_id = agent->boot_id,
         .host = host,
         .assignment = agent->link ? link_assignment(agent->link) : NULL,
-        .api_wait = agent->link ? *link_wait(agent->link) : (Wait){},
+        .api_wait = agent_api_wait(agent),
         .local = agent->local,
     };
     bool changed;
@@ -257,6 +277,31 @@ static void agent_prepare_assignment(Assignment *assignment, void *userdata) {
 
     LIST_FOREACH(request, assignment->spec.requests)
         folder_read_inherited_markers(agent->context.settings, request);
+}
+
+static void agent_on_token(void *userdata) {
+    Agent *agent = userdata;
+
+    if (!agent->link && token_keeper_has_token(agent->token))
+        agent->link = link_new(agent->context.client, agent->context.settings->node_name,
+                               agent_prepare_assignment, agent_wake, agent);
+    agent_wake(agent);
+}
+
+static void agent_join_cluster(Agent *agent, const KubeConfig *cluster) {
+    const Settings *settings = agent->context.settings;
+    const TokenOptions options = {
+        .namespace = settings->namespace,
+        .node_name = settings->node_name,
+        .path = TOKEN_FILE,
+        .lifetime = settings->token_lifetime,
+        .changed = agent_on_token,
+        .userdata = agent,
+    };
+
+    agent->token = token_keeper_new(agent->context.event, cluster, &options);
+    agent->context.client = token_keeper_client(agent->token);
+    agent_on_token(agent);
 }
 
 static void agent_load_local_order(Agent *agent) {
@@ -323,14 +368,11 @@ static int agent_serve(const Settings *settings, const KubeConfig *cluster, Erro
                     strerror(-r));
     agent_load_local_order(&agent);
 
-    if (cluster) {
-        agent.context.client = kube_client_new(event, cluster, "nodewright-agent");
-        agent.link =
-            link_new(agent.context.client, settings->node_name, agent_prepare_assignment, agent_wake, &agent);
-    }
+    if (cluster)
+        agent_join_cluster(&agent, cluster);
 
     /* Not once the cluster answers: the boot must not wait for that, and some work needs no cluster. */
-    (void) sd_notify(false, "READY=1");
+    (void) sd_notifyf(false, "ERRNO=%d\nREADY=1", cluster ? ENOTCONN : 0);
     r = sd_event_loop(event);
     return r < 0 ? error_from(err, r, "running the event loop") : r;
 }

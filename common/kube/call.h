@@ -50,7 +50,7 @@ typedef struct KubeCall {
 
     usec_t timeout_usec; /* For the whole call, queue and retries included. 0 is KUBE_TIMEOUT_USEC. */
     bool urgent;         /* Passes the queue: for the renewal of a Lease. */
-    bool no_retry;       /* A 429 comes back at once, as suits an eviction that a budget may refuse. */
+    bool no_retry;       /* A 429 or 401 comes back at once, as suits an eviction or a token request. */
 } KubeCall;
 
 /* The server's verdict:

@@ -9,6 +9,8 @@ struct KubeClient {
     KubeConfig config;
     char *program;
     HttpPool *pool;
+    void (*refused)(void *userdata);
+    void *refused_userdata;
 
     LIST(KubeRequest *) queue;
     unsigned in_flight;
@@ -70,11 +72,25 @@ const KubeConfig *kube_client_config(const KubeClient *client) {
     return &client->config;
 }
 
+void kube_client_on_refused(KubeClient *client, void (*callback)(void *userdata), void *userdata) {
+    client->refused = callback;
+    client->refused_userdata = userdata;
+}
+
+void kube_client_read_reply(KubeClient *client, const KubeMessage *message, const HttpTransfer *transfer,
+                            KubeReply *ret) {
+    kube_reply_from_exchange(message, transfer->exchange, transfer->code, ret);
+    if (ret->status == 401 && client->refused)
+        client->refused(client->refused_userdata);
+}
+
 int kube_client_send(KubeClient *client, const KubeMessage *message, usec_t timeout_usec,
                      void (*callback)(void *userdata), void *userdata, HttpTransfer **ret, Error *err) {
     HttpExchange *exchange = NULL;
 
     int r = kube_message_to_exchange(message, &client->config, client->program, timeout_usec, &exchange, err);
+    if (r < 0 && client->refused)
+        client->refused(client->refused_userdata);
     if (r < 0)
         return r;
 
@@ -149,10 +165,12 @@ static void request_deliver(KubeRequest *request) {
 static bool request_may_be_resent(const KubeRequest *request) {
     const KubeReply *reply = &request->reply;
 
+    if (request->no_retry)
+        return false;
     if (reply->result == -EBUSY)
-        return !request->no_retry;
+        return true;
     if (reply->result == -EREMOTEIO)
-        return reply->retry_after_usec > 0 && streq(request->message.method, "GET") && !request->no_retry;
+        return reply->retry_after_usec > 0 && streq(request->message.method, "GET");
     return reply->result == -EHOSTUNREACH && reply->status == 401;
 }
 
@@ -163,7 +181,7 @@ static void request_on_transfer(void *userdata) {
     if (!transfer->finished)
         return;
 
-    kube_reply_from_exchange(&request->message, transfer->exchange, transfer->code, &request->reply);
+    kube_client_read_reply(request->client, &request->message, transfer, &request->reply);
     request->transfer = http_transfer_free(request->transfer);
 
     if (request_may_be_resent(request)) {

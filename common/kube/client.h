@@ -27,6 +27,10 @@ DEFINE_CLEANUP(KubeClient *, kube_client_free);
 sd_event *kube_client_event(const KubeClient *client);
 const KubeConfig *kube_client_config(const KubeClient *client);
 
+/* Has `callback` told of each 401, and each time that the credentials cannot be read. It is called in the
+ * middle of a request or watch, so it should do no more than arm a timer. */
+void kube_client_on_refused(KubeClient *client, void (*callback)(void *userdata), void *userdata);
+
 /* The reply lasts until the callback returns, even if that frees the request. json_incref() keeps its body.
  */
 typedef void KubeCallback(const KubeReply *reply, void *userdata);

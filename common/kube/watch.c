@@ -286,7 +286,7 @@ static int watch_read(KubeWatch *watch, Error *err) {
     if (!answered || transfer->code != CURLE_OK) {
         _cleanup_(kube_reply_done) KubeReply reply = {};
 
-        kube_reply_from_exchange(&watch->message, transfer->exchange, transfer->code, &reply);
+        kube_client_read_reply(watch->client, &watch->message, transfer, &reply);
         if (reply.result >= 0)
             return error_set(err, -EBADMSG, "the server answered with status %u", reply.status);
         watch_handle_failure(watch, &reply);

@@ -145,6 +145,10 @@ int file_replace(const char *path, const void *data, size_t size, mode_t mode, E
     return parent_sync(path, err);
 }
 
+int file_rename(const char *from, const char *to, Error *err) {
+    return rename(from, to) < 0 ? error_errno(err, "renaming %s", from) : parent_sync(to, err);
+}
+
 int directory_make(const char *path, mode_t mode, Error *err) {
     struct stat status;
 

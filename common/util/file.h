@@ -26,6 +26,9 @@ int file_read_line(const char *path, char **ret, Error *err);
  * disk. Makes missing parent folders, with mode 0755. A file has one writer at a time. */
 int file_replace(const char *path, const void *data, size_t size, mode_t mode, Error *err);
 
+/* Renames within a folder, and returns once that is on disk. */
+int file_rename(const char *from, const char *to, Error *err);
+
 /* Writes a file in place, with no sync, and follows no link at `path` itself. Its folder must exist. */
 int file_write(const char *path, const void *data, size_t size, mode_t mode, Error *err);
 

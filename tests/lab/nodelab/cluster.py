@@ -50,6 +50,7 @@ class Cluster:
         def start(node):
             node.power_on()
             node.start_agent()
+            wait_for(f"the agent of {node} to get its token", lambda: node.exists(disk.OWN_TOKEN))
 
         in_parallel(start, self.nodes)
         wait_for("every Node to be Ready and untainted", self._pending_nodes,
@@ -72,9 +73,10 @@ def attach():
     return Cluster()
 
 
-def build():
+def build(*targets):
     env = {key: value for key, value in os.environ.items() if key not in ("MAKEFLAGS", "MFLAGS")}
-    make = subprocess.run(["make", "--silent", "--no-print-directory", f"--jobs={os.cpu_count()}"],
+    make = subprocess.run(["make", "--silent", "--no-print-directory", f"--jobs={os.cpu_count()}",
+                           *targets],
                           cwd=layout.CHECKOUT, stdin=subprocess.DEVNULL, stdout=2, env=env)
     if make.returncode != 0:
         raise LabError("the build failed")
@@ -110,8 +112,7 @@ def _start(node_count):
     control_plane.wait_for_api_server(cluster.api)
     cluster.apply_manifests()
     control_plane.start_controllers()
-    for account in (coordinator.ACCOUNT, disk.AGENT_ACCOUNT):
-        control_plane.log_in_service_account(cluster.api, account)
+    control_plane.log_in_service_account(cluster.api, coordinator.ACCOUNT)
     in_parallel(Node.wipe, cluster.nodes)
     cluster.start_fleet()
     control_plane.wait_for_controllers(cluster.api)

@@ -88,14 +88,17 @@ def wait_for_controllers(api):
         "the default service account", lambda: api.find("ServiceAccount", "default", "default"))
 
 
-def log_in_service_account(api, name):
-    """Stores a token and a kubeconfig for one of the product's service accounts.
+def request_token(api, account, kind=None, name=None):
+    """Returns a token of one of the product's service accounts, bound to the object if one is named."""
+    spec = {"expirationSeconds": TOKEN_LIFETIME_SECONDS,
+            "boundObjectRef": kind and {"apiVersion": "v1", "kind": kind, "name": name}}
+    path = kube.path_of("ServiceAccount", account, layout.NAMESPACE, "token")
+    return api.request("POST", path, {"spec": spec})["status"]["token"]
 
-    The token is bound to no Node, since it has to outlive the Nodes that tests delete.
-    """
-    reply = api.request("POST", kube.path_of("ServiceAccount", name, layout.NAMESPACE, "token"),
-                        {"spec": {"expirationSeconds": TOKEN_LIFETIME_SECONDS}})
-    pki.store_credentials(name, reply["status"]["token"])
+
+def log_in_service_account(api, name):
+    """Stores a token and a kubeconfig for it."""
+    pki.store_credentials(name, request_token(api, name))
 
 
 def _admin_command(program, *args):

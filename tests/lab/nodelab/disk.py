@@ -9,6 +9,8 @@ from .util import run
 AGENT_ACCOUNT = "nodewright-agent"
 AGENT_UNIT = "nodewright-agent.service"
 AGENT_SETTINGS = "etc/nodewright/agent.env"
+FIRST_TOKEN = "/etc/nodewright/token"
+OWN_TOKEN = "/var/lib/nodewright/token"
 
 # These only slow a container's boot, or would start work in the middle of a test.
 MASKED_UNITS = [
@@ -52,6 +54,12 @@ class Disk:
         path.write_text(text)
         path.chmod(mode)
 
+    def hand_over_token(self, token):
+        """Gives the agent a first token, unless a test has removed its settings."""
+        if self.path(FIRST_TOKEN).parent.exists():
+            self.write(FIRST_TOKEN + ".new", token, 0o600)
+            self.path(FIRST_TOKEN + ".new").rename(self.path(FIRST_TOKEN))
+
     def _copy(self, source, folder):
         self.path(folder).mkdir(parents=True, exist_ok=True)
         shutil.copy(source, self.path(folder))
@@ -81,8 +89,7 @@ class Disk:
         for catalog in units.glob("*.catalog"):
             self._copy(catalog, "usr/lib/systemd/catalog")
 
-        self.write("etc/nodewright/token", pki.token_path(AGENT_ACCOUNT).read_text(), 0o600)
-        self.write("etc/nodewright/kubeconfig", pki.kubeconfig("/etc/nodewright/token"), 0o600)
+        self.write("etc/nodewright/kubeconfig", pki.kubeconfig(FIRST_TOKEN), 0o600)
         self.write(AGENT_SETTINGS,
                    f"NODE_NAME={self.node_name}\nNAMESPACE={layout.NAMESPACE}\n"
                    "KUBECONFIG=/etc/nodewright/kubeconfig\nRETRY_DELAY=1s\n")

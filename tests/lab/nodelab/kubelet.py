@@ -7,7 +7,8 @@ import contextlib
 import datetime
 import threading
 
-from . import kube
+from . import control_plane, kube
+from .disk import AGENT_ACCOUNT
 from .registry import ARCHITECTURE
 from .util import say
 
@@ -57,7 +58,7 @@ def running_pod_status(pod):
 
 
 def register(api, node):
-    """Creates the Node unless it exists."""
+    """Creates the Node unless it exists, and then stands in for the pod that brings a first token."""
     with kube.ignoring(409):
         api.create({
             "apiVersion": "v1",
@@ -67,6 +68,7 @@ def register(api, node):
                                                        "kubernetes.io/arch": ARCHITECTURE}},
             "status": node_status(node),
         })
+        node.disk.hand_over_token(control_plane.request_token(api, AGENT_ACCOUNT, "Node", node.name))
 
 
 class Kubelet:

@@ -18,6 +18,7 @@ CA = PKI / "ca.crt"
 NAME = "nodewright-lab"
 
 API_ADDRESS, API_PORT = "10.77.0.1", 6443
+API_NAME = "api.lab.test"  # In its certificate, but in no DNS.
 REGISTRY_ADDRESS, REGISTRY_PORT = "10.77.0.2", 5000
 NODES_MAX = 200
 

@@ -1,0 +1,209 @@
+#include <libgen.h>
+#include <sys/inotify.h>
+
+#include "agent/cluster/claims.h"
+#include "agent/cluster/reply.h"
+#include "agent/cluster/token.h"
+#include "common/daemon/retry.h"
+#include "common/util/file.h"
+#include "common/util/log.h"
+
+/* For this long after a new token, a refusal may still be the old one's. */
+#define REFUSAL_GRACE (200 * USEC_PER_MSEC)
+
+struct TokenKeeper {
+    TokenOptions options;
+    KubeClient *first;
+    KubeClient *own;
+    sd_event_source *first_watch;
+
+    bool has_token;
+    bool refused; /* By the server, since it was stored. */
+    usec_t stored_at;
+
+    KubeClient *asking; /* The one of the two that asks next, or is asking. */
+    KubeRequest *request;
+    Retry retry; /* Also the time of the renewal. */
+    char *trouble;
+    Wait wait;
+};
+
+KubeClient *token_keeper_client(const TokenKeeper *keeper) {
+    return keeper->own;
+}
+
+bool token_keeper_has_token(const TokenKeeper *keeper) {
+    return keeper->has_token;
+}
+
+const Wait *token_keeper_wait(const TokenKeeper *keeper) {
+    return &keeper->wait;
+}
+
+static int keeper_store(TokenKeeper *keeper, const char *token, Error *err) {
+    const TokenOptions *options = &keeper->options;
+    usec_t delay;
+
+    /* It is new, whatever the host's clock says. The server may have cut its life short. */
+    int r = claims_renewal_delay(token, options->namespace, options->node_name, 0, &delay, err);
+    if (r < 0)
+        return error_prefix(err, r, "the server's answer");
+
+    r = file_replace(options->path, token, strlen(token), 0600, err);
+    if (r < 0)
+        return r;
+
+    log_info("Got a token for the Node %s, to be renewed in %s.", options->node_name,
+             duration_format(delay).text);
+    keeper->has_token = true;
+    keeper->refused = false;
+    keeper->stored_at = clock_now(CLOCK_MONOTONIC);
+    keeper->asking = keeper->own;
+    string_set(&keeper->trouble, NULL);
+    wait_done(&keeper->wait);
+
+    retry_reset(&keeper->retry);
+    timer_after(&keeper->retry.timer, backoff_jitter(delay));
+    return 0;
+}
+
+static void keeper_fail(TokenKeeper *keeper, int result, const Error *err, usec_t least_usec) {
+    bool with_first = keeper->asking == keeper->first, needed = !keeper->has_token || keeper->refused;
+    _cleanup_free_ char *message = xasprintf("cannot get a token for this Node with %s: %s",
+                                             with_first ? "the first token" : "the last one", err->message);
+
+    /* A server that is starting refuses good tokens too, and the first may be long dead: they take turns. */
+    if (keeper->has_token && keeper->refused)
+        keeper->asking = with_first ? keeper->own : keeper->first;
+    retry_later(&keeper->retry, least_usec);
+
+    if (needed && !with_first)
+        return;
+    if (!streq(keeper->trouble, message))
+        log_warning("The agent %s", message);
+    string_set(&keeper->trouble, message);
+    if (needed)
+        wait_set(&keeper->wait, cluster_failure_reason(result), "%s", message);
+}
+
+static void keeper_on_reply(const KubeReply *reply, void *userdata) {
+    TokenKeeper *keeper = userdata;
+    Error err = reply->error;
+    int r = reply->result;
+
+    keeper->request = kube_request_free(keeper->request);
+    if (r >= 0)
+        r = keeper_store(keeper, strempty(json_string_at(reply->body, "status.token")), &err);
+    if (r < 0)
+        keeper_fail(keeper, r, &err, reply->retry_after_usec);
+    keeper->options.changed(keeper->options.userdata);
+}
+
+static void keeper_ask(void *userdata) {
+    TokenKeeper *keeper = userdata;
+    const TokenOptions *options = &keeper->options;
+
+    _cleanup_json_ json_t *body =
+        must(json_pack("{s:{s:I, s:{s:s, s:s, s:o}}}", "spec", "expirationSeconds",
+                       (json_int_t) (options->lifetime / USEC_PER_SEC), "boundObjectRef", "apiVersion", "v1",
+                       "kind", "Node", "name", json_text(options->node_name)));
+    const KubeCall call = {
+        .verb = KUBE_CREATE,
+        .resource = &kube_service_accounts,
+        .namespace = options->namespace,
+        .name = AGENT_ACCOUNT,
+        .subresource = "token",
+        .body = body,
+        .urgent = true,
+        .no_retry = true,
+    };
+
+    /* Our own cannot be presented once somebody has removed its file. */
+    if (access(options->path, F_OK) < 0)
+        keeper->asking = keeper->first;
+    keeper->request = kube_request_start(keeper->asking, &call, keeper_on_reply, keeper);
+}
+
+static void keeper_hurry(TokenKeeper *keeper) {
+    if (keeper->request)
+        return;
+
+    keeper->asking = keeper->first;
+    timer_after(&keeper->retry.timer, 0);
+}
+
+static void keeper_on_refused(void *userdata) {
+    TokenKeeper *keeper = userdata;
+
+    if (keeper->refused || clock_now(CLOCK_MONOTONIC) < keeper->stored_at + REFUSAL_GRACE)
+        return;
+
+    keeper->refused = true;
+    keeper_hurry(keeper);
+}
+
+static int keeper_on_first_token(sd_event_source *source, const struct inotify_event *event, void *userdata) {
+    TokenKeeper *keeper = userdata;
+
+    if (!keeper->has_token || keeper->refused)
+        keeper_hurry(keeper);
+    return 0;
+}
+
+/* Takes up the token of an earlier run, unless it came with another host's disk. */
+static void keeper_load(TokenKeeper *keeper) {
+    const TokenOptions *options = &keeper->options;
+    _cleanup_free_ char *token = NULL;
+    usec_t delay = 0;
+    Error err;
+
+    int r = file_read_line(options->path, &token, &err);
+    if (r >= 0)
+        r = claims_renewal_delay(token, options->namespace, options->node_name, clock_now(CLOCK_REALTIME),
+                                 &delay, &err);
+    if (r < 0 && r != -ENOENT)
+        log_warning("Not using %s: %s", options->path, err.message);
+    if (r < 0)
+        wait_set(&keeper->wait, WAIT_CLUSTER, "asking for a token for this Node");
+
+    keeper->has_token = r >= 0;
+    keeper->asking = r >= 0 ? keeper->own : keeper->first;
+    timer_after(&keeper->retry.timer, delay);
+}
+
+TokenKeeper *token_keeper_new(sd_event *event, const KubeConfig *first, const TokenOptions *options) {
+    TokenKeeper *keeper = NEW(TokenKeeper);
+    KubeConfig own = *first;
+
+    own.token = (KubeMaterial){ .file = (char *) options->path };
+    own.certificate = own.key = (KubeMaterial){};
+
+    keeper->options = *options;
+    keeper->first = kube_client_new(event, first, "nodewright-agent");
+    keeper->own = kube_client_new(event, &own, "nodewright-agent");
+    kube_client_on_refused(keeper->own, keeper_on_refused, keeper);
+    retry_init(&keeper->retry, event, CLUSTER_RETRY_FIRST_USEC, CLUSTER_RETRY_MOST_USEC, keeper_ask, keeper);
+    keeper_load(keeper);
+
+    /* Without the watch, a new first token only waits for the next try. */
+    _cleanup_free_ char *path = xstrdup(first->token.file);
+    if (path)
+        (void) sd_event_add_inotify(event, &keeper->first_watch, dirname(path), IN_MOVED_TO | IN_CLOSE_WRITE,
+                                    keeper_on_first_token, keeper);
+    return keeper;
+}
+
+TokenKeeper *token_keeper_free(TokenKeeper *keeper) {
+    if (!keeper)
+        return NULL;
+
+    kube_request_free(keeper->request);
+    kube_client_free(keeper->first);
+    kube_client_free(keeper->own);
+    sd_event_source_disable_unref(keeper->first_watch);
+    retry_done(&keeper->retry);
+    wait_done(&keeper->wait);
+    free(keeper->trouble);
+    free(keeper);
+    return NULL;
+}

@@ -1,0 +1,103 @@
+#include <sys/inotify.h>
+#include <sys/stat.h>
+
+#include "agent/install/goal.h"
+#include "agent/install/install.h"
+#include "common/daemon/retry.h"
+#include "common/util/file.h"
+#include "common/util/log.h"
+
+/* The kubelet replaces a volume's files in several steps. */
+#define SETTLE_DELAY (50 * USEC_PER_MSEC)
+#define RETRY_FIRST (100 * USEC_PER_MSEC)
+#define RETRY_MOST (5 * USEC_PER_SEC)
+
+/* For what no watch shows, such as an /etc that was mounted anew. */
+#define CHECK_INTERVAL USEC_PER_MINUTE
+
+typedef struct Installer {
+    InstallerPod pod;
+    sd_event *event;
+    Retry pass;
+    bool has_succeeded;
+    char *said; /* The last trouble, so that it is logged once. */
+} Installer;
+
+static void installer_done(Installer *installer) {
+    retry_done(&installer->pass);
+    sd_event_unref(installer->event);
+    installer_pod_done(&installer->pod);
+    free(installer->said);
+}
+
+static void installer_pass(void *userdata) {
+    Installer *installer = userdata;
+    _cleanup_(goal_done) Goal goal;
+    Error err;
+
+    int r = goal_read(&goal, &installer->pod, &err);
+    if (r >= 0)
+        r = goal_pursue(&goal, !installer->has_succeeded, &err);
+
+    if (r < 0 && !streq(installer->said, err.message))
+        log_error("Cannot bring the host up to date: %s", err.message);
+    string_set(&installer->said, r < 0 ? err.message : NULL);
+    installer->has_succeeded |= r >= 0;
+
+    if (r != 0)
+        retry_later(&installer->pass, 0);
+    else {
+        retry_reset(&installer->pass);
+        timer_after(&installer->pass.timer, CHECK_INTERVAL);
+    }
+}
+
+static int installer_on_change(sd_event_source *source, const struct inotify_event *event, void *userdata) {
+    Installer *installer = userdata;
+
+    retry_reset(&installer->pass);
+    timer_after(&installer->pass.timer, SETTLE_DELAY);
+    return 0;
+}
+
+static void installer_watch(Installer *installer, const char *folder, uint32_t events) {
+    int r = sd_event_add_inotify(installer->event, NULL, folder, events, installer_on_change, installer);
+    if (r < 0)
+        log_warning("Changes may take a minute to arrive, since %s cannot be watched: %s", folder,
+                    strerror(-r));
+}
+
+int install_run(Error *err) {
+    _cleanup_(installer_done) Installer installer = {};
+
+    (void) umask(022);
+    int r = installer_pod_enter_host(&installer.pod, err);
+    if (r < 0)
+        return r;
+
+    /* Two pods of different versions would undo each other's work. */
+    log_info("Taking over this host, as soon as no other pod has it.");
+    _cleanup_close_ int lock = directory_lock(INSTALLER_DIRECTORY, err);
+    r = lock < 0 ? lock : loop_open(&installer.event, err);
+    if (r < 0)
+        return r;
+
+    retry_init(&installer.pass, installer.event, RETRY_FIRST, RETRY_MOST, installer_pass, &installer);
+    installer_watch(&installer, installer.pod.settings, IN_MOVED_TO | IN_CREATE | IN_DELETE);
+    installer_watch(&installer, installer.pod.account, IN_MOVED_TO);
+    installer_watch(&installer, UNIT_DIRECTORY, IN_MOVED_FROM | IN_DELETE);
+    timer_after(&installer.pass.timer, 0);
+
+    r = sd_event_loop(installer.event);
+    return r < 0 ? error_from(err, r, "running the event loop") : 0;
+}
+
+int install_check_ready(Error *err) {
+    _cleanup_(installer_pod_done) InstallerPod pod = {};
+    _cleanup_(goal_done) Goal goal = {};
+
+    int r = installer_pod_enter_host(&pod, err);
+    if (r >= 0)
+        r = goal_read(&goal, &pod, err);
+    return r < 0 ? r : goal_check(&goal, err);
+}

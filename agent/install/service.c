@@ -1,0 +1,80 @@
+#include "agent/install/service.h"
+#include "agent/core/facts.h"
+#include "agent/host/bus.h"
+#include "agent/install/setup.h"
+
+#define AGENT_UNIT_PATH "/org/freedesktop/systemd1/unit/nodewright_2dagent_2eservice"
+#define SERVICE_INTERFACE "org.freedesktop.systemd1.Service"
+
+#define _cleanup_bus_ _cleanup_(sd_bus_close_unrefp)
+
+static int manager_call(const char *method, sd_bus_message **ret, Error *err, const char *types, ...) {
+    _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
+    _cleanup_bus_ sd_bus *bus = NULL;
+    va_list arguments;
+
+    int r = bus_ensure(&bus, &bus_systemd, NULL, err);
+    if (r < 0)
+        return r;
+
+    va_start(arguments, types);
+    r = sd_bus_call_methodv(bus, bus_systemd.service, bus_systemd.path, bus_systemd.interface, method, &error,
+                            ret, types, arguments);
+    va_end(arguments);
+    return r < 0 ? error_set(err, r, "calling systemd's %s: %s", method, error.message ?: strerror(-r)) : 0;
+}
+
+int service_read_state(ServiceState *ret, Error *err) {
+    _cleanup_(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
+    const char *name, *active, *job;
+    ServiceState state = {};
+
+    int r = manager_call("ListUnitsByPatterns", &reply, err, "asas", 0, 3, AGENT_UNIT, STAGE_UNIT_PREFIX "*",
+                         "nodewright-apply.service");
+    if (r < 0)
+        return r;
+
+    r = sd_bus_message_enter_container(reply, 'a', "(ssssssouso)");
+    while (r > 0 && (r = sd_bus_message_read(reply, "(ssssssouso)", &name, NULL, NULL, &active, NULL, NULL,
+                                             NULL, NULL, &job, NULL)) > 0) {
+        bool running = !isempty(job) || !(streq(active, "inactive") || streq(active, "failed"));
+
+        if (streq(name, AGENT_UNIT)) {
+            state.running = running;
+            state.active = streq(active, "active") && isempty(job);
+        } else
+            state.others_busy |= running;
+    }
+    if (r < 0)
+        return error_from(err, r, "reading systemd's list of units");
+
+    *ret = state;
+    return 0;
+}
+
+int service_check_contact(Error *err) {
+    _cleanup_bus_ sd_bus *bus = NULL;
+    _cleanup_free_ char *text = NULL;
+    int32_t trouble = 0;
+
+    int r = bus_ensure(&bus, &bus_systemd, NULL, err);
+    if (r < 0)
+        return r;
+
+    r = sd_bus_get_property_trivial(bus, bus_systemd.service, AGENT_UNIT_PATH, SERVICE_INTERFACE,
+                                    "StatusErrno", NULL, 'i', &trouble);
+    if (r >= 0)
+        r = sd_bus_get_property_string(bus, bus_systemd.service, AGENT_UNIT_PATH, SERVICE_INTERFACE,
+                                       "StatusText", NULL, &text);
+    if (r < 0)
+        return error_from(err, r, "asking systemd for the agent's status");
+    return trouble ? error_set(err, -ENOTCONN, "the agent is not in touch with the cluster: %s", text) : 0;
+}
+
+int service_reload_units(Error *err) {
+    return manager_call("Reload", NULL, err, "");
+}
+
+int service_queue(const char *method, Error *err) {
+    return manager_call(method, NULL, err, "ss", AGENT_UNIT, "fail");
+}

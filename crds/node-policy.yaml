@@ -1,0 +1,80 @@
+# All agents share one ServiceAccount, so RBAC cannot tell their nodes apart. This policy does, by the node
+# name that the API server puts into a token that is bound to a Node, or to a pod on it. It covers every write
+# that the account's roles allow.
+#
+# The expressions keep to the CEL that Kubernetes 1.31 accepts.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nodewright-own-node
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [""]
+      apiVersions: [v1]
+      resources: [nodes]
+      operations: [UPDATE]
+    - apiGroups: [""]
+      apiVersions: [v1]
+      resources: [pods]
+      operations: [DELETE]
+    - apiGroups: [""]
+      apiVersions: [v1]
+      resources: [pods/eviction, serviceaccounts/token]
+      operations: [CREATE]
+    - apiGroups: [nodewright.nvidia.com]
+      apiVersions: ["*"]
+      resources: [nodeassignments/status]
+      operations: [UPDATE]
+  matchConditions:
+  - name: by-an-agent
+    expression: request.userInfo.username == 'system:serviceaccount:nodewright:nodewright-agent'
+  variables:
+  - name: node
+    expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+  - name: resource
+    expression: request.resource.resource
+  - name: after
+    expression: dyn(object)
+  - name: before
+    expression: dyn(oldObject)
+  - name: annotations
+    expression: "[variables.before, variables.after].map(node, node.metadata.?annotations.orValue({}))"
+  validations:
+  - expression: variables.node != ''
+    reason: Forbidden
+    message: an agent's token must be bound to its Node, or to a pod on it
+  - expression: >-
+      !(variables.resource in ['nodes', 'nodeassignments']) || request.name == variables.node
+    reason: Forbidden
+    messageExpression: "'the agent of ' + variables.node + ' may write only for its own node'"
+  - expression: >-
+      variables.resource != 'nodes' || [variables.before, variables.after].all(node,
+        node.?spec.orValue({}).all(field, field == 'unschedulable' ||
+          variables.before.?spec[?field] == variables.after.?spec[?field]) &&
+        node.metadata.all(field, field in ['annotations', 'managedFields'] ||
+          variables.before.metadata[?field] == variables.after.metadata[?field])) &&
+      variables.annotations.all(annotations, annotations.all(key,
+        key.startsWith('nodewright.nvidia.com/cordon_') || key.startsWith('skyhook.nvidia.com/cordon_') ||
+        variables.annotations[0][?key] == variables.annotations[1][?key]))
+    reason: Forbidden
+    message: an agent may change nothing on its Node but spec.unschedulable and the cordon_ annotations
+  - expression: >-
+      request.operation != 'DELETE' || variables.before.spec.?nodeName.orValue('') == variables.node
+    reason: Forbidden
+    messageExpression: "'the agent of ' + variables.node + ' may delete only the pods of its own node'"
+  - expression: >-
+      variables.resource != 'serviceaccounts' ||
+      (variables.after.spec.?boundObjectRef.?kind.orValue('') == 'Node' &&
+       variables.after.spec.boundObjectRef.?name.orValue('') == variables.node)
+    reason: Forbidden
+    messageExpression: "'the agent of ' + variables.node + ' may ask only for a token bound to its own Node'"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nodewright-own-node
+spec:
+  policyName: nodewright-own-node
+  validationActions: [Deny]

@@ -1,0 +1,196 @@
+"""The DaemonSet's pod: it installs the agent on hosts as they are, upgrades it and removes it."""
+
+import pytest
+
+from harness import daemonset, wait_for
+from harness.daemonset import AgentPod
+from harness.reboots import assert_installed_with_one_reboot, assert_never_failed, reboot_package
+from nodelab import layout
+from nodelab.disk import AGENT_UNIT, FIRST_TOKEN, OWN_TOKEN
+from nodelab.util import run
+
+UNIT_FILE = f"/etc/systemd/system/{AGENT_UNIT}"
+HOME = "/var/lib/nodewright-agent"
+
+# Gives the host a noexec /var, and at each boot a new /etc with a new machine ID.
+FORGETFUL_INIT = """#!/bin/sh -e
+mount -t tmpfs tmpfs /mnt
+mkdir /mnt/upper /mnt/work
+cp -a /etc /mnt/lower
+mount -t overlay overlay -o lowerdir=/mnt/lower,upperdir=/mnt/upper,workdir=/mnt/work /etc
+tr -d - </proc/sys/kernel/random/uuid >/etc/machine-id
+mount --bind /var /var
+mount -o remount,bind,noexec /var
+exec /usr/lib/systemd/systemd.real "$@"
+"""
+
+
+@pytest.fixture(scope="module")
+def image(lab):
+    daemonset.unpack_image()
+
+
+@pytest.fixture
+def node(image, fleet):
+    daemonset.remove_packaged_agent(fleet.nodes[0])
+    return fleet.nodes[0]
+
+
+def agent_program(node):
+    return node.sh(f"readlink /proc/{node.agent_pid()}/exe")
+
+
+def bundles(node):
+    return sorted(path.name for path in node.disk.path(HOME).glob("*"))
+
+
+def test_the_image_holds_two_programs_and_what_they_load(image):
+    files = [path.relative_to(daemonset.IMAGE) for path in daemonset.IMAGE.rglob("*") if path.is_file()]
+
+    assert sorted(str(path) for path in files if ".so" not in path.name and path.name != "copyright") == [
+        "opt/nodewright/bin/nodewright-agent", "opt/nodewright/bin/nodewright-coordinator",
+        "opt/nodewright/id"]
+    assert "nodewright-coordinator" in run(
+        "chroot", "--userspec=65532:65532", daemonset.IMAGE, "/opt/nodewright/bin/nodewright-coordinator",
+        "--version")
+
+
+def test_the_installed_agent_needs_nothing_of_the_host_and_passes_nothing_on(fleet, node):
+    # A host of another family: a read-only /usr, other libraries and NSS modules, authorities elsewhere.
+    node.sh("""
+        rm /usr/lib/*/lib{curl,jansson,archive,yaml}*
+        sed -i 's/^hosts:.*/hosts: myhostname files/' /etc/nsswitch.conf
+        cp /usr/lib/*/libnss_systemd.so.2 "$(dirname /usr/lib/*/libnss_systemd.so.2)/libnss_myhostname.so.2"
+        echo /usr/lib/*/libanl.so.1 >/etc/ld.so.preload
+        mkdir -p /etc/pki/tls/certs; mv /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt
+        mount --bind -o ro /usr /usr""")
+    node.write("/etc/hosts", node.read("/etc/hosts") + f"{layout.API_ADDRESS} {layout.API_NAME}\n")
+    AgentPod(fleet, node, API_SERVER=f"https://{layout.API_NAME}:{layout.API_PORT}").start().wait_until_ready()
+
+    mapped = node.sh(f"grep -o '/.*' /proc/{node.agent_pid()}/maps").split()
+    assert mapped and [path for path in mapped if not path.startswith(HOME)] == []
+    confinement = "grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/%s/status"
+    assert node.sh(confinement % node.agent_pid()).split()[1::2] == ["000000000000000a", "1", "2"]
+    assert node.run("nsenter", f"--target={node.agent_pid()}", "--mount", "touch", "/etc/x",
+                    check=False).returncode != 0
+
+    look = ("grep -E '^(Cap|NoNewPrivs|Seccomp)' /proc/self/status >/etc/%s; "
+            "grep -c nodewright-agent /proc/self/maps /proc/self/environ >>/etc/%s || true")
+    node.run("systemd-run", "--quiet", "--wait", "bash", "-c", look % ("plain", "plain"))
+    rollout = fleet.roll_out("tune", reboot_package(fleet, {"apply": look % ("step", "step")}), nodes=[node])
+    rollout.wait_for_status("complete")
+    assert_installed_with_one_reboot(node)
+    assert node.read("/etc/step") == node.read("/etc/plain")
+
+
+def test_the_pod_keeps_the_host_current(fleet, node):
+    pod = AgentPod(fleet, node, API_SERVER=f"https://{layout.API_ADDRESS}:1").start()
+    pod.wait_to_say(f"cannot reach {layout.API_ADDRESS}:1")
+
+    odd = """a "b" 'c' \\n $HOME `id` %i # é """
+    pod.configure(NO_PROXY=odd)
+    pod.wait_until_ready()
+    agent = node.agent_pid()
+    assert f"NO_PROXY={odd}" in node.run("cat", f"/proc/{agent}/environ").stdout.split("\0")
+
+    pod.configure(JOB_STAGE_TIMEOUT="soon")
+    pod.wait_to_say('JOB_STAGE_TIMEOUT is "soon"')
+    pod.configure(NO_PROXY=odd)
+    pod.rotate_token()
+    wait_for("the new first token", lambda: node.read(FIRST_TOKEN) == pod.token)
+    assert node.sh(f"stat -c %a {FIRST_TOKEN} {OWN_TOKEN} /etc/nodewright/agent.env").split() == ["600"] * 3
+
+    pod.delete()
+    pod = AgentPod(fleet, node, "next", NO_PROXY=odd).start().wait_until_ready()
+    wait_for("the next pod's token", lambda: node.read(FIRST_TOKEN) == pod.token)
+    assert node.agent_pid() == agent
+
+    node.sh(f"systemctl disable --now {AGENT_UNIT}; rm {UNIT_FILE}")
+    pod.wait_until_ready()
+    assert node.sh(f"systemctl is-enabled {AGENT_UNIT}") == "enabled"
+
+
+def test_a_step_runs_on_through_an_upgrade_and_removal_waits_for_the_work(fleet, node):
+    old = AgentPod(fleet, node).start().wait_until_ready()
+    old_program, [old_bundle] = agent_program(node), bundles(node)
+    node.set_flag("apply")
+    node.set_flag("config")
+    steps = {"apply": "wait_while apply", "config": "wait_while config"}
+    rollout = fleet.roll_out("tune", {"tuning": fleet.package("tuning", steps, interrupt={"type": "noop"})},
+                             nodes=[node])
+    node.wait_for_step("apply")
+
+    old.delete()
+    pod = AgentPod(fleet, node, "new", version="next").start().wait_until_ready()
+    assert agent_program(node) != old_program
+    assert node.exists(old_program)
+
+    pod.configure(UNINSTALL="true")
+    pod.wait_to_say("once it has finished its work on tune")
+    node.clear_flag("apply")
+    node.wait_for_step("config")
+    assert node.is_cordoned()
+    node.clear_flag("config")
+
+    rollout.wait_for_status("complete")
+    assert node.modes_run() == ["apply", "apply-check", "config", "config-check"]
+    assert_never_failed(fleet, node)
+
+    pod.wait_until_ready()
+    assert not node.is_cordoned() and node.agent_pid() == 0
+    assert node.sh("find /etc /var/lib -name 'nodewright-agent*' -o -path '/etc/nodewright*'") == ""
+    assert not node.exists(OWN_TOKEN)
+    assert node.exists("/var/lib/nodewright/record.json") and node.exists("/var/lib/skyhook/tune")
+
+    pod.configure()
+    pod.wait_until_ready()
+    assert len(bundles(node)) == 1 and bundles(node) != [old_bundle]
+    assert len(node.runs()) == 4
+
+
+def test_the_agent_works_on_when_its_pod_is_deleted_in_mid_drain(fleet, node):
+    pod = AgentPod(fleet, node).start().wait_until_ready()
+    fleet.run_pod("slow", node, linger=600)
+    rollout = fleet.roll_out("tune", reboot_package(fleet), nodes=[node])
+    wait_for("the eviction", lambda: "deletionTimestamp" in fleet.api.get("Pod", "slow", "default")["metadata"])
+
+    pod.delete()
+    node.write(FIRST_TOKEN, "dead")  # At once: the API server remembers a good token for ten seconds.
+    fleet.api.delete("Pod", "slow", "default", gracePeriodSeconds=0)
+
+    rollout.wait_for_status("complete")
+    assert_installed_with_one_reboot(node)
+
+
+def test_a_host_with_noexec_var_and_volatile_etc_completes_a_reboot(fleet, node):
+    node.sh("mv /usr/lib/systemd/systemd /usr/lib/systemd/systemd.real")
+    node.write("/usr/lib/systemd/systemd", FORGETFUL_INIT, 0o755)
+    node.crash()
+    machine_id = node.sh("cat /etc/machine-id")
+    pod = AgentPod(fleet, node).start().wait_until_ready()
+    assert agent_program(node).startswith("/opt/")
+
+    rollout = fleet.roll_out("tune", reboot_package(fleet), nodes=[node])
+    node.wait_for_boot(3)
+    assert node.sh("cat /etc/machine-id") != machine_id
+    assert node.run("test", "-e", UNIT_FILE, check=False).returncode == 1
+    pod.start()
+
+    rollout.wait_for_status("complete")
+    assert node.modes_by_boot() == [[], ["apply", "apply-check", "config", "config-check"],
+                                    ["post-interrupt", "post-interrupt-check"]]
+    assert not node.is_cordoned()
+    assert "noexec" in node.sh("findmnt --noheadings --output=OPTIONS --target /var/lib/skyhook")
+
+
+def test_with_no_logind_a_reboot_is_refused_before_the_cordon(fleet, node):
+    # As in kind, which has no D-Bus for logind to be on.
+    node.sh("systemctl stop systemd-logind dbus.socket dbus.service; rm /usr/lib/systemd/system/dbus.*; "
+            "systemctl daemon-reload")
+    AgentPod(fleet, node).start().wait_until_ready()
+
+    fleet.roll_out("plain", {"motd": fleet.package("motd", {"apply": ""})},
+                   nodes=[node]).wait_for_status("complete")
+    fleet.roll_out("tune", reboot_package(fleet), nodes=[node]).wait_to_say(node.name, "has no logind")
+    assert node.runs(package="tuning") == []
+    assert fleet.writes("nodes", user="nodewright-agent") == []
