@@ -297,3 +297,21 @@ TEST(reapply_on_reboot_covers_a_boot_that_cut_a_stage_short) {
     world_run(world);
     assert_trace(world, "a:apply a:config a:apply a:config");
 }
+
+TEST(with_no_logind_a_reboot_is_refused_before_any_package_cordons) {
+    World *world = world_new();
+
+    world->host.logind_absent = true;
+    world_grant(world, SPEC(PACKAGE("a", SERVICES("'cron'")) "," PACKAGE("b", REBOOT AFTER("a"))));
+    assert_trace(world, "");
+    assert_contains(world_assert_failed(world, FAILURE_REBOOT)->message, "no logind");
+    ck_assert(!world->cordoned);
+}
+
+TEST(with_no_logind_packages_without_a_reboot_complete) {
+    World *world = world_new();
+
+    world->host.logind_absent = true;
+    world_grant(world, SPEC(PACKAGE("a", SERVICES("'cron'")) "," PACKAGE("b", ON_CHANGE_REBOOT)));
+    assert_complete(world);
+}
