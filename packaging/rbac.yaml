@@ -117,7 +117,7 @@ rules:
   verbs: [get, list, watch]
 - apiGroups: [nodewright.nvidia.com]
   resources: [nodeassignments/status]
-  verbs: [patch, update]
+  verbs: [patch]
 # Pause and disable are read afresh before a drain or an interrupt: the coordinator may be down.
 - apiGroups: [nodewright.nvidia.com]
   resources: [nodewrights]

@@ -51,16 +51,15 @@ def test_the_image_holds_two_programs_and_what_they_load(image):
         "opt/nodewright/bin/nodewright-agent", "opt/nodewright/bin/nodewright-coordinator",
         "opt/nodewright/id"]
     assert "nodewright-coordinator" in run(
-        "chroot", "--userspec=65532:65532", daemonset.IMAGE, "/opt/nodewright/bin/nodewright-coordinator",
-        "--version")
+        "unshare", f"--root={daemonset.IMAGE}", "--mount-proc", "--setuid=65532", "--setgid=65532",
+        "/opt/nodewright/bin/nodewright-coordinator", "--version")
 
 
 def test_the_installed_agent_needs_nothing_of_the_host_and_passes_nothing_on(fleet, node):
     # A host of another family: a read-only /usr, other libraries and NSS modules, authorities elsewhere.
     node.sh("""
         rm /usr/lib/*/lib{curl,jansson,archive,yaml}*
-        sed -i 's/^hosts:.*/hosts: myhostname files/' /etc/nsswitch.conf
-        cp /usr/lib/*/libnss_systemd.so.2 "$(dirname /usr/lib/*/libnss_systemd.so.2)/libnss_myhostname.so.2"
+        sed -i 's/^hosts:.*/hosts: compat files/' /etc/nsswitch.conf
         echo /usr/lib/*/libanl.so.1 >/etc/ld.so.preload
         mkdir -p /etc/pki/tls/certs; mv /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt
         mount --bind -o ro /usr /usr""")

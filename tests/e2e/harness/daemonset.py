@@ -32,6 +32,8 @@ def unpack_image():
     shutil.rmtree(IMAGE, ignore_errors=True)
     [tag] = run("umoci", "list", "--layout", layout.BUILD / "image").split()
     run("umoci", "raw", "unpack", "--image", f"{layout.BUILD}/image:{tag}", IMAGE)
+    for mount_point in ("host", "proc"):
+        (IMAGE / mount_point).mkdir()
 
 
 def remove_packaged_agent(node):
@@ -51,8 +53,6 @@ class AgentPod:
         self.files = node.disk.path(self.root)
 
         shutil.copytree(IMAGE, self.files)
-        for folder in ("host", "proc"):
-            (self.files / folder).mkdir()
         if version:
             with open(f"{self.files}{PROGRAM}", "a") as program:
                 program.write(version)

@@ -8,7 +8,7 @@ import datetime
 import threading
 
 from . import control_plane, kube
-from .disk import AGENT_ACCOUNT
+from .disk import AGENT_ACCOUNT, FIRST_TOKEN
 from .registry import ARCHITECTURE
 from .util import say
 
@@ -58,9 +58,10 @@ def running_pod_status(pod):
 
 
 def register(api, node):
-    """Creates the Node unless it exists, and then stands in for the pod that brings a first token."""
+    """Creates the Node unless it exists, and stands in for the pod that brings a first token."""
+    created = None
     with kube.ignoring(409):
-        api.create({
+        created = api.create({
             "apiVersion": "v1",
             "kind": "Node",
             "metadata": {"name": node.name, "labels": {"kubernetes.io/hostname": node.name,
@@ -68,6 +69,7 @@ def register(api, node):
                                                        "kubernetes.io/arch": ARCHITECTURE}},
             "status": node_status(node),
         })
+    if created or not node.exists(FIRST_TOKEN):
         node.disk.hand_over_token(control_plane.request_token(api, AGENT_ACCOUNT, "Node", node.name))
 
 
