@@ -22,7 +22,7 @@ agent:
   # Of the pod that installs the agent, which itself runs outside it.
   resources:
     requests: {cpu: 5m, memory: 16Mi}
-  # Take the agent off every host. Packages stay.
+  # true takes the agent off each host once it is idle, and "now" at once. Packages stay.
   uninstall: false
 
 # The coordinator, and the settings that it shares with the agents, under the names in NVIDIA's chart.

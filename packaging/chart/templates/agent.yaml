@@ -1,7 +1,7 @@
 {{- $agent := .Values.agent | default dict }}
 {{- $overrides := deepCopy ($agent.settings | default dict) }}
 {{- with $agent.apiServer }}{{ $_ := set $overrides "API_SERVER" . }}{{ end }}
-{{- if $agent.uninstall }}{{ $_ := set $overrides "UNINSTALL" "true" }}{{ end }}
+{{- with $agent.uninstall }}{{ $_ := set $overrides "UNINSTALL" . }}{{ end }}
 {{- $variables := dict
       "copyDirRoot" "COPY_DIR_ROOT"
       "agentLogRoot" "AGENT_LOG_ROOT"
