@@ -1,0 +1,209 @@
+"""What the Helm chart renders from its values. None of this needs the lab."""
+
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from nodelab import layout
+
+CHART = layout.CHECKOUT / "packaging/chart"
+PREVIOUS_VALUES = layout.CHECKOUT / "tests/e2e/previous-chart/values.yaml"
+REPOSITORY = "registry.example/nodewright"
+ENV = "controllerManager.manager.env"
+VERSION = re.search(r"^VERSION := (.*)", (layout.CHECKOUT / "Makefile").read_text(), re.M)[1]
+
+
+def by_name(text):
+    return {(body["kind"], body["metadata"]["name"], body["metadata"].get("namespace")): body
+            for body in yaml.load_all(text, yaml.CSafeLoader) if body}
+
+
+def template(*options, namespace="nodewright", chart=CHART):
+    return subprocess.run(
+        [layout.BIN / "helm", "template", "nodewright", chart, f"--namespace={namespace}",
+         "--kube-version=1.31.0", f"--set=image.repository={REPOSITORY}", *options],
+        capture_output=True, text=True)
+
+
+class Release:
+    def __init__(self, *options, **where):
+        result = template(*options, **where)
+        assert result.returncode == 0, result.stderr
+        self.text = result.stdout
+        self.objects = by_name(self.text)
+
+    def all(self, kind):
+        return [body for body in self.objects.values() if body["kind"] == kind]
+
+    def pod(self, kind):
+        return self.all(kind)[0]["spec"]["template"]["spec"]
+
+    def container(self, kind):
+        return self.pod(kind)["containers"][0]
+
+    def images(self):
+        return {self.container(kind)["image"] for kind in ("DaemonSet", "Deployment")}
+
+    def agent_settings(self):
+        return self.all("ConfigMap")[0]["data"]
+
+    def coordinator_settings(self):
+        env = self.container("Deployment")["env"]
+        return {item["name"]: item["value"] for item in env if "value" in item}
+
+
+@pytest.fixture(scope="module")
+def default():
+    return Release()
+
+
+def test_the_plain_manifests_are_what_the_chart_renders(default):
+    """After a change to the chart, run packaging/render-workloads."""
+    def without_additions(body):
+        return body | {"metadata": body["metadata"] | {"labels": None, "annotations": None},
+                       "spec": body.get("spec", {}) | {"conversion": None}}
+
+    plain = {}
+    for path in [*layout.CHECKOUT.glob("crds/*.yaml"), *layout.CHECKOUT.glob("packaging/*.yaml")]:
+        plain |= by_name(path.read_text())
+    del plain["Namespace", "nodewright", None]
+
+    assert plain.keys() == default.objects.keys()
+    for name, body in plain.items():
+        assert without_additions(body) == without_additions(default.objects[name])
+
+
+def test_the_chart_has_the_version_of_the_build(default):
+    assert default.images() == {f"{REPOSITORY}:{VERSION}"}
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["version"] == VERSION
+
+
+def test_a_packaged_chart_needs_nothing_else_of_the_repository(default, tmp_path):
+    subprocess.run([layout.BIN / "helm", "package", CHART, f"--destination={tmp_path}"], check=True)
+
+    assert Release(chart=tmp_path / f"nodewright-{VERSION}.tgz").objects == default.objects
+
+
+def test_only_crds_and_policies_outlast_the_release(default):
+    kept = {True: set(), False: set()}
+    for body in default.objects.values():
+        policy = body["metadata"].get("annotations", {}).get("helm.sh/resource-policy")
+        kept[policy == "keep"].add(body["kind"])
+
+    assert kept[True] == {"CustomResourceDefinition", "ValidatingAdmissionPolicy",
+                          "ValidatingAdmissionPolicyBinding"}
+    assert not kept[True] & kept[False]
+    assert "helm.sh/hook" not in default.text
+
+
+def test_the_coordinator_has_no_privilege(default):
+    pod = default.pod("Deployment")
+
+    assert pod["securityContext"]["runAsNonRoot"] and pod["securityContext"]["runAsUser"] > 0
+    assert not pod.keys() & {"hostNetwork", "hostPID", "volumes"}
+    assert default.container("Deployment")["securityContext"] == {
+        "allowPrivilegeEscalation": False, "readOnlyRootFilesystem": True, "capabilities": {"drop": ["ALL"]}}
+
+
+def test_the_agent_goes_to_every_linux_node(default):
+    pod = default.pod("DaemonSet")
+
+    assert pod["tolerations"] == [{"operator": "Exists"}]
+    assert pod["nodeSelector"] == {"kubernetes.io/os": "linux"}
+    assert pod["priorityClassName"] == "system-node-critical"
+
+
+def test_gke_gets_the_quota_that_critical_pods_need_there(default):
+    assert Release("--kube-version=1.33.4-gke.1134000").all("ResourceQuota")
+    assert not default.all("ResourceQuota")
+
+
+def test_another_namespace_replaces_the_usual_one_everywhere():
+    release = Release(namespace="2024")
+
+    assert {namespace for _, _, namespace in release.objects} == {None, "default", "2024"}
+    assert "system:serviceaccount:2024:nodewright-agent" in release.text
+    assert [line.strip() for line in release.text.splitlines()
+            if re.search(r"(?<![-\w./])nodewright(?![-\w./])", line)
+            and not re.search(r"(part-of:|singular:|kubectl|get) nodewright", line)] == []
+
+
+def test_the_defaults_of_the_previous_chart_change_nothing(default):
+    assert Release(f"--values={PREVIOUS_VALUES}").objects == default.objects
+
+
+def test_the_values_of_the_previous_chart_reach_both_daemons():
+    release = Release(
+        f"--set={ENV}.runtimeRequiredTaint=booting=yes:NoExecute,{ENV}.reapplyOnReboot=true",
+        f"--set={ENV}.copyDirRoot=/opt/a b,{ENV}.agentLogRoot=/logs,{ENV}.logLevel=warn",
+        f"--set={ENV}.jobStageTimeout=0,{ENV}.jobBackoffLimit=0,{ENV}.legacyCleanupDelay=1h",
+        "--set=imagePullSecret=pull,imagePullSecrets[0].name=more,useHostNetwork=true",
+        "--set=controllerManager.selectors.pool=system,controllerManager.tolerations[0].key=dedicated",
+        '--set-json=controllerManager.nodeAffinity.matchExpressions=[{"key":"cpu","operator":"Exists"}]',
+        "--set=controllerManager.manager.resources.limits.memory=1Gi",
+        "--set=rbac.createSkyhookViewerRole=true,rbac.createNodeWrightEditorRole=true")
+    shared = {"IMAGE_PULL_SECRET": "pull", "LOG_LEVEL": "warning", "REAPPLY_ON_REBOOT": "true"}
+    pod = release.pod("Deployment")
+    roles = {role["metadata"]["name"]: role["rules"][0]["verbs"] for role in release.all("ClusterRole")
+             if role["metadata"]["name"].endswith("-role")}
+
+    assert release.agent_settings() == shared | {
+        "COPY_DIR_ROOT": "/opt/a b", "AGENT_LOG_ROOT": "/logs",
+        "JOB_STAGE_TIMEOUT": "0", "JOB_BACKOFF_LIMIT": "0"}
+    assert release.coordinator_settings() == shared | {
+        "RUNTIME_REQUIRED_TAINT": "booting=yes:NoExecute", "LEGACY_CLEANUP_DELAY": "1h"}
+    assert [item["key"] for item in pod["tolerations"]] == ["booting", "skyhook.nvidia.com", "dedicated"]
+    assert pod["hostNetwork"] and pod["nodeSelector"]["pool"] == "system"
+    assert "nodeAffinity" in pod["affinity"]
+    assert pod["imagePullSecrets"] == [{"name": "pull"}, {"name": "more"}]
+    assert release.pod("DaemonSet")["imagePullSecrets"] == pod["imagePullSecrets"]
+    assert release.container("Deployment")["resources"]["limits"] == {"memory": "1Gi"}
+    assert roles.keys() == {"skyhook-viewer-role", "nodewright-editor-role"}
+    assert "patch" in roles["nodewright-editor-role"] and "patch" not in roles["skyhook-viewer-role"]
+
+
+def test_settings_win_over_the_previous_values_and_stay_text(default):
+    release = Release('--set-json=agent.settings={"JOB_BACKOFF_LIMIT":1000000,"A":"#: {{ x"}',
+                      "--set=agent.settings.LOG_LEVEL=debug",
+                      "--set=agent.apiServer=https://api.example:6443,agent.uninstall=now",
+                      "--set=coordinator.settings.READY_TIMEOUT=1h", "--set-json=image.tag=20250101")
+
+    assert release.agent_settings() == default.agent_settings() | {
+        "LOG_LEVEL": "debug", "JOB_BACKOFF_LIMIT": "1000000", "A": "#: {{ x",
+        "API_SERVER": "https://api.example:6443", "UNINSTALL": "now"}
+    assert release.coordinator_settings() == default.coordinator_settings() | {"READY_TIMEOUT": "1h"}
+    assert release.images() == {f"{REPOSITORY}:20250101"}
+
+
+def test_a_digest_wins_over_the_tag():
+    digest = "sha256:" + "0" * 64
+
+    assert Release(f"--set=image.tag=old,image.digest={digest}").images() == {f"{REPOSITORY}@{digest}"}
+
+
+@pytest.mark.parametrize("replicas, least, budgets",
+                         [(2, 1, [1]), (3, "50%", [2]), (1, 1, []), (2, "51%", [])])
+def test_the_disruption_budget_always_spares_a_replica(replicas, least, budgets):
+    release = Release(f"--set=controllerManager.replicas={replicas}",
+                      f"--set=controllerManager.podDisruptionBudget.minAvailable={least}")
+
+    assert [budget["spec"]["minAvailable"] for budget in release.all("PodDisruptionBudget")] == budgets
+
+
+@pytest.mark.parametrize("option, complaint", [
+    ("--set=image.repository=", "make image"),
+    ("--set=image.repository=registry.example/nodewright:1.0", "repository"),
+    ("--set=agent.apiserver=https://api.example", "apiserver"),
+    ("--set=agent.settings.NODE_NAME=other", "NODE_NAME"),
+    (f"--set={ENV}.jobStageTimeout=30", "jobStageTimeout"),
+    (f"--set={ENV}.copyDirRoot=relative", "copyDirRoot"),
+    (f"--set={ENV}.runtimeRequiredTaint=no-effect", "runtimeRequiredTaint"),
+    ("--set=packagePolicy.enabled=true", "helm.sh/resource-policy=keep"),
+    ("--namespace=default", "namespace of its own"),
+])
+def test_a_bad_value_is_refused_by_name(option, complaint):
+    result = template(option)
+
+    assert result.returncode != 0 and complaint in result.stderr

@@ -1,0 +1,104 @@
+"""The agent on a host with no DaemonSet: from the .deb, and from `make install`."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from harness import daemonset
+from harness.reboots import assert_installed_with_one_reboot, reboot_package
+from nodelab import layout
+from nodelab.disk import AGENT_UNIT, OWN_TOKEN
+from nodelab.util import run
+
+RECORD = "/var/lib/nodewright/record.json"
+
+
+def make(folder, *args):
+    subprocess.run(["env", "-u", "MAKEFLAGS", "-u", "MAKELEVEL", "make", "--silent", *args],
+                   cwd=folder, check=True)
+
+
+@pytest.fixture
+def node(fleet):
+    """It has no agent and cannot see the checkout, and is set up as docs/installation.md says."""
+    node = fleet.nodes[0]
+    daemonset.remove_packaged_agent(node)
+    token = fleet.kubectl("--namespace=nodewright", "create", "token", "nodewright-agent",
+                          "--bound-object-kind=Node", f"--bound-object-name={node}").stdout
+    node.write("/etc/nodewright/token", token, 0o600)
+    node.write("/etc/nodewright/ca.crt", layout.CA.read_text())
+    manual = (layout.CHECKOUT / "docs/installation.md").read_text()
+    commands = re.search("^cat >/etc/nodewright/.*^END$", manual, re.M | re.S)[0]
+    node.sh(commands.replace("10.0.0.1", layout.API_ADDRESS).replace("gpu-1", node.name))
+    node.sh(f"test ! -e {layout.CHECKOUT}")
+    return node
+
+
+def test_the_deb_runs_a_package_through_its_own_upgrade_and_a_reboot(fleet, node):
+    make(layout.CHECKOUT, "deb")
+    version = run(layout.BUILD / "nodewright-coordinator", "--version").split()[1]
+    architecture = run("dpkg", "--print-architecture").strip()
+    shutil.copy(layout.BUILD / f"nodewright_{version}_{architecture}.deb", node.disk.path("/root/agent.deb"))
+    node.sh(f"dpkg --install /root/agent.deb; systemctl enable --now {AGENT_UNIT}")
+    assert node.sh("nodewright-agent --version") == f"nodewright-agent {version}"
+
+    node.set_flag("hold")
+    rollout = fleet.roll_out("tune", reboot_package(fleet, {"apply": "wait_while hold"}), nodes=[node])
+    node.wait_for_step("apply")
+    before = node.agent_pid()
+    node.sh("dpkg --install /root/agent.deb")
+    assert node.agent_pid() not in (0, before)
+    node.clear_flag("hold")
+
+    rollout.wait_for_status("complete")
+    assert_installed_with_one_reboot(node)
+
+    node.sh("dpkg --purge nodewright")
+    assert node.agent_pid() == 0
+    assert node.sh(f"find /etc/systemd /usr/lib/systemd -name {AGENT_UNIT}") == ""
+    assert node.exists(RECORD) and not node.exists(OWN_TOKEN)
+
+
+def test_make_install_from_a_fresh_clone_runs_a_package_through_a_reboot(fleet, node, tmp_path):
+    clone, trust = tmp_path / "clone", tmp_path / "gitconfig"
+    trust.write_text("[safe]\ndirectory = *\n")  # Under sudo, the checkout is another user's.
+    run("env", f"GIT_CONFIG_GLOBAL={trust}", "git", "clone", layout.CHECKOUT, clone)
+    make(clone, "install", "CFLAGS=-O0", f"DESTDIR={node.disk.root}")
+    shutil.rmtree(clone)
+    node.sh(f"systemctl daemon-reload; systemctl enable --now {AGENT_UNIT}")
+
+    fleet.roll_out("tune", reboot_package(fleet), nodes=[node]).wait_for_status("complete")
+
+    assert_installed_with_one_reboot(node)
+    assert node.sh(f"readlink /proc/{node.agent_pid()}/exe") == "/usr/local/bin/nodewright-agent"
+
+
+def test_make_uninstall_removes_what_make_install_put(tmp_path):
+    where = [f"DESTDIR={tmp_path}/a root", "PREFIX=/opt/nodewright"]
+    prefix = tmp_path / "a root/opt/nodewright"
+
+    make(layout.CHECKOUT, "install", *where)
+    programs = {path.name for path in prefix.glob("bin/*")}
+    assert "nodewright-agent" in programs
+    assert programs == {path.stem for path in prefix.glob("share/man/*/*")}
+    assert "ExecStart=/opt/nodewright/bin/nodewright-agent run" in (
+        prefix / "lib/systemd/system" / AGENT_UNIT).read_text()
+
+    make(layout.CHECKOUT, "uninstall", *where)
+    assert [path for path in tmp_path.rglob("*") if not path.is_dir()] == []
+
+
+@pytest.mark.parametrize("program", ["nodewright-agent", "nodewright-coordinator"])
+def test_a_man_page_has_every_command_option_and_variable_of_the_help(lab, program):
+    node = lab.nodes[0]
+    node.power_on()
+    shutil.copy(layout.BUILD / program, node.disk.path("/root"))
+    usage = node.sh(f"/root/{program} --help")
+    page = (layout.CHECKOUT / f"packaging/man/{program}.8").read_text().replace("\\-", "-")
+    entries = " ".join(re.findall(r"^\.TP\n(.*)", page, re.M))
+
+    words = re.findall(r"--[-a-z]+|(?<=\$)[A-Z_]+|(?<=^  )[a-z]+", usage, re.M)
+    assert "--version" in words
+    assert [word for word in words if word not in entries] == []
