@@ -64,7 +64,8 @@ def test_the_installed_agent_needs_nothing_of_the_host_and_passes_nothing_on(fle
         mkdir -p /etc/pki/tls/certs; mv /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt
         mount --bind -o ro /usr /usr""")
     node.write("/etc/hosts", node.read("/etc/hosts") + f"{layout.API_ADDRESS} {layout.API_NAME}\n")
-    AgentPod(fleet, node, API_SERVER=f"https://{layout.API_NAME}:{layout.API_PORT}").start().wait_until_ready()
+    server = f"https://{layout.API_NAME}:{layout.API_PORT}"
+    AgentPod(fleet, node, API_SERVER=server).start().wait_until_ready()
 
     mapped = node.sh(f"grep -o '/.*' /proc/{node.agent_pid()}/maps").split()
     assert mapped and [path for path in mapped if not path.startswith(HOME)] == []
@@ -151,7 +152,8 @@ def test_the_agent_works_on_when_its_pod_is_deleted_in_mid_drain(fleet, node):
     pod = AgentPod(fleet, node).start().wait_until_ready()
     fleet.run_pod("slow", node, linger=600)
     rollout = fleet.roll_out("tune", reboot_package(fleet), nodes=[node])
-    wait_for("the eviction", lambda: "deletionTimestamp" in fleet.api.get("Pod", "slow", "default")["metadata"])
+    wait_for("the eviction",
+             lambda: "deletionTimestamp" in fleet.api.get("Pod", "slow", "default")["metadata"])
 
     pod.delete()
     node.write(FIRST_TOKEN, "dead")  # At once: the API server remembers a good token for ten seconds.
