@@ -64,6 +64,10 @@ def test_the_agent_keeps_itself_in_a_token(fleet):
     # One that came with another host's disk is never used.
     assert boot_with_token(node, other.read(OWN_TOKEN))["kubernetes.io"]["node"]["name"] == node.name
 
+    # One that expired while the host was off is replaced by means of the first.
+    assert boot_with_token(node, aged(token, 8 * DAY))["exp"] > time.time()
+    assert_works(fleet, node)
+
     # With none that works it says so, and takes the next first token that comes.
     node.write(FIRST_TOKEN, "dead")
     node.write(OWN_TOKEN, aged(token, 8 * DAY), 0o600)
@@ -73,14 +77,7 @@ def test_the_agent_keeps_itself_in_a_token(fleet):
     wait_for("the agent to be in touch", node.status_line, lambda line: line == "Idle")
 
     # One for each start and one for each case above; a late refusal may cost one more.
-    assert len(fleet.writes("serviceaccounts", user=AGENT_ACCOUNT)) - len(fleet.nodes) in (3, 4)
-
-
-def test_a_token_that_expired_while_the_host_was_off_is_replaced(fleet):
-    node = fleet.nodes[0]
-
-    assert boot_with_token(node, aged(node.read(OWN_TOKEN), 8 * DAY))["exp"] > time.time()
-    assert_works(fleet, node)
+    assert len(fleet.writes("serviceaccounts", user=AGENT_ACCOUNT)) - len(fleet.nodes) in (4, 5)
 
 
 def test_a_pods_token_brings_the_agent_back_to_a_node_made_anew(fleet):

@@ -109,6 +109,23 @@ def test_the_pod_keeps_the_host_current(fleet, node):
     pod.wait_until_ready()
     assert node.sh(f"systemctl is-enabled {AGENT_UNIT}") == "enabled"
 
+    node.stop_agent()
+    pod.rotate_token()
+    wait_for("the pod's next pass", lambda: node.read(FIRST_TOKEN) == pod.token)
+    assert "not active" in pod.unreadiness()
+
+    pod.configure(INSTALL_DIR="/srv")
+    pod.wait_until_ready()
+    assert agent_program(node).startswith("/srv/nodewright-agent/")
+    wait_for("the former bundle to go", lambda: not node.exists(HOME))
+
+    fleet.run_pod("slow", node, linger=600)
+    fleet.roll_out("tune", reboot_package(fleet), nodes=[node])
+    wait_for("the cordon", node.is_cordoned)
+    pod.configure(INSTALL_DIR="/srv", UNINSTALL="now")
+    pod.wait_until_ready()
+    assert node.agent_pid() == 0 and not node.exists("/srv/nodewright-agent")
+
 
 def test_a_step_runs_on_through_an_upgrade_and_removal_waits_for_the_work(fleet, node):
     old = AgentPod(fleet, node).start().wait_until_ready()
