@@ -38,9 +38,9 @@ class Cluster:
                      *sorted(layout.CHECKOUT.glob("crds/*.yaml"))]
         run(*control_plane.kubectl_command("apply", "--server-side", "--force-conflicts",
                                            *(f"--filename={path}" for path in manifests)))
-        wait_for("the CRDs to be established", self._pending_crds, lambda names: not names)
+        wait_for("the CRDs to be established", self.pending_crds, lambda names: not names)
 
-    def _pending_crds(self):
+    def pending_crds(self):
         return [crd["metadata"]["name"] for crd in self.api.list("CustomResourceDefinition")
                 if not any(condition["type"] == "Established" and condition["status"] == "True"
                            for condition in crd["status"].get("conditions") or [])]
