@@ -2,6 +2,7 @@
 # make install  the binaries, the unit and the man pages, under DESTDIR and PREFIX; `make uninstall` undoes it
 # make deb      a Debian package for hosts, in build/
 # make test     unit and end-to-end tests (needs root, for the lab)
+# make test-vm  the Helm install on a virtual machine with a real kubelet (needs root)
 # make unit     unit tests alone, under ASan and UBSan; CK_RUN_SUITE=name picks one file's
 # make lint     formatting and static checks; FILES=... narrows them
 # make format   rewrites the C files in the project's format
@@ -40,7 +41,7 @@ BINARIES    := $(patsubst %/main.c,build/nodewright-%,$(MAINS))
 
 objects = $(patsubst %.c,build/$1/%.o,$2)
 
-.PHONY: all test unit lint format demo clean build-tools lint-tools
+.PHONY: all test test-vm unit lint format demo clean build-tools lint-tools
 .PHONY: image image-root image-tools
 .DELETE_ON_ERROR:
 
@@ -100,6 +101,10 @@ unit: build/test/unit
 
 test:
 	@env -u MAKEFLAGS -u MAKELEVEL tests/run
+
+test-vm: image
+	@tests/install lab vm
+	@/usr/bin/python3 -m pytest tests/vm --verbose
 
 demo:
 	@env -u MAKEFLAGS -u MAKELEVEL tests/lab/demo

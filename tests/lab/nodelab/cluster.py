@@ -95,11 +95,13 @@ def up(node_count=3):
         raise
 
 
-def _start(node_count):
+def start_bare(node_count):
+    """Starts the API server and the registry, with no controller and nothing of the product's."""
     os.umask(0o022)
     layout.STATE.mkdir()
     run("mount", "--make-private", "-t", "tmpfs", "-o", "mode=700", layout.NAME, layout.STATE)
     layout.LOGS.mkdir()
+    layout.NODES.mkdir()
     pki.create()
     network.create_control()
     control_plane.start_api_server()
@@ -110,6 +112,11 @@ def _start(node_count):
     cluster = Cluster()
     cluster.registry.start()
     control_plane.wait_for_api_server(cluster.api)
+    return cluster
+
+
+def _start(node_count):
+    cluster = start_bare(node_count)
     cluster.apply_manifests()
     control_plane.start_controllers()
     control_plane.log_in_service_account(cluster.api, coordinator.ACCOUNT)

@@ -19,6 +19,7 @@ NAME = "nodewright-lab"
 
 API_ADDRESS, API_PORT = "10.77.0.1", 6443
 API_NAME = "api.lab.test"  # In its certificate, but in no DNS.
+API_SERVICE_ADDRESS = "10.96.0.1"
 REGISTRY_ADDRESS, REGISTRY_PORT = "10.77.0.2", 5000
 NODES_MAX = 200
 

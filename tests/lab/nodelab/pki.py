@@ -21,7 +21,7 @@ def create():
     run(*request, "-subj", "/CN=NodeWright lab", "-keyout", SERVER_KEY, "-out", SERVER_CERT,
         "-CA", layout.CA, "-CAkey", ca_key, "-addext", "basicConstraints=critical,CA:FALSE",
         "-addext", f"subjectAltName=IP:{layout.API_ADDRESS},IP:{layout.REGISTRY_ADDRESS},"
-        f"DNS:{layout.API_NAME}")
+        f"IP:{layout.API_SERVICE_ADDRESS},DNS:{layout.API_NAME}")
     run("openssl", "ecparam", "-name", "prime256v1", "-genkey", "-noout", "-out", SIGNING_KEY)
 
 

@@ -77,13 +77,13 @@ class Registry:
         """Pushes a package folder as NAME:TAG, and returns the value for `image:`."""
         return self.push_layers([package_layer(directory)], reference)
 
-    def push_layers(self, layers, reference):
+    def push_layers(self, layers, reference, **runtime_config):
         """Like push, for an image made of these tar archives, lowest first."""
         match = REFERENCE.fullmatch(reference)
         if not match:
             raise LabError(f"{reference!r} is not NAME:TAG with a lower-case name")
         name, tag = match.groups()
-        config = {"architecture": ARCHITECTURE, "os": "linux", "config": {},
+        config = {"architecture": ARCHITECTURE, "os": "linux", "config": runtime_config,
                   "rootfs": {"type": "layers", "diff_ids": [digest_of(tar) for tar in layers]}}
         self.push_manifest(name, tag, {
             "schemaVersion": 2,

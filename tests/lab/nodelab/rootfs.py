@@ -1,4 +1,4 @@
-"""The Debian root that every node's disk starts from. It is built once and cached."""
+"""The Debian roots that nodes' disks start from. Each is built once and cached."""
 
 import hashlib
 import shutil
@@ -11,23 +11,38 @@ PACKAGES = [
     # What the agent links.
     "libarchive13", "libcap2", "libcurl4", "libjansson4", "libssl3", "libsystemd0", "libyaml-0-2",
 ]
-RECIPE = [
-    "--variant=minbase", "--include=" + ",".join(PACKAGES),
-    "--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/doc/*",
-    "--dpkgopt=path-exclude=/usr/share/man/*", "--dpkgopt=path-exclude=/usr/share/locale/*",
-    "bookworm",
+
+# None of the agent's own libraries: the VM gets its agent from the image.
+VM_PACKAGES = [
+    "systemd", "systemd-sysv", "udev", "dbus", "procps", "iproute2", "iptables", "ca-certificates",
+    "linux-image-cloud-amd64", "containerd", "containernetworking-plugins", "zstd",
 ]
-PATH = layout.CACHE / f"root-{hashlib.sha256(repr(RECIPE).encode()).hexdigest()[:12]}"
 
 
-def ensure():
-    if PATH.exists():
-        return
-    say(f"building the nodes' Debian root in {PATH} (once; it takes about a minute)")
-    draft = PATH.with_suffix(".new")
+def _recipe(packages):
+    return ["--variant=minbase", "--include=" + ",".join(packages),
+            "--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/doc/*",
+            "--dpkgopt=path-exclude=/usr/share/man/*", "--dpkgopt=path-exclude=/usr/share/locale/*",
+            "bookworm"]
+
+
+def _path(packages):
+    return layout.CACHE / f"root-{hashlib.sha256(repr(_recipe(packages)).encode()).hexdigest()[:12]}"
+
+
+PATH = _path(PACKAGES)
+
+
+def ensure(packages=PACKAGES):
+    """Returns the root's path."""
+    path = _path(packages)
+    if path.exists():
+        return path
+    say(f"building a Debian root for nodes in {path} (once; it takes about a minute)")
+    draft = path.with_suffix(".new")
     if draft.exists():
         shutil.rmtree(draft)
     # In a mount namespace of its own, an interrupted build leaves no /dev mounted in the draft.
     run("unshare", "--mount", "sh", "-c", 'exec "$@" </dev/null', "-",
-        "mmdebstrap", "--mode=root", *RECIPE, draft)
-    draft.rename(PATH)
+        "mmdebstrap", "--mode=root", *_recipe(packages), draft)
+    return draft.rename(path)

@@ -1,0 +1,169 @@
+"""A node that is a virtual machine: its own kernel, containerd and a real kubelet.
+
+QEMU boots the kernel directly. In place of a boot loader, each boot takes its further kernel arguments
+from the guest's /boot/cmdline.
+"""
+
+import contextlib
+import io
+import json
+import shlex
+import shutil
+import socket
+import tarfile
+
+from . import layout, network, pki, rootfs
+from .service import Service
+from .util import LabError, run
+
+NAME = "vm-1"
+ADDRESS = "10.77.0.250"
+SHELL_PORT = 2323
+FOLDER = layout.STATE / NAME
+BOOT_TIMEOUT = 300
+
+BOOT_LOOP = """
+while qemu-system-x86_64 -accel tcg -cpu max -smp 2 -m 2048 -nodefaults -display none -serial stdio -no-reboot \
+    -kernel "$1/vmlinuz" -initrd "$1/initrd.img" -device virtio-rng-pci \
+    -append "root=/dev/vda rw console=ttyS0 net.ifnames=0 mitigations=off $(debugfs -R 'cat /boot/cmdline' "$2")" \
+    -drive "file=$2,format=raw,if=virtio" -nic tap,ifname=vm0,script=no,downscript=no,model=virtio-net-pci
+do :; done
+"""
+
+# There is no kube-proxy, so one rule stands for the API's Service.
+TO_API = (f"-d {layout.API_SERVICE_ADDRESS} -p tcp --dport 443 "
+          f"-j DNAT --to-destination {layout.API_ADDRESS}:{layout.API_PORT}")
+
+UNITS = {
+    "lab-network.service": f"""\
+[Unit]
+Requires=sys-subsystem-net-devices-eth0.device
+After=sys-subsystem-net-devices-eth0.device
+Before=network.target network-online.target
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=ip address add {ADDRESS}/24 dev eth0
+ExecStart=ip link set eth0 up
+ExecStart=ip route add default via {layout.API_ADDRESS}
+ExecStart=iptables -t nat -A OUTPUT {TO_API}
+ExecStart=iptables -t nat -A PREROUTING {TO_API}
+""",
+    "kubelet.service": """\
+[Unit]
+After=containerd.service lab-network.service
+[Service]
+ExecStart=/usr/bin/kubelet --config=/etc/kubernetes/kubelet.json --kubeconfig=/etc/kubernetes/kubeconfig
+Restart=always
+""",
+    "lab-shell.socket": f"[Socket]\nListenStream={SHELL_PORT}\nAccept=yes\n",
+}
+
+SHELL_UNIT = """\
+[Service]
+StandardInput=socket
+ExecStart=bash -c 'bash -ec "$$(cat)" </dev/null 2>&1; printf "\\\\n%%d" $$?'
+"""
+
+KUBELET_CONFIG = {
+    "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
+    "cgroupDriver": "systemd", "nodeStatusUpdateFrequency": "4s", "resolvConf": "",
+}
+
+POD_NETWORK = {
+    "cniVersion": "1.0.0", "name": "lab",
+    "plugins": [{"type": "bridge", "bridge": "cni0", "isDefaultGateway": True, "ipMasq": True,
+                 "ipam": {"type": "host-local", "dataDir": "/run/cni", "subnet": "10.78.0.0/24"}}],
+}
+
+CONTAINERD_CONFIG = """\
+version = 2
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "{pause}"
+cni.bin_dir = "/usr/lib/cni"
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+options.SystemdCgroup = true
+"""
+
+PAUSE_SOURCE = """
+#include <signal.h>
+#include <unistd.h>
+static void end(int number) { _exit(0); }
+int main(void) { signal(SIGTERM, end); for (;;) pause(); }
+"""
+
+
+def push_pause_image(registry):
+    """Returns the reference of an image that waits for SIGTERM, for sandboxes and workloads."""
+    program, layer = FOLDER / "pause", io.BytesIO()
+    run("cc", "-static", "-xc", "-", "-o", program, input=PAUSE_SOURCE)
+    with tarfile.open(fileobj=layer, mode="w") as archive:
+        archive.add(program, "pause")
+    return registry.push_layers([layer.getvalue()], "pause:1", Entrypoint=["/pause"]) + ":1"
+
+
+class VirtualMachine:
+    name = NAME
+
+    def __init__(self, registry):
+        self.base = rootfs.ensure(rootfs.VM_PACKAGES)
+        self.service = Service(NAME)
+        FOLDER.mkdir()
+        self.pause_image = push_pause_image(registry)
+
+    def _files(self):
+        bundle = "etc/ssl/certs/ca-certificates.crt"
+        return {
+            "boot/cmdline": "",
+            "etc/hostname": NAME + "\n",
+            "etc/hosts": f"127.0.0.1 localhost\n{ADDRESS} {NAME}\n",
+            "etc/machine-id": "",
+            "etc/resolv.conf": "",
+            bundle: (self.base / bundle).read_text() + layout.CA.read_text(),
+            "etc/cni/net.d/lab.conflist": json.dumps(POD_NETWORK),
+            "etc/containerd/config.toml": CONTAINERD_CONFIG.format(pause=self.pause_image),
+            "etc/kubernetes/kubelet.json": json.dumps(KUBELET_CONFIG),
+            "etc/kubernetes/kubeconfig": pki.kubeconfig("/etc/kubernetes/token"),
+            "etc/kubernetes/token": pki.token_path("kubelet").read_text(),
+            "etc/systemd/system/lab-shell@.service": SHELL_UNIT,
+            **{f"etc/systemd/system/{unit}": text for unit, text in UNITS.items()},
+        }
+
+    def _format(self):
+        root = FOLDER / "root"
+        for name in ("root", "upper", "work"):
+            (FOLDER / name).mkdir()
+        run("mount", "-t", "overlay", layout.NAME, root, "-o",
+            f"lowerdir={self.base},upperdir={FOLDER}/upper,workdir={FOLDER}/work")
+        for name, text in self._files().items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_text(text)
+        for unit in UNITS:
+            (root / "etc/systemd/system/multi-user.target.wants" / unit).symlink_to(f"../{unit}")
+        shutil.copy(layout.BIN / "kubelet", root / "usr/bin")
+        run("mke2fs", "-q", "-t", "ext4", "-d", root, FOLDER / "disk", "4G")
+        run("umount", root)
+
+    def power_on(self):
+        self._format()
+        network.ip(network.CONTROL, "tuntap add vm0 mode tap", "link set vm0 master bridge0 up")
+        self.service.start("sh", "-c", BOOT_LOOP, "-", self.base, FOLDER / "disk")
+        self.service.wait_until("the virtual machine to boot", self.boot_id, timeout=BOOT_TIMEOUT)
+
+    def sh(self, script):
+        """Runs a bash script that must succeed, and returns its output, stripped."""
+        with network.socket_in(network.CONTROL) as shell:
+            shell.settimeout(60)
+            shell.connect((ADDRESS, SHELL_PORT))
+            shell.sendall(script.encode())
+            shell.shutdown(socket.SHUT_WR)
+            output, _, status = shell.makefile(errors="replace").read().rpartition("\n")
+        if status != "0":
+            raise LabError(f"{shlex.quote(script)} ended with {status!r} on {NAME}:\n{output}")
+        return output.strip()
+
+    def boot_id(self):
+        """None while the machine is down."""
+        with contextlib.suppress(OSError, LabError):
+            return self.sh("cat /proc/sys/kernel/random/boot_id")
