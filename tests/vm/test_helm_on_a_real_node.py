@@ -9,7 +9,7 @@ from harness.packages import FLAGS, TRACE, parse_trace
 from nodelab import control_plane, kubelet, layout, network, registry
 from nodelab.util import run
 
-TIMEOUT = 240
+TIMEOUT = 400
 CHART = layout.CHECKOUT / "packaging/chart"
 REPOSITORY = f"{registry.HOST}/nodewright"
 
@@ -20,16 +20,22 @@ def helm(*args):
 
 def push_product(image, tag):
     run(*network.command(network.CONTROL, [
-        "env", f"SSL_CERT_FILE={layout.CA}", "skopeo", "copy", f"oci:{image}", f"docker://{REPOSITORY}:{tag}"]))
+        "env", f"SSL_CERT_FILE={layout.CA}", "skopeo", "copy", f"oci:{image}",
+        f"docker://{REPOSITORY}:{tag}"]))
 
 
-def wait_for_daemonset(fleet):
-    fleet.kubectl("rollout", "status", "daemonset/nodewright-agent", f"--namespace={layout.NAMESPACE}")
+def wait_for_daemonset():
+    run(*control_plane.kubectl_command("rollout", "status", "daemonset/nodewright-agent",
+                                       f"--namespace={layout.NAMESPACE}", f"--timeout={TIMEOUT}s"))
 
 
 def runs(machine, package):
     trace = machine.sh(f"cat {TRACE} 2>/dev/null || true")
     return [run for run in parse_trace(trace and trace + "\n") if run.package == package]
+
+
+def ran_once(machine, package):
+    return [(run.mode, run.exit_code) for run in runs(machine, package)] == [("apply", 0), ("apply-check", 0)]
 
 
 def agent_property(machine, name):
@@ -47,7 +53,7 @@ def installed(fleet, machine):
 
 
 def test_helm_install_puts_the_agent_under_the_hosts_systemd(fleet, machine, installed):
-    wait_for_daemonset(fleet)
+    wait_for_daemonset()
 
     assert agent_property(machine, "ActiveState") == "active"
     assert agent_property(machine, "ControlGroup") == "/system.slice/nodewright-agent.service"
@@ -71,8 +77,8 @@ def test_a_kernel_argument_takes_effect_through_a_drain_and_a_reboot(fleet, mach
     assert [(run.mode, run.boot_id, run.exit_code) for run in runs(machine, "hugepages")] == [
         ("config", before, 0), ("config-check", before, 0), ("post-interrupt-check", after, 0)]
     assert after != before and machine.sh("cat /proc/sys/vm/nr_hugepages") == "4"
-    assert "training" in [event["objectRef"]["name"] for event in fleet.writes("pods", user="nodewright-agent")
-                          if event["objectRef"].get("subresource") == "eviction"]
+    targets = [event["objectRef"] for event in fleet.writes("pods", user="nodewright-agent")]
+    assert ("training", "eviction") in [(target["name"], target.get("subresource")) for target in targets]
     assert not fleet.api.find("Pod", "training", "default")
     assert not fleet.api.get("Node", machine.name)["spec"].get("unschedulable")
 
@@ -95,7 +101,7 @@ def test_a_step_may_restart_containerd(fleet, machine):
 
     fleet.roll_out("runtime", {"runtime": package}).wait_until_complete(TIMEOUT)
 
-    assert [(run.mode, run.exit_code) for run in runs(machine, "runtime")] == [("apply", 0), ("apply-check", 0)]
+    assert ran_once(machine, "runtime")
     assert agent_property(machine, "MainPID") == agent
 
 
@@ -111,22 +117,23 @@ def test_a_step_runs_on_through_helm_upgrade(fleet, machine, tmp_path):
     before = agent_property(machine, "ExecStart").split()[1]
 
     helm("upgrade", "nodewright", CHART, "--reuse-values", "--set=image.tag=second")
-    wait_for_daemonset(fleet)
+    wait_for_daemonset()
 
     assert agent_property(machine, "ExecStart").split()[1] != before
     machine.sh(f"rm {FLAGS}/hold")
     rollout.wait_until_complete(TIMEOUT)
-    assert [(run.mode, run.exit_code) for run in runs(machine, "slow")] == [("apply", 0), ("apply-check", 0)]
+    assert ran_once(machine, "slow")
 
 
 def test_removal_takes_the_agent_and_leaves_the_packages(fleet, machine):
     trace = machine.sh(f"cat {TRACE}")
 
     helm("upgrade", "nodewright", CHART, "--reuse-values", "--set=agent.uninstall=true")
-    wait_for_daemonset(fleet)
+    wait_for_daemonset()
     helm("uninstall", "nodewright")
 
     assert agent_property(machine, "LoadState") == "not-found"
     assert machine.sh("ls -d /var/lib/nodewright-agent /var/lib/nodewright/token 2>/dev/null || true") == ""
     assert machine.sh(f"cat {TRACE}") == trace and machine.sh("cat /boot/cmdline") == "hugepages=4"
-    assert {body["metadata"]["name"] for body in fleet.api.list("NodeWright")} == {"kernel", "runtime", "slow"}
+    assert {body["metadata"]["name"] for body in fleet.api.list("NodeWright")} == {
+        "kernel", "runtime", "slow"}

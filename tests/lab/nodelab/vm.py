@@ -22,11 +22,14 @@ SHELL_PORT = 2323
 FOLDER = layout.STATE / NAME
 BOOT_TIMEOUT = 300
 
+# Software emulation, since many machines that run tests are virtual themselves.
 BOOT_LOOP = """
-while qemu-system-x86_64 -accel tcg -cpu max -smp 2 -m 2048 -nodefaults -display none -serial stdio -no-reboot \
-    -kernel "$1/vmlinuz" -initrd "$1/initrd.img" -device virtio-rng-pci \
-    -append "root=/dev/vda rw console=ttyS0 net.ifnames=0 mitigations=off $(debugfs -R 'cat /boot/cmdline' "$2")" \
-    -drive "file=$2,format=raw,if=virtio" -nic tap,ifname=vm0,script=no,downscript=no,model=virtio-net-pci
+while qemu-system-x86_64 -accel tcg -cpu Nehalem -smp 2 -m 2048 -nodefaults -display none -serial stdio \
+    -no-reboot -kernel "$1/vmlinuz" -initrd "$1/initrd.img" -device virtio-rng-pci \
+    -append "root=/dev/vda rw console=ttyS0 net.ifnames=0 mitigations=off \
+$(debugfs -R 'cat /boot/cmdline' "$2")" \
+    -drive "file=$2,format=raw,if=virtio,cache=unsafe" \
+    -nic tap,ifname=vm0,script=no,downscript=no,model=virtio-net-pci
 do :; done
 """
 
