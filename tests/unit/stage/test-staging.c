@@ -70,8 +70,8 @@ TEST(root_dir_overwrites_in_place_and_follows_links_on_both_sides) {
     Error err;
 
     put_file("copy/root_dir/lib/.conf", "new", 0640);
-    put_file("copy/shared", "shared", 0600);
-    put_link("copy/root_dir/linked", "../shared");
+    put_file("copy/common", "common", 0600);
+    put_link("copy/root_dir/linked", "../common");
     put_file("root/usr/lib/.conf", "old and longer", 0644);
     put_link("root/lib", "usr/lib");
     ck_assert_int_eq(chmod(test_path("copy/root_dir"), 0700), 0);
@@ -84,7 +84,7 @@ TEST(root_dir_overwrites_in_place_and_follows_links_on_both_sides) {
     assert_mode("root/usr/lib", 0750);
     assert_mode("root", 0755);
     assert_mode("root/linked", 0600);
-    assert_file("root/linked", "shared");
+    assert_file("root/linked", "common");
 }
 
 TEST(root_dir_does_not_empty_a_file_that_links_to_itself) {
