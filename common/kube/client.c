@@ -68,10 +68,6 @@ sd_event *kube_client_event(const KubeClient *client) {
     return client->event;
 }
 
-const KubeConfig *kube_client_config(const KubeClient *client) {
-    return &client->config;
-}
-
 void kube_client_on_refused(KubeClient *client, void (*callback)(void *userdata), void *userdata) {
     client->refused = callback;
     client->refused_userdata = userdata;

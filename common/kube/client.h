@@ -25,7 +25,6 @@ KubeClient *kube_client_free(KubeClient *client);
 DEFINE_CLEANUP(KubeClient *, kube_client_free);
 
 sd_event *kube_client_event(const KubeClient *client);
-const KubeConfig *kube_client_config(const KubeClient *client);
 
 /* Has `callback` told of each 401, and each time that the credentials cannot be read. It is called in the
  * middle of a request or watch, so it should do no more than arm a timer. */
