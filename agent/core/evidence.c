@@ -213,14 +213,13 @@ static void debts_arm(Pass *pass, Progress *progress) {
     }
 
     LIST_FOREACH(entry, progress->entries)
-        if (stage_is_interrupt(entry->stage) && entry->state != STATE_COMPLETE && !entry->armed_boot_id)
+        if (entry_awaits_interrupt(entry) && !entry->armed_boot_id)
             entry->armed_boot_id = xstrdup(pass->facts->boot_id);
 }
 
 static Entry *debt_find_paid(const Progress *progress, const char *boot_id) {
     LIST_FOREACH(entry, progress->entries)
-        if (stage_is_interrupt(entry->stage) && entry->state != STATE_COMPLETE &&
-            !streq(entry->armed_boot_id, boot_id))
+        if (entry_awaits_interrupt(entry) && !streq(entry->armed_boot_id, boot_id))
             return entry;
     return NULL;
 }

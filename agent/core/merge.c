@@ -10,8 +10,7 @@ Entry *progress_find_due_interrupt(const Progress *progress, const char *package
         bool current =
             entry->stage == STAGE_UNINSTALL_INTERRUPT || !spec || streq(entry->version, spec->version);
 
-        if (streq(entry->name, package) && current && stage_is_interrupt(entry->stage) &&
-            entry->state != STATE_COMPLETE)
+        if (streq(entry->name, package) && current && entry_awaits_interrupt(entry))
             return entry;
     }
     return NULL;

@@ -58,7 +58,7 @@ static void request_adopt(Pass *pass, Progress *progress, const Request *request
         string_set(&task->version, entry->version);
         string_set(&task->package_uid, request->package_uid);
         task->generation = request->generation;
-        task->inherited_markers = stage_is_interrupt(entry->stage) && entry->state != STATE_COMPLETE;
+        task->inherited_markers = entry_awaits_interrupt(entry);
 
         /* If a marker shows that the host has booted since, the evidence lifts this again at once. */
         if (entry->state == STATE_ERRORING && !task->round.failure) {

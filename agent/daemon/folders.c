@@ -42,10 +42,6 @@ void folder_mark_reboot_complete(const Settings *settings, const char *resource,
         log_warning("Leaving the reboot marker as it is: %s", err.message);
 }
 
-static bool entry_awaits_interrupt(const Entry *entry) {
-    return stage_is_interrupt(entry->stage) && entry->state != STATE_COMPLETE;
-}
-
 /* The boot in which the inherited interrupt was asked for, or NULL. */
 static char *inherited_boot_id(const Settings *settings, const Request *request, const Entry *entry) {
     const Task task = {

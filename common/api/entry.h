@@ -17,6 +17,10 @@ typedef enum Stage {
 
 DECLARE_ENUM(stage, Stage)
 
+static inline bool stage_precedes_config(Stage stage) {
+    return stage == STAGE_APPLY || stage == STAGE_UPGRADE;
+}
+
 static inline bool stage_is_interrupt(Stage stage) {
     return stage == STAGE_INTERRUPT || stage == STAGE_UNINSTALL_INTERRUPT;
 }
@@ -57,6 +61,10 @@ typedef struct Entry {
 } Entry;
 
 DECLARE_CODEC(entry, Entry)
+
+static inline bool entry_awaits_interrupt(const Entry *entry) {
+    return stage_is_interrupt(entry->stage) && entry->state != STATE_COMPLETE;
+}
 
 typedef LIST(Entry) EntryList;
 

@@ -8,12 +8,8 @@ static bool entry_is_at(const Entry *entry, Stage stage, State state) {
     return entry->stage == stage && entry->state == state;
 }
 
-static bool stage_is_first(Stage stage) {
-    return stage == STAGE_APPLY || stage == STAGE_UPGRADE;
-}
-
 static bool entry_never_installed(const Entry *entry) {
-    return stage_is_first(entry->stage) && entry->state != STATE_COMPLETE;
+    return stage_precedes_config(entry->stage) && entry->state != STATE_COMPLETE;
 }
 
 void entry_set_config(Entry *entry, const StringMap *config_map) {
@@ -107,7 +103,7 @@ static Stage install_next_stage(const EntryList *entries, const Package *package
         return entry && entry_is_at(entry, STAGE_UPGRADE, STATE_COMPLETE) ? STAGE_CONFIG : STAGE_UPGRADE;
     if (!entry)
         return STAGE_APPLY;
-    if (stage_is_first(entry->stage))
+    if (stage_precedes_config(entry->stage))
         return entry->state == STATE_COMPLETE ? STAGE_CONFIG : entry->stage;
     if (config_changed(entry, package))
         return STAGE_CONFIG;
@@ -217,12 +213,12 @@ Entry *plan_begin(EntryList *entries, const Package *package, Stage stage) {
                        : entry_list_find(entries, package->name, package->version);
 
     /* An uninstall left open under another version would ask for this stage again and again. */
-    if (!entry || (leaving && leaving != entry) || (stage_is_first(stage) && entry->stage != stage))
+    if (!entry || (leaving && leaving != entry) || (stage_precedes_config(stage) && entry->stage != stage))
         entry = entry_start_over(entries, package);
 
     if (stage == STAGE_CONFIG) {
         /* The first configuration of a version is part of its install, not a change. */
-        if (!stage_is_first(entry->stage) || entry->reapplying)
+        if (!stage_precedes_config(entry->stage) || entry->reapplying)
             entry_note_changes(entry, package);
         entry_set_config(entry, &package->config_map);
     }
@@ -301,7 +297,7 @@ void plan_reapply(Entry *entry) {
     if (stage_is_uninstall(entry->stage))
         return;
 
-    entry->reapplying |= !stage_is_first(entry->stage);
+    entry->reapplying |= !stage_precedes_config(entry->stage);
     entry->stage = STAGE_APPLY;
     entry->state = STATE_IN_PROGRESS;
     entry->restarts = 0;

@@ -89,10 +89,6 @@ bool slot_inherits_failure(const Rollout *rollout, const Slot *slot) {
     return false;
 }
 
-static bool stage_precedes_config(Stage stage) {
-    return stage == STAGE_APPLY || stage == STAGE_UPGRADE;
-}
-
 static bool is_past_interrupt(const PackageState *package) {
     return package->stage == STAGE_POST_INTERRUPT ||
            (package->stage == STAGE_INTERRUPT && package->state == STATE_COMPLETE);
