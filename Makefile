@@ -18,8 +18,9 @@ endif
 
 COMMON_LIBS      := libcurl jansson libsystemd libcrypto yaml-0.1 libcap
 AGENT_LIBS       := $(COMMON_LIBS) libarchive
-COORDINATOR_LIBS := $(COMMON_LIBS)
-TEST_LIBS        := $(AGENT_LIBS) check libssl
+COORDINATOR_LIBS := $(COMMON_LIBS) libmicrohttpd
+PLUGIN_LIBS      := libcurl jansson libcrypto yaml-0.1
+TEST_LIBS        := $(sort $(AGENT_LIBS) $(COORDINATOR_LIBS)) check libssl
 
 PKG_CONFIG ?= pkg-config
 
@@ -34,10 +35,11 @@ find = $(sort $(shell find $(wildcard $1) /dev/null -type f -name '$2'))
 
 COMMON      := $(call find,common,*.c)
 AGENT       := $(call find,agent,*.c)
-COORDINATOR := $(call find,coordinator,*.c)
-TESTS       := $(call find,tests/unit tests/sim,*.c)
-MAINS       := $(filter %/main.c,$(AGENT) $(COORDINATOR))
-BINARIES    := $(patsubst %/main.c,build/nodewright-%,$(MAINS))
+PLUGIN      := $(call find,coordinator/cli,*.c)
+COORDINATOR := $(filter-out $(PLUGIN),$(call find,coordinator,*.c))
+SOURCES     := $(filter-out %/main.c,$(COMMON) $(AGENT) $(COORDINATOR) $(PLUGIN))
+TESTS       := $(call find,tests/unit,*.c)
+BINARIES    := build/nodewright-agent build/nodewright-coordinator $(if $(wildcard coordinator/cli/main.c),build/kubectl-nodewright)
 
 objects = $(patsubst %.c,build/$1/%.o,$2)
 
@@ -77,7 +79,10 @@ build/nodewright-agent: $(call objects,obj,$(AGENT)) build/libcommon.a
 build/nodewright-coordinator: $(call objects,obj,$(COORDINATOR)) build/libcommon.a
 	$(call link,$(LDFLAGS),$(COORDINATOR_LIBS))
 
-build/test/unit: $(call objects,test,$(filter-out $(MAINS),$(COMMON) $(AGENT) $(COORDINATOR)) $(TESTS))
+build/kubectl-nodewright: $(call objects,obj,$(PLUGIN) $(filter coordinator/core/%,$(COORDINATOR))) build/libcommon.a
+	$(call link,$(LDFLAGS),$(PLUGIN_LIBS))
+
+build/test/unit: $(call objects,test,$(SOURCES) $(TESTS))
 	$(call link,$(SANITIZE),$(TEST_LIBS))
 
 # The installer holds the unit's text.
@@ -134,5 +139,5 @@ format: | lint-tools
 clean:
 	rm -rf build
 
-include packaging/install.mk
+include packaging/install.mk $(wildcard tests/*/*.mk)
 -include $(call find,build/obj build/test,*.d)
