@@ -133,12 +133,16 @@ static bool slot_keeps_turn(Pass *pass, const Rollout *rollout, const Slot *slot
     return true;
 }
 
-static int candidate_compare(const void *a, const void *b) {
+static int candidate_compare_age(const void *a, const void *b) {
     const Metadata *first = &(*(Slot *const *) a)->host->node->metadata;
     const Metadata *second = &(*(Slot *const *) b)->host->node->metadata;
 
     return first->created != second->created ? CMP(first->created, second->created)
                                              : strcmp(first->name, second->name);
+}
+
+static int candidate_compare_name(const void *a, const void *b) {
+    return strcmp(slot_node_name(*(Slot *const *) a), slot_node_name(*(Slot *const *) b));
 }
 
 static void slot_admit(Rollout *rollout, Slot *slot) {
@@ -164,22 +168,34 @@ static void slot_admit(Rollout *rollout, Slot *slot) {
 
 /* A batch that began short of its capacity takes nodes that become eligible later. A place that a member
  * gives back is not filled again until the batch is scored. */
-static void lane_admit(Pass *pass, Rollout *rollout, Lane *lane) {
+static unsigned lane_room(const Lane *lane) {
     const Batch *batch = &lane->status->batch;
     unsigned capacity = batch_capacity(&lane->pace, &lane->status->state);
+    unsigned joined = batch->open ? batch->size : 0;
+
+    if (lane->status->state.should_stop || (!batch->open && lane->moving > 0) || joined >= capacity ||
+        lane->charged >= lane->pace.ceiling)
+        return 0;
+    return MIN(capacity - joined, lane->pace.ceiling - lane->charged);
+}
+
+/* The oldest nodes make up the batch, and are numbered by name. */
+static void lane_admit(Pass *pass, Rollout *rollout, Lane *lane) {
+    unsigned room = lane_room(lane);
     SlotList candidates = {};
 
-    if (lane->status->state.should_stop || (!batch->open && lane->moving > 0))
+    if (room == 0)
         return;
 
     LIST_FOREACH(slot, rollout->slots)
         if (slot_is_candidate(slot, lane) || slot_keeps_turn(pass, rollout, slot, lane))
             *LIST_ADD(&candidates) = slot;
-    LIST_SORT(&candidates, candidate_compare);
+    LIST_SORT(&candidates, candidate_compare_age);
+    candidates.n = MIN(candidates.n, room);
+    LIST_SORT(&candidates, candidate_compare_name);
 
     LIST_FOREACH(candidate, candidates) {
-        if ((batch->open && batch->size >= capacity) || lane->charged >= lane->pace.ceiling ||
-            rollout->next.rollout.admissions.n >= ADMISSIONS_MAX || !slot_is_candidate(*candidate, lane))
+        if (rollout->next.rollout.admissions.n >= ADMISSIONS_MAX || !slot_is_candidate(*candidate, lane))
             break;
         slot_admit(rollout, *candidate);
     }

@@ -150,6 +150,24 @@ TEST(the_oldest_node_goes_first) {
     ck_assert_str_eq(world_working_text(), "n001");
 }
 
+TEST(a_batch_is_picked_by_age_and_numbered_by_name) {
+    world_start(4);
+    world_patch(SHELF_NODES, "n000", "{'metadata':{'creationTimestamp':'2026-04-01T00:00:00Z'}}");
+    world_patch(SHELF_NODES, "n001", "{'metadata':{'creationTimestamp':'2026-03-01T00:00:00Z'}}");
+    world_patch(SHELF_NODES, "n002", "{'metadata':{'creationTimestamp':'2026-02-01T00:00:00Z'}}");
+    world_patch(SHELF_NODES, "n003", "{'metadata':{'creationTimestamp':'2026-01-01T00:00:00Z'}}");
+    string_list_add(&world.absent_agents, "n002");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'count':3}");
+    world_settle();
+    string_list_done(&world.absent_agents);
+    world_settle();
+
+    ck_assert_str_eq(world_working_text(), "n001 n002 n003");
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n001", "spec.grant.order"), "");
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n002", "spec.grant.order"), "1");
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n003", "spec.grant.order"), "2");
+}
+
 TEST(a_node_whose_agent_answers_late_keeps_its_turn_for_a_moment) {
     world_start(3);
     string_list_add(&world.absent_agents, "n000");
