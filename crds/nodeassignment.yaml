@@ -259,6 +259,44 @@ spec:
                         format: int64
                         description: >-
                           For `Adopt`: the generation in those names.
+                logQueries:
+                  type: array
+                  description: >-
+                    Pages of the node's journal that `kubectl nodewright package logs` is waiting for, oldest
+                    first. They have no bearing on the node's work.
+                  maxItems: 8
+                  items:
+                    type: object
+                    required: [id, resource, package]
+                    properties:
+                      id:
+                        type: string
+                        description: Names the answer in `status.logPages`.
+                        maxLength: 64
+                      resource:
+                        type: string
+                        description: The resource's name.
+                        maxLength: 253
+                      package:
+                        type: string
+                        description: The package's key in the resource.
+                        maxLength: 253
+                      stage:
+                        type: string
+                        description: Limits the page to one stage.
+                        enum: [apply, upgrade, config, interrupt, post-interrupt, uninstall, uninstall-interrupt]
+                      cursor:
+                        type: string
+                        description: The cursor of the previous page.
+                        maxLength: 512
+                      tail:
+                        type: integer
+                        format: int64
+                        description: Without a cursor, how many lines before the end to start. All by default.
+                        minimum: 0
+                      wait:
+                        type: boolean
+                        description: Holds an empty page back for a while, in case lines come.
               x-kubernetes-validations:
                 - rule: >-
                     !has(oldSelf.serial) || (has(self.serial) && self.serial >= oldSelf.serial)
@@ -306,6 +344,88 @@ spec:
                     message:
                       type: string
                       description: The wait in a sentence.
+                waitingSince:
+                  type: string
+                  description: When `waiting.reason` became what it is, by the node's clock.
+                  format: date-time
+                timings:
+                  type: array
+                  description: The last 32 measurements, by rising number, for the coordinator's histograms.
+                  items:
+                    type: object
+                    required: [number, type, resource]
+                    properties:
+                      number:
+                        type: integer
+                        format: int64
+                        description: Rises by one with each measurement, so that each is counted once.
+                      type:
+                        type: string
+                        description: >-
+                          `Stage` is one attempt that ran to its end. `Drain` lasts from finding pods until the
+                          last has gone. `Reboot` lasts from the request until the agent runs in the next boot.
+                        enum: [Stage, Drain, Reboot]
+                      resource:
+                        type: string
+                        description: The resource's name.
+                      package:
+                        type: string
+                        description: The package's key, except for a drain.
+                      stage:
+                        type: string
+                        description: Which stage, for a `Stage`.
+                        enum: [apply, upgrade, config, interrupt, post-interrupt, uninstall, uninstall-interrupt]
+                      failed:
+                        type: boolean
+                        description: The attempt failed, or the drain timed out.
+                      duration:
+                        type: string
+                        description: How long it took.
+                logPages:
+                  type: array
+                  description: The answers to `spec.logQueries`. Each goes when its query does.
+                  items:
+                    type: object
+                    required: [id]
+                    properties:
+                      id:
+                        type: string
+                        description: The query's ID.
+                      lines:
+                        type: array
+                        description: The journal's entries, oldest first, with secret values masked.
+                        items:
+                          type: object
+                          required: [text]
+                          properties:
+                            time:
+                              type: string
+                              description: When it was logged.
+                              format: date-time
+                            stage:
+                              type: string
+                              description: The stage that it is about, if any.
+                              enum: [apply, upgrade, config, interrupt, post-interrupt, uninstall, uninstall-interrupt]
+                            attempt:
+                              type: integer
+                              format: int64
+                              description: The attempt that printed it. Absent for the agent's own messages.
+                              minimum: 0
+                            text:
+                              type: string
+                              description: The message, with control characters escaped.
+                      cursor:
+                        type: string
+                        description: Where the next page starts.
+                      more:
+                        type: boolean
+                        description: The page was full.
+                      error:
+                        type: string
+                        description: Why the journal could not be read.
+                      expired:
+                        type: boolean
+                        description: The query was not withdrawn within a minute, and the lines were dropped.
                 resources:
                   type: array
                   description: Progress for each resource that has had work here.
@@ -432,6 +552,40 @@ spec:
                               description: The step's last lines of output, with secret values masked.
                               items:
                                 type: string
+                      running:
+                        type: array
+                        description: The stages in flight.
+                        items:
+                          type: object
+                          required: [package, stage]
+                          properties:
+                            package:
+                              type: string
+                              description: The package's key.
+                            version:
+                              type: string
+                              description: The package's version.
+                            stage:
+                              type: string
+                              description: The stage that runs.
+                              enum: [apply, upgrade, config, interrupt, post-interrupt, uninstall, uninstall-interrupt]
+                            attempt:
+                              type: integer
+                              format: int64
+                              description: Which attempt at the stage this is, from 1.
+                              minimum: 0
+                            start:
+                              type: string
+                              description: When the attempt began, by the node's clock.
+                              format: date-time
+                      workStart:
+                        type: string
+                        description: When the last unbroken spell of work began, by the node's clock.
+                        format: date-time
+                      workEnd:
+                        type: string
+                        description: When it ended, by completion, failure or a pause. Absent while it lasts.
+                        format: date-time
                       drainStart:
                         type: string
                         description: When the unfinished drain first found pods.

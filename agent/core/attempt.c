@@ -54,6 +54,7 @@ void attempt_start(Pass *pass, Progress *progress, Task *task, const Package *pa
         .boot_id = xstrdup(pass->facts->boot_id),
         .version = xstrdup(package->version),
         .stage = stage,
+        .start = pass->facts->wall,
         .inputs = xstrdup(attempt_inputs(package, stage).text),
     };
 

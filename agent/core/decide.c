@@ -70,8 +70,10 @@ Decision agent_decide(Record *record, const Facts *facts) {
 
     /* What has happened is settled under the revision that caused it, before any new one is let in. */
     evidence_judge(&pass);
-    if (orders_take(&pass))
+    if (orders_take(&pass)) {
+        timing_follow_work(&pass);
         return decision;
+    }
 
     /* Requests make debts too. */
     evidence_settle_debts(&pass);
@@ -87,5 +89,6 @@ Decision agent_decide(Record *record, const Facts *facts) {
         drain_watch_after_timeout(&pass);
 
     attempts_follow(&pass);
+    timing_follow_work(&pass);
     return decision;
 }

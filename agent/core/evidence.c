@@ -164,6 +164,24 @@ static void attempt_not_started(Pass *pass, Progress *progress, Task *task, cons
     round_obstruct(pass, progress, task, FAILURE_NOT_STARTED, &round->setback);
 }
 
+static void attempt_time(Pass *pass, const Progress *progress, const Task *task, const JobResult *result,
+                         bool failed) {
+    const Timing timing = {
+        .type = TIMING_STAGE,
+        .resource = progress->name,
+        .package = task->package,
+        .stage = task->attempt->stage,
+        .failed = failed,
+        .duration = result->duration,
+    };
+
+    /* The runner knows best, as the agent may have been down when it ended. But it may have been killed. */
+    if (timing.duration > 0)
+        timing_add(pass, &timing);
+    else
+        timing_add_since(pass, task->attempt->start, timing);
+}
+
 static void attempt_judge(Pass *pass, Progress *progress, Task *task) {
     const Attempt *attempt = task->attempt;
     const StageUnit *unit = host_find_unit(pass->facts->host, attempt->unit);
@@ -182,6 +200,9 @@ static void attempt_judge(Pass *pass, Progress *progress, Task *task) {
 
     if (verdict != VERDICT_NOT_STARTED)
         round_clear_obstacle(task, FAILURE_NOT_STARTED);
+
+    if (verdict == VERDICT_SUCCEEDED || verdict == VERDICT_FAILED)
+        attempt_time(pass, progress, task, unit->result, verdict == VERDICT_FAILED);
 
     if (verdict == VERDICT_SUCCEEDED)
         attempt_succeeded(pass, progress, task, entry);
@@ -231,8 +252,14 @@ static void debts_collect(Pass *pass, Progress *progress) {
                    "The interrupt of %s is done: it was armed in boot %s, and this is boot %s.", entry->name,
                    entry->armed_boot_id, pass->facts->boot_id);
 
-        /* An edit may have taken the package on to another stage, whose failures stand. */
+        /* After a request that was given up on, the boot is somebody else's. */
         Round *round = &progress_ensure_task(progress, entry->name)->round;
+        if (!round->failure)
+            timing_add_since(
+                pass, round->reboot_start,
+                (Timing){ .type = TIMING_REBOOT, .resource = progress->name, .package = entry->name });
+
+        /* An edit may have taken the package on to another stage, whose failures stand. */
         if (stage_is_interrupt(round->stage))
             round_done(round);
 

@@ -78,7 +78,13 @@ static const DrainFacts *drain_facts(const Pass *pass, const Progress *progress,
     return drain->need == need && streq(drain->resource, progress->name) ? drain : &none;
 }
 
+static void drain_time(Pass *pass, const Progress *progress, bool failed) {
+    timing_add_since(pass, progress->drain_start,
+                     (Timing){ .type = TIMING_DRAIN, .resource = progress->name, .failed = failed });
+}
+
 static void drain_time_out(Pass *pass, Progress *progress, const DrainFacts *drain) {
+    drain_time(pass, progress, true);
     progress->drain_failure = NEW(Failure);
     *progress->drain_failure = (Failure){
         .reason = xstrdup(FAILURE_DRAIN_TIMEOUT),
@@ -103,6 +109,7 @@ bool gate_drain(Pass *pass, Progress *progress) {
     drain_need(pass, progress, DRAIN_EVICT);
     progress->cordoned |= drain->cordoned;
     if (drain->cleared) {
+        drain_time(pass, progress, false);
         progress->drain_start = 0;
         return true;
     }

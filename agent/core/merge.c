@@ -115,6 +115,7 @@ static void reboot_run(Pass *pass, Progress *progress, Task *task, const Package
     if (host->logind_error)
         return;
 
+    round->reboot_start = pass->facts->wall;
     task_name_folder(task, package, pass->record->grant);
     pass->decision->action = (Action){ .type = ACTION_REBOOT, .package = xstrdup(package->name) };
     pass_event(pass, EVENT_REBOOT_REQUESTED, progress, package->name, round->stage,

@@ -21,6 +21,8 @@ static void assignment_meet(Pass *pass, const Assignment *assignment) {
     const Report *past = &assignment->status;
     record->serial = past->finished ? past->serial : 0;
     record->last_request = past->last_request;
+    codec_copy(&timing_list_codec, &record->timings, &past->timings);
+    record->last_timing = past->timings.n > 0 ? past->timings.items[past->timings.n - 1].number : 0;
     string_set(&record->node_uid, assignment->spec.node_uid);
     string_set(&record->assignment_uid, assignment->uid);
     if (!record->local)

@@ -41,6 +41,17 @@ void round_clear_obstacle(Task *task, const char *failure);
 /* 0 for no limit. `package` may be NULL. */
 usec_t pass_stage_timeout(const Pass *pass, const Package *package);
 
+/* timing.c */
+
+/* Stores a copy under the next number. */
+void timing_add(Pass *pass, const Timing *timing);
+
+/* The same, for what has lasted from `start` on the wall clock until now. Does nothing if that is 0. */
+void timing_add_since(Pass *pass, usec_t start, Timing timing);
+
+/* Notes when work on each resource begins and ends. */
+void timing_follow_work(Pass *pass);
+
 /* evidence.c: what became of the attempts and reboots that the record announces. */
 void evidence_check_machine(Pass *pass);
 void evidence_judge(Pass *pass);

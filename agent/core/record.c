@@ -5,6 +5,7 @@ static const Field attempt_fields[] = {
     FIELD(Attempt, boot_id, "bootID", codec_string, FIELD_REQUIRED),
     FIELD(Attempt, version, "version", codec_string, FIELD_REQUIRED),
     FIELD(Attempt, stage, "stage", stage_codec, FIELD_REQUIRED),
+    FIELD(Attempt, start, "start", codec_timestamp, 0),
     FIELD(Attempt, inputs, "inputs", codec_string, 0),
     FIELD(Attempt, covers, "covers", codec_string_list, 0),
     FIELD(Attempt, stopping, "stopping", codec_bool, 0),
@@ -22,6 +23,7 @@ static const Field round_fields[] = {
     FIELD(Round, failures, "failures", codec_unsigned, 0),
     FIELD(Round, false_starts, "falseStarts", codec_unsigned, 0),
     FIELD(Round, reboot_requests, "rebootRequests", codec_unsigned, 0),
+    FIELD(Round, reboot_start, "rebootStart", codec_timestamp, 0),
     FIELD(Round, retry_at, "retryAt", codec_duration, 0),
     FIELD(Round, setback, "setback", wait_codec, 0),
     FIELD(Round, obstacle, "obstacle", codec_string, 0),
@@ -61,6 +63,8 @@ static const Field progress_fields[] = {
     FIELD(Progress, cordoned, "cordoned", codec_bool, 0),
     FIELD(Progress, drain_start, "drainStart", codec_timestamp, 0),
     FIELD(Progress, drain_failure, "drainFailure", optional_failure_codec, 0),
+    FIELD(Progress, work_start, "workStart", codec_timestamp, 0),
+    FIELD(Progress, work_end, "workEnd", codec_timestamp, 0),
     FIELD(Progress, entries, "entries", entry_list_codec, FIELD_REQUIRED),
     FIELD(Progress, tasks, "tasks", tasks_codec, 0),
     {},
@@ -83,6 +87,8 @@ static const Field record_fields[] = {
     FIELD(Record, last_local_id, "lastLocalID", codec_string, 0),
     FIELD(Record, units_started, "unitsStarted", codec_int64, 0),
     FIELD(Record, resources, "resources", resources_codec, FIELD_REQUIRED),
+    FIELD(Record, timings, "timings", timing_list_codec, 0),
+    FIELD(Record, last_timing, "lastTiming", codec_int64, 0),
     {},
 };
 const Codec record_codec = CODEC_STRUCT_WITH_DEFAULTS(Record, record_fields, .format = RECORD_FORMAT);

@@ -15,6 +15,7 @@ typedef struct Attempt {
     char *boot_id;
     char *version;
     Stage stage;
+    usec_t start;      /* Wall clock. */
     char *inputs;      /* A digest of what it runs, to see that an edit has overtaken it. */
     StringList covers; /* For an interrupt: the packages that it pays for. */
     bool stopping;     /* We want it to end early, so that is no failure. */
@@ -29,6 +30,7 @@ typedef struct Round {
     unsigned failures;
     unsigned false_starts;
     unsigned reboot_requests;
+    usec_t reboot_start; /* Wall clock, at the last request. */
     usec_t retry_at;
     Wait setback; /* What became of the last try. */
 
@@ -82,6 +84,7 @@ typedef struct Progress {
     bool cordoned;
     usec_t drain_start; /* Wall clock. */
     Failure *drain_failure;
+    usec_t work_start, work_end; /* Wall clock. */
 
     EntryList entries;
     LIST(Task) tasks;
@@ -106,6 +109,9 @@ typedef struct Record {
 
     int64_t units_started;
     LIST(Progress) resources;
+
+    TimingList timings;
+    int64_t last_timing;
 } Record;
 
 DECLARE_CODEC(record, Record)

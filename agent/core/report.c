@@ -9,8 +9,20 @@ static void resource_report_fill(ResourceReport *report, const Progress *progres
         .holds_place = progress->holds_place,
         .compartment = xstrdup(progress->compartment),
         .drain_start = progress->drain_start,
+        .work_start = progress->work_start,
+        .work_end = progress->work_end,
     };
     codec_copy(&entry_list_codec, &report->entries, &progress->entries);
+
+    LIST_FOREACH(task, progress->tasks)
+        if (task->attempt)
+            *LIST_ADD(&report->running) = (RunningStage){
+                .package = xstrdup(task->package),
+                .version = xstrdup(task->attempt->version),
+                .stage = task->attempt->stage,
+                .attempt = task->round.attempts,
+                .start = task->attempt->start,
+            };
 
     LIST_FOREACH(task, progress->tasks)
         if (task->round.failure)
@@ -32,9 +44,23 @@ static void report_accept(Report *report, const AssignmentSpec *spec) {
     string_set(&resource->uid, spec->grant->uid);
     string_set(&resource->compartment, spec->grant->compartment);
     resource->holds_place = true;
+    if (resource->work_end > 0)
+        resource->work_start = resource->work_end = 0;
 
     report->serial = spec->serial;
     report->finished = false;
+}
+
+/* The last report remembers when the wait began, also across a boot. The record would cost a sync for each.
+ */
+static void report_set_wait(Report *report, const Wait *wait, const Facts *facts) {
+    const Report *last = &facts->assignment->status;
+
+    codec_copy(&wait_codec, &report->wait, wait);
+    if (!wait->reason)
+        report->waiting_since = 0;
+    else
+        report->waiting_since = streq(wait->reason, last->wait.reason) ? last->waiting_since : facts->wall;
 }
 
 Report agent_report(const Record *record, const Facts *facts, const Decision *decision) {
@@ -49,7 +75,7 @@ Report agent_report(const Record *record, const Facts *facts, const Decision *de
                   (record->serial < last->serial && !decision->accepting);
     if (behind) {
         codec_copy(&report_codec, &report, last);
-        codec_copy(&wait_codec, &report.wait, &decision->wait);
+        report_set_wait(&report, &decision->wait, facts);
         return report;
     }
 
@@ -63,6 +89,7 @@ Report agent_report(const Record *record, const Facts *facts, const Decision *de
         .beat = last->beat,
         .due_after = facts->limits->silence,
     };
+    codec_copy(&timing_list_codec, &report.timings, &record->timings);
     LIST_FOREACH(progress, record->resources)
         resource_report_fill(LIST_ADD(&report.resources), progress, facts);
 
@@ -72,7 +99,7 @@ Report agent_report(const Record *record, const Facts *facts, const Decision *de
     /* A node at rest does not write for a shutdown that is none of its doing. */
     if (!report.finished || report.serial < assignment->spec.serial ||
         !streq(decision->wait.reason, WAIT_SHUTDOWN))
-        codec_copy(&wait_codec, &report.wait, &decision->wait);
+        report_set_wait(&report, &decision->wait, facts);
     return report;
 }
 

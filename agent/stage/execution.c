@@ -107,6 +107,7 @@ int execution_begin(Execution *execution, const Job *job, Error *err) {
         .state = job_state_path(&job->identity),
         .logs = job_logs_path(&job->identity),
         .copy = job_copy_path(&job->identity),
+        .start = clock_now(CLOCK_MONOTONIC),
         .result.exit_code = -1,
         .reserve_fd = -1,
     };
@@ -132,6 +133,7 @@ int execution_finish(Execution *execution, const char *failure, Error *err) {
                  NULL);
     else if (execution_goes_on(execution))
         execution->result.outcome = OUTCOME_SUCCEEDED;
+    execution->result.duration = clock_now(CLOCK_MONOTONIC) - execution->start;
 
     closep(&execution->reserve_fd);
     execution->reserve_fd = -1;

@@ -12,6 +12,7 @@
 typedef struct Execution {
     const Job *job;
     char *state, *logs, *copy;
+    usec_t start;     /* Monotonic. */
     const char *mode; /* In hand, or NULL while staging. */
     JobResult result; /* OUTCOME_RUNNING until something decides otherwise. */
     bool halted;      /* No command may start, not even a further check. */

@@ -48,6 +48,7 @@ static const Field job_result_fields[] = {
     FIELD(JobResult, step, "step", codec_string, 0),
     FIELD(JobResult, exit_code, "exitCode", codec_int, FIELD_ALWAYS),
     FIELD(JobResult, message, "message", codec_string, 0),
+    FIELD(JobResult, duration, "duration", codec_duration, 0),
     FIELD(JobResult, output, "output", codec_string_list, 0),
     {},
 };

@@ -74,6 +74,7 @@ typedef struct JobResult {
     int exit_code;     /* 128 + n after signal n; -1 if no step ended. */
     char *message;     /* Why it failed: "step x.sh of config-check exited with 143". */
     StringList output; /* That step's last lines, masked and printable. */
+    usec_t duration;   /* Of the whole attempt; 0 until it has ended. */
 } JobResult;
 
 DECLARE_CODEC(job_result, JobResult)

@@ -65,6 +65,7 @@ static const Field assignment_spec_fields[] = {
     FIELD(AssignmentSpec, serial, "serial", codec_int64, 0),
     FIELD(AssignmentSpec, grant, "grant", optional_grant_codec, 0),
     FIELD(AssignmentSpec, requests, "requests", requests_codec, 0),
+    FIELD(AssignmentSpec, log_queries, "logQueries", log_query_list_codec, 0),
     {},
 };
 const Codec assignment_spec_codec = CODEC_STRUCT(AssignmentSpec, assignment_spec_fields);

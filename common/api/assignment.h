@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/api/keys.h"
+#include "common/api/logs.h"
 #include "common/api/report.h"
 
 /* A node's share of a compartment's ceiling. The coordinator's own bookkeeping: the agent does not read it.
@@ -80,7 +81,8 @@ typedef struct AssignmentSpec {
     LIST(Place) places;
     int64_t serial; /* Rises with each change of `grant`, its withdrawal included. */
     Grant *grant;
-    LIST(Request) requests; /* By rising number. */
+    LIST(Request) requests;   /* By rising number. */
+    LogQueryList log_queries; /* Oldest first. The coordinator only preserves them. */
 } AssignmentSpec;
 
 DECLARE_CODEC(assignment_spec, AssignmentSpec)

@@ -31,6 +31,37 @@ static const Field failure_fields[] = {
 const Codec failure_codec = CODEC_STRUCT_WITH_DEFAULTS(Failure, failure_fields, .exit_code = -1);
 static const Codec failures_codec = CODEC_LIST(failure_codec);
 
+static const Field running_stage_fields[] = {
+    FIELD(RunningStage, package, "package", codec_string, FIELD_REQUIRED),
+    FIELD(RunningStage, version, "version", codec_string, 0),
+    FIELD(RunningStage, stage, "stage", stage_codec, FIELD_REQUIRED),
+    FIELD(RunningStage, attempt, "attempt", codec_unsigned, 0),
+    FIELD(RunningStage, start, "start", codec_timestamp, 0),
+    {},
+};
+static const Codec running_stage_codec = CODEC_STRUCT(RunningStage, running_stage_fields);
+static const Codec running_stages_codec = CODEC_LIST(running_stage_codec);
+
+static const char *const timing_type_names[] = {
+    [TIMING_STAGE] = "Stage",
+    [TIMING_DRAIN] = "Drain",
+    [TIMING_REBOOT] = "Reboot",
+};
+const Codec timing_type_codec = CODEC_ENUM(timing_type_names);
+
+static const Field timing_fields[] = {
+    FIELD(Timing, number, "number", codec_int64, FIELD_REQUIRED),
+    FIELD(Timing, type, "type", timing_type_codec, FIELD_REQUIRED),
+    FIELD(Timing, resource, "resource", codec_string, FIELD_REQUIRED),
+    FIELD(Timing, package, "package", codec_string, 0),
+    FIELD(Timing, stage, "stage", stage_codec, 0),
+    FIELD(Timing, failed, "failed", codec_bool, 0),
+    FIELD(Timing, duration, "duration", codec_duration, FIELD_ALWAYS),
+    {},
+};
+const Codec timing_codec = CODEC_STRUCT(Timing, timing_fields);
+const Codec timing_list_codec = CODEC_LIST(timing_codec);
+
 static const Field resource_report_fields[] = {
     FIELD(ResourceReport, name, "name", codec_string, FIELD_REQUIRED),
     FIELD(ResourceReport, uid, "uid", codec_string, 0),
@@ -41,6 +72,9 @@ static const Field resource_report_fields[] = {
     FIELD(ResourceReport, failures, "failures", failures_codec, 0),
     FIELD(ResourceReport, drain_start, "drainStart", codec_timestamp, 0),
     FIELD(ResourceReport, blockers, "blockers", blocker_list_codec, 0),
+    FIELD(ResourceReport, running, "running", running_stages_codec, 0),
+    FIELD(ResourceReport, work_start, "workStart", codec_timestamp, 0),
+    FIELD(ResourceReport, work_end, "workEnd", codec_timestamp, 0),
     {},
 };
 static const Codec resource_report_codec = CODEC_STRUCT(ResourceReport, resource_report_fields);
@@ -56,7 +90,9 @@ static const Field report_fields[] = {
     FIELD(Report, beat, "beat", codec_int64, 0),
     FIELD(Report, due_after, "dueAfter", codec_duration, 0),
     FIELD(Report, wait, "waiting", wait_codec, 0),
+    FIELD(Report, waiting_since, "waitingSince", codec_timestamp, 0),
     FIELD(Report, resources, "resources", resource_reports_codec, 0),
+    FIELD(Report, timings, "timings", timing_list_codec, 0),
     {},
 };
 const Codec report_codec = CODEC_STRUCT(Report, report_fields);

@@ -84,6 +84,42 @@ typedef struct Failure {
 
 DECLARE_CODEC(failure, Failure)
 
+/* An attempt at a stage that has begun and has not been judged. A reboot is none: it shows as WAIT_REBOOT. */
+typedef struct RunningStage {
+    char *package;
+    char *version;
+    Stage stage;
+    unsigned attempt; /* From 1. */
+    usec_t start;
+} RunningStage;
+
+typedef enum TimingType {
+    TIMING_STAGE,  /* One attempt that ran to its end. */
+    TIMING_DRAIN,  /* From finding pods until the last has gone, or the drain has timed out. */
+    TIMING_REBOOT, /* From the request to logind until the agent runs in the next boot. */
+} TimingType;
+
+DECLARE_ENUM(timing_type, TimingType)
+
+#define TIMINGS_MAX 32
+
+/* One measurement. To count each once, remember the highest number seen for each assignment's UID. */
+typedef struct Timing {
+    int64_t number; /* Rises by one, and never falls within an assignment. */
+    TimingType type;
+    char *resource;
+    char *package; /* NULL for a drain. */
+    Stage stage;   /* Only with TIMING_STAGE. */
+    bool failed;
+    usec_t duration;
+} Timing;
+
+typedef LIST(Timing) TimingList;
+
+DECLARE_CODEC(timing, Timing)
+DECLARE_CODEC(timing_list, TimingList)
+
+/* All times in a report are on the node's wall clock. */
 typedef struct ResourceReport {
     char *name;
     char *uid;      /* Of the last grant for this name, if there was one. */
@@ -92,8 +128,13 @@ typedef struct ResourceReport {
     char *compartment; /* That gave the place. */
     EntryList entries;
     LIST(Failure) failures;
-    usec_t drain_start; /* Wall clock; 0 unless a drain has found pods. */
+    usec_t drain_start; /* 0 unless a drain has found pods. */
     BlockerList blockers;
+    LIST(RunningStage) running;
+
+    /* The last unbroken spell of work, reboots included. It ends by completion, failure or a pause. */
+    usec_t work_start; /* 0 if there has been none, or a new one has only just been accepted. */
+    usec_t work_end;   /* 0 while it lasts. */
 } ResourceReport;
 
 typedef struct Report {
@@ -109,8 +150,10 @@ typedef struct Report {
     int64_t beat;
     usec_t due_after;
 
-    Wait wait; /* What the unfinished grant, or a broken agent, is waiting for. */
+    Wait wait;            /* What the unfinished grant, or a broken agent, is waiting for. */
+    usec_t waiting_since; /* When `wait.reason` became what it is. */
     LIST(ResourceReport) resources;
+    TimingList timings; /* The last TIMINGS_MAX, by rising number. */
 } Report;
 
 DECLARE_CODEC(report, Report)

@@ -1,0 +1,39 @@
+/* Notes how long things take. Nothing is decided by it. */
+#include "agent/core/pass.h"
+
+void timing_add(Pass *pass, const Timing *timing) {
+    Record *record = pass->record;
+
+    if (record->timings.n >= TIMINGS_MAX) {
+        timing_done(record->timings.items);
+        LIST_REMOVE(&record->timings, record->timings.items);
+    }
+
+    Timing *added = LIST_ADD(&record->timings);
+    codec_copy(&timing_codec, added, timing);
+    added->number = ++record->last_timing;
+}
+
+void timing_add_since(Pass *pass, usec_t start, Timing timing) {
+    /* A clock that has been set back measures nothing. */
+    if (start == 0 || pass->facts->wall < start)
+        return;
+
+    timing.duration = pass->facts->wall - start;
+    timing_add(pass, &timing);
+}
+
+void timing_follow_work(Pass *pass) {
+    const Grant *grant = pass->record->grant;
+
+    LIST_FOREACH(progress, pass->record->resources) {
+        bool working = (grant && streq(grant->resource, progress->name)) || progress_has_attempt(progress);
+        bool was_working = progress->work_start > 0 && progress->work_end == 0;
+
+        if (working && !was_working) {
+            progress->work_start = pass->facts->wall;
+            progress->work_end = 0;
+        } else if (!working && was_working)
+            progress->work_end = pass->facts->wall;
+    }
+}
