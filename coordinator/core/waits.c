@@ -1,76 +1,104 @@
-/* The Waiting condition: for each node that is neither complete nor failed, what it waits for. */
+#include "coordinator/core/waits.h"
 #include "coordinator/core/conditions.h"
 #include "coordinator/core/wording.h"
 
-/* The condition takes its reason from the first rank that has any node. */
-typedef enum Rank {
-    RANK_TROUBLE, /* Someone may have to act. */
-    RANK_PENDING,
-    RANK_AT_WORK,
-    RANK_QUEUED,
-    _RANK_MAX,
-} Rank;
-
 static const struct {
-    Rank rank;
-    const char *reason;
-    const char *text; /* The bar's detail follows it. */
+    Delay delay;
+    const char *text;   /* The bar's detail follows it. */
+    const char *reason; /* Where the condition is more exact than the cause's name. */
 } bar_waits[] = {
-    [BAR_IGNORED] = { RANK_TROUBLE, WAIT_IGNORED, "has the ignore label" },
-    [BAR_TAINT] = { RANK_TROUBLE, "TaintNotTolerable",
-                    "spec.additionalTolerations does not cover the taint " },
-    [BAR_MALFORMED] = { RANK_TROUBLE, "NodeStateMalformed", "its nodeState annotation cannot be read: " },
-    [BAR_PREDECESSOR_POD] = { RANK_TROUBLE, "PreviousOperator",
+    [BAR_IGNORED] = { { CAUSE_IGNORED, RANK_TROUBLE }, "has the ignore label" },
+    [BAR_TAINT] = { { CAUSE_TAINT, RANK_TROUBLE }, "spec.additionalTolerations does not cover the taint " },
+    [BAR_MALFORMED] = { { CAUSE_MALFORMED_STATE, RANK_TROUBLE },
+                        "its nodeState annotation cannot be read: " },
+    [BAR_PREDECESSOR_POD] = { { CAUSE_PREDECESSOR, RANK_TROUBLE },
                               "the previous operator still runs a stage in the pod " },
-    [BAR_AGENT_FAULT] = { RANK_TROUBLE, "AgentFault", "its agent's report cannot be used: " },
-    [BAR_DEPENDENCY] = { RANK_TROUBLE, WAIT_DEPENDENCY,
+    [BAR_AGENT_FAULT] = { { CAUSE_AGENT_FAULT, RANK_TROUBLE }, "its agent's report cannot be used: " },
+    [BAR_DEPENDENCY] = { { CAUSE_DEPENDENCY, RANK_TROUBLE },
                          "an unfinished package depends on the uninstalled package " },
-    [BAR_RUNTIME_TAINT] = { RANK_PENDING, "WaitingForTaint",
-                            "waiting for the runtime-required taint to be added" },
-    [BAR_EARLIER] = { RANK_PENDING, "WaitingForEarlierResource", "waiting for the earlier resource " },
-    [BAR_AGENT] = { RANK_PENDING, "WaitingForAgent", "waiting for its agent to report" },
-    [BAR_BUSY] = { RANK_PENDING, "NodeBusy", "waiting for the node to finish its work for " },
-    [BAR_REQUEST] = { RANK_PENDING, "WaitingForAgent",
+    [BAR_RUNTIME_TAINT] = { { CAUSE_WORKING, RANK_PENDING },
+                            "waiting for the runtime-required taint to be added",
+                            "WaitingForTaint" },
+    [BAR_EARLIER] = { { CAUSE_EARLIER, RANK_PENDING }, "waiting for the earlier resource " },
+    [BAR_AGENT] = { { CAUSE_AGENT, RANK_PENDING }, "waiting for its agent to report" },
+    [BAR_BUSY] = { { CAUSE_BUSY, RANK_PENDING }, "waiting for the node to finish its work for " },
+    [BAR_REQUEST] = { { CAUSE_AGENT, RANK_PENDING },
                       "waiting for its agent to take in a change of its state" },
-    [BAR_BOOT] = { RANK_PENDING, "WaitingForAgent",
+    [BAR_BOOT] = { { CAUSE_AGENT, RANK_PENDING },
                    "waiting for its agent and its kubelet to report the same boot" },
 };
 
-static bool wait_is_routine(const Wait *wait) {
-    static const char *const routine[] = { WAIT_STAGE, WAIT_PULL, WAIT_DRAIN, WAIT_REBOOT, WAIT_BOOT };
+/* A reason that is not here is a fault of the agent or its host, or a newer agent's. */
+static const struct {
+    const char *reason;
+    Delay delay;
+} agent_waits[] = {
+    { WAIT_STAGE, { CAUSE_WORKING, RANK_AT_WORK } },
+    { WAIT_CLUSTER, { CAUSE_WORKING, RANK_AT_WORK } },
+    { WAIT_GRANT, { CAUSE_WORKING, RANK_AT_WORK } },
+    { WAIT_PULL, { CAUSE_PULLING, RANK_AT_WORK } },
+    { WAIT_DRAIN, { CAUSE_DRAINING, RANK_AT_WORK } },
+    { WAIT_REBOOT, { CAUSE_REBOOTING, RANK_AT_WORK } },
+    { WAIT_BOOT, { CAUSE_REBOOTING, RANK_AT_WORK } },
+    { WAIT_SHUTDOWN, { CAUSE_REBOOTING, RANK_TROUBLE } },
+    { WAIT_CUT_SHORT, { CAUSE_WORKING, RANK_TROUBLE } },
+    { WAIT_RETRY, { CAUSE_STEP_FAILED, RANK_TROUBLE } },
+    { WAIT_PULL_FAILED, { CAUSE_PULL_FAILED, RANK_TROUBLE } },
+    { WAIT_VALUES, { CAUSE_VALUE_MISSING, RANK_TROUBLE } },
+    { WAIT_INHIBITED, { CAUSE_INHIBITED, RANK_TROUBLE } },
+    { WAIT_REBOOT_REFUSED, { CAUSE_REBOOT_FAILED, RANK_TROUBLE } },
+    { WAIT_PROTECTED_PODS, { CAUSE_PROTECTED_POD, RANK_TROUBLE } },
+    { WAIT_DRAIN_BLOCKED, { CAUSE_DRAIN_BLOCKED, RANK_TROUBLE } },
+    { WAIT_DEPENDENCY, { CAUSE_DEPENDENCY, RANK_TROUBLE } },
+    { WAIT_PAUSED, { CAUSE_PAUSED, RANK_TROUBLE } },
+    { WAIT_DISABLED, { CAUSE_DISABLED, RANK_TROUBLE } },
+    { WAIT_IGNORED, { CAUSE_IGNORED, RANK_TROUBLE } },
+};
 
-    ARRAY_FOREACH(reason, routine)
-        if (streq(wait->reason, *reason))
-            return true;
-    return false;
-}
-
-static Rank agent_wait(const Slot *slot, Wait *wait) {
+static Delay agent_wait(const Slot *slot, Wait *wait) {
     const Report *report = slot->host->report;
 
-    if (report->finished)
+    if (report->finished) {
         wait_set(wait, "WaitingForAgent", "waiting for its agent to accept the grant");
-    else if (!report->wait.reason)
+        return (Delay){ CAUSE_AGENT, RANK_AT_WORK };
+    }
+    if (!report->wait.reason) {
         wait_set(wait, "Working", "at work");
-    else
-        wait_set(wait, report->wait.reason, "%s",
-                 report->wait.message ? report->wait.message : report->wait.reason);
-    return report->finished || !report->wait.reason || wait_is_routine(&report->wait) ? RANK_AT_WORK
-                                                                                      : RANK_TROUBLE;
+        return (Delay){ CAUSE_WORKING, RANK_AT_WORK };
+    }
+
+    wait_set(wait, report->wait.reason, "%s",
+             report->wait.message ? report->wait.message : report->wait.reason);
+    ARRAY_FOREACH(row, agent_waits)
+        if (streq(row->reason, report->wait.reason))
+            return row->delay;
+    return (Delay){ CAUSE_AGENT_FAULT, RANK_TROUBLE };
 }
 
-static Rank queue_wait(const Lane *lane, Wait *wait) {
-    if (lane_is_stopped(lane))
+static Cause queue_wait(const Lane *lane, Wait *wait) {
+    if (lane_is_stopped(lane)) {
         wait_set(wait, "RolloutStopped", "compartment %s is stopped", lane->status->name);
-    else if (lane->moving == 0 && lane->charged >= lane->pace.ceiling)
+        return CAUSE_STOPPED;
+    }
+    if (lane->moving == 0 && lane->charged >= lane->pace.ceiling) {
         wait_set(wait, "WaitingForPlace", "every place of compartment %s is held", lane->status->name);
-    else
-        wait_set(wait, "WaitingForBatch", "waiting for a batch of compartment %s", lane->status->name);
-    return RANK_QUEUED;
+        return lane_is_exhausted(lane) ? CAUSE_EXHAUSTED : CAUSE_PLACE;
+    }
+    wait_set(wait, "WaitingForBatch", "waiting for a batch of compartment %s", lane->status->name);
+    return CAUSE_BATCH;
 }
 
-/* Leaves the wait empty if the resource's own reason says it all. */
-static Rank slot_wait(const Pass *pass, const Rollout *rollout, const Slot *slot, Wait *wait) {
+Delay slot_bar_wait(const Slot *slot, Wait *wait) {
+    const char *reason = bar_waits[slot->bar].reason;
+    Delay delay = bar_waits[slot->bar].delay;
+
+    if (delay.cause != CAUSE_NONE)
+        wait_set(wait, reason ? reason : cause_to_string(delay.cause), "%s%s", bar_waits[slot->bar].text,
+                 strempty(slot->bar_detail));
+    return delay;
+}
+
+Delay slot_wait(const Pass *pass, const Rollout *rollout, const Slot *slot, Wait *wait) {
     const Host *host = slot->host;
 
     if (slot->grant && host->report)
@@ -82,53 +110,66 @@ static Rank slot_wait(const Pass *pass, const Rollout *rollout, const Slot *slot
         else
             wait_set(wait, "WaitingForNodeReady",
                      "waiting for the Node to be Ready in the boot that its agent reports");
-        return RANK_AT_WORK;
+        return (Delay){ slot->hold ? CAUSE_WORKING : CAUSE_NODE_NOT_READY, RANK_AT_WORK };
     }
     if (!slot->selected && slot->standing == STANDING_PARKED) {
         wait_set(wait, "NodeNotSelected",
                  "is not selected, but keeps its place and cordon until a batch reset");
-        return RANK_TROUBLE;
+        return (Delay){ CAUSE_NOT_SELECTED, RANK_TROUBLE };
     }
-    if (slot->bar != BAR_NONE) {
-        wait_set(wait, bar_waits[slot->bar].reason, "%s%s", bar_waits[slot->bar].text,
-                 strempty(slot->bar_detail));
-        return bar_waits[slot->bar].rank;
-    }
+    if (slot->bar != BAR_NONE)
+        return slot_bar_wait(slot, wait);
     if (!rollout_may_start(pass, rollout))
-        return RANK_QUEUED;
+        return (Delay){ CAUSE_NONE, RANK_QUEUED };
     if (!slot->charged)
-        return queue_wait(slot->lane, wait);
+        return (Delay){ queue_wait(slot->lane, wait), RANK_QUEUED };
     if (slot->queued) {
         wait_set(wait, "WaitingForPlace",
                  "more nodes hold a place than compartment %s allows, so they take turns",
                  slot->payer->status->name);
-        return RANK_QUEUED;
+        return (Delay){ CAUSE_PLACE, RANK_QUEUED };
     }
 
     wait_set(wait, WAIT_GRANT, "has a place, and is about to get its grant");
-    return RANK_AT_WORK;
+    return (Delay){ CAUSE_WORKING, RANK_AT_WORK };
 }
 
-static void resource_wait(const Pass *pass, const Rollout *rollout, Wait *wait) {
+/* Takes the message over. */
+static Cause wait_for_cause(Wait *wait, Cause cause, char *message) {
+    string_set(&wait->reason, cause_to_string(cause));
+    string_take(&wait->message, message);
+    return cause;
+}
+
+Cause resource_wait(const Pass *pass, const Rollout *rollout, Wait *wait) {
     const Resource *resource = rollout->resource;
+    const FleetFacts *facts = pass->facts;
     const char *group = kind_group(resource->kind);
 
-    if (pass->facts->predecessor)
-        wait_set(wait, "PreviousOperator", "Nothing starts while the previous operator is installed: %s.",
-                 pass->facts->predecessor);
-    else if (rollout->paused)
-        wait_set(wait, WAIT_PAUSED, "Nothing runs until the annotation %s/pause is removed.", group);
-    else if (rollout->disabled)
-        wait_set(wait, WAIT_DISABLED, "Nothing starts until the annotation %s/disable is removed.", group);
-    else if (resource->fault != SPEC_VALID)
-        wait_set(wait, "InvalidSpec", "Nothing starts until the spec is corrected: %s.",
-                 resource->fault_message);
-    else if (rollout->policy_missing)
-        wait_set(wait, "DeploymentPolicyNotFound",
-                 "Nothing starts without the policy in spec.deploymentPolicy.");
-    else if (pass->facts->write_error)
-        wait_set(wait, "WriteRefused", "The API server refuses a write of the coordinator: %s.",
-                 pass->facts->write_error);
+    if (rollout->status == STATUS_COMPLETE)
+        return CAUSE_NONE;
+    if (facts->predecessor)
+        return wait_for_cause(
+            wait, CAUSE_PREDECESSOR,
+            xasprintf("Nothing starts while the previous operator is installed: %s.", facts->predecessor));
+    if (rollout->paused)
+        return wait_for_cause(wait, CAUSE_PAUSED,
+                              xasprintf("Nothing runs until the annotation %s/pause is removed.", group));
+    if (rollout->disabled)
+        return wait_for_cause(wait, CAUSE_DISABLED,
+                              xasprintf("Nothing starts until the annotation %s/disable is removed.", group));
+    if (resource->fault != SPEC_VALID)
+        return wait_for_cause(
+            wait, CAUSE_INVALID_SPEC,
+            xasprintf("Nothing starts until the spec is corrected: %s.", resource->fault_message));
+    if (rollout->policy_missing)
+        return wait_for_cause(wait, CAUSE_POLICY_MISSING,
+                              xstrdup("Nothing starts without the policy in spec.deploymentPolicy."));
+    if (facts->write_error)
+        return wait_for_cause(
+            wait, CAUSE_WRITE_REFUSED,
+            xasprintf("The API server refuses a write of the coordinator: %s.", facts->write_error));
+    return CAUSE_NONE;
 }
 
 void rollout_state_waits(const Pass *pass, Rollout *rollout) {
@@ -136,16 +177,15 @@ void rollout_state_waits(const Pass *pass, Rollout *rollout) {
     Remarks remarks[_RANK_MAX] = {};
     char *reasons[_RANK_MAX] = {};
 
-    if (rollout->status != STATUS_COMPLETE)
-        resource_wait(pass, rollout, &whole);
+    resource_wait(pass, rollout, &whole);
 
     LIST_FOREACH(slot, rollout->slots) {
         _cleanup_(wait_done) Wait wait = {};
 
-        if (slot->complete || slot->released || slot_has_failed(slot) || !(slot->selected || slot->charged))
+        if (!slot_is_unfinished(slot) || slot_has_failed(slot))
             continue;
 
-        Rank rank = slot_wait(pass, rollout, slot, &wait);
+        Rank rank = slot_wait(pass, rollout, slot, &wait).rank;
         if (!wait.reason)
             continue;
         remarks_add(&remarks[rank], slot_node_name(slot), wait.message);
