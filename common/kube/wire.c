@@ -69,7 +69,8 @@ static char *call_path(const KubeCall *call) {
 }
 
 static char *call_describe(const KubeCall *call) {
-    char *text = xasprintf("%s %s", verbs[call->verb].doing, call->resource->plural);
+    char *text =
+        xasprintf("%s %s", verbs[call->verb].doing, call->resource->plural ?: call->resource->api_version);
 
     if (call->name)
         string_append(&text, "/%s", call->name);

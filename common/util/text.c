@@ -32,6 +32,12 @@ void string_append(char **s, const char *format, ...) {
     string_take(s, xasprintf("%s%s", strempty(*s), tail));
 }
 
+/* These change the order in which the rest of a line shows, or end it. */
+static bool point_moves_text(uint32_t point) {
+    return point == 0x61c || point == 0x200e || point == 0x200f || (point >= 0x2028 && point <= 0x202e) ||
+           (point >= 0x2066 && point <= 0x2069);
+}
+
 /* The length of the printable character at `s`, or 0 if there is none. */
 static size_t printable_length(const unsigned char *s, size_t size) {
     static const uint32_t least[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 }; /* Above the C1 controls. */
@@ -51,7 +57,7 @@ static size_t printable_length(const unsigned char *s, size_t size) {
     }
 
     bool surrogate = point >= 0xd800 && point <= 0xdfff;
-    return point >= least[n] && point <= 0x10ffff && !surrogate ? n : 0;
+    return point >= least[n] && point <= 0x10ffff && !surrogate && !point_moves_text(point) ? n : 0;
 }
 
 char *string_printable(const char *s, size_t size) {

@@ -29,7 +29,8 @@ void string_take(char **s, char *value);
 /* Appends to *s, which may be NULL. */
 void string_append(char **s, const char *format, ...) _printf_(2, 3);
 
-/* Copies users' text so that it is safe to show: control characters and invalid UTF-8 become `\xNN`. */
+/* Copies users' text so that it is safe to show: control characters, those that reorder text, and invalid
+ * UTF-8 become `\xNN`. */
 char *string_printable(const char *s, size_t size);
 
 /* Parses a whole string as a decimal number, or returns -EINVAL or -ERANGE. */

@@ -1,6 +1,7 @@
 #include <math.h>
 #include <yaml.h>
 
+#include "common/util/buffer.h"
 #include "common/util/digest.h"
 #include "common/util/file.h"
 #include "common/util/yaml.h"
@@ -339,4 +340,92 @@ int yaml_parse_file(const char *path, json_t **ret, Error *err) {
 
     r = yaml_parse(text, size, ret, err);
     return r < 0 ? error_prefix(err, r, "%s", path) : 0;
+}
+
+static int emitter_on_output(void *userdata, unsigned char *data, size_t size) {
+    buffer_append(userdata, data, size);
+    return 1;
+}
+
+/* With events that are well formed, libyaml fails only for want of memory. */
+#define EMIT(emitter, kind, ...)                                                                             \
+    do {                                                                                                     \
+        yaml_event_t _event;                                                                                 \
+        if (!yaml_##kind##_event_initialize(&_event, ##__VA_ARGS__) || !yaml_emitter_emit(emitter, &_event)) \
+            abort();                                                                                         \
+    } while (false)
+
+/* Other readers also take "1:30" for a number, and "2024-01-01" for a date. */
+static bool string_needs_quotes(const char *s, size_t size) {
+    _cleanup_json_ json_t *plain = NULL;
+
+    if (strlen(s) != size || strchr(s, '\n') || is_one_of(s, " << = "))
+        return true;
+    if (strspn(s, DIGITS) > 0 && strpbrk(s, ":-"))
+        return true;
+    return scalar_resolve(s, &plain, &(Error){}) < 0 || !json_is_string(plain);
+}
+
+static void emit_scalar(yaml_emitter_t *emitter, const char *text, size_t size, bool quoted) {
+    EMIT(emitter, scalar, NULL, NULL, (yaml_char_t *) text, (int) size, 1, 1,
+         quoted ? YAML_DOUBLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
+}
+
+static void emit_value(yaml_emitter_t *emitter, const json_t *json);
+
+static void emit_object(yaml_emitter_t *emitter, const json_t *json) {
+    _cleanup_(string_list_done) StringList keys = {};
+    const json_t *value;
+    const char *name;
+
+    json_object_foreach((json_t *) json, name, value)
+        string_list_add(&keys, name);
+    string_list_sort(&keys);
+
+    EMIT(emitter, mapping_start, NULL, NULL, 1, YAML_BLOCK_MAPPING_STYLE);
+    LIST_FOREACH(key, keys) {
+        emit_scalar(emitter, *key, strlen(*key), string_needs_quotes(*key, strlen(*key)));
+        emit_value(emitter, json_object_get(json, *key));
+    }
+    EMIT(emitter, mapping_end);
+}
+
+static void emit_array(yaml_emitter_t *emitter, const json_t *json) {
+    EMIT(emitter, sequence_start, NULL, NULL, 1, YAML_BLOCK_SEQUENCE_STYLE);
+    for (size_t i = 0; i < json_array_size(json); i++)
+        emit_value(emitter, json_array_get(json, i));
+    EMIT(emitter, sequence_end);
+}
+
+static void emit_value(yaml_emitter_t *emitter, const json_t *json) {
+    const char *s = json_string_value(json);
+
+    if (json_is_object(json))
+        emit_object(emitter, json);
+    else if (json_is_array(json))
+        emit_array(emitter, json);
+    else if (s)
+        emit_scalar(emitter, s, json_string_length(json), string_needs_quotes(s, json_string_length(json)));
+    else {
+        _cleanup_free_ char *text = must(json_dumps(json, JSON_ENCODE_ANY));
+
+        emit_scalar(emitter, text, strlen(text), false);
+    }
+}
+
+char *yaml_format(const json_t *json) {
+    _cleanup_(yaml_emitter_delete) yaml_emitter_t emitter;
+    Buffer text = {};
+
+    if (!yaml_emitter_initialize(&emitter))
+        abort();
+    yaml_emitter_set_output(&emitter, emitter_on_output, &text);
+    yaml_emitter_set_width(&emitter, -1);
+
+    EMIT(&emitter, stream_start, YAML_UTF8_ENCODING);
+    EMIT(&emitter, document_start, NULL, NULL, NULL, 1);
+    emit_value(&emitter, json);
+    EMIT(&emitter, document_end, 1);
+    EMIT(&emitter, stream_end);
+    return text.data;
 }

@@ -1,0 +1,7 @@
+/* --help, from the tables of verbs and flags. */
+#pragma once
+
+#include "coordinator/cli/verbs.h"
+
+/* Of the route's verb or group, or else of the plugin. */
+void help_print(const Route *route);

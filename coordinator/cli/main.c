@@ -1,0 +1,65 @@
+/* kubectl-nodewright: the plugin that kubectl runs for `kubectl nodewright`. */
+#include "coordinator/cli/help.h"
+#include "coordinator/cli/operator.h"
+
+static int usage_error(const Route *route, Error *err) {
+    const char *name = route->verb ? route->verb->name : route->group;
+    const Error fault = *err;
+
+    return error_set(err, -EINVAL, "%s; see `" PROGRAM "%s%s --help`", fault.message, name ? " " : "",
+                     strempty(name));
+}
+
+static int verb_run(const Verb *verb, Cli *cli, Error *err) {
+    LIST_FOREACH(setting, cli->line.settings)
+        if (setting->by_former_name)
+            print_note("Warning: --%s is deprecated; use --%s.", setting->flag->former_name,
+                       setting->flag->name);
+
+    if (!verb->offline) {
+        int r = cli_connect(cli, err);
+        if (r >= 0)
+            r = operator_check_installed(cli->session, err);
+        if (r < 0)
+            return r;
+    }
+    return verb->run(cli, err);
+}
+
+static int run(const char *const *words, Error *err) {
+    _cleanup_(route_done) Route route = {};
+    _cleanup_(cli_done) Cli cli = {};
+    bool help = streq(words[0], "help");
+
+    int r = verbs_parse(words + help, &route, &cli, err);
+    if (!route.verb && cli.line.arguments.n > 0)
+        r = error_set(err, -EINVAL, "unknown verb \"%s\"", cli_argument(&cli, 0));
+    if (r < 0)
+        return usage_error(&route, err);
+
+    if (flag_bool(&cli.line, &flag_version)) {
+        print_line("kubectl-nodewright " VERSION);
+        return 0;
+    }
+    if (help || !route.verb || flag_bool(&cli.line, &flag_help)) {
+        help_print(&route);
+        return 0;
+    }
+
+    if (verb_check(route.verb, &cli.line, err) < 0)
+        return usage_error(&route, err);
+    return verb_run(route.verb, &cli, err);
+}
+
+int main(int argc, char *argv[]) {
+    Error err;
+
+    int r = run((const char *const *) argv + (argc > 0), &err);
+    if (r >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
+        r = error_errno(&err, "writing the output");
+    if (r >= 0)
+        return r;
+
+    print_note("Error: %s", err.message);
+    return EXIT_FAILURE;
+}

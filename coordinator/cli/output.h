@@ -1,0 +1,62 @@
+/* All that the plugin shows. Whatever passes through here is made printable, line ends and tabs included, so
+ * a step's output or an object's name cannot steer the terminal. */
+#pragma once
+
+#include <stdio.h>
+
+#include "common/util/json.h"
+#include "common/util/text.h"
+
+typedef enum Format {
+    FORMAT_TABLE,
+    FORMAT_WIDE,
+    FORMAT_JSON,
+    FORMAT_YAML,
+} Format;
+
+static inline bool format_is_data(Format format) {
+    return format == FORMAT_JSON || format == FORMAT_YAML;
+}
+
+typedef enum Style {
+    STYLE_PLAIN,
+    STYLE_BOLD,
+    STYLE_DIM,
+    STYLE_GOOD,
+    STYLE_WARNING,
+    STYLE_BAD,
+} Style;
+
+/* Whether stdout is a terminal that can move its cursor. */
+bool output_is_terminal(void);
+
+/* Whether styles show: on such a terminal, unless NO_COLOR is set. */
+bool output_has_colour(void);
+
+/* To stdout: part of a line, a whole line or the rest of one, and a line's end. */
+void print_text(Style style, const char *format, ...) _printf_(2, 3);
+void print_line(const char *format, ...) _printf_(1, 2);
+void print_newline(void);
+
+/* A line on stderr, after all that stdout has been given. */
+void print_note(const char *format, ...) _printf_(1, 2);
+
+/* JSON in ASCII, indented by two spaces, or YAML. Both end in a line end. The caller frees it. */
+char *data_format(Format format, const json_t *json);
+void print_data(Format format, const json_t *json);
+
+/* Cells are added row by row. */
+typedef struct Table {
+    size_t n_columns;
+    StringList cells;
+} Table;
+
+/* Takes the headers, separated by spaces: "NODE STATUS". */
+Table table_new(const char *headers);
+void table_done(Table *table);
+void table_add(Table *table, const char *text); /* NULL and "" show as "-". */
+void table_addf(Table *table, const char *format, ...) _printf_(2, 3);
+
+/* The headers, a row of dashes and the rows, with columns two spaces apart. The caller frees it. */
+char *table_format(const Table *table);
+void print_table(const Table *table);

@@ -1,0 +1,25 @@
+/* Nodes as users name them: by name, or by a regular expression that must match the whole name. */
+#pragma once
+
+#include <regex.h>
+
+#include "common/util/error.h"
+#include "common/util/text.h"
+
+typedef struct Pattern {
+    char *text;
+    regex_t *regex; /* NULL for a plain name. */
+} Pattern;
+
+typedef LIST(Pattern) Patterns;
+
+void patterns_done(Patterns *patterns);
+
+/* A text with any of `.*+?^${}[]|()\` is an extended regular expression, which may also have Go's `\d`, `\w`
+ * and `(?:`. Fails with -EINVAL. */
+int patterns_parse(const StringList *texts, Patterns *ret, Error *err);
+
+bool pattern_matches(const Pattern *pattern, const char *name);
+
+/* Whether any matches. With no patterns, every name does. */
+bool patterns_match(const Patterns *patterns, const char *name);

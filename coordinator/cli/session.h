@@ -1,0 +1,33 @@
+/* Calls to the API server that block, over a connection that is kept between them. Failures are those of
+ * KubeReply. */
+#pragma once
+
+#include "common/kube/call.h"
+#include "common/kube/config.h"
+
+typedef struct Session Session;
+
+/* Takes over the config. `timeout_usec` is for each call that has none of its own. */
+Session *session_new(KubeConfig *config, usec_t timeout_usec);
+Session *session_free(Session *session);
+DEFINE_CLEANUP(Session *, session_free);
+
+/* Any one call. What is safe to send again is, a few times: a call that was throttled, and a read that got no
+ * verdict. `ret` may be NULL. */
+int session_call(Session *session, const KubeCall *call, json_t **ret, Error *err);
+
+/* Reads a list in pages, as an array. `ret_version`, from which a watch can go on, may be NULL. */
+int session_list(Session *session, const KubeCall *call, json_t **ret_items, char **ret_version, Error *err);
+
+/* Gets "ADDED", "MODIFIED" or "DELETED", and borrows the object. Anything but 0 ends the watch. It must not
+ * use the session. */
+typedef int WatchHandler(const char *type, const json_t *object, void *userdata, Error *err);
+
+/* Follows the list that `call` names from *version on, which it keeps up to date, over as many connections as
+ * it takes. Returns what the handler ended it with, or 0 at `deadline` (CLOCK_MONOTONIC; may be
+ * USEC_INFINITY). After -EIDRM, list again. */
+int session_watch(Session *session, const KubeCall *call, char **version, usec_t deadline,
+                  WatchHandler *handler, void *userdata, Error *err);
+
+/* For the pause between two tries. */
+void sleep_for(usec_t duration);
