@@ -73,9 +73,9 @@ static int coordinator_serve(Coordinator *coordinator, const KubeConfig *config,
 
     coordinator->client = kube_client_new(event, config, PROGRAM);
     timer_init(&coordinator->pass_timer, event, coordinator_on_pass, coordinator);
-    coordinator->election =
-        election_new(coordinator->client, coordinator->namespace, coordinator->identity,
-                     coordinator->options->lease_duration, coordinator_on_election, coordinator);
+    coordinator->election = election_new(coordinator->client, coordinator->namespace, coordinator->identity,
+                                         coordinator->options->lease_duration, &coordinator->options->fleet,
+                                         coordinator_on_election, coordinator);
 
     r = sd_event_loop(event);
     bool claimed = election_is_claimed(coordinator->election);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "common/util/log.h"
+#include "coordinator/core/lease.h"
 #include "coordinator/options.h"
 
 typedef enum Setting {
@@ -35,8 +36,7 @@ static const struct {
                                 "How long an agent has to accept a grant before its place goes to another" },
     [SETTING_READY_TIMEOUT] = { "ready-timeout", "READY_TIMEOUT", "15m",
                                 "How long a Node has to be Ready once its agent is done, before it fails" },
-    [SETTING_RUNTIME_TAINT] = { "runtime-required-taint", "RUNTIME_REQUIRED_TAINT",
-                                API_GROUP "=runtime-required:NoSchedule",
+    [SETTING_RUNTIME_TAINT] = { "runtime-required-taint", "RUNTIME_REQUIRED_TAINT", RUNTIME_TAINT_DEFAULT,
                                 "The taint that runtimeRequired holds" },
     [SETTING_REAPPLY] = { "reapply-on-reboot", "REAPPLY_ON_REBOOT", "false",
                           "true if the agents run their packages again after each boot" },

@@ -401,6 +401,8 @@ void rollout_state_conditions(const Pass *pass, Rollout *rollout) {
 
     ready_state(&writer);
     spec_state(&writer);
+    if (rollout->status != STATUS_COMPLETE)
+        state(&writer, CONDITION_WRITE_REFUSED, NULL, pass->facts->write_error);
     exclusions_state(&writer);
     failures_state(&writer);
     blocked_state(&writer);

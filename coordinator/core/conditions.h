@@ -4,6 +4,7 @@
 #include "coordinator/core/pass.h"
 
 #define CONDITION_WAITING "Waiting"
+#define CONDITION_WRITE_REFUSED "WriteRefused"
 
 /* Adds a condition to `status`, keeping the time of the resource's stored one if that has the same truth. */
 void condition_put(const Pass *pass, const Resource *resource, ResourceStatus *status, const char *type,

@@ -16,23 +16,26 @@ static void rollout_write(Pass *pass, Rollout *rollout) {
         rollout_write_status(pass, rollout);
 }
 
+void pass_judge(Pass *pass) {
+    pass_survey(pass);
+    LIST_FOREACH(host, pass->hosts)
+        host->needs_taint = host_needs_taint(pass, host);
+
+    /* In order: each resource sees how far the earlier ones are, and which nodes they have taken. */
+    LIST_FOREACH(rollout, pass->rollouts) {
+        rollout_take_on(pass, rollout);
+        rollout_apply_resets(pass, rollout);
+        rollout_judge(pass, rollout);
+        rollout_advance(pass, rollout);
+        rollout_grant(pass, rollout);
+        rollout_roll_up(pass, rollout);
+    }
+}
+
 Agenda fleet_decide(const FleetFacts *facts, Moment now) {
     _cleanup_(pass_done) Pass pass = { .facts = facts, .now = now, .agenda.wake = USEC_INFINITY };
 
-    pass_survey(&pass);
-    LIST_FOREACH(host, pass.hosts)
-        host->needs_taint = host_needs_taint(&pass, host);
-
-    /* In order: each resource sees how far the earlier ones are, and which nodes they have taken. */
-    LIST_FOREACH(rollout, pass.rollouts) {
-        rollout_take_on(&pass, rollout);
-        rollout_apply_resets(&pass, rollout);
-        rollout_judge(&pass, rollout);
-        rollout_advance(&pass, rollout);
-        rollout_grant(&pass, rollout);
-        rollout_roll_up(&pass, rollout);
-    }
-
+    pass_judge(&pass);
     pass_write_role(&pass);
     LIST_FOREACH(rollout, pass.rollouts)
         rollout_write(&pass, rollout);

@@ -176,27 +176,11 @@ static void resource_explain(const Pass *pass, const Rollout *rollout, ResourceV
             node_view_add(pass, rollout, slot, view);
 }
 
-/* The first half of fleet_decide(). */
-static void pass_judge_all(Pass *pass) {
-    pass_survey(pass);
-    LIST_FOREACH(host, pass->hosts)
-        host->needs_taint = host_needs_taint(pass, host);
-
-    LIST_FOREACH(rollout, pass->rollouts) {
-        rollout_take_on(pass, rollout);
-        rollout_apply_resets(pass, rollout);
-        rollout_judge(pass, rollout);
-        rollout_advance(pass, rollout);
-        rollout_grant(pass, rollout);
-        rollout_roll_up(pass, rollout);
-    }
-}
-
 FleetView fleet_explain(const FleetFacts *facts, Moment now) {
     FleetView view = { .pass = NEW(Pass) };
 
     *view.pass = (Pass){ .facts = facts, .now = now, .agenda.wake = USEC_INFINITY };
-    pass_judge_all(view.pass);
+    pass_judge(view.pass);
     LIST_FOREACH(rollout, view.pass->rollouts)
         resource_explain(view.pass, rollout, LIST_ADD(&view.resources));
     return view;

@@ -191,6 +191,9 @@ void host_request(Host *host, Request *request); /* Numbers the request, and tak
 void node_patch_done(NodePatch *patch);
 void write_done(Write *write);
 
+/* decide.c: surveys, judges and plans, but turns none of it into writes. */
+void pass_judge(Pass *pass);
+
 /* survey.c: what is, before anything is decided. */
 void pass_survey(Pass *pass);
 void pass_done(Pass *pass);

@@ -1,8 +1,8 @@
 #include "coordinator/edge/cache.h"
 #include "common/kube/watch.h"
 #include "common/util/log.h"
+#include "coordinator/core/predecessor.h"
 #include "coordinator/edge/objects.h"
-#include "coordinator/edge/predecessor.h"
 
 typedef enum Subject {
     SUBJECT_RESOURCES,
@@ -26,11 +26,6 @@ typedef struct Source {
     const char *field_selector;
 } Source;
 
-static const KubeResource validating_webhooks = { "admissionregistration.k8s.io/v1",
-                                                  "validatingwebhookconfigurations" };
-static const KubeResource mutating_webhooks = { "admissionregistration.k8s.io/v1",
-                                                "mutatingwebhookconfigurations" };
-
 static const Source sources[] = {
     { SUBJECT_RESOURCES, &resource_collections[KIND_NODEWRIGHT], KIND_NODEWRIGHT },
     { SUBJECT_RESOURCES, &resource_collections[KIND_SKYHOOK], KIND_SKYHOOK },
@@ -43,10 +38,10 @@ static const Source sources[] = {
     { SUBJECT_CONFIG_MAPS, &kube_config_maps, .namespaced = true },
     { SUBJECT_ROLE, &kube_roles, .namespaced = true, .field_selector = "metadata.name=" VALUES_ROLE_NAME },
     { SUBJECT_OLD_LEASE, &kube_leases, .field_selector = "metadata.name=" PREDECESSOR_LEASE_NAME },
-    { SUBJECT_OLD_WEBHOOKS, &validating_webhooks },
-    { SUBJECT_OLD_WEBHOOKS, &mutating_webhooks },
-    { SUBJECT_OLD_PODS, &kube_pods, .label_selector = API_GROUP "/name," API_GROUP "/package" },
-    { SUBJECT_OLD_PODS, &kube_pods, .label_selector = API_GROUP_LEGACY "/name," API_GROUP_LEGACY "/package" },
+    { SUBJECT_OLD_WEBHOOKS, &kube_validating_webhooks },
+    { SUBJECT_OLD_WEBHOOKS, &kube_mutating_webhooks },
+    { SUBJECT_OLD_PODS, &kube_pods, .label_selector = PREDECESSOR_POD_SELECTOR(API_GROUP) },
+    { SUBJECT_OLD_PODS, &kube_pods, .label_selector = PREDECESSOR_POD_SELECTOR(API_GROUP_LEGACY) },
 };
 
 typedef struct Feed {

@@ -13,6 +13,7 @@ struct Election {
     const char *namespace;
     const char *identity;
     usec_t duration;
+    const FleetSettings *settings;
     ElectionCallback *callback;
     void *userdata;
 
@@ -135,6 +136,7 @@ static void election_write(Election *election) {
     }
     json_put(lease, "spec.renewTime", json_string(now.text));
     json_put(lease, "spec.leaseDurationSeconds", json_integer((json_int_t) seconds));
+    lease_put_settings(lease, election->settings);
 
     election->claimed = true;
     election_call(
@@ -178,10 +180,10 @@ static void election_on_next(void *userdata) {
 }
 
 Election *election_new(KubeClient *client, const char *namespace, const char *identity, usec_t duration,
-                       ElectionCallback *callback, void *userdata) {
+                       const FleetSettings *settings, ElectionCallback *callback, void *userdata) {
     Election *election = NEW(Election);
 
-    *election = (Election){ client, namespace, identity, duration, callback, userdata };
+    *election = (Election){ client, namespace, identity, duration, settings, callback, userdata };
     timer_init(&election->next, kube_client_event(client), election_on_next, election);
     timer_init(&election->expiry, kube_client_event(client), election_on_expiry, election);
     timer_after(&election->next, 0);

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "common/kube/client.h"
-
-#define LEASE_NAME "nodewright-coordinator"
+#include "coordinator/core/lease.h"
 
 typedef struct Election Election;
 
@@ -13,9 +12,10 @@ typedef void ElectionCallback(bool leading, void *userdata);
 /* A name that no other process has. The caller frees it. */
 char *election_identity(void);
 
-/* Borrows the strings. Calls back from the loop, at each change. */
+/* Borrows the strings, and the settings that a leader notes on the Lease. Calls back from the loop, at each
+ * change. */
 Election *election_new(KubeClient *client, const char *namespace, const char *identity, usec_t duration,
-                       ElectionCallback *callback, void *userdata);
+                       const FleetSettings *settings, ElectionCallback *callback, void *userdata);
 void election_free(Election *election);
 
 /* Reads the clock, so it is right even when the process has been stopped and its timers are yet to fire. */

@@ -1,4 +1,4 @@
-#include "coordinator/edge/predecessor.h"
+#include "coordinator/core/predecessor.h"
 #include "tests/unit/coordinator/world.h"
 
 #define CONFIGURED                                                                          \

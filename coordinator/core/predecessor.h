@@ -4,6 +4,9 @@
 #include "coordinator/core/facts.h"
 
 #define PREDECESSOR_LEASE_NAME "3c22c1ae.nvidia.com"
+#define PREDECESSOR_POD_SELECTOR(group) group "/name," group "/package"
+
+extern const KubeResource kube_validating_webhooks, kube_mutating_webhooks;
 
 typedef struct Sighting {
     char *key;    /* Tells the objects apart. */

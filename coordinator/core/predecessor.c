@@ -1,4 +1,10 @@
-#include "coordinator/edge/predecessor.h"
+#include "coordinator/core/predecessor.h"
+#include "coordinator/core/lease.h"
+
+const KubeResource kube_validating_webhooks = { "admissionregistration.k8s.io/v1",
+                                                "validatingwebhookconfigurations" };
+const KubeResource kube_mutating_webhooks = { "admissionregistration.k8s.io/v1",
+                                              "mutatingwebhookconfigurations" };
 
 static void sighting_done(Sighting *sighting) {
     free(sighting->key);
@@ -37,21 +43,14 @@ static const char *namespace_of(const json_t *object) {
 }
 
 void predecessor_see_lease(Predecessor *predecessor, const char *key, const json_t *lease, usec_t wall) {
-    json_int_t seconds = json_integer_value(json_at(lease, "spec.leaseDurationSeconds"));
-    bool known = SORTED_FIND(predecessor->sightings, key);
-    usec_t renewed = wall;
+    /* A renewal that we witness counts from now, however far behind its holder's clock is. */
+    bool witnessed = SORTED_FIND(predecessor->sightings, key) || !json_string_at(lease, "spec.renewTime");
+    usec_t until = lease_expiry(lease, witnessed ? wall : 0);
 
     predecessor_forget(predecessor, key);
-    if (isempty(json_string_at(lease, "spec.holderIdentity")))
-        return;
-
-    /* A renewal that we witness counts from now, however far behind its holder's clock is. */
-    (void) timestamp_parse(strempty(json_string_at(lease, "spec.renewTime")), &renewed);
-    if (known)
-        renewed = MAX(renewed, wall);
-
-    sighting_add(predecessor, key, xasprintf("it holds the Lease %s/%s", namespace_of(lease), name_of(lease)),
-                 NULL, usec_add(renewed, (usec_t) MAX(seconds, 0) * USEC_PER_SEC));
+    if (until > 0)
+        sighting_add(predecessor, key,
+                     xasprintf("it holds the Lease %s/%s", namespace_of(lease), name_of(lease)), NULL, until);
 }
 
 static bool name_is_predecessors(const char *name) {
