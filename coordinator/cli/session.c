@@ -1,31 +1,14 @@
 #include "coordinator/cli/session.h"
-#include "common/kube/splitter.h"
 #include "common/kube/wire.h"
+#include "coordinator/cli/watches.h"
 
-#define USER_AGENT "kubectl-nodewright"
 #define PAGE_SIZE 500
-#define TRIES_MAX 4
-#define POLL_MSEC 1000
-
-/* A connection that has gone silent is replaced after this long. */
-#define WATCH_SPAN_USEC (5 * USEC_PER_MINUTE)
 
 struct Session {
     KubeConfig config;
     usec_t timeout_usec;
     CURLM *multi; /* Holds the connections. */
 };
-
-/* Takes what has arrived of an answer. Anything but 0 ends the transfer. */
-typedef int Reader(HttpExchange *exchange, void *userdata, Error *err);
-
-typedef struct Stream {
-    Splitter splitter;
-    char **version;
-    WatchHandler *handler;
-    void *userdata;
-    bool handler_ended;
-} Stream;
 
 void sleep_for(usec_t duration) {
     const struct timespec time = { (time_t) (duration / USEC_PER_SEC),
@@ -34,7 +17,7 @@ void sleep_for(usec_t duration) {
     (void) nanosleep(&time, NULL);
 }
 
-static usec_t retry_delay(unsigned failures) {
+usec_t session_retry_delay(unsigned failures) {
     return backoff_delay(200 * USEC_PER_MSEC, 5 * USEC_PER_SEC, failures);
 }
 
@@ -57,48 +40,40 @@ Session *session_free(Session *session) {
     return NULL;
 }
 
-/* Returns what the reader ended it with, or 0 with libcurl's result. */
-static int session_transfer(Session *session, HttpExchange *exchange, Reader *reader, void *userdata,
-                            CURLcode *ret_code, Error *err) {
-    CURLMcode code = curl_multi_add_handle(session->multi, exchange->curl);
-    int r = 0;
-
-    while (code == CURLM_OK) {
-        code = curl_multi_perform(session->multi, &(int){ 0 });
-
-        const CURLMsg *end = curl_multi_info_read(session->multi, &(int){ 0 });
-        if (end)
-            *ret_code = end->data.result;
-        if (reader && exchange->status == 200)
-            r = reader(exchange, userdata, err);
-        if (end || r != 0)
-            break;
-        if (code == CURLM_OK)
-            code = curl_multi_poll(session->multi, NULL, 0, POLL_MSEC, NULL);
-    }
-
-    (void) curl_multi_remove_handle(session->multi, exchange->curl);
-    return code == CURLM_OK ? r : error_set(err, -ECONNRESET, "%s", curl_multi_strerror(code));
+const KubeConfig *session_config(const Session *session) {
+    return &session->config;
 }
 
-/* Sends a call once. Returns what the reader ended it with, or 0 with a reply. */
-static int session_send(Session *session, const KubeCall *call, Reader *reader, void *userdata,
-                        KubeReply *reply, Error *err) {
+static CURLcode session_transfer(Session *session, HttpExchange *exchange) {
+    CURLMcode code = curl_multi_add_handle(session->multi, exchange->curl);
+    const CURLMsg *end = NULL;
+
+    while (code == CURLM_OK && !end) {
+        code = curl_multi_perform(session->multi, &(int){ 0 });
+        end = curl_multi_info_read(session->multi, &(int){ 0 });
+        if (code == CURLM_OK && !end)
+            code = curl_multi_poll(session->multi, NULL, 0, SESSION_POLL_MSEC, NULL);
+    }
+
+    CURLcode result = end ? end->data.result : CURLE_RECV_ERROR;
+    (void) curl_multi_remove_handle(session->multi, exchange->curl);
+    return result;
+}
+
+/* Sends a call once. */
+static int session_send(Session *session, const KubeCall *call, KubeReply *reply, Error *err) {
     _cleanup_(kube_message_done) KubeMessage message = {};
     _cleanup_(http_exchange_freep) HttpExchange *exchange = NULL;
-    CURLcode code = CURLE_OK;
 
     int r = kube_message_build(call, &message, err);
     if (r >= 0)
-        r = kube_message_to_exchange(&message, &session->config, USER_AGENT,
+        r = kube_message_to_exchange(&message, &session->config, SESSION_USER_AGENT,
                                      call->timeout_usec ?: session->timeout_usec, &exchange, err);
     if (r < 0)
         return r;
 
-    r = session_transfer(session, exchange, reader, userdata, &code, err);
-    if (r == 0)
-        kube_reply_from_exchange(&message, exchange, code, reply);
-    return r;
+    kube_reply_from_exchange(&message, exchange, session_transfer(session, exchange), reply);
+    return 0;
 }
 
 static bool call_may_repeat(const KubeCall *call, int result) {
@@ -111,7 +86,7 @@ int session_call(Session *session, const KubeCall *call, json_t **ret, Error *er
     for (unsigned tries = 1;; tries++) {
         _cleanup_(kube_reply_done) KubeReply reply = {};
 
-        int r = session_send(session, call, NULL, NULL, &reply, err);
+        int r = session_send(session, call, &reply, err);
         if (r < 0)
             return r;
         if (reply.result >= 0) {
@@ -119,9 +94,9 @@ int session_call(Session *session, const KubeCall *call, json_t **ret, Error *er
                 *ret = TAKE_PTR(reply.body);
             return 0;
         }
-        if (tries == TRIES_MAX || !call_may_repeat(call, reply.result))
+        if (tries == SESSION_TRIES_MAX || !call_may_repeat(call, reply.result))
             return error_set(err, reply.result, "%s", reply.error.message);
-        sleep_for(MAX(reply.retry_after_usec, retry_delay(tries)));
+        sleep_for(MAX(reply.retry_after_usec, session_retry_delay(tries)));
     }
 }
 
@@ -151,79 +126,10 @@ int session_list(Session *session, const KubeCall *call, json_t **ret_items, cha
     }
 }
 
-static int stream_take_event(Stream *stream, const json_t *event, Error *err) {
-    const char *type = json_string_at(event, "type");
-    const json_t *object = json_object_get(event, "object");
-    const char *version = json_string_at(object, "metadata.resourceVersion");
-
-    if (streq(type, "ERROR"))
-        return kube_status_to_result((unsigned) json_integer_value(json_at(object, "code")), object, err);
-    if (!type || !version)
-        return error_set(err, -EREMOTEIO, "the server sent something that is not an event");
-
-    string_set(stream->version, version);
-    if (streq(type, "BOOKMARK"))
-        return 0;
-
-    int r = stream->handler(type, object, stream->userdata, err);
-    stream->handler_ended = r != 0;
-    return r;
-}
-
-static int stream_read(HttpExchange *exchange, void *userdata, Error *err) {
-    _cleanup_(buffer_done) Buffer arrived = TAKE_STRUCT(exchange->body);
-    const char *data = arrived.data;
-    size_t size = arrived.size;
-    Stream *stream = userdata;
-
-    while (size > 0) {
-        _cleanup_json_ json_t *event = NULL;
-
-        int r = splitter_next(&stream->splitter, &data, &size, &event, err);
-        if (r > 0)
-            r = stream_take_event(stream, event, err);
-        if (r != 0)
-            return r;
-    }
-    return 0;
-}
-
-/* Follows one connection. Returns 0 if it was open and has ended, in whatever way. */
-static int stream_follow(Session *session, const KubeCall *list, Stream *stream, usec_t span, Error *err) {
-    _cleanup_(kube_reply_done) KubeReply reply = {};
-    KubeCall call = *list;
-
-    call.timeout_usec = span;
-    call.query = (const char *const[]){
-        "watch", "true", "allowWatchBookmarks", "true", "resourceVersion", *stream->version, NULL,
-    };
-    stream->splitter = (Splitter){ .size_max = KUBE_REPLY_SIZE_MAX };
-
-    int r = session_send(session, &call, stream_read, stream, &reply, err);
-    splitter_done(&stream->splitter);
-    if (r != 0 || reply.status == 200)
-        return r;
-    return error_set(err, reply.result, "%s", reply.error.message);
-}
-
 int session_watch(Session *session, const KubeCall *call, char **version, usec_t deadline,
                   WatchHandler *handler, void *userdata, Error *err) {
-    Stream stream = { .version = version, .handler = handler, .userdata = userdata };
-    unsigned failures = 0;
+    _cleanup_(watches_freep) Watches *watches = watches_new(&session->config);
 
-    for (usec_t now = clock_now(CLOCK_MONOTONIC); now < deadline; now = clock_now(CLOCK_MONOTONIC)) {
-        int r = stream_follow(session, call, &stream, MIN(deadline - now, WATCH_SPAN_USEC), err);
-        if (stream.handler_ended || (r < 0 && !kube_result_is_transient(r)))
-            return r;
-
-        now = clock_now(CLOCK_MONOTONIC);
-        if (now >= deadline)
-            break;
-
-        failures = r < 0 ? failures + 1 : 0;
-        if (failures == TRIES_MAX)
-            return r;
-        sleep_for(MIN(retry_delay(failures + 1), deadline - now));
-    }
-    return 0;
+    watches_add(watches, call, version, handler, userdata);
+    return watches_run(watches, deadline, err);
 }

@@ -5,12 +5,18 @@
 #include "common/kube/call.h"
 #include "common/kube/config.h"
 
+#define SESSION_USER_AGENT "kubectl-nodewright"
+#define SESSION_TRIES_MAX 4
+#define SESSION_POLL_MSEC 1000
+
 typedef struct Session Session;
 
 /* Takes over the config. `timeout_usec` is for each call that has none of its own. */
 Session *session_new(KubeConfig *config, usec_t timeout_usec);
 Session *session_free(Session *session);
 DEFINE_CLEANUP(Session *, session_free);
+
+const KubeConfig *session_config(const Session *session);
 
 /* Any one call. What is safe to send again is, a few times: a call that was throttled, and a read that got no
  * verdict. `ret` may be NULL. */
@@ -30,4 +36,5 @@ int session_watch(Session *session, const KubeCall *call, char **version, usec_t
                   WatchHandler *handler, void *userdata, Error *err);
 
 /* For the pause between two tries. */
+usec_t session_retry_delay(unsigned failures);
 void sleep_for(usec_t duration);
