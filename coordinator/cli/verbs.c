@@ -7,8 +7,22 @@
     /* Looking at a rollout */ \
     /* Before and after a change */ \
     /* Steering a rollout */ \
+    V(pause) \
+    V(resume) \
+    V(disable) \
+    V(enable) \
+    V(policy_reset) \
+    V(reset) \
+    V(update_state) \
     /* Nodes */ \
+    V(node_list) \
+    V(node_status) \
+    V(node_ignore) \
+    V(node_unignore) \
+    V(node_reset) \
     /* Packages */ \
+    V(package_status) \
+    V(package_rerun) \
     /* The plugin itself */ \
     V(version)
 /* clang-format on */

@@ -1,0 +1,45 @@
+/* A change to what one node remembers of a resource, and the way that it has to take.
+ *
+ * The memory is the agent's, so as a rule the change is a request. But until an agent has adopted them, the
+ * entries in the Node's annotation are all there is; and the coordinator keeps that annotation up to date
+ * only while the resource selects the node. Nothing here does I/O. */
+#pragma once
+
+#include "common/api/assignment.h"
+#include "common/api/resource.h"
+
+typedef struct Amendment {
+    const Node *node;
+    const char *name;
+    const Resource *resource;     /* NULL if it is gone. */
+    const Assignment *assignment; /* NULL if there is none. */
+
+    Kind kind;         /* The prefix of the annotation. */
+    bool inherited;    /* The annotation has not been adopted. */
+    char *fault;       /* Why the annotation cannot be read. */
+    EntryList entries; /* As they will be once the agent has caught up with its requests. */
+    NodeState state;   /* The same, as the annotation would have it. */
+
+    Request request; /* Its `resource` is NULL until one of the functions below has made it. */
+} Amendment;
+
+/* Borrows its arguments. */
+Amendment amendment_new(const Node *node, const char *name, const Resource *resource,
+                        const Assignment *assignment);
+void amendment_done(Amendment *amendment);
+
+/* Whether the node has any trace of the resource. */
+bool amendment_finds_trace(const Amendment *amendment);
+
+/* Forgets entries as entry_list_remove() does. */
+void amendment_forget(Amendment *amendment, const char *package, const char *version);
+
+/* Overwrites or adds the entry for a package of the spec. */
+void amendment_set(Amendment *amendment, const Package *package, Stage stage, State state);
+
+/* Whether the agent is to get the request. With `inherited`, that depends on whether it has been told to
+ * adopt, so `assignment` must have been read after the Node was patched. */
+bool amendment_needs_request(const Amendment *amendment, const Assignment *assignment);
+
+/* The merge patch for the Node, or NULL if the coordinator will do what is needed. */
+json_t *amendment_node_patch(const Amendment *amendment);
