@@ -223,14 +223,9 @@ static void attempt_judge(Pass *pass, Progress *progress, Task *task) {
 static void debts_arm(Pass *pass, Progress *progress) {
     LIST_FOREACH(package, progress->revision.packages) {
         const Task *task = progress_find_task(progress, package->name);
-        if (task && task->attempt)
-            continue;
 
-        plan_tidy(&progress->entries, package);
-
-        Stage stage = plan_next_stage(&progress->entries, package, false);
-        if (stage_is_interrupt(stage))
-            plan_begin(&progress->entries, package, stage);
+        if (!task || !task->attempt)
+            plan_arm(&progress->entries, package);
     }
 
     LIST_FOREACH(entry, progress->entries)

@@ -1,35 +1,15 @@
-/* Interrupts that are due together run as one. The merge is worked out afresh from the entries at each pass
- * and is stored nowhere, so no package can wait for another's interrupt in vain, or inherit its services. */
+/* Runs the one interrupt that stands for all that are due. */
 #include "agent/core/pass.h"
-#include "common/plan/plan.h"
 
 Entry *progress_find_due_interrupt(const Progress *progress, const char *package) {
-    const Package *spec = revision_find(&progress->revision, package);
-
-    LIST_FOREACH(entry, progress->entries) {
-        bool current =
-            entry->stage == STAGE_UNINSTALL_INTERRUPT || !spec || streq(entry->version, spec->version);
-
-        if (streq(entry->name, package) && current && entry_awaits_interrupt(entry))
-            return entry;
-    }
-    return NULL;
+    return plan_find_due_interrupt(&progress->entries, &progress->revision, package);
 }
 
-void merge_done(Merge *merge) {
-    interrupt_done(&merge->interrupt);
-    string_list_done(&merge->packages);
-}
-
-void merge_add(Merge *merge, const Progress *progress, const Package *package, bool removing) {
-    _cleanup_(interrupt_done) Interrupt own = plan_interrupt(&progress->entries, package, removing);
-
-    if (own.type > merge->interrupt.type)
-        merge->owner = package;
-
-    interrupt_merge(&merge->interrupt, &own);
-    string_list_add(&merge->packages, package->name);
-    merge->failed |= !!progress_find_task(progress, package->name)->round.failure;
+bool merge_has_failed(const Merge *merge, const Progress *progress) {
+    LIST_FOREACH(package, merge->packages)
+        if (progress_find_task(progress, *package)->round.failure)
+            return true;
+    return false;
 }
 
 void merge_mark_entries(const Merge *merge, Progress *progress) {

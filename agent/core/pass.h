@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/core/decide.h"
+#include "common/plan/turns.h"
 
 /* How often the host is looked at while waiting for something that sends no signal. */
 #define HOST_POLL_INTERVAL USEC_PER_SEC
@@ -87,15 +88,7 @@ void drain_watch_after_timeout(Pass *pass);
 void gate_logind(Pass *pass, Progress *progress, Task *task);
 
 /* merge.c: the one interrupt that stands for all that are due. */
-typedef struct Merge {
-    Interrupt interrupt;
-    const Package *owner; /* NULL if none is due. */
-    StringList packages;
-    bool failed;
-} Merge;
-
-void merge_done(Merge *merge);
-void merge_add(Merge *merge, const Progress *progress, const Package *package, bool removing);
+bool merge_has_failed(const Merge *merge, const Progress *progress);
 void merge_mark_entries(const Merge *merge, Progress *progress);
 void merge_run(Pass *pass, Progress *progress, const Merge *merge);
 

@@ -30,26 +30,13 @@ static InterruptType work_interrupt_ahead(const Work *work, const Package *packa
     return ahead.type;
 }
 
-static bool work_has_interrupt_ahead(const Work *work, const Package *package) {
-    return work_interrupt_ahead(work, package) != INTERRUPT_NONE;
-}
-
-static bool work_is_runnable(const Work *work, const Package *package) {
-    return !plan_unmet_dependency(&work->progress->entries, work->revision, package, work->removing);
-}
-
 /* Points each task at the stage that its package needs now. */
 static void work_aim(Work *work) {
     Progress *progress = work->progress;
 
-    LIST_FOREACH(package, work->revision->packages) {
-        Task *task = progress_ensure_task(progress, package->name);
-        Entry *due = progress_find_due_interrupt(progress, package->name);
-
-        if (due && !task->attempt && stage_is_interrupt(work_next_stage(work, package)) &&
-            !work_has_interrupt_ahead(work, package))
-            plan_waive_interrupt(&progress->entries, due);
-    }
+    LIST_FOREACH(package, work->revision->packages)
+        if (!progress_ensure_task(progress, package->name)->attempt)
+            plan_waive_unasked(&progress->entries, work->revision, package, work->removing);
 
     LIST_FOREACH(task, progress->tasks) {
         const Package *package = revision_find(work->revision, task->package);
@@ -107,7 +94,7 @@ static bool work_may_drain(Work *work) {
 
 static void work_on_stage(Work *work, Task *task, const Package *package) {
     Pass *pass = work->pass;
-    bool drains = work_has_interrupt_ahead(work, package);
+    bool drains = work_interrupt_ahead(work, package) != INTERRUPT_NONE;
 
     if (drains && !work_may_drain(work))
         return;
@@ -127,37 +114,19 @@ static void work_on_stage(Work *work, Task *task, const Package *package) {
         attempt_start(pass, work->progress, task, package);
 }
 
-/* With `serial`, the first package holds the node. It yields only to those that will share its interrupt. */
-static void work_on_stages(Work *work, bool uninstalls, bool *held, bool *merging) {
+static void work_on_stages(Work *work, bool uninstalls, Turns *turns) {
     LIST_FOREACH(package, work->revision->packages) {
         Task *task = progress_find_task(work->progress, package->name);
         Stage stage = task->round.stage;
 
-        if (task->attempt || stage == STAGE_NONE || stage_is_uninstall(stage) != uninstalls ||
-            !work_is_runnable(work, package))
+        if (task->attempt || stage_is_uninstall(stage) != uninstalls ||
+            !plan_has_turn(turns, &work->progress->entries, work->revision, package, stage, work->removing))
             continue;
 
-        if (stage_is_interrupt(stage)) {
-            *merging = true;
-            continue;
-        }
-        if (work->revision->serial && (*held || (*merging && !work_has_interrupt_ahead(work, package))))
-            continue;
-
-        *held = !task->round.failure || !*merging;
+        turns->held = !task->round.failure || !turns->merging;
         if (!task->round.failure)
             work_on_stage(work, task, package);
     }
-}
-
-static void work_merge(Work *work) {
-    LIST_FOREACH(package, work->revision->packages)
-        if (stage_is_interrupt(work_next_stage(work, package)) && work_is_runnable(work, package) &&
-            progress_find_due_interrupt(work->progress, package->name) &&
-            work_has_interrupt_ahead(work, package))
-            merge_add(&work->merge, work->progress, package, work->removing);
-
-    merge_mark_entries(&work->merge, work->progress);
 }
 
 /* Keeps a task for as long as its image or its folder may be needed. */
@@ -220,15 +189,16 @@ void work_on_grant(Pass *pass, Progress *progress) {
     work_vet_reboots(&work);
     work_vet_images(&work);
 
-    bool held = work.busy, merging = false;
-    work_on_stages(&work, true, &held, &merging);
-    work_on_stages(&work, false, &held, &merging);
-    work_merge(&work);
+    Turns turns = { .held = work.busy };
+    work_on_stages(&work, true, &turns);
+    work_on_stages(&work, false, &turns);
+    work.merge = plan_merge(&progress->entries, work.revision, work.removing);
+    merge_mark_entries(&work.merge, progress);
 
     if (work.busy)
         return;
 
-    if (work.merge.owner && !work.merge.failed && work_may_drain(&work))
+    if (work.merge.owner && !merge_has_failed(&work.merge, progress) && work_may_drain(&work))
         merge_run(pass, progress, &work.merge);
     else if (work.busy)
         return;

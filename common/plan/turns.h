@@ -1,0 +1,36 @@
+/* How the packages of a resource share a node: whose stage may start, and the one interrupt that stands for
+ * all that are due. The agent acts on these rules, and an itinerary plays them through. */
+#pragma once
+
+#include "common/plan/plan.h"
+
+/* What a walk over the packages has met so far. Those with an uninstall stage are walked first. */
+typedef struct Turns {
+    bool held;    /* A package has the node. The caller sets this. */
+    bool merging; /* A package waits for its interrupt. */
+} Turns;
+
+/* Whether `stage`, the package's next, may start now. Never so for an interrupt, which goes by plan_merge().
+ */
+bool plan_has_turn(Turns *turns, const EntryList *entries, const Revision *revision, const Package *package,
+                   Stage stage, bool removing);
+
+/* Moves a package whose last stage has left an interrupt owed on to that interrupt. */
+void plan_arm(EntryList *entries, const Package *package);
+
+/* Takes a package past the interrupt that it waits at, if the spec no longer asks for one. */
+void plan_waive_unasked(EntryList *entries, const Revision *revision, const Package *package, bool removing);
+
+/* The package's entry that waits at either interrupt stage, or NULL. */
+Entry *plan_find_due_interrupt(const EntryList *entries, const Revision *revision, const char *package);
+
+typedef struct Merge {
+    Interrupt interrupt;
+    const Package *owner; /* NULL if none is due. */
+    StringList packages;
+} Merge;
+
+/* It is worked out afresh from the entries and stored nowhere, so no package can wait for another's interrupt
+ * in vain, or inherit its services. */
+Merge plan_merge(const EntryList *entries, const Revision *revision, bool removing);
+void merge_done(Merge *merge);
