@@ -1,0 +1,150 @@
+/* A forecast is held against what the coordinator's core then does. */
+#include "coordinator/core/forecast.h"
+#include "tests/unit/coordinator/world.h"
+
+#define TOOL_2 "'packages':{'tool':{'version':'2.0.0'}}"
+#define BY_TWO "'interruptionBudget':{'count':2}"
+
+static Forecast forecast_of(const char *name) {
+    for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
+        world_refresh(shelf);
+
+    _cleanup_(forecast_list_done) ForecastList forecasts = fleet_forecast(&world.facts, world.now);
+    LIST_FOREACH(forecast, forecasts)
+        if (streq(forecast->name, name))
+            return TAKE_STRUCT(*forecast);
+    ck_abort_msg("there is no forecast of %s", name);
+    return (Forecast){};
+}
+
+/* The compartments go side by side, so each round has the next batch of each. */
+static char *rounds_foretold(const Forecast *forecast) {
+    char *text = xstrdup("");
+
+    for (size_t round = 0;; round++) {
+        _cleanup_(string_list_done) StringList nodes = {};
+
+        LIST_FOREACH(compartment, forecast->compartments)
+            if (round < compartment->batches.n)
+                LIST_FOREACH(node, compartment->batches.items[round])
+                    string_list_add(&nodes, *node);
+        if (nodes.n == 0)
+            return text;
+
+        string_list_sort(&nodes);
+        _cleanup_free_ char *names = string_list_join(&nodes, " ");
+        string_append(&text, "[%s]", names);
+    }
+}
+
+static void assert_rounds_as_foretold(void) {
+    _cleanup_(forecast_done) Forecast forecast = forecast_of("r");
+    _cleanup_free_ char *foretold = rounds_foretold(&forecast), *seen = xstrdup("");
+
+    for (world_settle(); world_working()->n > 0; world_settle()) {
+        string_append(&seen, "[%s]", world_working_text());
+
+        const StringList *working = world_working();
+        LIST_FOREACH(node, *working)
+            node_succeed(*node);
+    }
+    ck_assert_str_ne(seen, "");
+    ck_assert_str_eq(foretold, seen);
+}
+
+static void assert_held(const char *resource, const char *reason, const char *nodes) {
+    _cleanup_(forecast_done) Forecast forecast = forecast_of(resource);
+    _cleanup_free_ char *names = NULL;
+
+    LIST_FOREACH(hold, forecast.holds)
+        if (streq(hold->reason, reason))
+            string_take(&names, string_list_join(&hold->nodes, " "));
+    ck_assert_pstr_eq(names, nodes);
+}
+
+static const char *const policies[] = {
+    "'default':{'budget':{'percent':100},'strategy':{'exponential':{}}}",
+    "'default':{'budget':{'count':3},'strategy':{'linear':{}}},'resetBatchStateOnCompletion':false",
+    "'default':{'budget':{'percent':25},'strategy':{'fixed':{'initialBatch':5}}},'compartments':[{'name':'few',"
+    "'budget':{'count':2},'strategy':{'exponential':{}},'selector':{'matchExpressions':[{'key':'name',"
+    "'operator':'In','values':['n001','n004','n005','n008']}]}}]",
+};
+
+TEST_EACH(forecast_names_the_batches_of_an_install_and_an_upgrade, policies) {
+    world_start(10);
+    world_patch(SHELF_NODES, "n000", "{'metadata':{'creationTimestamp':'2026-01-01T00:00:00Z'}}");
+    world_add_policy("p", policies[_i]);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'deploymentPolicy':'p'");
+    assert_rounds_as_foretold();
+
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{" TOOL_2 "}}");
+    assert_rounds_as_foretold();
+}
+
+static const char *const edits[] = { BY_TWO, TOOL_2, "'interruptionBudget':{'count':3}" };
+
+TEST_EACH(forecast_starts_from_a_rollout_under_way, edits) {
+    world_start(7);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL "," BY_TWO);
+    world_settle();
+    node_succeed("n000");
+    world_settle();
+
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{%s}}", edits[_i]);
+    assert_rounds_as_foretold();
+}
+
+TEST(forecast_tells_an_edit_that_retries_failed_nodes_from_one_that_does_not) {
+    world_start(4);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL "," BY_TWO);
+    world_settle();
+    node_fail("n000");
+    node_fail("n001");
+    world_settle();
+    assert_held("r", "NodeFailed", "n000 n001");
+    assert_held("r", "WaitingForPlace", "n002 n003");
+
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{" TOOL_2 "}}");
+    assert_held("r", "NodeFailed", NULL);
+    assert_rounds_as_foretold();
+}
+
+TEST(forecast_says_why_nodes_would_not_start) {
+    world_start(4);
+    world_patch(SHELF_NODES, "n000", "{'metadata':{'labels':{'" PREFIX "ignore':'true'}}}");
+    world_patch(SHELF_NODES, "n001", "{'spec':{'taints':[{'key':'gpu','effect':'NoSchedule'}]}}");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'priority':1");
+    world_add_resource(KIND_NODEWRIGHT, "later", TOOL ",'additionalTolerations':[{'operator':'Exists'}]");
+    assert_held("r", "Ignored", "n000");
+    assert_held("r", "TaintNotTolerable", "n001");
+    assert_held("later", "WaitingForEarlierResource", "n001");
+
+    _cleanup_(forecast_done) Forecast later = forecast_of("later");
+    ck_assert_uint_eq(later.rebooted, 2);
+    assert_contains(later.notes.items[0], "The resource r has work on some of these nodes first");
+
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'metadata':{'annotations':{'" PREFIX "pause':'true'}}}");
+    assert_held("r", "Paused", "n002 n003");
+    assert_held("later", "WaitingForEarlierResource", "n001 n002 n003");
+}
+
+TEST(forecast_of_an_edit_that_needs_no_stage_is_empty) {
+    world_start(2);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_finish();
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'packages':{'tool':{'env':[{'name':'A','value':'1'}]}}}}");
+
+    _cleanup_(forecast_done) Forecast forecast = forecast_of("r");
+    ck_assert_uint_eq(forecast.up_to_date.n, 2);
+    ck_assert_uint_eq(forecast.working + forecast.groups.n + forecast.holds.n + forecast.notes.n, 0);
+}
+
+TEST(forecast_keeps_a_batch_whole_that_is_admitted_in_parts) {
+    world_start(600);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'count':550}");
+
+    _cleanup_(forecast_done) Forecast forecast = forecast_of("r");
+    ck_assert_uint_eq(forecast.groups.n, 1);
+    ck_assert_uint_eq(forecast.compartments.items[0].batches.n, 2);
+    ck_assert_uint_eq(forecast.compartments.items[0].batches.items[0].n, 550);
+}
