@@ -20,6 +20,7 @@ typedef enum WriteType {
     WRITE_RESOURCE_CLAIM,   /* Adds the finalizer and the version annotation. */
     WRITE_RESOURCE_RELEASE, /* Removes the finalizer. */
     WRITE_REVISION_CREATE,
+    WRITE_REVISION_RENUMBER, /* Makes one that the spec has gone back to the newest. */
     WRITE_REVISION_DELETE,
     WRITE_ROLE,
     WRITE_ASSIGNMENT_CREATE,

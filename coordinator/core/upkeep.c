@@ -2,7 +2,7 @@
  * values. */
 #include "coordinator/core/pass.h"
 
-/* For each resource, besides those that some node still names. */
+/* For each resource, the current one included. Those that some node still works on are kept besides. */
 #define REVISION_HISTORY 10
 
 bool resource_is_claimed(const Resource *resource) {
@@ -93,18 +93,18 @@ static bool revision_is_in_use(const Rollout *rollout, const char *name) {
     LIST_FOREACH(slot, rollout->slots)
         if (slot->grant && streq(slot->grant->revision, name))
             return true;
-    return streq(name, rollout->resource->revision_name) ||
-           streq(name, rollout->resource->status.rollout.revision);
+    return streq(name, rollout->resource->status.rollout.revision);
 }
 
 void rollout_write_revisions(Pass *pass, const Rollout *rollout) {
     const Resource *resource = rollout->resource;
+    const StoredRevision *current = SORTED_FIND(pass->facts->revisions, resource->revision_name);
     const StoredRevision *oldest = NULL;
-    int64_t newest = 0;
+    int64_t newest = 0; /* Of the others. */
     unsigned unused = 0;
 
     LIST_FOREACH(stored, pass->facts->revisions) {
-        if (!streq(stored->owner_uid, resource->metadata.uid))
+        if (stored == current || !streq(stored->owner_uid, resource->metadata.uid))
             continue;
 
         newest = MAX(newest, stored->number);
@@ -118,7 +118,10 @@ void rollout_write_revisions(Pass *pass, const Rollout *rollout) {
     if (oldest && unused >= REVISION_HISTORY)
         pass_write(pass, WRITE_REVISION_DELETE, oldest->name, NULL);
 
-    if (resource->revision_name && !SORTED_FIND(pass->facts->revisions, resource->revision_name) &&
+    if (current && current->number <= newest)
+        pass_write(pass, WRITE_REVISION_RENUMBER, current->name, NULL)->revision_number = newest + 1;
+
+    if (resource->revision_name && !current &&
         !(rollout->removing && rollout->completed == rollout->selected)) {
         Write *write = pass_write(pass, WRITE_REVISION_CREATE, resource->revision_name, NULL);
 

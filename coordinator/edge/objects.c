@@ -58,6 +58,10 @@ static json_t *revision_body(const Write *write) {
     return body;
 }
 
+static json_t *renumber_body(const Write *write) {
+    return must(json_pack("{sI}", "revision", (json_int_t) write->revision_number));
+}
+
 /* A rule with no names would grant them all. */
 static void rule_add(json_t *rules, const char *resource, const StringList *names) {
     if (names->n > 0)
@@ -160,6 +164,7 @@ static const struct {
     [WRITE_RESOURCE_CLAIM] = { KUBE_PATCH_MERGE, false, NULL, NULL, finalizer_body },
     [WRITE_RESOURCE_RELEASE] = { KUBE_PATCH_MERGE, false, NULL, NULL, finalizer_body },
     [WRITE_REVISION_CREATE] = { KUBE_CREATE, true, &kube_controller_revisions, NULL, revision_body },
+    [WRITE_REVISION_RENUMBER] = { KUBE_PATCH_MERGE, true, &kube_controller_revisions, NULL, renumber_body },
     [WRITE_REVISION_DELETE] = { KUBE_DELETE, true, &kube_controller_revisions },
     [WRITE_ROLE] = { KUBE_UPDATE, true, &kube_roles, NULL, role_body },
     [WRITE_ASSIGNMENT_CREATE] = { KUBE_CREATE, false, &assignment_collection, NULL, assignment_body },

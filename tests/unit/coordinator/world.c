@@ -191,6 +191,7 @@ void world_refresh(Shelf shelf) {
 static Shelf write_shelf(const Write *write) {
     static const Shelf shelves[_WRITE_TYPE_MAX] = {
         [WRITE_REVISION_CREATE] = SHELF_REVISIONS,
+        [WRITE_REVISION_RENUMBER] = SHELF_REVISIONS,
         [WRITE_REVISION_DELETE] = SHELF_REVISIONS,
         [WRITE_ASSIGNMENT_CREATE] = SHELF_ASSIGNMENTS,
         [WRITE_ASSIGNMENT_UPDATE] = SHELF_ASSIGNMENTS,
