@@ -1,7 +1,7 @@
 #include "agent/cluster/link.h"
+#include "agent/message-ids.h"
 #include "common/daemon/retry.h"
 #include "common/kube/watch.h"
-#include "common/util/log.h"
 
 /* Routine progress waits this long, so that a quick stage costs no write. */
 #define REPORT_DELAY USEC_PER_SEC
@@ -50,13 +50,13 @@ static void link_notify(void *userdata) {
 
 static void link_fail(Link *link, int result, const Error *err) {
     if (!link->wait.reason)
-        log_warning("Out of touch with the cluster: %s", err->message);
+        log_message(LOG_WARNING, MESSAGE_OUT_OF_TOUCH, "Out of touch with the cluster: %s", err->message);
     wait_set(&link->wait, result == -EACCES ? WAIT_FORBIDDEN : WAIT_API_SERVER, "%s", err->message);
 }
 
 static void link_recover(Link *link) {
     if (link->wait.reason)
-        log_info("In touch with the cluster again.");
+        log_message(LOG_INFO, MESSAGE_IN_TOUCH, "In touch with the cluster again.");
     wait_done(&link->wait);
 }
 

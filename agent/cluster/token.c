@@ -4,9 +4,9 @@
 #include "agent/cluster/claims.h"
 #include "agent/cluster/reply.h"
 #include "agent/cluster/token.h"
+#include "agent/message-ids.h"
 #include "common/daemon/retry.h"
 #include "common/util/file.h"
-#include "common/util/log.h"
 
 /* For this long after a new token, a refusal may still be the old one's. */
 #define REFUSAL_GRACE (200 * USEC_PER_MSEC)
@@ -53,8 +53,8 @@ static int keeper_store(TokenKeeper *keeper, const char *token, Error *err) {
     if (r < 0)
         return r;
 
-    log_info("Got a token for the Node %s, to be renewed in %s.", options->node_name,
-             duration_format(delay).text);
+    log_message(LOG_INFO, MESSAGE_TOKEN_RENEWED, "Got a token for the Node %s, to be renewed in %s.",
+                options->node_name, duration_format(delay).text);
     keeper->has_token = true;
     keeper->refused = false;
     keeper->stored_at = clock_now(CLOCK_MONOTONIC);
@@ -80,7 +80,7 @@ static void keeper_fail(TokenKeeper *keeper, int result, const Error *err, usec_
     if (needed && !with_first)
         return;
     if (!streq(keeper->trouble, message))
-        log_warning("The agent %s", message);
+        log_message(LOG_WARNING, MESSAGE_TOKEN_TROUBLE, "The agent %s", message);
     string_set(&keeper->trouble, message);
     if (needed)
         wait_set(&keeper->wait, cluster_failure_reason(result), "%s", message);
@@ -162,7 +162,7 @@ static void keeper_load(TokenKeeper *keeper) {
         r = claims_renewal_delay(token, options->namespace, options->node_name, clock_now(CLOCK_REALTIME),
                                  &delay, &err);
     if (r < 0 && r != -ENOENT)
-        log_warning("Not using %s: %s", options->path, err.message);
+        log_message(LOG_WARNING, MESSAGE_TOKEN_TROUBLE, "Not using %s: %s", options->path, err.message);
     if (r < 0)
         wait_set(&keeper->wait, WAIT_CLUSTER, "asking for a token for this Node");
 

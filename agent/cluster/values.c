@@ -1,8 +1,8 @@
 #include "agent/cluster/values.h"
 #include "agent/cluster/reply.h"
+#include "agent/message-ids.h"
 #include "common/daemon/retry.h"
 #include "common/util/file.h"
-#include "common/util/log.h"
 
 #define PATIENCE_DEFAULT_USEC (3 * USEC_PER_SEC)
 #define CACHE_SIZE_MAX ((size_t) 4 * 1024 * 1024)
@@ -79,7 +79,8 @@ static void values_save(const Values *values) {
 
     _cleanup_free_ char *text = json_canonical(json);
     if (file_replace(values->cache_path, text, strlen(text), 0600, &error) < 0)
-        log_warning("Steps will not be able to start while the API server is out of reach: %s",
+        log_message(LOG_WARNING, MESSAGE_FILE_TROUBLE,
+                    "Steps will not be able to start while the API server is out of reach: %s",
                     error.message);
 }
 

@@ -33,7 +33,7 @@ void task_name_folder(Task *task, const Package *package, const Grant *grant) {
     task->generation = grant->generation;
 }
 
-void attempt_start(Pass *pass, Progress *progress, Task *task, const Package *package) {
+Event *attempt_start(Pass *pass, Progress *progress, Task *task, const Package *package) {
     Record *record = pass->record;
     Stage stage = task->round.stage;
 
@@ -63,6 +63,7 @@ void attempt_start(Pass *pass, Progress *progress, Task *task, const Package *pa
         .package = xstrdup(package->name),
         .timeout = pass_stage_timeout(pass, package),
     };
-    pass_event(pass, EVENT_STAGE_STARTED, progress, package->name, stage, "Starting %s of %s %s, attempt %u.",
-               stage_to_string(stage), package->name, package->version, task->round.attempts);
+    return pass_event(pass, EVENT_STAGE_STARTED, progress, package->name, stage,
+                      "Starting %s of %s %s, attempt %u.", stage_to_string(stage), package->name,
+                      package->version, task->round.attempts);
 }

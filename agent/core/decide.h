@@ -36,6 +36,10 @@ typedef struct Needs {
 typedef enum EventType {
     EVENT_GRANT_ACCEPTED,
     EVENT_REQUEST_DONE,
+    EVENT_IMAGE_READY,
+    EVENT_CORDONED,
+    EVENT_DRAIN_STARTED,
+    EVENT_DRAINED,
     EVENT_STAGE_STARTED,
     EVENT_STAGE_SUCCEEDED,
     EVENT_STAGE_CUT_SHORT,
@@ -45,6 +49,8 @@ typedef enum EventType {
     EVENT_GAVE_UP,
     EVENT_REBOOT_REQUESTED,
     EVENT_REBOOT_PROVED,
+    EVENT_REBOOT_REFUSED,
+    EVENT_REBOOT_LOOP,
     EVENT_COMPLETE,
     EVENT_NEW_IDENTITY,
     _EVENT_MAX,
@@ -54,9 +60,11 @@ typedef enum EventType {
 typedef struct Event {
     EventType type;
     char *resource;
-    char *package;
+    char *package;     /* NULL if it is about the whole resource. */
+    StringList others; /* Further packages in whose story it belongs. */
     Stage stage;
     char *message;
+    char *boot_before; /* With a verdict on a reboot: the boot that the present one was compared with. */
 } Event;
 
 typedef struct Decision {

@@ -63,8 +63,10 @@ static Verdict attempt_verdict(const Attempt *attempt, const StageUnit *unit, co
 static void attempt_succeeded(Pass *pass, Progress *progress, Task *task, Entry *entry) {
     const Attempt *attempt = task->attempt;
 
-    pass_event(pass, EVENT_STAGE_SUCCEEDED, progress, task->package, attempt->stage, "Finished %s of %s %s.",
-               stage_to_string(attempt->stage), task->package, attempt->version);
+    Event *event =
+        pass_event(pass, EVENT_STAGE_SUCCEEDED, progress, task->package, attempt->stage,
+                   "Finished %s of %s %s.", stage_to_string(attempt->stage), task->package, attempt->version);
+    codec_copy(&codec_string_list, &event->others, &attempt->covers);
 
     /* The boot of the attempt, not the present one: a boot since then has already paid what the stage left
      * owed. */
@@ -106,8 +108,10 @@ static void attempt_failed(Pass *pass, Progress *progress, Task *task, Entry *en
     entry->restarts++;
     entry->state = STATE_ERRORING;
     task->own_markers = stage_is_interrupt(round->stage);
-    pass_event(pass, EVENT_ATTEMPT_FAILED, progress, task->package, round->stage,
-               "An attempt at %s of %s failed: %s.", stage_to_string(round->stage), task->package, cause);
+    Event *event =
+        pass_event(pass, EVENT_ATTEMPT_FAILED, progress, task->package, round->stage,
+                   "An attempt at %s of %s failed: %s.", stage_to_string(round->stage), task->package, cause);
+    codec_copy(&codec_string_list, &event->others, &task->attempt->covers);
 
     /* What an edit has overtaken says nothing about the new spec's chances. */
     if (task->attempt->stopping)
@@ -133,15 +137,22 @@ static void attempt_failed(Pass *pass, Progress *progress, Task *task, Entry *en
 static void attempt_cut_short(Pass *pass, Progress *progress, Task *task) {
     Round *round = &task->round;
 
-    pass_event(pass, EVENT_STAGE_CUT_SHORT, progress, task->package, round->stage,
-               "A shutdown cut %s of %s short in boot %s; this is boot %s. That is no failure.",
-               stage_to_string(round->stage), task->package, task->attempt->boot_id, pass->facts->boot_id);
+    Event *event = pass_event(
+        pass, EVENT_STAGE_CUT_SHORT, progress, task->package, round->stage,
+        "A shutdown cut %s of %s short in boot %s; this is boot %s. That is no failure.",
+        stage_to_string(round->stage), task->package, task->attempt->boot_id, pass->facts->boot_id);
+    event->boot_before = xstrdup(task->attempt->boot_id);
     wait_set(&round->setback, WAIT_CUT_SHORT, "%s of %s was cut short by a shutdown and runs again",
              stage_to_string(round->stage), task->package);
 
     task->cut_stage = MAX(task->cut_stage, round->stage);
     if (++task->cut_short <= CUT_SHORT_MAX)
         return;
+
+    event = pass_event(pass, EVENT_REBOOT_LOOP, progress, task->package, round->stage,
+                       "That makes %u attempts at %s cut short, the last in boot %s; this is boot %s.",
+                       task->cut_short, task->package, task->attempt->boot_id, pass->facts->boot_id);
+    event->boot_before = xstrdup(task->attempt->boot_id);
 
     _cleanup_free_ char *message =
         xasprintf("the host went down during each of %u attempts, which looks like a reboot loop; a package "
@@ -243,9 +254,11 @@ static Entry *debt_find_paid(const Progress *progress, const char *boot_id) {
 /* A boot outranks every interrupt, whoever caused it. */
 static void debts_collect(Pass *pass, Progress *progress) {
     for (Entry *entry; (entry = debt_find_paid(progress, pass->facts->boot_id));) {
-        pass_event(pass, EVENT_REBOOT_PROVED, progress, entry->name, entry->stage,
-                   "The interrupt of %s is done: it was armed in boot %s, and this is boot %s.", entry->name,
-                   entry->armed_boot_id, pass->facts->boot_id);
+        Event *event =
+            pass_event(pass, EVENT_REBOOT_PROVED, progress, entry->name, entry->stage,
+                       "The interrupt of %s is done: it was armed in boot %s, and this is boot %s.",
+                       entry->name, entry->armed_boot_id, pass->facts->boot_id);
+        event->boot_before = xstrdup(entry->armed_boot_id);
 
         /* After a request that was given up on, the boot is somebody else's. */
         Round *round = &progress_ensure_task(progress, entry->name)->round;

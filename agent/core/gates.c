@@ -32,6 +32,10 @@ bool gate_image(Pass *pass, Progress *progress, Task *task, const Package *packa
     if (!supply_is_ready(pass, progress, task, image, FAILURE_PULL))
         return false;
 
+    if (!task->vetted || !streq(task->digest, image->digest))
+        pass_event(pass, EVENT_IMAGE_READY, progress, task->package, STAGE_NONE, "Using %s, which is %s.",
+                   reference, image->digest);
+
     string_set(&task->reference, reference);
     string_set(&task->digest, image->digest);
     task->vetted = true;
@@ -107,15 +111,24 @@ bool gate_drain(Pass *pass, Progress *progress) {
         return false;
 
     drain_need(pass, progress, DRAIN_EVICT);
-    progress->cordoned |= drain->cordoned;
+    if (drain->cordoned && !TAKE_AND_SET(progress->cordoned, true))
+        pass_event(pass, EVENT_CORDONED, progress, NULL, STAGE_NONE, "The node is cordoned for %s.",
+                   progress->name);
+
     if (drain->cleared) {
+        if (progress->drain_start > 0)
+            pass_event(pass, EVENT_DRAINED, progress, NULL, STAGE_NONE, "The node is drained for %s.",
+                       progress->name);
         drain_time(pass, progress, false);
         progress->drain_start = 0;
         return true;
     }
 
-    if (drain->found_pods && progress->drain_start == 0)
+    if (drain->found_pods && progress->drain_start == 0) {
         progress->drain_start = wall;
+        pass_event(pass, EVENT_DRAIN_STARTED, progress, NULL, STAGE_NONE, "Draining the node for %s: %s.",
+                   progress->name, drain->wait.message ?: "it has pods");
+    }
 
     /* Only on pods that have been seen: a drain that is taken up again may find them gone. */
     if (drain->found_pods && timeout > 0) {

@@ -58,15 +58,36 @@ static bool reboot_is_inhibited(Pass *pass, Progress *progress, Task *task) {
     return true;
 }
 
+/* A request has come to nothing once logind says so, or once its time is up. */
+static void reboot_judge_request(Pass *pass, const Progress *progress, Task *task, const Merge *merge) {
+    const Facts *facts = pass->facts;
+    Round *round = &task->round;
+
+    if (round->reboot_requests > 0 && facts->host->reboot_refusal)
+        wait_set(&round->setback, WAIT_REBOOT_REFUSED, "logind did not reboot the host: %s",
+                 facts->host->reboot_refusal);
+    else if (facts->now < round->retry_at)
+        return;
+    if (round->reboot_refusals == round->reboot_requests)
+        return;
+
+    const char *armed = progress_find_due_interrupt(progress, task->package)->armed_boot_id;
+    Event *event = pass_event(pass, EVENT_REBOOT_REFUSED, progress, task->package, round->stage,
+                              "The reboot for %s, armed in boot %s, is still owed in boot %s: %s.",
+                              task->package, strempty(armed), facts->boot_id, round->setback.message);
+    event->boot_before = xstrdup(armed);
+    codec_copy(&codec_string_list, &event->others, &merge->packages);
+    round->reboot_refusals = round->reboot_requests;
+}
+
 /* We are here in the boot that armed the debt, with no shutdown under way: no earlier request has had an
  * effect. */
-static void reboot_run(Pass *pass, Progress *progress, Task *task, const Package *package) {
+static void reboot_run(Pass *pass, Progress *progress, Task *task, const Merge *merge) {
+    const Package *package = merge->owner;
     const Host *host = pass->facts->host;
     Round *round = &task->round;
 
-    if (round->reboot_requests > 0 && host->reboot_refusal)
-        wait_set(&round->setback, WAIT_REBOOT_REFUSED, "logind did not reboot the host: %s",
-                 host->reboot_refusal);
+    reboot_judge_request(pass, progress, task, merge);
     if (round_is_held_back(pass, task))
         return;
 
@@ -98,22 +119,25 @@ static void reboot_run(Pass *pass, Progress *progress, Task *task, const Package
     round->reboot_start = pass->facts->wall;
     task_name_folder(task, package, pass->record->grant);
     pass->decision->action = (Action){ .type = ACTION_REBOOT, .package = xstrdup(package->name) };
-    pass_event(pass, EVENT_REBOOT_REQUESTED, progress, package->name, round->stage,
-               "Asking logind to reboot for %s, from boot %s.", package->name, pass->facts->boot_id);
+    Event *event =
+        pass_event(pass, EVENT_REBOOT_REQUESTED, progress, package->name, round->stage,
+                   "Asking logind to reboot for %s, from boot %s.", package->name, pass->facts->boot_id);
+    codec_copy(&codec_string_list, &event->others, &merge->packages);
 }
 
 void merge_run(Pass *pass, Progress *progress, const Merge *merge) {
     Task *task = progress_find_task(progress, merge->owner->name);
 
     if (merge->interrupt.type == INTERRUPT_REBOOT) {
-        reboot_run(pass, progress, task, merge->owner);
+        reboot_run(pass, progress, task, merge);
         return;
     }
 
     if (round_is_held_back(pass, task) || !gate_boot(pass) || !gate_drain(pass, progress))
         return;
 
-    attempt_start(pass, progress, task, merge->owner);
+    Event *event = attempt_start(pass, progress, task, merge->owner);
+    codec_copy(&codec_string_list, &event->others, &merge->packages);
     codec_copy(&codec_string_list, &task->attempt->covers, &merge->packages);
     codec_copy(&interrupt_codec, &pass->decision->action.interrupt, &merge->interrupt);
     pass->decision->action.resume = task->inherited_markers || task->own_markers;

@@ -15,7 +15,9 @@ void decision_done(Decision *decision) {
     LIST_FOREACH(event, decision->events) {
         free(event->resource);
         free(event->package);
+        string_list_done(&event->others);
         free(event->message);
+        free(event->boot_before);
     }
     free(decision->events.items);
     *decision = (Decision){};
@@ -47,12 +49,13 @@ void pass_wake_at(Pass *pass, usec_t time) {
     pass->decision->wake_at = MIN(pass->decision->wake_at, time);
 }
 
-void pass_event(Pass *pass, EventType type, const Progress *progress, const char *package, Stage stage,
-                const char *format, ...) {
+Event *pass_event(Pass *pass, EventType type, const Progress *progress, const char *package, Stage stage,
+                  const char *format, ...) {
+    Event *event = LIST_ADD(&pass->decision->events);
     va_list arguments;
 
     va_start(arguments, format);
-    *LIST_ADD(&pass->decision->events) = (Event){
+    *event = (Event){
         .type = type,
         .resource = progress ? xstrdup(progress->name) : NULL,
         .package = xstrdup(package),
@@ -60,4 +63,8 @@ void pass_event(Pass *pass, EventType type, const Progress *progress, const char
         .message = xvasprintf(format, arguments),
     };
     va_end(arguments);
+
+    if (progress && !package)
+        event->others = progress_packages_in_hand(progress);
+    return event;
 }

@@ -18,8 +18,10 @@ typedef struct Pass {
 /* Adds to what the agent says it waits for. The reason shown is the first that is not routine. */
 void pass_wait(Pass *pass, const char *reason, const char *format, ...) _printf_(3, 4);
 void pass_wake_at(Pass *pass, usec_t time);
-void pass_event(Pass *pass, EventType type, const Progress *progress, const char *package, Stage stage,
-                const char *format, ...) _printf_(6, 7);
+
+/* Returns the event, for details to be added before the next. */
+Event *pass_event(Pass *pass, EventType type, const Progress *progress, const char *package, Stage stage,
+                  const char *format, ...) _printf_(6, 7);
 
 /* round.c */
 
@@ -71,7 +73,9 @@ bool orders_have_revision(Pass *pass, Progress *progress);
 void work_on_grant(Pass *pass, Progress *progress);
 
 /* attempt.c */
-void attempt_start(Pass *pass, Progress *progress, Task *task, const Package *package);
+
+/* Returns the event that tells of it. */
+Event *attempt_start(Pass *pass, Progress *progress, Task *task, const Package *package);
 bool attempt_is_outdated(const Attempt *attempt, const Package *package, Stage next);
 
 /* Notes in the task which folder on the host the package uses under the present grant. */

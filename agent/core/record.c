@@ -23,6 +23,7 @@ static const Field round_fields[] = {
     FIELD(Round, failures, "failures", codec_unsigned, 0),
     FIELD(Round, false_starts, "falseStarts", codec_unsigned, 0),
     FIELD(Round, reboot_requests, "rebootRequests", codec_unsigned, 0),
+    FIELD(Round, reboot_refusals, "rebootRefusals", codec_unsigned, 0),
     FIELD(Round, reboot_start, "rebootStart", codec_timestamp, 0),
     FIELD(Round, retry_at, "retryAt", codec_duration, 0),
     FIELD(Round, setback, "setback", wait_codec, 0),
@@ -164,6 +165,19 @@ const Failure *progress_first_failure(const Progress *progress) {
         if (task->round.failure)
             return task->round.failure;
     return progress->drain_failure;
+}
+
+StringList progress_packages_in_hand(const Progress *progress) {
+    StringList packages = {};
+
+    LIST_FOREACH(task, progress->tasks)
+        if (task->round.stage != STAGE_NONE)
+            string_list_add(&packages, task->package);
+
+    if (packages.n == 0)
+        LIST_FOREACH(package, progress->revision.packages)
+            string_list_add(&packages, package->name);
+    return packages;
 }
 
 void progress_forget_drain(Progress *progress) {

@@ -30,7 +30,8 @@ typedef struct Round {
     unsigned failures;
     unsigned false_starts;
     unsigned reboot_requests;
-    usec_t reboot_start; /* Wall clock, at the last request. */
+    unsigned reboot_refusals; /* The requests that are known to have come to nothing. */
+    usec_t reboot_start;      /* Wall clock, at the last request. */
     usec_t retry_at;
     Wait setback; /* What became of the last try. */
 
@@ -130,6 +131,10 @@ Task *progress_find_task(const Progress *progress, const char *package);
 Task *progress_ensure_task(Progress *progress, const char *package);
 bool progress_has_attempt(const Progress *progress);
 const Failure *progress_first_failure(const Progress *progress);
+
+/* The packages that have a stage ahead of them, or all if none has. The caller releases the list. */
+StringList progress_packages_in_hand(const Progress *progress);
+
 void progress_forget_drain(Progress *progress);
 
 /* Gives every package a new round, and the drain a new timeout. */

@@ -12,9 +12,9 @@
 #include "agent/host/monitor.h"
 #include "agent/host/record-file.h"
 #include "agent/image/store.h"
+#include "agent/message-ids.h"
 #include "common/daemon/capability.h"
 #include "common/util/file.h"
-#include "common/util/log.h"
 
 /* To prune what steps have left under other owners. Steps get their privileges from systemd, not from us. */
 #define AGENT_CAPABILITIES (CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER))
@@ -120,7 +120,7 @@ static void agent_note_events(Agent *agent, const Decision *decision) {
     LIST_FOREACH(event, decision->events) {
         const Progress *progress = record_find(&agent->record, event->resource);
 
-        event_log(event);
+        event_log(event, agent->boot_id);
         if (event->type == EVENT_REBOOT_PROVED)
             folder_mark_reboot_complete(agent->context.settings, event->resource,
                                         progress_find_task(progress, event->package));
@@ -133,7 +133,7 @@ static void agent_on_pruned(const json_t *reply, const Error *failure, void *use
     Agent *agent = userdata;
 
     if (failure)
-        log_warning("Pruning is incomplete: %s", failure->message);
+        log_message(LOG_WARNING, MESSAGE_FILE_TROUBLE, "Pruning is incomplete: %s", failure->message);
     agent->prune = child_free(agent->prune);
     agent_wake(agent);
 }
@@ -152,7 +152,7 @@ static void agent_tidy(Agent *agent, const Host *host) {
 
     agent->prune_due = false;
     if (prune_start(&agent->context, &agent->record, agent_on_pruned, agent, &agent->prune, &err) < 0)
-        log_warning("Not pruning: %s", err.message);
+        log_message(LOG_WARNING, MESSAGE_FILE_TROUBLE, "Not pruning: %s", err.message);
 }
 
 static Decision decision_without_record(const Facts *facts, const char *trouble, const Error *err,
@@ -310,7 +310,7 @@ static void agent_load_local_order(Agent *agent) {
     local_orders_done(&agent->local);
     int r = local_orders_load(&agent->local, &err);
     if (r < 0 && r != -ENOENT)
-        log_error("Ignoring the manifest of `apply`: %s", err.message);
+        log_message(LOG_ERR, MESSAGE_FILE_TROUBLE, "Ignoring the manifest of `apply`: %s", err.message);
     agent_wake(agent);
 }
 
@@ -364,7 +364,8 @@ static int agent_serve(const Settings *settings, const KubeConfig *cluster, Erro
     r = sd_event_add_inotify(event, &agent.local_watch, STATE_DIRECTORY, IN_MOVED_TO, agent_on_state_file,
                              &agent);
     if (r < 0)
-        log_warning("`apply` will need a restart of the agent, which cannot watch %s: %s", STATE_DIRECTORY,
+        log_message(LOG_WARNING, MESSAGE_FILE_TROUBLE,
+                    "`apply` will need a restart of the agent, which cannot watch %s: %s", STATE_DIRECTORY,
                     strerror(-r));
     agent_load_local_order(&agent);
 

@@ -109,8 +109,8 @@ static void errands_start_supplies(Errands *errands, const Record *record, const
         PackageErrands *item = errands_ensure(errands, *name);
 
         if (!item->image)
-            item->image = image_supply_new(errands->context, revision_find(&progress->revision, *name),
-                                           progress_find_task(progress, *name), record->local);
+            item->image = image_supply_new(errands->context, progress,
+                                           revision_find(&progress->revision, *name), record->local);
     }
 
     LIST_FOREACH(name, needs->values) {

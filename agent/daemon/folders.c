@@ -1,8 +1,8 @@
 #include "agent/daemon/folders.h"
 #include "agent/image/store.h"
+#include "agent/message-ids.h"
 #include "agent/stage/marker.h"
 #include "agent/stage/prune.h"
-#include "common/util/log.h"
 
 JobIdentity folder_identity(const Settings *settings, const char *resource, const Task *task) {
     return (JobIdentity){
@@ -26,7 +26,7 @@ void folder_mark_reboot_pending(const Settings *settings, const char *resource, 
     Error err;
 
     if (reboot_marker_arm(&identity, boot_id, &err) < 0)
-        log_warning("Going on with no reboot marker: %s", err.message);
+        log_message(LOG_WARNING, MESSAGE_FILE_TROUBLE, "Going on with no reboot marker: %s", err.message);
 }
 
 void folder_mark_reboot_complete(const Settings *settings, const char *resource, const Task *task) {
@@ -39,7 +39,7 @@ void folder_mark_reboot_complete(const Settings *settings, const char *resource,
     _cleanup_free_ char *boot_id = NULL;
     if (reboot_marker_read(&identity, &boot_id, NULL) == REBOOT_MARKER_PENDING &&
         reboot_marker_complete(&identity, &err) < 0)
-        log_warning("Leaving the reboot marker as it is: %s", err.message);
+        log_message(LOG_WARNING, MESSAGE_FILE_TROUBLE, "Leaving the reboot marker as it is: %s", err.message);
 }
 
 /* The boot in which the inherited interrupt was asked for, or NULL. */

@@ -2,9 +2,9 @@
 #include "agent/cluster/pull-secret.h"
 #include "agent/image/pull.h"
 #include "agent/image/store.h"
+#include "agent/message-ids.h"
 #include "agent/package/check.h"
 #include "common/daemon/retry.h"
-#include "common/util/log.h"
 
 #define PULL_RETRY_MAX USEC_PER_MINUTE
 
@@ -16,6 +16,7 @@
 
 struct ImageSupply {
     const Context *context;
+    char *resource;
     char *package;
     char *reference;
     StringMap config_map;
@@ -33,6 +34,14 @@ struct ImageSupply {
     char *digest;
     Wait wait;
 };
+
+static void image_log(const ImageSupply *image, int priority, const char *id, const char *what,
+                      const char *detail) {
+    log_struct(priority,
+               LOG_FIELDS({ "MESSAGE_ID", id }, { "NODEWRIGHT_NAME", image->resource },
+                          { "NODEWRIGHT_PACKAGE", image->package }),
+               "%s %s.", what, detail);
+}
 
 static void image_validate(ImageSupply *image, const char *digest) {
     _cleanup_free_ char *tree = store_tree_path(IMAGE_STORE, digest);
@@ -55,8 +64,7 @@ static void image_fail(ImageSupply *image, const PullResult *result) {
     const char *missing = image->secret ? pull_secret_state(image->secret)->missing : NULL;
 
     if (image->retry.failures == 0)
-        log_struct(LOG_WARNING, LOG_FIELDS({ "NODEWRIGHT_PACKAGE", image->package }), "Pull failed: %s",
-                   result->message);
+        image_log(image, LOG_WARNING, MESSAGE_PULL_FAILED, "Pull failed:", result->message);
 
     wait_set(&image->wait, patient ? WAIT_PULL : WAIT_PULL_FAILED, "%s%s%s", result->message,
              missing ? "; " : "", strempty(missing));
@@ -127,12 +135,15 @@ static void image_try(void *userdata) {
         timer_after(&image->secret_deadline, SECRET_PATIENCE);
 }
 
-ImageSupply *image_supply_new(const Context *context, const Package *package, const Task *task, bool local) {
+ImageSupply *image_supply_new(const Context *context, const Progress *progress, const Package *package,
+                              bool local) {
+    const Task *task = progress_find_task(progress, package->name);
     usec_t retry_delay = MIN(context->settings->limits.retry_delay, PULL_RETRY_MAX);
     ImageSupply *image = NEW(ImageSupply);
 
     *image = (ImageSupply){
         .context = context,
+        .resource = xstrdup(progress->name),
         .package = xstrdup(package->name),
         .reference = package_reference(package),
         .stage = task->round.stage,
@@ -142,6 +153,8 @@ ImageSupply *image_supply_new(const Context *context, const Package *package, co
     codec_copy(&codec_string_map, &image->config_map, &package->config_map);
     if (streq(task->reference, image->reference) && task->digest && store_has_tree(IMAGE_STORE, task->digest))
         image->known_digest = xstrdup(task->digest);
+    else
+        image_log(image, LOG_INFO, MESSAGE_PULL_STARTED, "Pulling", image->reference);
 
     timer_init(&image->secret_deadline, context->event, image_on_secret_deadline, image);
     retry_init(&image->retry, context->event, retry_delay, MIN(8 * retry_delay, PULL_RETRY_MAX), image_try,
@@ -160,6 +173,7 @@ ImageSupply *image_supply_free(ImageSupply *image) {
     retry_done(&image->retry);
     string_map_done(&image->config_map);
     wait_done(&image->wait);
+    free(image->resource);
     free(image->package);
     free(image->reference);
     free(image->known_digest);

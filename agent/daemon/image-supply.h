@@ -8,7 +8,8 @@ typedef struct ImageSupply ImageSupply;
 
 /* The tag is resolved again, but the image that the task last used will do if the registry does not oblige.
  */
-ImageSupply *image_supply_new(const Context *context, const Package *package, const Task *task, bool local);
+ImageSupply *image_supply_new(const Context *context, const Progress *progress, const Package *package,
+                              bool local);
 ImageSupply *image_supply_free(ImageSupply *image);
 
 Supply image_supply_state(const ImageSupply *image);

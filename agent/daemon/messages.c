@@ -1,39 +1,84 @@
 #include <systemd/sd-daemon.h>
 
 #include "agent/daemon/messages.h"
-#include "common/util/log.h"
+#include "agent/message-ids.h"
 
-#define MESSAGE_WAITING "b82398e15bd44c3eb370abd45cee755e"
+/* systemd drops a notification of more than 4 KiB, and would go on showing the one before. */
+#define STATUS_LINE_MAX 2048
 
 static const struct {
     const char *id;
     int priority;
+    const char *verdict;
 } event_messages[_EVENT_MAX] = {
-    [EVENT_GRANT_ACCEPTED] = { "1694dad3e0254447848922d4793b764e", LOG_INFO },
-    [EVENT_REQUEST_DONE] = { "59cc2ef2eb304825a833c18e3263b131", LOG_INFO },
-    [EVENT_STAGE_STARTED] = { "0750d2b38c7c4c80b3d4540eb527a9d5", LOG_INFO },
-    [EVENT_STAGE_SUCCEEDED] = { "6cabc9f0fbaa4789a4d0a19982139af5", LOG_INFO },
-    [EVENT_STAGE_CUT_SHORT] = { "a001c8d6d3f74b6fba43c86e6f79f57b", LOG_NOTICE },
-    [EVENT_STAGE_STOPPED] = { "30c8657cc30b479e8e6ab114f2a158cd", LOG_NOTICE },
-    [EVENT_STAGE_NOT_STARTED] = { "a24c1f97c7f34064baa05ffc8368657d", LOG_WARNING },
-    [EVENT_ATTEMPT_FAILED] = { "7933aad84004418ba81f7d59b9e43780", LOG_WARNING },
-    [EVENT_GAVE_UP] = { "d8f9a73439d44dd6a892208281ef0356", LOG_ERR },
-    [EVENT_REBOOT_REQUESTED] = { "298896e43c404b6abd296727ecf6e09d", LOG_NOTICE },
-    [EVENT_REBOOT_PROVED] = { "1eb8a211719e4f26ac24c44ffd76f42a", LOG_NOTICE },
-    [EVENT_COMPLETE] = { "9f2edd8117404f288a3a3cf282407d4c", LOG_INFO },
-    [EVENT_NEW_IDENTITY] = { "952eb5f6a7d5498789c77c6a3e4d9613", LOG_NOTICE },
+    [EVENT_GRANT_ACCEPTED] = { MESSAGE_GRANT_ACCEPTED, LOG_INFO },
+    [EVENT_REQUEST_DONE] = { MESSAGE_REQUEST_DONE, LOG_INFO },
+    [EVENT_IMAGE_READY] = { MESSAGE_IMAGE_READY, LOG_INFO },
+    [EVENT_CORDONED] = { MESSAGE_CORDONED, LOG_INFO },
+    [EVENT_DRAIN_STARTED] = { MESSAGE_DRAIN_STARTED, LOG_INFO },
+    [EVENT_DRAINED] = { MESSAGE_DRAINED, LOG_INFO },
+    [EVENT_STAGE_STARTED] = { MESSAGE_STAGE_STARTED, LOG_INFO },
+    [EVENT_STAGE_SUCCEEDED] = { MESSAGE_STAGE_SUCCEEDED, LOG_INFO },
+    [EVENT_STAGE_CUT_SHORT] = { MESSAGE_REBOOT_CUT_SHORT, LOG_NOTICE, "cut-short" },
+    [EVENT_STAGE_STOPPED] = { MESSAGE_STAGE_STOPPED, LOG_NOTICE },
+    [EVENT_STAGE_NOT_STARTED] = { MESSAGE_STAGE_NOT_STARTED, LOG_WARNING },
+    [EVENT_ATTEMPT_FAILED] = { MESSAGE_ATTEMPT_FAILED, LOG_WARNING },
+    [EVENT_GAVE_UP] = { MESSAGE_GAVE_UP, LOG_ERR },
+    [EVENT_REBOOT_REQUESTED] = { MESSAGE_REBOOT_REQUESTED, LOG_NOTICE },
+    [EVENT_REBOOT_PROVED] = { MESSAGE_REBOOT_PAID, LOG_NOTICE, "paid" },
+    [EVENT_REBOOT_REFUSED] = { MESSAGE_REBOOT_REFUSED, LOG_WARNING, "refused" },
+    [EVENT_REBOOT_LOOP] = { MESSAGE_REBOOT_LOOP, LOG_ERR, "loop" },
+    [EVENT_COMPLETE] = { MESSAGE_COMPLETE, LOG_INFO },
+    [EVENT_NEW_IDENTITY] = { MESSAGE_NEW_IDENTITY, LOG_NOTICE },
 };
 
-void event_log(const Event *event) {
+/* A journal entry may have a field several times, and then matches each of its values. */
+static void log_for_packages(int priority, const LogField *common, const StringList *packages,
+                             const char *message) {
+    LIST(LogField) fields = {};
+
+    for (const LogField *field = common; field->name; field++)
+        *LIST_ADD(&fields) = *field;
+    LIST_FOREACH(package, *packages)
+        *LIST_ADD(&fields) = (LogField){ "NODEWRIGHT_PACKAGE", *package };
+    *LIST_ADD(&fields) = (LogField){};
+
+    log_struct(priority, fields.items, "%s", message);
+    free(fields.items);
+}
+
+void event_log(const Event *event, const char *boot_id) {
+    _cleanup_(string_list_done) StringList packages = {};
+    const char *verdict = event_messages[event->type].verdict;
     const LogField fields[] = {
         { "MESSAGE_ID", event_messages[event->type].id },
         { "NODEWRIGHT_NAME", event->resource },
-        { "NODEWRIGHT_PACKAGE", event->package },
         { "NODEWRIGHT_STAGE", stage_to_string(event->stage) },
+        { "NODEWRIGHT_VERDICT", verdict },
+        { "NODEWRIGHT_BOOT_BEFORE", event->boot_before },
+        { "NODEWRIGHT_BOOT_NOW", verdict ? boot_id : NULL },
         {},
     };
 
-    log_struct(event_messages[event->type].priority, fields, "%s", event->message);
+    codec_copy(&codec_string_list, &packages, &event->others);
+    if (event->package)
+        string_list_add_unique(&packages, event->package);
+    log_for_packages(event_messages[event->type].priority, fields, &packages, event->message);
+}
+
+static void wait_log(const Record *record, const Wait *wait) {
+    const Progress *progress = record && record->grant ? record_find(record, record->grant->resource) : NULL;
+    _cleanup_(string_list_done) StringList packages =
+        progress ? progress_packages_in_hand(progress) : (StringList){};
+    _cleanup_free_ char *message = xasprintf("Waiting: %s.", wait->message);
+    const LogField fields[] = {
+        { "MESSAGE_ID", MESSAGE_WAITING },
+        { "NODEWRIGHT_NAME", progress ? progress->name : NULL },
+        { "NODEWRIGHT_REASON", wait->reason },
+        {},
+    };
+
+    log_for_packages(LOG_NOTICE, fields, &packages, message);
 }
 
 void status_line_done(StatusLine *line) {
@@ -61,22 +106,21 @@ static char *status_text(const Record *record, const Wait *wait, const Wait *api
     return xstrdup("Idle");
 }
 
-void status_line_update(StatusLine *line, const Record *record, const Wait *wait, const Wait *api_wait) {
+char *status_line_text(const Record *record, const Wait *wait, const Wait *api_wait) {
     _cleanup_free_ char *raw = status_text(record, wait, api_wait);
     _cleanup_free_ char *text = string_printable(raw, strlen(raw));
 
-    if (!streq(line->reason, wait->reason) && !wait_reason_is_routine(wait->reason)) {
-        const LogField fields[] = {
-            { "MESSAGE_ID", MESSAGE_WAITING },
-            { "NODEWRIGHT_NAME", record && record->grant ? record->grant->resource : NULL },
-            { "NODEWRIGHT_REASON", wait->reason },
-            {},
-        };
-        log_struct(LOG_NOTICE, fields, "Waiting: %s.", wait->message);
-    }
+    return string_shorten(text, STATUS_LINE_MAX);
+}
+
+void status_line_update(StatusLine *line, const Record *record, const Wait *wait, const Wait *api_wait) {
+    char *text = status_line_text(record, wait, api_wait);
+
+    if (!streq(line->reason, wait->reason) && !wait_reason_is_routine(wait->reason))
+        wait_log(record, wait);
     string_set(&line->reason, wait->reason);
 
     if (!streq(line->text, text))
         (void) sd_notifyf(false, "STATUS=%s", text);
-    string_take(&line->text, TAKE_PTR(text));
+    string_take(&line->text, text);
 }

@@ -3,7 +3,8 @@
 
 #include "agent/core/decide.h"
 
-void event_log(const Event *event);
+/* `boot_id` is the present one. */
+void event_log(const Event *event, const char *boot_id);
 
 /* Remembers what was said last, so that only changes are. */
 typedef struct StatusLine {
@@ -13,5 +14,9 @@ typedef struct StatusLine {
 
 void status_line_done(StatusLine *line);
 
-/* `record` is NULL if it is unreadable. `api_wait` shows when there is nothing else to say. */
+/* One printable line. `record` is NULL if it is unreadable. `api_wait` shows when there is nothing else to
+ * say. */
+char *status_line_text(const Record *record, const Wait *wait, const Wait *api_wait);
+
+/* Hands that to systemd, and tells the journal of a wait that is a sign of trouble. */
 void status_line_update(StatusLine *line, const Record *record, const Wait *wait, const Wait *api_wait);

@@ -2,6 +2,7 @@
 #include <libgen.h>
 #include <limits.h>
 
+#include "agent/message-ids.h"
 #include "agent/package/script.h"
 #include "agent/stage/environment.h"
 #include "agent/stage/execution.h"
@@ -18,12 +19,13 @@ typedef struct Running {
     Transcript transcript;
 } Running;
 
-static void write_entry(const Execution *execution, int priority, const char *step, const char *message) {
+static void write_entry(const Execution *execution, int priority, const char *id, const char *step,
+                        const char *message) {
     const Job *job = execution->job;
     _cleanup_free_ char *number = xasprintf("%u", job->attempt);
 
     journal_write(priority,
-                  LOG_FIELDS({ "SYSLOG_IDENTIFIER", "nodewright-stage" },
+                  LOG_FIELDS({ "SYSLOG_IDENTIFIER", "nodewright-stage" }, { "MESSAGE_ID", id },
                              { "NODEWRIGHT_NAME", job->identity.resource },
                              { "NODEWRIGHT_PACKAGE", job->identity.package },
                              { "NODEWRIGHT_STAGE", stage_to_string(job->stage) },
@@ -31,7 +33,8 @@ static void write_entry(const Execution *execution, int priority, const char *st
                   message);
 }
 
-void execution_say(const Execution *execution, int priority, const char *step, const char *format, ...) {
+void execution_say(const Execution *execution, int priority, const char *id, const char *step,
+                   const char *format, ...) {
     va_list arguments;
 
     va_start(arguments, format);
@@ -39,7 +42,7 @@ void execution_say(const Execution *execution, int priority, const char *step, c
     va_end(arguments);
 
     _cleanup_free_ char *message = string_printable(text, strlen(text));
-    write_entry(execution, priority, step, message);
+    write_entry(execution, priority, id, step, message);
 }
 
 StringMap execution_environment(const Execution *execution) {
@@ -80,8 +83,10 @@ static int write_progress(const Execution *execution, const char *name, const St
 /* The first verdict stands, but for a shutdown, which voids the whole attempt. */
 static void conclude(Execution *execution, Outcome outcome, const char *name, int exit_code,
                      const char *message, const StringList *output) {
-    if (message)
-        execution_say(execution, outcome == OUTCOME_FAILED ? LOG_ERR : LOG_NOTICE, name, "%s", message);
+    if (outcome == OUTCOME_FAILED)
+        execution_say(execution, LOG_ERR, MESSAGE_STEP_FAILED, name, "%s", message);
+    else
+        execution_say(execution, LOG_NOTICE, MESSAGE_STEP_ABANDONED, name, "%s", message);
     if (!execution_goes_on(execution) && outcome != OUTCOME_CUT_SHORT)
         return;
 
@@ -163,7 +168,7 @@ void execution_refuse(Execution *execution, const ExecutionCommand *command, con
 static void on_line(const char *line, void *userdata) {
     const Running *running = userdata;
 
-    write_entry(running->execution, LOG_INFO, running->command->name, line);
+    write_entry(running->execution, LOG_INFO, NULL, running->command->name, line);
 }
 
 static void on_output(const char *data, size_t size, void *userdata) {
@@ -236,7 +241,8 @@ int execution_run(Execution *execution, const ExecutionCommand *command, Error *
     if (r < 0)
         return r;
 
-    execution_say(execution, LOG_INFO, command->name, "Running %s (%s).", command->name, execution->mode);
+    execution_say(execution, LOG_INFO, MESSAGE_STEP_STARTED, command->name, "Running %s (%s).", command->name,
+                  execution->mode);
     transcript_init(&running.transcript, &execution->job->secrets, on_line, &running);
     r = process_run(&(Process){ command->path, command->argv, command->env, execution->copy,
                                 system_runtime_limits(), on_output, on_stop, &running },

@@ -52,8 +52,8 @@ void execution_refuse(Execution *execution, const ExecutionCommand *command, con
 int execution_open_log(const Execution *execution, const char *stem, LogFile *ret, Error *err);
 
 /* Writes to the journal, with the attempt's fields. `step` may be NULL. */
-void execution_say(const Execution *execution, int priority, const char *step, const char *format, ...)
-    _printf_(4, 5);
+void execution_say(const Execution *execution, int priority, const char *id, const char *step,
+                   const char *format, ...) _printf_(5, 6);
 
 /* The job's environment, with the host name as it is now. */
 StringMap execution_environment(const Execution *execution);

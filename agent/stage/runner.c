@@ -1,12 +1,12 @@
 #include <sys/stat.h>
 
+#include "agent/message-ids.h"
 #include "agent/stage/environment.h"
 #include "agent/stage/marker.h"
 #include "agent/stage/runner.h"
 #include "agent/stage/steps.h"
 #include "agent/stage/system.h"
 #include "common/util/file.h"
-#include "common/util/log.h"
 
 static size_t interrupt_count_commands(const Interrupt *interrupt) {
     if (interrupt->type == INTERRUPT_SERVICE)
@@ -56,8 +56,8 @@ static int run_interrupt_command(Execution *execution, size_t number, LogFile *l
     const ExecutionCommand command = { name, NULL, path, &argv, &env, log };
 
     if (marker_exists(&job->identity, job->interrupt.type, number)) {
-        execution_say(execution, LOG_INFO, name, "Skipping %s (%s): it has run before.", name,
-                      execution->mode);
+        execution_say(execution, LOG_INFO, MESSAGE_STEP_SKIPPED, name, "Skipping %s (%s): it has run before.",
+                      name, execution->mode);
         return 0;
     }
     if (!path) {
@@ -116,7 +116,8 @@ static int run_job(const Job *job) {
         r = execution_finish(&execution, r < 0 ? failure.message : NULL, &err);
     }
     if (r < 0)
-        execution_say(&execution, LOG_ERR, NULL, "The stage's result cannot be saved: %s", err.message);
+        execution_say(&execution, LOG_ERR, MESSAGE_FILE_TROUBLE, NULL,
+                      "The stage's result cannot be saved: %s", err.message);
     return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -128,7 +129,7 @@ int stage_main(const char *job_path) {
     (void) umask(022);
 
     if (job_read(job_path, &job, &err) < 0) {
-        log_error("Cannot read the job: %s", err.message);
+        log_message(LOG_ERR, MESSAGE_FILE_TROUBLE, "Cannot read the job: %s", err.message);
         return EXIT_FAILURE;
     }
     (void) unlink(job_path);

@@ -1,5 +1,6 @@
 #include <sys/stat.h>
 
+#include "agent/message-ids.h"
 #include "agent/stage/environment.h"
 #include "agent/stage/flag.h"
 #include "agent/stage/history.h"
@@ -7,7 +8,6 @@
 #include "agent/stage/steps.h"
 #include "agent/stage/system.h"
 #include "common/util/file.h"
-#include "common/util/log.h"
 
 /* One mode, while it runs. Each reads config.json anew, since a step may have changed the copy. */
 typedef struct ModeRun {
@@ -104,8 +104,8 @@ static int run_work(const ModeRun *run, Error *err) {
 
     LIST_FOREACH(step, run->config.modes[run->mode]) {
         if (step_is_done(run, step)) {
-            execution_say(execution, LOG_INFO, step->path, "Skipping %s (%s): it has run before.", step->path,
-                          execution->mode);
+            execution_say(execution, LOG_INFO, MESSAGE_STEP_SKIPPED, step->path,
+                          "Skipping %s (%s): it has run before.", step->path, execution->mode);
             continue;
         }
 

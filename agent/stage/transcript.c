@@ -6,12 +6,8 @@ static bool continues_character(char c) {
 
 static void remember(Transcript *transcript, const char *line) {
     StringList *tail = &transcript->tail;
-    size_t length = strnlen(line, TRANSCRIPT_TAIL_LINE_MAX);
 
-    while (length > 0 && continues_character(line[length]))
-        length--;
-    string_list_addf(tail, "%.*s%s", (int) length, line, line[length] ? "..." : "");
-
+    *LIST_ADD(tail) = string_shorten(line, TRANSCRIPT_TAIL_LINE_MAX);
     if (tail->n > TRANSCRIPT_TAIL_LINES) {
         free(tail->items[0]);
         LIST_REMOVE(tail, tail->items);

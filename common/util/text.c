@@ -83,6 +83,14 @@ char *string_printable(const char *s, size_t size) {
     return xreallocarray(result, (size_t) (out - result) + 1, 1);
 }
 
+char *string_shorten(const char *s, size_t size) {
+    size_t length = strnlen(s, size);
+
+    while (length > 0 && ((unsigned char) s[length] & 0xc0) == 0x80)
+        length--;
+    return xasprintf("%.*s%s", (int) length, s, s[length] ? "..." : "");
+}
+
 int string_to_int64(const char *s, int64_t *ret) {
     char *end;
 

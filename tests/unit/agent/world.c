@@ -165,6 +165,10 @@ static bool world_step(World *world) {
     Decision decision = agent_decide(&world->record, &facts);
     world_store_record(world);
 
+    LIST_FOREACH(event, decision.events)
+        if (world->on_event)
+            world->on_event(event, world->boot_id);
+
     bool changed = !codec_equal(&record_codec, &before, &world->record);
     if (!changed && facts.assignment) {
         _cleanup_(report_done) Report report = agent_report(&world->record, &facts, &decision);

@@ -37,6 +37,7 @@ typedef struct World {
     bool resumed;      /* The last interrupt passed over the commands that an earlier one had finished. */
     Decision decision; /* The last. */
     StringList trace;
+    void (*on_event)(const Event *event, const char *boot_id); /* May be NULL. */
 } World;
 
 /* It lives until the test ends. */
