@@ -122,6 +122,10 @@ static int exchange_set_tls(HttpExchange *exchange, const HttpRequest *request, 
         (void) curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
     } else
         authorities_trust_system(curl);
+    if (request->unverified) {
+        (void) curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);
+        (void) curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
+    }
     (void) curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long) CURL_SSLVERSION_TLSv1_2);
 
     CURLcode code = set_pem(curl, CURLOPT_CAINFO_BLOB, request->authority);

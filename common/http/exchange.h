@@ -25,6 +25,7 @@ typedef struct HttpRequest {
     const char *proxy_url;       /* NULL follows the environment, except for loopback addresses. */
     const char *tls_server_name; /* Replaces the URL's host in the handshake. */
     const char *authority;       /* PEM. Replaces the system's authorities. */
+    bool unverified;             /* Takes any server for the right one. */
     const char *certificate;     /* PEM */
     const char *key;             /* PEM */
 

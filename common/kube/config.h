@@ -12,6 +12,24 @@ typedef struct KubeMaterial {
     char *file;
 } KubeMaterial;
 
+typedef enum KubeInteraction {
+    KUBE_INTERACT_IF_AVAILABLE,
+    KUBE_INTERACT_NEVER,
+    KUBE_INTERACT_ALWAYS,
+} KubeInteraction;
+
+/* A program that prints credentials: a user's `exec`. */
+typedef struct KubeExec {
+    char *api_version;
+    char *command; /* A path, or a name to look for on PATH. */
+    StringList arguments;
+    StringMap environment;
+    char *install_hint;
+    KubeInteraction interaction;
+    bool wants_cluster;
+    json_t *extension; /* What the cluster's section has to say to it. */
+} KubeExec;
+
 typedef struct KubeConfig {
     char *server;          /* "https://host:port", with no slash at its end. */
     char *tls_server_name; /* The name that the server's certificate must have, if not the host's. */
@@ -22,6 +40,11 @@ typedef struct KubeConfig {
     KubeMaterial token;
     KubeMaterial certificate; /* PEM */
     KubeMaterial key;         /* PEM */
+
+    /* Only from kube_config_choose(). */
+    bool unverified;
+    StringList headers; /* For a password and for impersonation. */
+    KubeExec *exec;     /* For the caller to run, and to put its credentials above. */
 } KubeConfig;
 
 DECLARE_CODEC(kube_config, KubeConfig);
@@ -36,3 +59,21 @@ int kube_config_in_cluster(const char *directory, KubeConfig *ret, Error *err);
 /* Takes the first of: `path`, the files of $KUBECONFIG, the pod's credentials, ~/.kube/config. `path` and
  * `context` may be NULL. Fails with -ENOENT if there is none. */
 int kube_config_load(const char *path, const char *context, KubeConfig *ret, Error *err);
+
+/* What a user's flags say. All of it may be NULL. */
+typedef struct KubeChoice {
+    const char *path;
+    const char *context;
+    const char *cluster;
+    const char *user;
+    const json_t *cluster_settings; /* Laid over the kubeconfig's, with the same keys. */
+    const json_t *user_settings;
+} KubeChoice;
+
+/* As kubectl does it, for a program that a user runs: reads `path`, else the files of $KUBECONFIG, else
+ * ~/.kube/config, and takes the pod's credentials if they name no server. Refuses nothing that kubectl takes,
+ * but for the `auth-provider`s that it has dropped. */
+int kube_config_choose(const KubeChoice *choice, KubeConfig *ret, Error *err);
+
+/* The contexts in the same files. */
+int kube_config_list_contexts(const char *path, StringList *ret, Error *err);

@@ -159,9 +159,18 @@ static int material_read(const KubeMaterial *material, char **ret, Error *err) {
     return r;
 }
 
-static int headers_add_token(StringList *headers, const KubeMaterial *material, Error *err) {
+static int headers_add_identity(StringList *headers, const KubeConfig *config, Error *err) {
     static const char space[] = " \t\r\n";
+    const KubeMaterial *material = &config->token;
     _cleanup_free_ char *text = NULL;
+
+    LIST_FOREACH(header, config->headers)
+        if (!startswith(*header, "Authorization:") || startswith(config->server, "https://"))
+            string_list_add(headers, *header);
+
+    /* As with kubectl, a token or a password never travels in the clear. */
+    if (!startswith(config->server, "https://"))
+        return 0;
 
     int r = material_read(material, &text, err);
     if (r < 0 || !text)
@@ -187,8 +196,7 @@ int kube_message_to_exchange(const KubeMessage *message, const KubeConfig *confi
     if (message->content_type)
         string_list_addf(&headers, "Content-Type: %s", message->content_type);
 
-    /* As with kubectl, a token never travels in the clear. */
-    int r = startswith(url, "https://") ? headers_add_token(&headers, &config->token, err) : 0;
+    int r = headers_add_identity(&headers, config, err);
     if (r >= 0)
         r = material_read(&config->authority, &authority, err);
     if (r >= 0)
@@ -206,6 +214,7 @@ int kube_message_to_exchange(const KubeMessage *message, const KubeConfig *confi
         .proxy_url = config->proxy_url,
         .tls_server_name = config->tls_server_name,
         .authority = authority,
+        .unverified = config->unverified,
         .certificate = certificate,
         .key = key,
         .timeout_usec = timeout_usec,

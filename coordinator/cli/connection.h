@@ -4,7 +4,10 @@
 #include "coordinator/cli/flags.h"
 #include "coordinator/cli/session.h"
 
-extern const Flag flag_namespace;
-extern const Flag *const connection_flags[];
+extern const Flag flag_namespace, flag_kubeconfig;
 
+/* Adds all but --namespace. */
+void flag_set_add_connection(FlagSet *set);
+
+int connection_read(const CommandLine *line, KubeConfig *ret, Error *err);
 int connection_open(const CommandLine *line, Session **ret, Error *err);

@@ -223,7 +223,7 @@ int fleet_follow(Fleet *fleet, usec_t deadline, Error *err) {
     Following *following = fleet->following;
 
     if (!following->watches) {
-        following->watches = watches_new(session_config(following->session));
+        following->watches = watches_new(following->session);
 
         /* A watch of the whole cluster's Leases or pods is dear, and the previous operator does not come
          * back. */

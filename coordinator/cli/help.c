@@ -63,8 +63,14 @@ void help_print(const Route *route) {
         print_verbs(route->group);
 
     print_flags("Flags of every verb", general_flags);
-    if (route->verb || route->group)
+    if (route->verb || route->group) {
         printf("\n`" PROGRAM " --help` also lists the flags that choose a cluster and a user.\n");
-    else
-        print_flags("Flags that choose a cluster and a user, as for kubectl", connection_flags);
+        return;
+    }
+
+    _cleanup_(flag_set_done) FlagSet flags = {};
+    flag_set_add_connection(&flags);
+    printf("\nFlags that choose a cluster and a user, as for kubectl:\n");
+    LIST_FOREACH(flag, flags)
+        print_flag(*flag);
 }

@@ -1,4 +1,5 @@
 /* kubectl-nodewright: the plugin that kubectl runs for `kubectl nodewright`. */
+#include "coordinator/cli/complete.h"
 #include "coordinator/cli/help.h"
 #include "coordinator/cli/operator.h"
 
@@ -54,7 +55,21 @@ static int run(const char *const *words, Error *err) {
 int main(int argc, char *argv[]) {
     Error err;
 
-    int r = run((const char *const *) argv + (argc > 0), &err);
+    if (argc < 1)
+        return EXIT_FAILURE;
+
+    const char *const *words = (const char *const *) argv + 1;
+    const char *slash = strrchr(argv[0], '/');
+    int r = 0;
+
+    /* kubectl asks a program of this name, which is a link to ours. */
+    if (streq(slash ? slash + 1 : argv[0], "kubectl_complete-nodewright"))
+        complete_print(words);
+    else if (streq(words[0], "__complete"))
+        complete_print(words + 1);
+    else
+        r = run(words, &err);
+
     if (r >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         r = error_errno(&err, "writing the output");
     if (r >= 0)

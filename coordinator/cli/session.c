@@ -1,11 +1,13 @@
 #include "coordinator/cli/session.h"
-#include "common/kube/wire.h"
+#include "coordinator/cli/credential.h"
 #include "coordinator/cli/watches.h"
 
+#define USER_AGENT "kubectl-nodewright"
 #define PAGE_SIZE 500
 
 struct Session {
     KubeConfig config;
+    usec_t expiry; /* Of what `config.exec` last gave, on the wall clock. 0 if it has to be asked. */
     usec_t timeout_usec;
     CURLM *multi; /* Holds the connections. */
 };
@@ -40,8 +42,24 @@ Session *session_free(Session *session) {
     return NULL;
 }
 
-const KubeConfig *session_config(const Session *session) {
-    return &session->config;
+int session_prepare(Session *session, const KubeMessage *message, usec_t timeout_usec, HttpExchange **ret,
+                    Error *err) {
+    KubeConfig *config = &session->config;
+
+    if (config->exec && startswith(config->server, "https://") &&
+        clock_now(CLOCK_REALTIME) >= session->expiry) {
+        int r = credential_fetch(config, &session->expiry, err);
+        if (r < 0)
+            return error_prefix(err, -EPERM, "getting credentials");
+    }
+    return kube_message_to_exchange(message, config, USER_AGENT, timeout_usec, ret, err);
+}
+
+void session_read_reply(Session *session, const KubeMessage *message, const HttpExchange *exchange,
+                        CURLcode code, KubeReply *ret) {
+    kube_reply_from_exchange(message, exchange, code, ret);
+    if (ret->status == 401)
+        session->expiry = 0;
 }
 
 static CURLcode session_transfer(Session *session, HttpExchange *exchange) {
@@ -67,12 +85,11 @@ static int session_send(Session *session, const KubeCall *call, KubeReply *reply
 
     int r = kube_message_build(call, &message, err);
     if (r >= 0)
-        r = kube_message_to_exchange(&message, &session->config, SESSION_USER_AGENT,
-                                     call->timeout_usec ?: session->timeout_usec, &exchange, err);
+        r = session_prepare(session, &message, call->timeout_usec ?: session->timeout_usec, &exchange, err);
     if (r < 0)
         return r;
 
-    kube_reply_from_exchange(&message, exchange, session_transfer(session, exchange), reply);
+    session_read_reply(session, &message, exchange, session_transfer(session, exchange), reply);
     return 0;
 }
 
@@ -94,6 +111,8 @@ int session_call(Session *session, const KubeCall *call, json_t **ret, Error *er
                 *ret = TAKE_PTR(reply.body);
             return 0;
         }
+        if (reply.status == 401 && session->config.exec && tries == 1)
+            continue;
         if (tries == SESSION_TRIES_MAX || !call_may_repeat(call, reply.result))
             return error_set(err, reply.result, "%s", reply.error.message);
         sleep_for(MAX(reply.retry_after_usec, session_retry_delay(tries)));
@@ -128,7 +147,7 @@ int session_list(Session *session, const KubeCall *call, json_t **ret_items, cha
 
 int session_watch(Session *session, const KubeCall *call, char **version, usec_t deadline,
                   WatchHandler *handler, void *userdata, Error *err) {
-    _cleanup_(watches_freep) Watches *watches = watches_new(&session->config);
+    _cleanup_(watches_freep) Watches *watches = watches_new(session);
 
     watches_add(watches, call, version, handler, userdata);
     return watches_run(watches, deadline, err);

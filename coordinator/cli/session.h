@@ -1,11 +1,9 @@
 /* Calls to the API server that block, over a connection that is kept between them. Failures are those of
- * KubeReply. */
+ * KubeReply, and -EPERM if a credential plugin gives nothing. */
 #pragma once
 
-#include "common/kube/call.h"
-#include "common/kube/config.h"
+#include "common/kube/wire.h"
 
-#define SESSION_USER_AGENT "kubectl-nodewright"
 #define SESSION_TRIES_MAX 4
 #define SESSION_POLL_MSEC 1000
 
@@ -16,7 +14,12 @@ Session *session_new(KubeConfig *config, usec_t timeout_usec);
 Session *session_free(Session *session);
 DEFINE_CLEANUP(Session *, session_free);
 
-const KubeConfig *session_config(const Session *session);
+/* For a caller that runs the exchange itself. Between them, these renew credentials that have expired or been
+ * refused. */
+int session_prepare(Session *session, const KubeMessage *message, usec_t timeout_usec, HttpExchange **ret,
+                    Error *err);
+void session_read_reply(Session *session, const KubeMessage *message, const HttpExchange *exchange,
+                        CURLcode code, KubeReply *ret);
 
 /* Any one call. What is safe to send again is, a few times: a call that was throttled, and a read that got no
  * verdict. `ret` may be NULL. */

@@ -24,6 +24,7 @@
     V(package_status) \
     V(package_rerun) \
     /* The plugin itself */ \
+    V(completion) \
     V(version)
 /* clang-format on */
 
@@ -58,7 +59,7 @@ FlagSet verb_flag_set(const Verb *verb) {
 
     flag_set_add(&set, verb ? verb->flags : NULL);
     flag_set_add(&set, general_flags);
-    flag_set_add(&set, connection_flags);
+    flag_set_add_connection(&set);
     return set;
 }
 

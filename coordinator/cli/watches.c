@@ -20,15 +20,15 @@ typedef struct Stream {
 } Stream;
 
 struct Watches {
-    const KubeConfig *config;
+    Session *session;
     CURLM *multi;
     LIST(Stream) streams;
 };
 
-Watches *watches_new(const KubeConfig *config) {
+Watches *watches_new(Session *session) {
     Watches *watches = NEW(Watches);
 
-    *watches = (Watches){ config, must(curl_multi_init()) };
+    *watches = (Watches){ session, must(curl_multi_init()) };
     return watches;
 }
 
@@ -107,8 +107,7 @@ static int stream_open(Watches *watches, Stream *stream, Error *err) {
 
     int r = kube_message_build(&call, &stream->message, err);
     if (r >= 0)
-        r = kube_message_to_exchange(&stream->message, watches->config, SESSION_USER_AGENT, STREAM_SPAN_USEC,
-                                     &stream->exchange, err);
+        r = session_prepare(watches->session, &stream->message, STREAM_SPAN_USEC, &stream->exchange, err);
     if (r < 0)
         return r;
 
@@ -117,12 +116,12 @@ static int stream_open(Watches *watches, Stream *stream, Error *err) {
 }
 
 /* A connection that was open may end in whatever way. */
-static int stream_result(const Stream *stream, CURLcode code, Error *err) {
+static int stream_result(Watches *watches, const Stream *stream, CURLcode code, Error *err) {
     _cleanup_(kube_reply_done) KubeReply reply = {};
 
     if (stream->exchange->status == 200)
         return 0;
-    kube_reply_from_exchange(&stream->message, stream->exchange, code, &reply);
+    session_read_reply(watches->session, &stream->message, stream->exchange, code, &reply);
     return error_set(err, reply.result, "%s", reply.error.message);
 }
 
@@ -156,7 +155,7 @@ static int watches_step(Watches *watches, usec_t now, Error *err) {
             if (!stream->exchange || stream->exchange->curl != end->easy_handle)
                 continue;
 
-            int r = stream_end(watches, stream, stream_result(stream, end->data.result, err));
+            int r = stream_end(watches, stream, stream_result(watches, stream, end->data.result, err));
             if (r != 0)
                 return r;
             break;

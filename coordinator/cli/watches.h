@@ -5,8 +5,8 @@
 
 typedef struct Watches Watches;
 
-/* Borrows the config. */
-Watches *watches_new(const KubeConfig *config);
+/* Borrows the session. */
+Watches *watches_new(Session *session);
 Watches *watches_free(Watches *watches);
 DEFINE_CLEANUP(Watches *, watches_free);
 

@@ -39,7 +39,7 @@ TEST(a_context_picks_its_cluster_and_user) {
                                      test_path("pki/ca")));
 
     assert_ok(kube_config_load(path, "two", &config, &err));
-    assert_config(&config, test_json("{'server':'https://b:1','tlsServerName':'k','proxyURL':'socks5://p',"
+    assert_config(&config, test_json("{'server':'https://b:1','tlsServerName':'k','proxyURL':'socks5h://p',"
                                      "'authority':{'data':'ca'},'token':{'data':'t'},"
                                      "'certificate':{'file':'/c'},'key':{'data':'key'}}"));
 }

@@ -1,0 +1,11 @@
+/* Shell completion, in the protocol that kubectl speaks with its plugins: a candidate on each line, and then
+ * `:N`, which tells the shell whether to offer files. */
+#pragma once
+
+#include "common/util/text.h"
+
+/* Adds the candidates for the last of `words`, which end in NULL, and returns whether it names a file. When
+ * the cluster cannot be asked there are none. */
+bool complete_words(const char *const *words, StringList *candidates);
+
+void complete_print(const char *const *words);
