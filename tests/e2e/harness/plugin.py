@@ -5,12 +5,17 @@ import os
 import pty
 import subprocess
 
-from nodelab import layout, pki
+from nodelab import layout, network, pki
 from nodelab.util import LabError
 
 from .fleet import ROLLOUT_TIMEOUT
 
 BINARY = layout.BUILD / "kubectl-nodewright"
+
+
+def command(*args):
+    """The API server exists only in the lab's network."""
+    return network.command(network.CONTROL, [BINARY, *map(str, args)])
 
 
 def environment(**changes):
@@ -21,10 +26,10 @@ def environment(**changes):
 
 def run(*args, input="", status=0, env=None):
     """Returns a CompletedProcess. Raises unless it exits with `status`, or that is None."""
-    result = subprocess.run([BINARY, *map(str, args)], input=input, env=environment(**env or {}),
+    result = subprocess.run(command(*args), input=input, env=environment(**env or {}),
                             capture_output=True, text=True, timeout=ROLLOUT_TIMEOUT)
     if status not in (None, result.returncode):
-        raise LabError(f"{result.args[1:]} exited with {result.returncode}:\n{result.stdout}{result.stderr}")
+        raise LabError(f"{args} exited with {result.returncode}:\n{result.stdout}{result.stderr}")
     return result
 
 
@@ -35,7 +40,7 @@ def data(*args, **options):
 
 def start(*args, env=None):
     """For a verb that waits: returns a Popen with piped text, which the caller ends."""
-    return subprocess.Popen([BINARY, *map(str, args)], env=environment(**env or {}), text=True,
+    return subprocess.Popen(command(*args), env=environment(**env or {}), text=True,
                             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
 
@@ -43,7 +48,7 @@ def on_terminal(*args, env=None):
     """All that it writes to a terminal, escape sequences included."""
     ours, theirs = pty.openpty()
     output = b""
-    with subprocess.Popen(["timeout", "--foreground", str(ROLLOUT_TIMEOUT), BINARY, *map(str, args)],
+    with subprocess.Popen(["timeout", "--foreground", str(ROLLOUT_TIMEOUT), *command(*args)],
                           env=environment(**{"TERM": "xterm", **(env or {})}),
                           stdin=theirs, stdout=theirs, stderr=theirs):
         os.close(theirs)
