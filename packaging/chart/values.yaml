@@ -62,3 +62,10 @@ rbac:
   createNodeWrightEditorRole: false
   createSkyhookViewerRole: false
   createSkyhookEditorRole: false
+
+# Who may add, change and remove which packages; see docs/package-policy.md.
+packagePolicy:
+  enabled: false
+  mode: Deny # Or Warn, or Audit.
+  deny: []
+  allow: {}

@@ -200,7 +200,6 @@ def test_the_disruption_budget_always_spares_a_replica(replicas, least, budgets)
     (f"--set={ENV}.jobStageTimeout=30", "jobStageTimeout"),
     (f"--set={ENV}.copyDirRoot=relative", "copyDirRoot"),
     (f"--set={ENV}.runtimeRequiredTaint=no-effect", "runtimeRequiredTaint"),
-    ("--set=packagePolicy.enabled=true", "helm.sh/resource-policy=keep"),
     ("--namespace=default", "namespace of its own"),
 ])
 def test_a_bad_value_is_refused_by_name(option, complaint):

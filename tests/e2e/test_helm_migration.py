@@ -11,7 +11,7 @@ from nodelab import cluster, control_plane, coordinator, kube, layout
 
 PREVIOUS_CHART = layout.CHECKOUT / "tests/e2e/previous-chart"
 UPGRADE = ["upgrade", "nodewright", layout.CHECKOUT / "packaging/chart",
-           "--set=image.repository=registry.example/nodewright,packagePolicy.enabled=false"]
+           "--set=image.repository=registry.example/nodewright"]
 ADMISSION = "admissionregistration.k8s.io/v1"
 FINISHED = ("post-interrupt", "complete")
 
@@ -67,6 +67,22 @@ def living_objects(api):
             and not body["metadata"]["name"].startswith("nodeassignments.")}
 
 
+def package_policy(api):
+    """The UIDs of the policy and its binding. While those stay, there was no moment without them."""
+    return [api.get(f"{ADMISSION}/{kind}", "nodewright-package-policy")["metadata"]["uid"]
+            for kind in ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")]
+
+
+def answer_to_a_banned_package(api):
+    change = {"spec": {"packages": {"more": {"image": "registry.example/banned", "version": "1.0.0"}}}}
+    try:
+        api.request("PATCH", kube.path_of("NodeWright", "tune"), change, kube.PATCH_TYPES["merge"],
+                    dryRun="All")
+    except kube.ApiError as error:
+        return str(error)
+    return "admitted"
+
+
 def install_previous_release(fleet, node):
     """Leaves revision 2, with a NodeWright and a Skyhook that are complete on the node."""
     # Client-side, as Helm 3 made its releases. The webhook comes last, since nothing answers it.
@@ -80,7 +96,7 @@ def install_previous_release(fleet, node):
         rollout.leave_node(node, "complete", tuning=FINISHED)
         rollout.leave_status("complete")
     helm("upgrade", "nodewright", PREVIOUS_CHART, "--set=controllerManager.manager.env.jobStageTimeout=2h",
-         "--set=packagePolicy.enabled=true")
+         "--set=packagePolicy.enabled=true,packagePolicy.deny[0].images[0]=.*/banned")
     assert "pre-delete" in helm("get", "hooks", "nodewright")
     assert webhooks(fleet.api) and "Webhook" in conversions(fleet.api)
     return rollouts
@@ -93,15 +109,12 @@ def test_a_release_is_taken_over_given_back_and_removed_with_no_package_touched(
     def state():
         return living_objects(api), [node.node_state(rollout.name, rollout.kind) for rollout in rollouts]
 
-    inherited = state()
+    inherited, guard = state(), package_policy(api)
 
-    fleet.kubectl("annotate", "validatingadmissionpolicy", "nodewright-package-policy",
-                  "helm.sh/resource-policy=keep")
     with upstream.webhook(api, "skyhook-operator-mutating-webhook", "MutatingWebhookConfiguration"):
         helm(*UPGRADE, "--reuse-values")
         assert webhooks(api) == set()
     assert conversions(api) == {"None"}
-    assert "nodewright-package-policy" in names(api, f"{ADMISSION}/ValidatingAdmissionPolicy")
     assert names(api, "Deployment", layout.NAMESPACE) == {"nodewright-coordinator"}
     assert "previous.example" not in helm("get", "manifest", "nodewright")
 
@@ -113,6 +126,9 @@ def test_a_release_is_taken_over_given_back_and_removed_with_no_package_touched(
     for rollout in rollouts:
         assert rollout.wait_until_taken_over()["completeNodes"] == "1/1"
     assert re.search("JOB_STAGE_TIMEOUT=.?2h", node.read("/etc/nodewright/agent.env"))
+    wait_for("our package policy to judge", lambda: answer_to_a_banned_package(api),
+             lambda answer: "matches a deny entry" in answer)
+    assert package_policy(api) == guard
     assert state() == inherited
 
     helm(*UPGRADE, "--reuse-values", "--set=agent.uninstall=true")
@@ -122,10 +138,10 @@ def test_a_release_is_taken_over_given_back_and_removed_with_no_package_touched(
     fleet.coordinator.stop()
     fleet.kubectl("delete", *(f"--filename={layout.CHECKOUT}/crds/{name}.yaml"
                               for name in ("admission", "node-policy", "nodeassignment")))
-    fleet.kubectl("delete", "validatingadmissionpolicy", "nodewright-package-policy")
     helm("rollback", "nodewright", "2")
     assert names(api, "Deployment", layout.NAMESPACE) == {"nodewright-controller-manager"}
     assert webhooks(api) == {"nodewright-validating-webhook"}
+    assert package_policy(api) == guard
     assert state() == inherited
 
     helm(*UPGRADE, "--reset-then-reuse-values")
