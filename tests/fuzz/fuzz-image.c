@@ -1,0 +1,121 @@
+/* What registries say, and the host's settings for them. */
+
+#include "agent/image/challenge.h"
+#include "agent/image/containerd.h"
+#include "agent/image/credential.h"
+#include "agent/image/manifest.h"
+#include "agent/image/registries-conf.h"
+#include "agent/image/toml.h"
+#include "agent/image/trust.h"
+#include "tests/fuzz/fuzz.h"
+
+static const Reference image = { (char[]){ "r.example" }, (char[]){ "team/tool" }, (char[]){ "1.0" } };
+
+static void check_reference(const Reference *reference) {
+    _cleanup_free_ char *name = reference_format(reference);
+    _cleanup_(reference_done) Reference again = {};
+
+    assert(!reference->tag != !reference->digest);
+    assert(!strpbrk(name, " \r\n?#%") && !strstr(name, ".."));
+    assert(reference_parse(name, &again, NULL) >= 0);
+    assert(streq(again.registry, reference->registry) && streq(again.repository, reference->repository));
+}
+
+FUZZ(reference) {
+    _cleanup_(reference_done) Reference reference = {};
+    Error err;
+
+    if (reference_parse(text, &reference, &err) < 0)
+        return;
+    check_reference(&reference);
+    (void) host_is_loopback(reference.registry);
+}
+
+FUZZ(challenge) {
+    _cleanup_(challenge_done) Challenge challenge = challenge_parse(text);
+
+    assert(challenge.scheme != CHALLENGE_BEARER || strcasestr(text, "bearer"));
+}
+
+FUZZ_JSON(image_manifest) {
+    _cleanup_(manifest_done) Manifest manifest = {};
+    _cleanup_free_ char *digest = NULL;
+    Error err;
+
+    if (manifest_is_index(json) && index_select(json, "amd64", &digest, &err) >= 0)
+        assert(image_digest_hex(digest));
+    if (manifest_parse(json, &manifest, &err) < 0)
+        return;
+
+    /* Digests name files. The image's config is a document of its own, but shares no key with this one. */
+    LIST_FOREACH(layer, manifest.layers)
+        assert(image_digest_hex(layer->digest) && layer->size >= 0);
+    if (manifest_apply_config(&manifest, json, "amd64", &err) >= 0)
+        fuzz_check_value(&manifest_codec, &manifest);
+}
+
+FUZZ_JSON(docker_config) {
+    _cleanup_(credential_list_done) CredentialList credentials = {};
+    _cleanup_free_ char *text = json_canonical(json);
+    Error err;
+
+    (void) credentials_add_docker_config(&credentials, text, "r.example/team/tool", "config.json", &err);
+    LIST_FOREACH(credential, credentials)
+        assert(credential->username && credential->password);
+}
+
+FUZZ_JSON(trust_policy) {
+    _cleanup_free_ char *text = json_canonical(json);
+    Error err;
+
+    fuzz_put_file("etc/containers/policy.json", text, strlen(text));
+    assert(trust_check(FUZZ_ROOT, &image, &err) < 0 || strstr(text, "insecureAcceptAnything"));
+}
+
+FUZZ(registries_conf) {
+    _cleanup_(location_list_done) LocationList locations = {};
+    Error err;
+
+    fuzz_put_file("etc/containers/registries.conf", text, size);
+    if (registries_conf_locate(FUZZ_ROOT, &image, &locations, &err) < 0)
+        return;
+
+    assert(locations.n > 0);
+    LIST_FOREACH(location, locations)
+        check_reference(&location->reference);
+}
+
+static void check_containerd(void) {
+    _cleanup_(source_list_done) SourceList sources = {};
+    Error err;
+
+    if (containerd_add_sources(FUZZ_ROOT, &image, &sources, &err) < 0)
+        return;
+
+    assert(sources.n > 0);
+    LIST_FOREACH(source, sources) {
+        assert(!isempty(source->host) && !strpbrk(source->host, "/@?# "));
+        LIST_FOREACH(header, source->headers)
+            assert(!strpbrk(*header, "\r\n"));
+    }
+}
+
+FUZZ(hosts_toml) {
+    fuzz_put_file("etc/containerd/certs.d/r.example/hosts.toml", text, size);
+    check_containerd();
+}
+
+FUZZ(containerd_config) {
+    _cleanup_json_ json_t *config = NULL;
+
+    if (toml_parse(text, &config, NULL) < 0)
+        return;
+
+    /* These would lead it to the files of the machine. */
+    _cleanup_free_ char *decoded = json_canonical(config);
+    if (json_at(config, "imports") || strstr(decoded, ".."))
+        return;
+
+    fuzz_put_file("etc/containerd/config.toml", text, size);
+    check_containerd();
+}

@@ -1,0 +1,37 @@
+# make fuzz-smoke  every parser for a moment, with the same inputs each time
+# make fuzz        each for FUZZ_SECONDS, keeping what it learns in build/fuzz; TARGETS=... picks some
+
+FUZZ_SECONDS ?= 300
+FUZZ_FLAGS   := -O0 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+
+# Only the parsers and what they call, to keep the build short.
+FUZZED := $(call find,tests/fuzz common/api common/plan common/util,*.c) $(addsuffix .c, \
+    $(addprefix common/kube/,config splitter) \
+    $(addprefix agent/image/,challenge containerd credential manifest reference registries-conf rootfs source \
+        toml trust) \
+    $(addprefix agent/package/,check config file findings script) \
+    $(addprefix agent/stage/,history mask transcript) \
+    $(addprefix agent/cluster/,claims env node pod) \
+    agent/apply/manifest agent/core/record agent/daemon/local-order)
+
+.PHONY: fuzz fuzz-smoke fuzz-tools
+
+fuzz-tools: build-tools
+	@tests/install fuzz
+
+build/fuzz/obj/%.o: %.c tests/fuzz/fuzz.mk | fuzz-tools
+	@mkdir -p $(@D)
+	@clang $(LANGUAGE) $(WARNINGS) $(FUZZ_FLAGS) -MMD -MP -c -o $@ $<
+
+# At a fixed address, or the same seed would not give the same inputs.
+build/fuzz/fuzzer: $(call objects,fuzz/obj,$(FUZZED))
+	@echo "  LINK  $@"
+	@clang $(FUZZ_FLAGS) -no-pie -o $@ $^ -Wl,--as-needed $$($(PKG_CONFIG) --libs $(AGENT_LIBS))
+
+fuzz-smoke: build/fuzz/fuzzer
+	@tests/fuzz/run smoke $(TARGETS)
+
+fuzz: build/fuzz/fuzzer
+	@tests/fuzz/run $(FUZZ_SECONDS) $(TARGETS)
+
+-include $(call find,build/fuzz/obj,*.d)
