@@ -13,7 +13,7 @@ static const Field node_fields[] = {
     FIELD(OwnNode, uid, "metadata.uid", codec_string, 0),
     FIELD(OwnNode, resource_version, "metadata.resourceVersion", codec_string, 0),
     FIELD(OwnNode, labels, "metadata.labels", codec_string_map, 0),
-    FIELD(OwnNode, annotations, "metadata.annotations", codec_string_map, 0),
+    FIELD(OwnNode, annotations, "metadata.annotations", codec_text_map, 0),
     FIELD(OwnNode, unschedulable, "spec.unschedulable", codec_bool, 0),
     FIELD(OwnNode, addresses, "status.addresses", addresses_codec, 0),
     FIELD(OwnNode, allocatable, "status.allocatable", codec_string_map, 0),

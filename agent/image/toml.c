@@ -2,6 +2,8 @@
 #include "agent/image/fault.h"
 #include "common/util/file.h"
 
+#define QUOTED(number) #number
+#define NESTED_PAST(limit) "nested deeper than the limit of " QUOTED(limit)
 #define BARE_KEY "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 #define BLANK " \t"
 #define WHITE BLANK "\r\n"
@@ -142,7 +144,7 @@ static json_t *table_enter(Parser *parser, json_t *table, const char *key) {
 static char *parse_key(Parser *parser, json_t **table) {
     for (; *table; parser->depth++) {
         if (parser->depth >= TOML_DEPTH_MAX) {
-            (void) parser_fail(parser, "nested too deeply");
+            (void) parser_fail(parser, NESTED_PAST(TOML_DEPTH_MAX));
             return NULL;
         }
 
@@ -178,7 +180,7 @@ static bool parse_assignment(Parser *parser, json_t *table) {
 /* Fills an array or an inline table. */
 static bool parse_items(Parser *parser, json_t *container, const char *closing) {
     if (++parser->depth >= TOML_DEPTH_MAX)
-        return parser_fail(parser, "nested too deeply");
+        return parser_fail(parser, NESTED_PAST(TOML_DEPTH_MAX));
 
     for (parser_skip(parser, WHITE); !parser_take(parser, closing); parser_skip(parser, WHITE)) {
         if (json_is_array(container) ? json_array_append_new(container, parse_value(parser)) < 0

@@ -133,7 +133,11 @@ static void load_steps(const char *tree, const json_t *json, StepMode mode, Pack
     if (!json_is_array(json) && !json_is_null(json))
         findings_fault(findings, "config.json: modes.%s: expected a list", step_mode_to_string(mode));
 
-    for (size_t i = 0; i < json_array_size(json); i++) {
+    if (json_array_size(json) > PACKAGE_STEPS_MAX)
+        findings_fault(findings, "config.json: modes.%s: %zu steps are over the limit of %u",
+                       step_mode_to_string(mode), json_array_size(json), PACKAGE_STEPS_MAX);
+
+    for (size_t i = 0; i < MIN(json_array_size(json), PACKAGE_STEPS_MAX); i++) {
         _cleanup_free_ char *where = xasprintf("modes.%s[%zu]", step_mode_to_string(mode), i);
         const json_t *item = json_array_get(json, i);
         PackageStep *step = LIST_ADD(steps);

@@ -5,6 +5,7 @@
 #include "common/util/codec.h"
 
 #define PACKAGE_CONFIG_SIZE_MAX ((size_t) 1024 * 1024)
+#define PACKAGE_STEPS_MAX 256U /* In one mode. */
 
 /* Each work mode is followed by its check. */
 typedef enum StepMode {

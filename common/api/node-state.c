@@ -1,4 +1,5 @@
 #include "common/api/node-state.h"
+#include "common/api/validate.h"
 #include "common/plan/plan.h"
 #include "common/util/digest.h"
 
@@ -49,6 +50,8 @@ int node_state_parse(const char *text, NodeState *ret, Error *err) {
     int r = json_parse(text, strlen(text), &json, err);
     if (r >= 0)
         r = codec_decode(&node_state_codec, json, &state, err);
+    if (r >= 0)
+        r = node_state_validate(&state, err);
     if (r < 0)
         return r;
 

@@ -62,6 +62,10 @@ static int policy_validate(const Policy *policy, Error *err) {
     if (!budget_is_single(&policy->fallback.budget))
         return error_set(err, -EINVAL, "spec.default.budget: set exactly one of count and percent");
 
+    if (policy->compartments.n > COMPARTMENTS_MAX)
+        return error_set(err, -E2BIG, "spec.compartments: %zu are over the limit of %d",
+                         policy->compartments.n, COMPARTMENTS_MAX);
+
     string_list_add(&names, COMPARTMENT_DEFAULT);
     LIST_FOREACH(compartment, policy->compartments) {
         if (isempty(compartment->name) || string_list_contains(&names, compartment->name))

@@ -5,6 +5,7 @@
 #include "common/api/selector.h"
 
 #define COMPARTMENT_DEFAULT "__default__"
+#define COMPARTMENTS_MAX 1000
 #define BUDGET_UNSET (-1)
 
 typedef struct Budget {

@@ -52,7 +52,7 @@ static int resource_validate(const Resource *resource, Error *err) {
         return error_set(
             err, -EINVAL,
             "spec.interruptionBudget: cannot be combined with spec.deploymentPolicy; remove one");
-    return revision_validate(&resource->revision, err);
+    return 0;
 }
 
 static SpecFault spec_decode(const json_t *json, Resource *resource, Error *err) {
@@ -68,7 +68,15 @@ static SpecFault spec_decode(const json_t *json, Resource *resource, Error *err)
     if (resource->kind == KIND_SKYHOOK)
         revision_drop_image_tags(&resource->revision);
 
-    int r = resource_validate(resource, err);
+    /* Packages past a limit are dropped, so that no pass spends its time on them. */
+    int r = revision_validate(&resource->revision, err);
+    if (r == -E2BIG) {
+        revision_done(&resource->revision);
+        codec_init(&revision_codec, &resource->revision);
+        return SPEC_BAD_PACKAGES;
+    }
+    if (resource_validate(resource, err) < 0)
+        return SPEC_INVALID;
     if (r < 0)
         return r == -ELOOP ? SPEC_BAD_DEPENDENCIES : SPEC_INVALID;
 

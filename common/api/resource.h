@@ -32,7 +32,7 @@ typedef enum SpecFault {
     SPEC_VALID,
     SPEC_INVALID,
     SPEC_BAD_DEPENDENCIES,
-    SPEC_BAD_PACKAGES, /* They could not be read, so `revision` is empty. */
+    SPEC_BAD_PACKAGES, /* They could not be read or are past a limit, so `revision` is empty. */
     SPEC_UNREADABLE,   /* `spec` is empty too. */
 } SpecFault;
 

@@ -6,6 +6,11 @@
 #define DIGITS "0123456789"
 #define PACKAGE_NAME_MAX 43
 #define CONFIG_KEY_MAX 253
+#define OBJECT_NAME_MAX 253
+#define ENTRY_NAME_MAX 63
+#define VERSION_MAX 128
+#define IMAGE_MAX 512
+#define REASON_MAX 128
 
 static bool consists_of(const char *s, const char *characters) {
     return !isempty(s) && s[strspn(s, characters)] == '\0';
@@ -163,7 +168,83 @@ static int order_validate(const Revision *revision, Error *err) {
     return 0;
 }
 
+/* At most as many bytes as the API server spells it in. */
+static size_t stored_length(const char *s) {
+    size_t length = 0;
+
+    for (s = strempty(s); *s; s++)
+        length += (unsigned char) *s < ' ' || (unsigned char) *s > '~' || strchr("\"\\<>&", *s) ? 6 : 1;
+    return length;
+}
+
+/* Of the fields that are copied to Nodes and into the status. */
+static int lengths_validate(const Entry *entry, Error *err) {
+    const struct {
+        const char *field, *value;
+        size_t most;
+    } fields[] = {
+        { "name", entry->name, ENTRY_NAME_MAX },
+        { "version", entry->version, VERSION_MAX },
+        { "image", entry->image, IMAGE_MAX },
+        { "containerSHA", entry->container_sha, VERSION_MAX },
+    };
+
+    ARRAY_FOREACH(row, fields)
+        if (stored_length(row->value) > row->most)
+            return error_set(err, -E2BIG, "%s: is over the limit of %zu bytes", row->field, row->most);
+    return 0;
+}
+
+static int package_check_limits(const Package *package, Error *err) {
+    /* Every resource's names go into one Role. */
+    LIST_FOREACH(variable, package->env)
+        if (variable->source && MAX(stored_length(variable->source->secret.name),
+                                    stored_length(variable->source->config_map.name)) > OBJECT_NAME_MAX)
+            return error_set(err, -E2BIG,
+                             "env: the name of a Secret or ConfigMap is over the limit of %d bytes",
+                             OBJECT_NAME_MAX);
+
+    return lengths_validate(
+        &(Entry){ .name = package->name, .version = package->version, .image = package->image }, err);
+}
+
+static int revision_check_limits(const Revision *revision, Error *err) {
+    size_t files = 0, patterns = 0, variables = 0;
+
+    LIST_FOREACH(package, revision->packages) {
+        Error inner;
+
+        if (package_check_limits(package, &inner) < 0)
+            return error_set(err, -E2BIG, "spec.packages.%.300s.%s", package->name, inner.message);
+        files += package->config_map.n;
+        patterns += package->config_interrupts.n;
+        variables += package->env.n;
+    }
+
+    _cleanup_json_ json_t *json = codec_encode(&revision_codec, revision);
+    const struct {
+        const char *what;
+        size_t count, most;
+    } totals[] = {
+        { "packages", revision->packages.n, REVISION_PACKAGES_MAX },
+        { "keys of configMap", files, REVISION_FILES_MAX },
+        { "keys of configInterrupts", patterns, REVISION_PATTERNS_MAX },
+        { "variables in env", variables, REVISION_VARIABLES_MAX },
+        { "bytes", json_dumpb(json, NULL, 0, JSON_COMPACT), REVISION_SIZE_MAX },
+    };
+
+    ARRAY_FOREACH(row, totals)
+        if (row->count > row->most)
+            return error_set(err, -E2BIG,
+                             "spec.packages: %zu %s are over the limit of %zu; split the resource",
+                             row->count, row->what, row->most);
+    return 0;
+}
+
 int revision_validate(const Revision *revision, Error *err) {
+    if (revision_check_limits(revision, err) < 0)
+        return -E2BIG;
+
     LIST_FOREACH(package, revision->packages) {
         Error inner;
 
@@ -187,4 +268,46 @@ void revision_drop_image_tags(Revision *revision) {
         if (tag)
             *tag = '\0';
     }
+}
+
+static int entry_validate(const Entry *entry, size_t count, Error *err) {
+    if (count > ENTRIES_MAX)
+        return error_set(err, -EBADMSG, "%zu entries are over the limit of %d", count, ENTRIES_MAX);
+    if (lengths_validate(entry, err) < 0)
+        return error_prefix(err, -EBADMSG, "%.*s", ENTRY_NAME_MAX, entry->name);
+
+    /* They part the items of a stamp, and of a key. */
+    if (strpbrk(entry->name, ",|") || strpbrk(entry->version, ",|"))
+        return error_set(err, -EBADMSG, "%s: a name or a version must not hold \",\" or \"|\"", entry->name);
+    return 0;
+}
+
+int node_state_validate(const NodeState *state, Error *err) {
+    LIST_FOREACH(item, *state) {
+        const Entry entry = { .name = item->name,
+                              .version = item->version,
+                              .image = item->image,
+                              .container_sha = item->container_sha };
+
+        if (entry_validate(&entry, state->n, err) < 0)
+            return -EBADMSG;
+    }
+    return 0;
+}
+
+int report_validate(const Report *report, Error *err) {
+    size_t longest_reason = stored_length(report->wait.reason);
+
+    LIST_FOREACH(resource, report->resources) {
+        LIST_FOREACH(entry, resource->entries)
+            if (entry_validate(entry, resource->entries.n, err) < 0)
+                return error_prefix(err, -EBADMSG, "the entries of %.100s", resource->name);
+        LIST_FOREACH(blocker, resource->blockers)
+            longest_reason = MAX(longest_reason, stored_length(blocker->reason));
+        LIST_FOREACH(failure, resource->failures)
+            longest_reason = MAX(longest_reason, stored_length(failure->reason));
+    }
+    if (longest_reason > REASON_MAX)
+        return error_set(err, -EBADMSG, "a reason is over the limit of %d bytes", REASON_MAX);
+    return 0;
 }

@@ -1,4 +1,5 @@
 #include "common/kube/splitter.h"
+#include "common/kube/answer.h"
 
 /* An item lies in an array, which lies in the list. */
 #define ITEM_DEPTH 2U
@@ -42,13 +43,6 @@ static int splitter_skip(Splitter *splitter, char c, Error *err) {
     return 0;
 }
 
-/* The parser's message is dropped: it quotes the text, which may be a Secret's. */
-static int parse(const Buffer *text, json_t **ret, Error *err) {
-    if (json_parse(text->data, text->size, ret, NULL) < 0)
-        return error_set(err, -EBADMSG, "the answer is not valid JSON");
-    return 0;
-}
-
 int splitter_next(Splitter *splitter, const char **data, size_t *size, json_t **ret, Error *err) {
     unsigned outside = splitter->list ? ITEM_DEPTH : 0;
 
@@ -78,10 +72,10 @@ int splitter_next(Splitter *splitter, const char **data, size_t *size, json_t **
         return 0;
 
     _cleanup_(buffer_done) Buffer text = TAKE_STRUCT(splitter->object);
-    int r = parse(&text, ret, err);
+    int r = answer_parse(text.data, text.size, ret, err);
     return r < 0 ? r : 1;
 }
 
 int splitter_envelope(const Splitter *splitter, json_t **ret, Error *err) {
-    return parse(&splitter->envelope, ret, err);
+    return answer_parse(splitter->envelope.data, splitter->envelope.size, ret, err);
 }

@@ -4,8 +4,9 @@
 
 #include "common/kube/client.h"
 
-/* The largest event or listed object. etcd stores no object above 1.5 MiB unless it is told to. */
-#define KUBE_OBJECT_SIZE_MAX ((size_t) 8 * 1024 * 1024)
+/* The largest event or listed object. etcd stores no object above 1.5 MiB unless it is told to, and JSON
+ * spells a byte in six at most. */
+#define KUBE_OBJECT_SIZE_MAX ((size_t) 16 * 1024 * 1024)
 
 typedef struct KubeWatch KubeWatch;
 

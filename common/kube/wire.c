@@ -1,4 +1,5 @@
 #include "common/kube/wire.h"
+#include "common/kube/answer.h"
 #include "common/util/file.h"
 
 #define MATERIAL_SIZE_MAX ((size_t) 1024 * 1024)
@@ -261,8 +262,7 @@ static int reply_read(KubeReply *reply, const HttpExchange *exchange, CURLcode c
     if (r < 0)
         return r;
 
-    /* The parser's message is dropped: it quotes the text, which may be a Secret's. */
-    if (json_parse(exchange->body.data, exchange->body.size, &body, NULL) >= 0 && json_is_object(body))
+    if (answer_parse(exchange->body.data, exchange->body.size, &body, NULL) >= 0 && json_is_object(body))
         reply->body = TAKE_PTR(body);
 
     if (reply->status < 200 || reply->status >= 300)

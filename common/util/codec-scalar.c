@@ -126,6 +126,25 @@ static const Field string_pair_fields[] = {
 static const Codec string_pair_codec = CODEC_STRUCT(StringPair, string_pair_fields);
 const Codec codec_string_map = CODEC_MAP(string_pair_codec);
 
+static int text_decode(const Codec *codec, const json_t *json, void *value, Error *err) {
+    if (!json_is_string(json) || strlen(json_string_value(json)) == json_string_length(json))
+        return string_decode(codec, json, value, err);
+
+    string_take(value, string_printable(json_string_value(json), json_string_length(json)));
+    return 0;
+}
+
+static const CodecOperations text_operations = { text_decode, string_encode, string_own, string_done };
+const Codec codec_text = { &text_operations, sizeof(char *) };
+
+static const Field text_pair_fields[] = {
+    FIELD_KEY(StringPair, key),
+    FIELD(StringPair, value, "", codec_text, 0),
+    {},
+};
+static const Codec text_pair_codec = CODEC_STRUCT(StringPair, text_pair_fields);
+const Codec codec_text_map = CODEC_MAP(text_pair_codec);
+
 static int raw_decode(const Codec *codec, const json_t *json, void *value, Error *err) {
     *(json_t **) value = json_incref((json_t *) json);
     return 0;

@@ -94,6 +94,8 @@ extern const Codec codec_int64;       /* int64_t */
 extern const Codec codec_string;      /* char *, with no NUL inside */
 extern const Codec codec_string_list; /* StringList */
 extern const Codec codec_string_map;  /* StringMap */
+extern const Codec codec_text;        /* char * that others write freely; a NUL inside becomes `\x00` */
+extern const Codec codec_text_map;    /* StringMap of those */
 extern const Codec codec_duration;    /* usec_t, spelled "1h30m" */
 extern const Codec codec_timestamp;   /* usec_t since the epoch, spelled as in RFC 3339 */
 extern const Codec codec_json;        /* json_t *, kept as it is */

@@ -1,4 +1,5 @@
 #include "coordinator/core/facts.h"
+#include "common/api/validate.h"
 #include "common/plan/plan.h"
 
 /* Moves `value` into a sorted list. */
@@ -122,9 +123,11 @@ static int contact_decode(const json_t *object, Contact *contact, Error *err) {
     AssignmentSpec spec;
     Error fault;
 
-    if (codec_decode(&assignment_codec, object, assignment, &fault) >= 0)
+    if (codec_decode(&assignment_codec, object, assignment, &fault) >= 0 &&
+        report_validate(&assignment->status, &fault) >= 0)
         return 0;
 
+    assignment_done(assignment);
     int r = codec_decode(&identity_codec, object, assignment, err);
     if (r < 0)
         return r;

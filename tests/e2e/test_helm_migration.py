@@ -73,14 +73,16 @@ def package_policy(api):
             for kind in ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")]
 
 
-def answer_to_a_banned_package(api):
-    change = {"spec": {"packages": {"more": {"image": "registry.example/banned", "version": "1.0.0"}}}}
-    try:
-        api.request("PATCH", kube.path_of("NodeWright", "tune"), change, kube.PATCH_TYPES["merge"],
-                    dryRun="All")
-    except kube.ApiError as error:
-        return str(error)
-    return "admitted"
+def wait_for_refusal(api, spec, reason):
+    """The API server takes a second to put a policy into force."""
+    def answer():
+        try:
+            return api.request("PATCH", kube.path_of("Skyhook", "legacy"), {"spec": spec},
+                               kube.PATCH_TYPES["merge"], dryRun="All")["kind"]
+        except kube.ApiError as error:
+            return str(error)
+
+    wait_for("an edit to be refused", answer, lambda text: reason in text)
 
 
 def install_previous_release(fleet, node):
@@ -126,8 +128,7 @@ def test_a_release_is_taken_over_given_back_and_removed_with_no_package_touched(
     for rollout in rollouts:
         assert rollout.wait_until_taken_over()["completeNodes"] == "1/1"
     assert re.search("JOB_STAGE_TIMEOUT=.?2h", node.read("/etc/nodewright/agent.env"))
-    wait_for("our package policy to judge", lambda: answer_to_a_banned_package(api),
-             lambda answer: "matches a deny entry" in answer)
+    wait_for_refusal(api, {"packages": {"tuning": {"image": "r.example/banned"}}}, "matches a deny entry")
     assert package_policy(api) == guard
     assert state() == inherited
 
@@ -148,8 +149,7 @@ def test_a_release_is_taken_over_given_back_and_removed_with_no_package_touched(
     helm("uninstall", "nodewright")
     assert names(api, "Deployment", layout.NAMESPACE) == names(api, "DaemonSet", layout.NAMESPACE) == set()
     assert state() == inherited
-    with pytest.raises(kube.ApiError, match="count and percent"):
-        rollouts[1].patch({"spec": {"interruptionBudget": {"count": 1, "percent": 1}}})
+    wait_for_refusal(api, {"interruptionBudget": {"count": 1, "percent": 1}}, "count and percent")
 
     assert fleet.writes("jobs", "create") == []
     assert (node.runs(), node.boot_count(), node.is_cordoned()) == ([], 1, False)

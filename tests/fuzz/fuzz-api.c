@@ -6,6 +6,7 @@
 #include "common/api/policy.h"
 #include "common/api/resource.h"
 #include "common/api/validate.h"
+#include "common/kube/answer.h"
 #include "common/kube/config.h"
 #include "common/kube/splitter.h"
 #include "common/util/digest.h"
@@ -38,6 +39,18 @@ FUZZ(splitter) {
 
         assert(json_equal(whole, in_pieces));
     }
+}
+
+/* Mending a key changes nothing beside it. */
+FUZZ(answer) {
+    _cleanup_free_ char *wrapped = xasprintf("[{\"\\u0000\":0},%s]", text);
+    _cleanup_json_ json_t *plain = NULL, *mended = NULL;
+    int r = answer_parse(wrapped, strlen(wrapped), &mended, NULL);
+
+    /* The space keeps a byte order mark from being skipped, and so short a text cannot nest too deep. */
+    _cleanup_free_ char *alone = xasprintf(" %s", text);
+    if (size < 2 * ANSWER_DEPTH_MAX && json_parse(alone, strlen(alone), &plain, NULL) >= 0)
+        assert(r >= 0 && json_equal(plain, json_array_get(mended, 1)));
 }
 
 FUZZ_JSON(resource) {

@@ -6,7 +6,7 @@ FUZZ_FLAGS   := -O0 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-
 
 # Only the parsers and what they call, to keep the build short.
 FUZZED := $(call find,tests/fuzz common/api common/plan common/util,*.c) $(addsuffix .c, \
-    $(addprefix common/kube/,config splitter) \
+    $(addprefix common/kube/,answer config splitter) \
     $(addprefix agent/image/,challenge containerd credential manifest reference registries-conf rootfs source \
         toml trust) \
     $(addprefix agent/package/,check config file findings script) \

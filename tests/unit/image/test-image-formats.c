@@ -93,8 +93,9 @@ static const Row bad_documents[] = {
     { "[a", "line 1: expected a closing bracket" },
     { "a", "line 1: expected \"=\"" },
     { "= 1", "line 1: expected a key" },
-    { "a = [[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[", "line 1: nested too deeply" },
-    { "[a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a]", "line 1: nested too deeply" },
+    { "a = [[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[", "line 1: nested deeper than the limit of 32" },
+    { "[a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a]",
+      "line 1: nested deeper than the limit of 32" },
 };
 
 TEST_EACH(bad_toml_names_its_line, bad_documents) {

@@ -196,3 +196,18 @@ TEST(config_json_is_read_as_people_save_it_and_within_a_bound) {
     put_file("tree/config.json", "{\n\"a\": 1,\n}", 0644);
     assert_one_fault(NULL, "config.json is not valid JSON: line 3");
 }
+
+TEST(a_mode_has_a_limit_on_its_steps) {
+    _cleanup_free_ char *modes = xstrdup("'modes':{'apply-check':[" STEP("x.sh") "],'apply':[" STEP("x.sh"));
+
+    for (unsigned steps = 2; steps <= PACKAGE_STEPS_MAX + 1; steps++) {
+        string_append(&modes, "," STEP("x.sh"));
+        if (steps < PACKAGE_STEPS_MAX)
+            continue;
+
+        _cleanup_free_ char *top = xasprintf("%s]}", modes);
+        write_package(top, "");
+        assert_one_fault(NULL,
+                         steps > PACKAGE_STEPS_MAX ? "apply: 257 steps are over the limit of 256" : NULL);
+    }
+}

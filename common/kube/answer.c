@@ -1,0 +1,59 @@
+#include "common/kube/answer.h"
+#include "common/util/buffer.h"
+#include "common/util/text.h"
+
+#define ESCAPED_NUL "\\u0000"
+
+/* The length of the string, the escape or the single byte that `s` starts with. */
+static size_t piece_length(const char *s, bool in_string) {
+    size_t n = 1;
+
+    if (in_string)
+        return *s == '\\' && s[1] ? 2 : 1;
+    if (*s != '"')
+        return 1;
+
+    while (s[n] && s[n] != '"')
+        n += piece_length(s + n, true);
+    return n + (s[n] == '"');
+}
+
+static void key_mend(Buffer *mended, const char *s, const char *end) {
+    for (size_t n; s < end; s += n) {
+        bool is_nul = startswith(s, ESCAPED_NUL);
+
+        n = is_nul ? strlen(ESCAPED_NUL) : piece_length(s, true);
+        buffer_append(mended, is_nul ? "\\\\x00" : s, is_nul ? strlen("\\\\x00") : n);
+    }
+}
+
+static Buffer mend(const char *s) {
+    Buffer mended = {};
+    size_t depth = 0;
+
+    for (size_t n; *s; s += n) {
+        n = piece_length(s, false);
+        if (strchr("{[", *s) && depth++ == ANSWER_DEPTH_MAX)
+            buffer_append(&mended, "null", strlen("null"));
+
+        if (depth <= ANSWER_DEPTH_MAX && *s == '"' && s[n + strspn(s + n, " \t\r\n")] == ':')
+            key_mend(&mended, s, s + n);
+        else if (depth <= ANSWER_DEPTH_MAX)
+            buffer_append(&mended, s, n);
+
+        if (strchr("}]", *s) && depth > 0)
+            depth--;
+    }
+    return mended;
+}
+
+int answer_parse(const char *text, size_t size, json_t **ret, Error *err) {
+    if (json_parse(text, size, ret, NULL) >= 0)
+        return 0;
+
+    _cleanup_free_ char *whole = xstrndup(strempty(text), size);
+    _cleanup_(buffer_done) Buffer mended = mend(whole);
+    if (strlen(whole) < size || json_parse(mended.data, mended.size, ret, NULL) < 0)
+        return error_set(err, -EBADMSG, "the answer is not valid JSON");
+    return 0;
+}

@@ -1,0 +1,11 @@
+/* Parses what the API server sends. It stores some JSON that our parser refuses, and one such object must not
+ * cost us the list or the watch that it is in. */
+#pragma once
+
+#include "common/util/json.h"
+
+#define ANSWER_DEPTH_MAX 100
+
+/* A NUL in a key becomes the text `\x00`. In a document too deep to parse, what lies below ANSWER_DEPTH_MAX
+ * becomes null. Fails with -EBADMSG, quoting nothing, since the text may be a Secret's. */
+int answer_parse(const char *text, size_t size, json_t **ret, Error *err);

@@ -1,0 +1,43 @@
+#include "common/kube/answer.h"
+#include "common/kube/splitter.h"
+#include "tests/unit/test.h"
+
+TEST(a_nul_in_a_key_becomes_text_and_nothing_else_changes) {
+    static const char text[] = "{\"a\\u0000\" : \"\\u0000\", \"\\\\u0000\\\"\":[\"{\", \":\"]}";
+    _cleanup_json_ json_t *json = NULL;
+    Error err;
+
+    assert_ok(answer_parse(text, strlen(text), &json, &err));
+
+    _cleanup_free_ char *found = json_canonical(json);
+    ck_assert_str_eq(found, "{\"\\\\u0000\\\"\":[\"{\",\":\"],\"a\\\\x00\":\"\\u0000\"}");
+}
+
+TEST(what_is_too_deep_to_parse_is_left_out_of_its_event) {
+    _cleanup_(splitter_done) Splitter splitter = { .size_max = SIZE_MAX };
+    _cleanup_free_ char *text = xstrdup("{\"deep\":");
+    _cleanup_json_ json_t *json = NULL;
+    Error err;
+
+    for (int i = 0; i < 2 * JSON_PARSER_MAX_DEPTH; i++)
+        string_append(&text, "%c", i < JSON_PARSER_MAX_DEPTH ? '[' : ']');
+    string_append(&text, ",\"name\":\"kept\"}");
+    const char *data = text;
+    size_t size = strlen(text), depth = 1;
+    assert_ok(splitter_next(&splitter, &data, &size, &json, &err));
+
+    for (const json_t *inner = json_at(json, "deep"); json_is_array(inner); inner = json_array_get(inner, 0))
+        depth++;
+    ck_assert_uint_eq(depth, ANSWER_DEPTH_MAX);
+    ck_assert_str_eq(json_string_at(json, "name"), "kept");
+}
+
+static const char *const broken_answers[] = { "", "{\"secret\\u0000\":", "\"secret\\", "]secret" };
+
+TEST_EACH(a_broken_answer_is_refused_and_not_quoted, broken_answers) {
+    json_t *json;
+    Error err;
+
+    ck_assert_int_eq(answer_parse(broken_answers[_i], strlen(broken_answers[_i]), &json, &err), -EBADMSG);
+    ck_assert_str_eq(err.message, "the answer is not valid JSON");
+}
