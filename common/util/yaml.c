@@ -83,7 +83,7 @@ static json_t *real_from_text(const char *s) {
     double value = strtod(s, &end);
     if (end == s || *end || !isfinite(value))
         return NULL;
-    if (value > -0x1p63 && value < 0x1p63 && value == (double) (json_int_t) value)
+    if (value >= -0x1p63 && value < 0x1p63 && value == (double) (json_int_t) value)
         return must(json_integer((json_int_t) value));
     return must(json_real(value));
 }

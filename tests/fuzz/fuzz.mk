@@ -12,6 +12,7 @@ FUZZED := $(call find,tests/fuzz common/api common/plan common/util,*.c) $(addsu
     $(addprefix agent/package/,check config file findings script) \
     $(addprefix agent/stage/,history mask transcript) \
     $(addprefix agent/cluster/,claims env node pod) \
+    $(addprefix coordinator/cli/,flags output pattern) \
     agent/apply/manifest agent/core/record agent/daemon/local-order)
 
 .PHONY: fuzz fuzz-smoke fuzz-tools

@@ -65,7 +65,8 @@ json_t *json_mutate(const json_t *json, unsigned seed) {
     SlotList slots = {};
 
     slots_collect(holder, &slots);
-    _cleanup_free_ Slot *items = must(slots.items);
+    assert(slots.n > 0);
+    _cleanup_free_ Slot *items = slots.items;
     const Slot *slot = &items[(size_t) rand_r(&seed) % slots.n];
     size_t choice = (size_t) rand_r(&seed) % 8, pick = (size_t) rand_r(&seed);
 

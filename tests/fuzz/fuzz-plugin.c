@@ -1,0 +1,61 @@
+/* What users type at the plugin, and what it prints for other programs to read. */
+
+#include "common/util/yaml.h"
+#include "coordinator/cli/flags.h"
+#include "coordinator/cli/output.h"
+#include "coordinator/cli/pattern.h"
+#include "tests/fuzz/fuzz.h"
+
+#define WORDS_MAX 8
+
+/* One word on each line. */
+FUZZ(flags) {
+    const Flag yes = { "yes", 'y', FLAG_BOOL }, tail = { "tail", 0, FLAG_INTEGER };
+    const Flag timeout = { "timeout", 't', FLAG_DURATION };
+    const Flag output = { "output", 'o', FLAG_STRING, .choices = CHOICES("json", "yaml") };
+    const Flag node = { "node", 'n', FLAG_STRING, .former_name = "host" };
+    _cleanup_(string_list_done) StringList words = fuzz_split(text, 1 + size % WORDS_MAX);
+    _cleanup_(command_line_done) CommandLine line = {};
+    _cleanup_(flag_set_done) FlagSet flags = {};
+    Error err;
+
+    flag_set_add(&flags, FLAGS(&yes, &tail, &timeout, &output, &node));
+    (void) LIST_ADD(&words);
+    if (command_line_parse(&flags, (const char *const *) words.items, &line, &err) < 0)
+        return;
+
+    assert(!line.unfinished && line.arguments.n < words.n);
+    assert(!flag_string(&line, &tail) || flag_integer(&line, &tail, 0) == flag_integer(&line, &tail, 1));
+    assert(!flag_string(&line, &timeout) || flag_duration(&line, &timeout, USEC_INFINITY) != USEC_INFINITY);
+}
+
+FUZZ(node_pattern) {
+    _cleanup_(string_list_done) StringList texts = fuzz_split(text, 2);
+    _cleanup_free_ char *name = texts.items[--texts.n];
+    _cleanup_(patterns_done) Patterns patterns = {};
+    Error err;
+
+    /* libc's compiler takes exponential time over nested repeats, and is not the subject here. */
+    size_t repeats = 0;
+    for (const char *c = text; *c; c++)
+        repeats += *c == '{' ? 4 : strchr("+*?", *c) != NULL;
+    if (repeats > 6 || patterns_parse(&texts, &patterns, &err) < 0)
+        return;
+
+    bool matches = patterns_match(&patterns, name);
+    assert(patterns.items[0].regex || matches == streq(texts.items[0], name));
+}
+
+FUZZ_JSON(output) {
+    _cleanup_json_ json_t *object = must(json_pack("{sO}", "items", json));
+    const Format formats[] = { FORMAT_JSON, FORMAT_YAML };
+
+    ARRAY_FOREACH(format, formats) {
+        _cleanup_free_ char *text = data_format(*format, object);
+        _cleanup_json_ json_t *read = NULL;
+
+        assert((*format == FORMAT_JSON ? json_parse : yaml_parse)(text, strlen(text), &read, NULL) >= 0);
+        assert(json_equal(object, *format == FORMAT_JSON ? read : json_array_get(read, 0)));
+        assert(!strpbrk(text, "\033\r"));
+    }
+}
