@@ -19,6 +19,10 @@ static void *list_add_item(const Codec *codec, AnyList *list) {
     return list_item(codec, list, list->n++);
 }
 
+static bool codec_holds_list(const Codec *codec) {
+    return codec->operations == &codec_list_operations || codec->operations == &codec_map_operations;
+}
+
 static int decode(const Codec *codec, const json_t *json, void *value, Error *err) {
     return codec->operations->decode(codec, json, value, err);
 }
@@ -73,9 +77,33 @@ void codec_copy(const Codec *codec, void *to, const void *from) {
     memcpy(to, copy, codec->size);
 }
 
-bool codec_equal(const Codec *codec, const void *a, const void *b) {
-    _cleanup_json_ json_t *first = codec_encode(codec, a), *second = codec_encode(codec, b);
+bool codec_identical(const Codec *codec, const void *a, const void *b) {
+    if (codec->fields) {
+        for (const Field *field = codec->fields; field->name; field++)
+            if (!codec_identical(field->codec, member(a, field), member(b, field)))
+                return false;
+        return true;
+    }
+    if (codec_holds_list(codec)) {
+        const AnyList *first = a, *second = b;
 
+        for (size_t i = 0; first->n == second->n && i < first->n; i++)
+            if (!codec_identical(codec->item, list_item(codec, first, i), list_item(codec, second, i)))
+                return false;
+        return first->n == second->n;
+    }
+    if (codec == &codec_string)
+        return streq(*(char *const *) a, *(char *const *) b);
+    if (codec->item && *(void *const *) a && *(void *const *) b)
+        return codec_identical(codec->item, *(void *const *) a, *(void *const *) b);
+    return memcmp(a, b, codec->size) == 0;
+}
+
+bool codec_equal(const Codec *codec, const void *a, const void *b) {
+    if (codec_identical(codec, a, b))
+        return true;
+
+    _cleanup_json_ json_t *first = codec_encode(codec, a), *second = codec_encode(codec, b);
     return json_equal(first, second);
 }
 
@@ -131,7 +159,7 @@ static bool is_initial(const Codec *codec, const void *value, const void *initia
                 return false;
         return true;
     }
-    if (codec->operations == &codec_list_operations || codec->operations == &codec_map_operations)
+    if (codec_holds_list(codec))
         return ((const AnyList *) value)->n == 0;
     return memcmp(value, initial, codec->size) == 0;
 }
@@ -192,7 +220,8 @@ static void list_own(const Codec *codec, void *value) {
     const AnyList borrowed = TAKE_STRUCT(*(AnyList *) value);
 
     for (size_t i = 0; i < borrowed.n; i++)
-        codec_copy(codec->item, list_add_item(codec, value), list_item(codec, &borrowed, i));
+        own(codec->item,
+            memcpy(list_add_item(codec, value), list_item(codec, &borrowed, i), codec->item->size));
 }
 
 static void list_done(const Codec *codec, void *value) {
@@ -261,8 +290,8 @@ static void optional_own(const Codec *codec, void *value) {
     if (!borrowed)
         return;
 
-    *pointer = xcalloc(1, codec->item->size);
-    codec_copy(codec->item, *pointer, borrowed);
+    *pointer = memcpy(xcalloc(1, codec->item->size), borrowed, codec->item->size);
+    own(codec->item, *pointer);
 }
 
 static void optional_done(const Codec *codec, void *value) {

@@ -115,7 +115,12 @@ void codec_done(const Codec *codec, void *value);
 
 /* Releases *to, which may be zeroed, and makes it a deep copy of *from. */
 void codec_copy(const Codec *codec, void *to, const void *from);
+
+/* Whether the two are spelled alike in JSON. */
 bool codec_equal(const Codec *codec, const void *a, const void *b);
+
+/* The quick case of that: the same in every member, and with their maps in the same order. */
+bool codec_identical(const Codec *codec, const void *a, const void *b);
 
 /* Declares `<name>_codec`, and `<name>_done()` for `_cleanup_()`. */
 #define DECLARE_CODEC(name, type)                             \

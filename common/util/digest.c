@@ -1,7 +1,6 @@
 #include <limits.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
-#include <stdio.h>
 
 #include "common/util/alloc.h"
 #include "common/util/digest.h"
@@ -9,17 +8,25 @@
 DEFINE_CLEANUP(EVP_ENCODE_CTX *, EVP_ENCODE_CTX_free)
 
 Digest digest_from_bytes(const unsigned char bytes[static 32]) {
-    Digest digest;
+    static const char hex[] = "0123456789abcdef";
+    Digest digest = {};
 
-    for (size_t i = 0; i < SHA256_DIGEST_LENGTH; i++)
-        (void) snprintf(digest.text + 2 * i, 3, "%02x", bytes[i]);
+    for (size_t i = 0; i < SHA256_DIGEST_LENGTH; i++) {
+        digest.text[2 * i] = hex[bytes[i] >> 4];
+        digest.text[2 * i + 1] = hex[bytes[i] & 0xf];
+    }
     return digest;
 }
 
 Digest digest_of(const void *data, size_t size) {
     unsigned char bytes[SHA256_DIGEST_LENGTH];
 
-    return digest_from_bytes(must(SHA256(data, size, bytes)));
+    /* For short input, looking the algorithm up takes longer than running it. */
+    static EVP_MD *sha256;
+    if (!sha256)
+        sha256 = must(EVP_MD_fetch(NULL, "SHA256", NULL));
+
+    return digest_from_bytes(must(EVP_Digest(data, size, bytes, NULL, sha256, NULL) ? bytes : NULL));
 }
 
 Digest digest_of_string(const char *s) {
