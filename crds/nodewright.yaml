@@ -701,7 +701,7 @@ spec:
                     type: integer
                     format: int64
                   admissions:
-                    description: The nodes that have a place and whose grants are not written yet, by name.
+                    description: The nodes that have a place; if over 256, those still without a grant.
                     type: object
                     additionalProperties:
                       type: object
@@ -710,7 +710,7 @@ spec:
                           description: The NodeAssignment that the admission was decided on.
                           type: string
                         serial:
-                          description: Its serial at that time. The admission lapses when that rises.
+                          description: Its serial at that time. The admission is used up when that rises.
                           type: integer
                           format: int64
                         compartment:

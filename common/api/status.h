@@ -61,8 +61,8 @@ typedef struct CompartmentStatus {
 
 DECLARE_CODEC(compartment_status, CompartmentStatus)
 
-/* A node that has been given a place and not yet its grant. It lapses once the assignment's serial moves, so
- * it yields one grant at most, whoever writes that and however late. */
+/* A node that has been given a place. It is used up once the assignment's serial moves, so it yields one
+ * grant at most, whoever writes that and however late. */
 typedef struct Admission {
     char *node;
     char *assignment_uid;

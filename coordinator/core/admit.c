@@ -145,21 +145,24 @@ static int candidate_compare_name(const void *a, const void *b) {
     return strcmp(slot_node_name(*(Slot *const *) a), slot_node_name(*(Slot *const *) b));
 }
 
+static Admission slot_admission(const Slot *slot, int64_t serial, unsigned order) {
+    return (Admission){
+        .node = xstrdup(slot_node_name(slot)),
+        .assignment_uid = xstrdup(slot->host->contact->assignment.uid),
+        .serial = serial,
+        .compartment = xstrdup(slot->payer->status->name),
+        .order = order,
+    };
+}
+
 static void slot_admit(Rollout *rollout, Slot *slot) {
-    const Assignment *assignment = &slot->host->contact->assignment;
-    Lane *lane = slot->lane;
+    Lane *lane = slot->payer = slot->lane;
 
     lane_open(rollout, lane);
-    *LIST_ADD(&rollout->next.rollout.admissions) = (Admission){
-        .node = xstrdup(slot_node_name(slot)),
-        .assignment_uid = xstrdup(assignment->uid),
-        .serial = assignment->spec.serial,
-        .compartment = xstrdup(lane->status->name),
-        .order = rollout->next_order++,
-    };
+    *LIST_ADD(&rollout->next.rollout.admissions) =
+        slot_admission(slot, slot->host->contact->assignment.spec.serial, rollout->next_order++);
 
     slot->standing = STANDING_ADMITTED;
-    slot->payer = lane;
     slot->charged = slot->host->reserved = true;
     lane->status->batch.size++;
     lane->charged++;
@@ -211,6 +214,34 @@ static void lane_advance(Pass *pass, Rollout *rollout, Lane *lane) {
         lane_admit(pass, rollout, lane);
 }
 
+static bool slot_is_holder(const Slot *slot) {
+    return slot->standing != STANDING_NONE && slot->standing != STANDING_ADMITTED &&
+           slot->standing != STANDING_DONE;
+}
+
+/* Unless they are too many, nodes stay listed for as long as they hold their places. Then each counts for a
+ * leader that has yet to see its grant, to whom it reads as admitted, and it counts while an assignment that
+ * was deleted is made anew. */
+void rollout_list_holders(Rollout *rollout) {
+    __auto_type admissions = &rollout->next.rollout.admissions;
+    size_t total = admissions->n;
+
+    LIST_FOREACH(slot, rollout->slots)
+        total += slot_is_holder(slot);
+
+    LIST_FOREACH(slot, rollout->slots) {
+        if (!slot_is_holder(slot) || total > ADMISSIONS_MAX)
+            continue;
+
+        if (slot->listing && !(slot->bereft && slot->place))
+            codec_copy(&admission_codec, LIST_ADD(admissions), slot->listing);
+        else if (slot->place)
+            *LIST_ADD(admissions) =
+                slot_admission(slot, slot->host->contact->assignment.spec.serial - 1, slot->place->order);
+    }
+    LIST_SORT(admissions, string_compare_first);
+}
+
 void rollout_advance(Pass *pass, Rollout *rollout) {
     bool frozen = rollout->policy_missing || rollout->resource->fault == SPEC_UNREADABLE;
 
@@ -229,5 +260,4 @@ void rollout_advance(Pass *pass, Rollout *rollout) {
         }
         batch_state_mark(&lane->status->state);
     }
-    LIST_SORT(&rollout->next.rollout.admissions, string_compare_first);
 }

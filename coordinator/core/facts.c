@@ -143,20 +143,23 @@ static int contact_decode(const json_t *object, Contact *contact, Error *err) {
     return 0;
 }
 
+usec_t facts_heard_at(const FleetFacts *facts, const Assignment *assignment, usec_t now) {
+    const Contact *old = SORTED_FIND(facts->contacts, assignment->name);
+    bool same = old && old->assignment.spec.serial == assignment->spec.serial &&
+                codec_identical(&report_codec, &old->assignment.status, &assignment->status);
+
+    return same ? old->heard : now;
+}
+
 int facts_put_assignment(FleetFacts *facts, const json_t *object, usec_t now, Error *err) {
-    Contact contact = { .heard = now };
-    const Assignment *new = &contact.assignment;
+    Contact contact = {};
 
     int r = contact_decode(object, &contact, err);
     if (r < 0)
         return r;
 
-    const Contact *old = SORTED_FIND(facts->contacts, new->name);
-    if (old && old->assignment.spec.serial ==
-                   new->spec.serial &&codec_equal(&report_codec, &old->assignment.status, &new->status))
-        contact.heard = old->heard;
-
-    PUT(&facts->contacts, new->name, contact, contact_done);
+    contact.heard = facts_heard_at(facts, &contact.assignment, now);
+    PUT(&facts->contacts, contact.assignment.name, contact, contact_done);
     return 0;
 }
 

@@ -75,6 +75,9 @@ int facts_put_assignment(FleetFacts *facts, const json_t *object, usec_t now, Er
 int facts_put_revision(FleetFacts *facts, const json_t *object, Error *err);
 int facts_put_config_map(FleetFacts *facts, const json_t *object, Error *err);
 
+/* Contact.heard for a version of an assignment that arrives now. */
+usec_t facts_heard_at(const FleetFacts *facts, const Assignment *assignment, usec_t now);
+
 void facts_drop_resource(FleetFacts *facts, Kind kind, const char *name);
 void facts_drop_policy(FleetFacts *facts, Kind kind, const char *name);
 void facts_drop_node(FleetFacts *facts, const char *name);

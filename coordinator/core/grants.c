@@ -227,7 +227,7 @@ static void slot_record_place(const Rollout *rollout, Slot *slot) {
 static void slot_retire_place(const Rollout *rollout, Slot *slot) {
     const Batch *batch = &slot->payer->status->batch;
 
-    if (!lane_is_stored(slot->payer))
+    if (!slot->place || !lane_is_stored(slot->payer))
         return;
 
     if (slot->place->batch < batch->id || (slot->place->batch == batch->id && !batch->open))

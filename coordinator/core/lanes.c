@@ -32,18 +32,18 @@ static const Compartment *compartment_find(const Policy *policy, const char *nam
     return &policy->fallback;
 }
 
-/* A NodeWright that the previous operator mirrored has been running under its own UID already. */
-static const Resource *replaced_skyhook(const Pass *pass, const Resource *resource) {
-    if (resource->kind != KIND_NODEWRIGHT ||
+/* Whose status holds the rollout's past: that of the Skyhook which a NodeWright replaces, until it has its
+ * own. One that the previous operator mirrored has been running under its own UID already. */
+const Resource *resource_origin(const FleetFacts *facts, const Resource *resource) {
+    if (resource->kind != KIND_NODEWRIGHT || resource->status.rollout.first_seen ||
         key_lookup(&resource->metadata.annotations, KIND_NODEWRIGHT, "mirrored-from", NULL))
-        return NULL;
-    return SORTED_FIND(pass->facts->resources[KIND_SKYHOOK], resource->metadata.name);
+        return resource;
+    return SORTED_FIND(facts->resources[KIND_SKYHOOK], resource->metadata.name) ?: resource;
 }
 
 static void lanes_make(const Pass *pass, Rollout *rollout) {
     const Policy *policy = rollout->policy_missing ? NULL : rollout->policy;
     const Resource *resource = rollout->resource;
-    const Resource *skyhook = resource->status.rollout.first_seen ? NULL : replaced_skyhook(pass, resource);
 
     compartment_add(rollout, COMPARTMENT_DEFAULT);
     if (policy)
@@ -52,7 +52,7 @@ static void lanes_make(const Pass *pass, Rollout *rollout) {
 
     /* A stop must outlast the absence of its policy, also on its way from a Skyhook. */
     if (rollout->policy_missing || resource->fault == SPEC_UNREADABLE)
-        LIST_FOREACH(stored, (skyhook ? skyhook : resource)->status.compartments)
+        LIST_FOREACH(stored, resource_origin(pass->facts, resource)->status.compartments)
             compartment_add(rollout, stored->name);
 
     LIST_FOREACH(status, rollout->next.compartments) {
@@ -97,6 +97,7 @@ static Lane *payer_choose(const Rollout *rollout, const Slot *slot) {
     const char *name = slot->admission                             ? slot->admission->compartment
                        : slot->place                               ? slot->place->compartment
                        : slot->report && slot->report->holds_place ? slot->report->compartment
+                       : slot->bereft                              ? slot->listing->compartment
                                                                    : NULL;
     Lane *lane = name ? lane_find(rollout, name) : NULL;
 
@@ -176,11 +177,11 @@ void rollout_take_on(const Pass *pass, Rollout *rollout) {
     if (state->first_seen)
         return;
 
-    const Resource *skyhook = replaced_skyhook(pass, resource), *origin = skyhook ? skyhook : resource;
+    const Resource *origin = resource_origin(pass->facts, resource);
     const RolloutState *former = &origin->status.rollout;
 
     state->first_seen = pass->now.wall - pass->now.wall % USEC_PER_SEC;
-    state->package_uid = skyhook ? xstrdup(skyhook->metadata.uid) : NULL;
+    state->package_uid = origin != resource ? xstrdup(origin->metadata.uid) : NULL;
     state->last_batch_id = former->last_batch_id;
     state->inherited_generation =
         former->first_seen ? former->inherited_generation : origin->metadata.generation;

@@ -10,7 +10,7 @@
 #include "coordinator/core/batch.h"
 #include "coordinator/core/decide.h"
 
-/* The most names that wait in a status for their grants. A larger batch is admitted in parts. */
+/* The most admissions in a status. A larger batch is admitted in parts. */
 #define ADMISSIONS_MAX 256
 
 typedef struct Host {
@@ -98,7 +98,9 @@ typedef struct Slot {
     Lane *payer; /* That the place is charged to. */
     const Place *place;
     const ResourceReport *report;
-    const Admission *admission; /* A stored one that has not lapsed. */
+    const Admission *listing;   /* What the status has for the node. */
+    const Admission *admission; /* The same, if it has yet to yield its grant. */
+    bool bereft;                /* The assignment that was listed is gone, and with it the place. */
     const Grant *grant;         /* One for this resource that is offered or unfinished. */
     Edit edit;
     const EntryList *entries; /* The best knowledge there is. */
@@ -199,6 +201,7 @@ void pass_survey(Pass *pass);
 void pass_done(Pass *pass);
 
 /* lanes.c: compartments, and the resets of their batch state. */
+const Resource *resource_origin(const FleetFacts *facts, const Resource *resource);
 void rollout_divide(const Pass *pass, Rollout *rollout);
 void rollout_take_on(const Pass *pass, Rollout *rollout);
 void rollout_apply_resets(const Pass *pass, Rollout *rollout);
@@ -223,6 +226,7 @@ char *slot_describe_failure(const Slot *slot);
 
 /* admit.c: scores batches and forms new ones. */
 void rollout_advance(Pass *pass, Rollout *rollout);
+void rollout_list_holders(Rollout *rollout); /* Completes the admissions, for the status. */
 bool rollout_may_start(const Pass *pass, const Rollout *rollout);
 
 /* grants.c: the assignments. */

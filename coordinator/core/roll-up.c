@@ -256,6 +256,7 @@ void rollout_write_status(Pass *pass, Rollout *rollout) {
 
     rollout->next.status = xstrdup(status_to_string(rollout->status));
     rollout->next.observed_generation = rollout->resource->metadata.generation;
+    rollout_list_holders(rollout);
     counts_fill(rollout);
     packages_fill(rollout);
     members_fill(pass, rollout);

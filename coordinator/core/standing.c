@@ -216,7 +216,7 @@ static Standing slot_standing(Pass *pass, const Rollout *rollout, const Slot *sl
 
     if (slot->admission)
         return STANDING_ADMITTED;
-    if (!slot->grant && !slot->place && !slot_holds_place(slot) && !inherited_failure(slot))
+    if (!slot->grant && !slot->place && !slot->bereft && !slot_holds_place(slot) && !inherited_failure(slot))
         return STANDING_NONE;
 
     if (!slot->host->report) {

@@ -21,13 +21,17 @@ static void host_survey(const FleetFacts *facts, const Node *node, Host *host) {
     host->idle = grant_has_ended(&contact->assignment);
 }
 
-static const Admission *admission_find(const Rollout *rollout, const Host *host) {
-    const Admission *admission =
-        SORTED_FIND(rollout->resource->status.rollout.admissions, host->node->metadata.name);
+static void slot_find_admission(const FleetFacts *facts, const Rollout *rollout, Slot *slot) {
+    const Resource *origin = resource_origin(facts, rollout->resource);
+    const Contact *contact = slot->host->contact;
 
-    if (!admission || !host->contact || !streq(admission->assignment_uid, host->contact->assignment.uid))
-        return NULL;
-    return host->contact->assignment.spec.serial <= admission->serial ? admission : NULL;
+    slot->listing = SORTED_FIND(origin->status.rollout.admissions, slot_node_name(slot));
+    if (!slot->listing)
+        return;
+
+    slot->bereft = !contact || !streq(slot->listing->assignment_uid, contact->assignment.uid);
+    if (!slot->bereft && contact->assignment.spec.serial <= slot->listing->serial)
+        slot->admission = slot->listing;
 }
 
 /* Progress and places go by the resource's name, so a successor of that name takes them over. */
@@ -49,7 +53,6 @@ static void slot_find_parts(const Rollout *rollout, Slot *slot) {
         slot->grant = spec->grant;
     if (host->report)
         slot->report = report_find(host->report, rollout->name);
-    slot->admission = admission_find(rollout, host);
 }
 
 static bool request_is_pending(const Host *host, const char *resource) {
@@ -85,6 +88,7 @@ static void slot_survey(const FleetFacts *facts, const Rollout *rollout, Slot *s
     slot->selected = resource->fault != SPEC_UNREADABLE &&
                      selector_matches(&resource->spec.nodes, &host->node->metadata.labels);
     slot_find_parts(rollout, slot);
+    slot_find_admission(facts, rollout, slot);
     if (slot->admission)
         host->reserved = true;
 

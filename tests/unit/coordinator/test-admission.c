@@ -72,6 +72,18 @@ TEST_LOOP(the_budget_holds_through_stale_caches_and_lost_writes, 12) {
     ck_assert_uint_eq(world.most_down, 2);
 }
 
+/* Makes the writes of one decision, on the facts as they are. */
+static void decide_once(void) {
+    _cleanup_(agenda_done) Agenda agenda = fleet_decide(&world.facts, world.now);
+
+    LIST_FOREACH(write, agenda.writes)
+        world_apply(write);
+}
+
+static void make_youngest(const char *node) {
+    world_patch(SHELF_NODES, node, "{'metadata':{'creationTimestamp':'2030-01-01T00:00:00Z'}}");
+}
+
 static bool is_admitted(const char *node) {
     return json_object_get(json_at(world_get(SHELF_NODEWRIGHTS, "r"), "status.rollout.admissions"), node);
 }
@@ -82,10 +94,7 @@ static void run_until_admitted(const char *node) {
         world_run_agents();
         for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
             world_refresh(shelf);
-
-        _cleanup_(agenda_done) Agenda agenda = fleet_decide(&world.facts, world.now);
-        LIST_FOREACH(write, agenda.writes)
-            world_apply(write);
+        decide_once();
     }
     ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, node, "spec.grant"), "");
 }
@@ -94,7 +103,7 @@ TEST(a_new_leader_honours_an_admission_whose_grant_was_never_written) {
     start(2, ONE_AT_A_TIME);
     run_until_admitted("n000");
 
-    world_patch(SHELF_NODES, "n000", "{'metadata':{'creationTimestamp':'2030-01-01T00:00:00Z'}}");
+    make_youngest("n000");
     world_settle();
     ck_assert_str_eq(world_working_text(), "n000");
 }
@@ -123,6 +132,62 @@ TEST(an_admission_that_is_cancelled_cannot_be_used_by_a_late_write) {
     ck_assert_str_eq(world_working_text(), "n001");
     json_decref(stale);
     free(version);
+}
+
+TEST(a_leader_that_has_yet_to_see_another_leaders_grant_admits_no_one_beside_it) {
+    start(2, ONE_AT_A_TIME);
+    run_until_admitted("n000");
+    _cleanup_json_ json_t *stale = json_deep_copy(world_get(SHELF_ASSIGNMENTS, "n000"));
+
+    make_youngest("n000");
+    world_settle();
+    world_annotate("n000", PREFIX "cordon_r", NULL);
+    world_refresh(SHELF_NODES);
+    ck_assert_int_eq(facts_put_assignment(&world.facts, stale, world.now.monotonic, NULL), 0);
+    decide_once();
+
+    ck_assert(!is_admitted("n001"));
+}
+
+TEST(a_node_keeps_its_place_while_its_deleted_assignment_is_made_anew) {
+    start(2, ONE_AT_A_TIME);
+    world_settle();
+    world_annotate("n000", PREFIX "cordon_r", NULL);
+    string_list_add(&world.absent_agents, "n000");
+    world_delete(SHELF_ASSIGNMENTS, "n000");
+    world_wait(USEC_PER_HOUR);
+    ck_assert_str_eq(world_working_text(), "");
+
+    /* Its agent turns out to have nothing under way. */
+    string_list_done(&world.absent_agents);
+    world_settle();
+    ck_assert_str_eq(world_finish(), "1 1");
+    ck_assert(!is_admitted("n000") && !is_admitted("n001"));
+}
+
+TEST(a_nodewright_takes_over_the_admissions_of_the_skyhook_that_it_replaces) {
+    world_start(2);
+    world_add_resource(KIND_SKYHOOK, "r", ONE_AT_A_TIME);
+    while (!json_at(world_get(SHELF_SKYHOOKS, "r"), "status.rollout.admissions.n000")) {
+        world_run_agents();
+        for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
+            world_refresh(shelf);
+        decide_once();
+    }
+    world_refresh(SHELF_SKYHOOKS);
+    decide_once();
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.grant.mode"), "Run");
+
+    /* The watch on the assignments has yet to bring that grant. */
+    make_youngest("n000");
+    world_add_resource(KIND_NODEWRIGHT, "r", ONE_AT_A_TIME);
+    for (unsigned i = 0; i < 4; i++) {
+        for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
+            if (shelf != SHELF_ASSIGNMENTS)
+                world_refresh(shelf);
+        decide_once();
+    }
+    ck_assert(!is_admitted("n001"));
 }
 
 TEST(a_place_is_charged_until_the_node_is_ready_in_its_new_boot) {
