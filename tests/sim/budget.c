@@ -1,0 +1,204 @@
+/* The promises about the fleet: the budget holds, and a stop admits nobody.
+ *
+ * A node is down for a resource while it has that resource's cordon, runs one of its stages, or is not Ready
+ * after its reboot. Budgets change, and news of that takes time, so each grant is held to the budget that its
+ * coordinator could see. Of the nodes that are down together, the one that was let in last must have fitted.
+ */
+#include "tests/sim/world.h"
+
+unsigned compartment_index(const char *name) {
+    return streq(name, ZONE);
+}
+
+Licence licence_from(const FleetFacts *facts, const Resource *resource, unsigned compartment) {
+    const Policy *policy = SORTED_FIND(facts->policies[resource->kind], strempty(resource->spec.policy));
+    bool zoned = policy && policy->compartments.n > 0;
+    const Budget *budget = !policy                ? &resource->spec.budget
+                           : zoned && compartment ? &policy->compartments.items->budget
+                                                  : &policy->fallback.budget;
+    int nodes = 0;
+
+    LIST_FOREACH(node, facts->nodes)
+        nodes += string_map_get(&node->metadata.labels, resource->metadata.name) &&
+                 compartment == (zoned && string_map_get(&node->metadata.labels, ZONE));
+
+    int ceiling = budget->count >= 0 ? budget->count : nodes * budget->percent / 100;
+    return (Licence){ .compartment = compartment, .ceiling = (unsigned) MAX(ceiling, 1) };
+}
+
+static Licence licence_issue(const Licence *licences, const char *compartment) {
+    Licence licence = licences[compartment_index(compartment)];
+
+    licence.number = ++world.licences;
+    return licence;
+}
+
+static bool compartment_is_stopped(const Object *object, unsigned compartment) {
+    if (object && !object->gone)
+        LIST_FOREACH(lane, object->resource.status.compartments)
+            if (compartment_index(lane->name) == compartment && lane->state.should_stop)
+                return true;
+    return false;
+}
+
+void budget_on_admissions(const Resource *resource, const ResourceStatus *next, const Licence *licences) {
+    LIST_FOREACH(admission, next->rollout.admissions) {
+        const Admission *known = SORTED_FIND(resource->status.rollout.admissions, admission->node);
+        const CompartmentStatus *lane = SORTED_FIND(next->compartments, admission->compartment);
+        Burden *burden =
+            &world.machines[index_of(admission->node)].burdens[index_of(resource->metadata.name)];
+        const Object *assignment = store_get(SHELF_ASSIGNMENTS, admission->node);
+
+        /* Only one that is new and can yield a grant lets a node in. */
+        if ((known && codec_equal(&admission_codec, known, admission)) || !assignment ||
+            !streq(assignment->assignment.uid, admission->assignment_uid) ||
+            assignment->assignment.spec.serial != admission->serial)
+            continue;
+        if (lane->state.should_stop)
+            violation("a stop admits nobody", "%s is admitted to %s", admission->node,
+                      resource->metadata.name);
+        burden->admitted = licence_issue(licences, admission->compartment);
+        burden->admitted_serial = admission->serial;
+    }
+}
+
+Licence budget_on_grant(const Assignment *assignment, const Grant *grant, const Licence *licences) {
+    Burden *burden = &world.machines[index_of(assignment->name)].burdens[index_of(grant->resource)];
+    Licence admitted = TAKE_STRUCT(burden->admitted);
+
+    if (admitted.number > 0 && burden->admitted_serial == assignment->spec.serial)
+        return admitted;
+    return licence_issue(licences, grant->compartment);
+}
+
+static bool node_is_ignored(const Node *node) {
+    return string_map_get(&node->metadata.labels, API_GROUP "/ignore");
+}
+
+static bool machine_is_down(Machine *machine, const Node *node, unsigned resource) {
+    Burden *burden = &machine->burdens[resource];
+
+    if (machine->power == POWER_ON && node->ready && streq(node->boot_id, machine->boot_id))
+        burden->rebooting = false;
+
+    LIST_FOREACH(unit, machine->units)
+        if ((*unit)->shown.running && (*unit)->resource == resource &&
+            streq((*unit)->node_uid, node->metadata.uid))
+            return true;
+    return burden->rebooting || (node->unschedulable && node_has_hold(node, resource_names[resource]));
+}
+
+static bool spec_has_place(const AssignmentSpec *spec, const char *resource) {
+    LIST_FOREACH(place, spec->places)
+        if (streq(place->resource, resource) && !place->settled)
+            return true;
+    return false;
+}
+
+static bool machine_is_let_in(Machine *machine, const Resource *resource) {
+    const Object *node = machine_node(machine), *assignment = store_get(SHELF_ASSIGNMENTS, machine->name);
+    const Progress *progress = record_find(&machine->record, resource->metadata.name);
+
+    return (assignment && spec_has_place(&assignment->assignment.spec, resource->metadata.name)) ||
+           machine->burdens[index_of(resource->metadata.name)].admitted.number > 0 ||
+           (progress && progress->holds_place) ||
+           (node && node_has_hold(&node->node, resource->metadata.name));
+}
+
+static bool place_is_known(const Machine *machine, const char *resource) {
+    const Object *object = store_get(SHELF_ASSIGNMENTS, machine->name);
+
+    ARRAY_FOREACH(coordinator, world.coordinators) {
+        const Contact *seen = SORTED_FIND(coordinator->facts.contacts, machine->name);
+
+        if (coordinator->watches[SHELF_ASSIGNMENTS].synced &&
+            !(seen && spec_has_place(&seen->assignment.spec, resource)))
+            return false;
+    }
+    return object && spec_has_place(&object->assignment.spec, resource);
+}
+
+/* Not promised: a status that is wiped, or deleted with its resource, is the only word of the nodes whose
+ * grants have yet to be written, or to come back through the watch. */
+static void budget_forget(const char *resource) {
+    FOR_MACHINES(machine) {
+        Burden *burden = &machine->burdens[index_of(resource)];
+
+        if (burden->admitted.number > 0 || !place_is_known(machine, resource))
+            burden->forgotten = world.licences;
+    }
+}
+
+void budget_on_stored(const Object *former, const Object *object) {
+    /* Deleting a Node frees its place. */
+    if (object->shelf == SHELF_NODES && object->gone)
+        memset(world.machines[index_of(object->name)].burdens, 0, sizeof(world.machines->burdens));
+    if (object->shelf >= SHELF_POLICIES)
+        return;
+
+    if (former && former->resource.status.rollout.first_seen && !object->resource.status.rollout.first_seen)
+        budget_forget(object->name);
+
+    for (unsigned i = 0; i < COMPARTMENTS_MAX; i++) {
+        unsigned *let_in = &world.let_in[index_of(object->name)][i];
+
+        if (!compartment_is_stopped(object, i) || compartment_is_stopped(former, i))
+            continue;
+
+        reached("a compartment stops");
+        *let_in = 0;
+        FOR_MACHINES(machine)
+        *let_in |= (unsigned) machine_is_let_in(machine, &object->resource) << index_of(machine->name);
+    }
+}
+
+static void newcomer_check(const Machine *newcomer, unsigned resource) {
+    Licence last = newcomer->burdens[resource].down;
+    _cleanup_free_ char *names = NULL;
+    unsigned down = 0;
+
+    if (last.number <= newcomer->burdens[resource].forgotten)
+        return;
+
+    if (compartment_is_stopped(resource_in_force(resource), last.compartment) &&
+        !(world.let_in[resource][last.compartment] >> index_of(newcomer->name) & 1))
+        violation("a stop admits nobody", "%s goes down for %s", newcomer->name, resource_names[resource]);
+
+    FOR_MACHINES(machine) {
+        const Burden *burden = &machine->burdens[resource];
+
+        if (burden->down.number <= burden->forgotten || burden->written_off ||
+            burden->down.compartment != last.compartment)
+            continue;
+        down++;
+        string_append(&names, " %s", machine->name);
+        if (burden->down.number > last.number)
+            last = burden->down;
+    }
+
+    if (down > last.ceiling)
+        violation("the budget holds", "%s may have %u down, and has%s", resource_names[resource],
+                  last.ceiling, names);
+    else if (down == last.ceiling && down > 1)
+        reached("several nodes are down, and fill the budget");
+}
+
+void budget_check(void) {
+    FOR_MACHINES(machine) {
+        const Object *node = machine_node(machine);
+
+        for (unsigned r = 0; node && r < world.n_resources; r++) {
+            Burden *burden = &machine->burdens[r];
+            bool down = machine_is_down(machine, &node->node, r);
+
+            /* Ignoring a node may free its place, and then it is no longer the budget's until it is back. */
+            burden->written_off = node_is_ignored(&node->node) || (burden->written_off && down);
+            if (!down)
+                burden->down = (Licence){};
+            else if (burden->down.number == 0 && burden->granted.number > 0) {
+                burden->down = burden->granted;
+                newcomer_check(machine, r);
+            }
+        }
+    }
+}

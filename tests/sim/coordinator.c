@@ -1,0 +1,175 @@
+/* The coordinator's caches, passes and outbox, after coordinator/edge. There is no Lease: faults.c makes and
+ * unmakes leaders, also two at once. */
+#include "tests/sim/world.h"
+
+#define ROUTINE_INTERVAL USEC_PER_SEC
+#define ECHO_TIMEOUT SECONDS(5)
+#define RETRY_FIRST (250 * USEC_PER_MSEC)
+#define RETRY_MOST SECONDS(30)
+
+#define CACHE_PUT(list, object, value)                            \
+    do {                                                          \
+        __auto_type _item = SORTED_FIND(*(list), (object)->name); \
+        if (!_item)                                               \
+            _item = SORTED_INSERT(list, (object)->name);          \
+        *_item = (value);                                         \
+        if ((object)->gone)                                       \
+            LIST_REMOVE(list, _item);                             \
+    } while (false)
+
+static void coordinator_pass(void *userdata);
+
+static void coordinator_on_change(void *userdata) {
+    Coordinator *coordinator = userdata;
+
+    alarm_set(&coordinator->pass, time_until(coordinator->rest_until), coordinator_pass, coordinator);
+}
+
+static Contact contact_from(const FleetFacts *facts, const Assignment *assignment) {
+    return (Contact){ *assignment, .heard = facts_heard_at(facts, assignment, now()) };
+}
+
+static void cache_on_object(const Object *object, void *userdata) {
+    FleetFacts *facts = &((Coordinator *) userdata)->facts;
+
+    if (object->shelf < SHELF_POLICIES)
+        CACHE_PUT(&facts->resources[object->shelf], object, object->resource);
+    else if (object->shelf == SHELF_POLICIES)
+        ARRAY_FOREACH(policies, facts->policies)
+            CACHE_PUT(policies, object, object->policy);
+    else if (object->shelf == SHELF_NODES)
+        CACHE_PUT(&facts->nodes, object, object->node);
+    else if (object->shelf == SHELF_REVISIONS)
+        CACHE_PUT(&facts->revisions, object, object->revision);
+    else {
+        const Contact contact = contact_from(facts, &object->assignment);
+
+        CACHE_PUT(&facts->contacts, object, contact);
+    }
+}
+
+static void parcel_on_reply(Call *call) {
+    Parcel *parcel = call->userdata;
+
+    parcel->call = NULL;
+    parcel->failures = call->result == -EIO ? parcel->failures + 1 : 0;
+    parcel->not_before =
+        now() + (parcel->failures ? backoff_delay(RETRY_FIRST, RETRY_MOST, parcel->failures) : ECHO_TIMEOUT);
+    coordinator_on_change(parcel->coordinator);
+}
+
+static Parcel *parcel_ensure(Coordinator *coordinator, const Write *write) {
+    LIST_FOREACH(item, coordinator->parcels)
+        if ((*item)->type == write->type && (*item)->shelf == write_shelf(write) &&
+            streq((*item)->name, write->name))
+            return *item;
+
+    Parcel *parcel = *LIST_ADD(&coordinator->parcels) = keep(sizeof(Parcel), NULL);
+    *parcel = (Parcel){ coordinator, write->type, write_shelf(write), write->name };
+    return parcel;
+}
+
+static usec_t parcel_ready_at(const Parcel *parcel, const Write *write) {
+    usec_t at = parcel->failures > 0 || streq(parcel->version, write->version) ? parcel->not_before : 0;
+
+    if (parcel->call)
+        return USEC_INFINITY;
+    return write->routine ? MAX(at, parcel->sent_at + ROUTINE_INTERVAL) : at;
+}
+
+/* Returns when a write that is held back may go. */
+static usec_t outbox_send(Coordinator *coordinator, Agenda *agenda) {
+    usec_t wake = USEC_INFINITY;
+
+    LIST_FOREACH(write, agenda->writes) {
+        Parcel *parcel = parcel_ensure(coordinator, write);
+        usec_t at = parcel_ready_at(parcel, write);
+
+        if (at > now()) {
+            wake = MIN(wake, at);
+            continue;
+        }
+
+        Call call = write_to_store_call(write, &coordinator->facts);
+        call.client = &coordinator->client;
+        call.on_reply = parcel_on_reply;
+        call.userdata = parcel;
+        parcel->version = write->version;
+        parcel->sent_at = now();
+        parcel->call = call_start(&call);
+    }
+    return wake;
+}
+
+static void coordinator_pass(void *userdata) {
+    Coordinator *coordinator = userdata;
+
+    ARRAY_FOREACH(watch, coordinator->watches)
+        if (!watch->synced)
+            return;
+
+    if (!client_is_connected(&coordinator->client)) {
+        coordinator->following = false;
+        alarm_set(&coordinator->pass, SECONDS(2), coordinator_pass, coordinator);
+        return;
+    }
+    if (!TAKE_AND_SET(coordinator->following, true))
+        coordinator->facts.listening_since = now();
+
+    _cleanup_(agenda_done) Agenda agenda =
+        fleet_decide(&coordinator->facts, (Moment){ now(), EPOCH + now() + coordinator->wall_offset });
+    usec_t retry = outbox_send(coordinator, &agenda);
+
+    coordinator->rest_until = now() + draw_time(world.rest_most / 4, world.rest_most);
+    alarm_set(&coordinator->pass, time_until(MAX(MIN(agenda.wake, retry), coordinator->rest_until)),
+              coordinator_pass, coordinator);
+}
+
+void coordinator_lead(void *userdata) {
+    static const char *const names[COORDINATORS_MAX] = { "coordinator", "rival" };
+    Coordinator *coordinator = userdata;
+    const char *name = names[coordinator - world.coordinators];
+
+    trace(name, "leads");
+    coordinator->leading = true;
+    coordinator->following = false;
+    coordinator->client = (Client){ name, coordinator->client.cut_off_until, coordinator_crash, coordinator };
+
+    /* No package reads a Secret, so the Role is as it should be. */
+    coordinator->facts = (FleetFacts){ &world.settings, .role.resource_version = (char *) "1" };
+    for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++) {
+        coordinator->watches[shelf] =
+            (Watch){ &coordinator->client, shelf, NULL, cache_on_object, coordinator_on_change, coordinator };
+        watch_open(&coordinator->watches[shelf]);
+    }
+}
+
+void coordinator_stop(void *userdata) {
+    Coordinator *coordinator = userdata;
+    FleetFacts facts = TAKE_STRUCT(coordinator->facts);
+
+    if (TAKE_AND_SET(coordinator->leading, false))
+        trace(coordinator->client.name, "stops");
+    alarm_cancel(&coordinator->pass);
+    ARRAY_FOREACH(watch, coordinator->watches)
+        watch_close(watch);
+    LIST_FOREACH(parcel, coordinator->parcels)
+        call_abandon(&(*parcel)->call);
+    free(TAKE_STRUCT(coordinator->parcels).items);
+
+    for (Kind kind = 0; kind < _KIND_MAX; kind++) {
+        free(facts.resources[kind].items);
+        free(facts.policies[kind].items);
+    }
+    free(facts.nodes.items);
+    free(facts.contacts.items);
+    free(facts.revisions.items);
+}
+
+void coordinator_crash(void *userdata) {
+    Coordinator *coordinator = userdata;
+
+    coordinator_stop(coordinator);
+    alarm_set(&coordinator->term, coordinator == world.coordinators ? draw_time(100, 60000) : USEC_INFINITY,
+              coordinator_lead, coordinator);
+}

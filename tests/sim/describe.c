@@ -1,0 +1,94 @@
+/* Puts what matters of a stored object on one line of the trace. */
+#include <inttypes.h>
+
+#include "tests/sim/world.h"
+
+static void package_describe(char **text, const Package *package) {
+    string_append(text, " %s-%s(", package->name, package->version);
+    LIST_FOREACH(file, package->config_map)
+        string_append(text, "%s=%s ", file->key, file->value);
+    LIST_FOREACH(rule, package->config_interrupts)
+        string_append(text, "%s:%s ", rule->pattern, interrupt_type_to_string(rule->interrupt.type));
+    LIST_FOREACH(dependency, package->depends_on)
+        string_append(text, "after:%s ", dependency->key);
+    string_append(text, "%s%s)",
+                  package->interrupt.type ? interrupt_type_to_string(package->interrupt.type) : "-",
+                  package->uninstall_apply     ? " unwanted"
+                  : package->uninstall_enabled ? " removable"
+                                               : "");
+}
+
+static void resource_describe(char **text, const Resource *resource) {
+    const ResourceStatus *status = &resource->status;
+
+    string_append(text, "%s %s", resource->metadata.deleted ? " deleting" : "", strempty(status->status));
+    if (status->observed_generation != resource->metadata.generation)
+        LIST_FOREACH(package, resource->revision.packages)
+            package_describe(text, package);
+    LIST_FOREACH(lane, status->compartments)
+        string_append(text, " [%s ceiling %d, batch %" PRId64 "%s%s]", lane->name, lane->ceiling,
+                      lane->batch.id, lane->batch.open ? " open" : "",
+                      lane->state.should_stop ? " stopped" : "");
+    LIST_FOREACH(node, status->node_status)
+        string_append(text, " %s:%s", node->key, node->value);
+    LIST_FOREACH(admission, status->rollout.admissions)
+        string_append(text, " lists:%s@%" PRId64, admission->node, admission->serial);
+}
+
+static void node_describe(char **text, const Node *node) {
+    string_append(text, " %s %s%s%s", node->metadata.uid, node->boot_id, node->ready ? "" : " unready",
+                  node->unschedulable ? " cordoned" : "");
+    LIST_FOREACH(pair, node->metadata.annotations)
+        if (strstr(pair->key, "/cordon_"))
+            string_append(text, " %s", strchr(pair->key, '/') + 1);
+    LIST_FOREACH(pair, node->metadata.labels)
+        if (!strchr(pair->key, '/') || strstr(pair->key, "/status_") || strstr(pair->key, "/ignore"))
+            string_append(text, " %s=%s", strchr(pair->key, '/') ? strchr(pair->key, '/') + 1 : pair->key,
+                          pair->value);
+}
+
+static void spec_describe(char **text, const AssignmentSpec *spec) {
+    const Grant *grant = spec->grant;
+
+    string_append(text, " serial %" PRId64, spec->serial);
+    if (grant)
+        string_append(text, " %s:%s", grant_mode_to_string(grant->mode),
+                      grant->revision ? grant->revision : grant->resource);
+    LIST_FOREACH(place, spec->places)
+        string_append(text, " place:%s/%s/%" PRId64 "%s%s", place->resource, place->compartment, place->batch,
+                      place->settled ? "/settled" : "", place->silent_at ? "/silent" : "");
+    LIST_FOREACH(request, spec->requests)
+        string_append(text, " %s:%s#%" PRId64, request_type_to_string(request->type), request->resource,
+                      request->number);
+}
+
+static void report_describe(char **text, const Report *report) {
+    string_append(text, " | serial %" PRId64 "%s %s", report->serial, report->finished ? " finished" : "",
+                  strempty(report->wait.reason));
+    LIST_FOREACH(resource, report->resources) {
+        string_append(text, " %s%s", resource->name, resource->holds_place ? " holds" : "");
+        LIST_FOREACH(entry, resource->entries)
+            string_append(text, " %s-%s:%s/%s", entry->name, entry->version, stage_to_string(entry->stage),
+                          state_to_string(entry->state));
+        LIST_FOREACH(failure, resource->failures)
+            string_append(text, " %s", failure->reason);
+    }
+}
+
+char *object_describe(const Object *object) {
+    static const char *const nouns[_SHELF_MAX] = { "NodeWright", "Skyhook",    "policy",
+                                                   "Node",       "assignment", "revision" };
+    char *text = xasprintf("%s %s v%u:", nouns[object->shelf], object->name, object->version);
+
+    if (object->gone)
+        string_append(&text, " gone");
+    else if (object->shelf < SHELF_POLICIES)
+        resource_describe(&text, &object->resource);
+    else if (object->shelf == SHELF_NODES)
+        node_describe(&text, &object->node);
+    else if (object->shelf == SHELF_ASSIGNMENTS) {
+        spec_describe(&text, &object->assignment.spec);
+        report_describe(&text, &object->assignment.status);
+    }
+    return text;
+}

@@ -1,0 +1,146 @@
+#include "tests/sim/strikes.h"
+
+#define KINDS_DRAWN_MAX 6
+
+static const struct {
+    const char *name;
+    unsigned rarity; /* It befalls one act in this many, or up to four times fewer. */
+} hazards[_FAULT_MAX] = {
+    [FAULT_CALL_FAILS] = { "a call fails", 10 },
+    [FAULT_CALL_LATE] = { "a call arrives late", 10 },
+    [FAULT_REPLY_LATE] = { "a reply arrives late", 10 },
+    [FAULT_REPLY_LOST] = { "a write lands and reports failure", 6 },
+    [FAULT_CONFLICT] = { "someone else writes first", 6 },
+    [FAULT_WATCH_LAGS] = { "a watch lags", 6 },
+    [FAULT_CRASH_AFTER_WRITE] = { "a crash after a write", 10 },
+    [FAULT_CRASH_AFTER_SAVE] = { "a crash after saving the record", 8 },
+    [FAULT_POWER_CUT_AFTER_SAVE] = { "a power cut after saving the record", 10 },
+    [FAULT_UNIT_NOT_STARTED] = { "a unit cannot be started", 3 },
+    [FAULT_STEP_FAILS] = { "a step fails", 2 },
+    [FAULT_STEP_HANGS] = { "a step hangs", 4 },
+    [FAULT_STEP_REBOOTS] = { "a step reboots", 4 },
+    [FAULT_REBOOT_REFUSED] = { "a reboot is refused", 1 },
+    [FAULT_REBOOT_IGNORED] = { "a reboot is accepted and does not come", 1 },
+    [FAULT_SHUTDOWN_SLOW] = { "a shutdown is slow", 2 },
+    [FAULT_BOOT_SLOW] = { "a boot is slow", 2 },
+    [FAULT_BOOT_NEVER] = { "a host never returns", 3 },
+    [FAULT_KUBELET_SLOW] = { "a kubelet is slow to be Ready", 2 },
+    [FAULT_DRAIN_BLOCKED] = { "a drain is blocked", 1 },
+};
+
+static const Strike *strikes[STRIKES_MAX];
+static size_t n_strikes;
+static Tally counts[_FAULT_MAX + STRIKES_MAX];
+static bool insisted[_FAULT_MAX + STRIKES_MAX];
+
+static struct {
+    unsigned rarities[_FAULT_MAX]; /* 0 for a kind that this run does not have. */
+    unsigned hazards_left;
+    unsigned kinds[KINDS_DRAWN_MAX + STRIKES_MAX];
+    unsigned n_kinds;
+    unsigned strikes_left;
+    unsigned calm; /* One activity in this many draws a strike. */
+    const char *scene;
+    Alarm alarm;
+} storm;
+
+static void strikes_gather(void) {
+    const Strike *const tables[] = { mishaps, user_acts };
+
+    if (n_strikes > 0)
+        return;
+
+    for (Fault fault = 0; fault < _FAULT_MAX; fault++)
+        counts[fault].name = hazards[fault].name;
+    ARRAY_FOREACH(table, tables)
+        for (const Strike *strike = *table; strike->name; strike++) {
+            assert(n_strikes < STRIKES_MAX);
+            counts[_FAULT_MAX + n_strikes].name = strike->name;
+            strikes[n_strikes++] = strike;
+        }
+}
+
+Tally *fault_tally(size_t i) {
+    strikes_gather();
+    return i < _FAULT_MAX + n_strikes ? &counts[i] : NULL;
+}
+
+bool faults_insist(const char *text) {
+    for (size_t i = 0; fault_tally(i); i++)
+        if (strstr(fault_tally(i)->name, text))
+            return insisted[i] = true;
+    return false;
+}
+
+bool befalls(Fault fault, const char *whom) {
+    if (storm.rarities[fault] == 0 || storm.hazards_left == 0 || !one_in(storm.rarities[fault]))
+        return false;
+
+    trace("FAULT", "%s: %s", whom, hazards[fault].name);
+    storm.hazards_left--;
+    counts[fault].count++;
+    return true;
+}
+
+bool faults_strike(void) {
+    if (storm.strikes_left == 0)
+        return false;
+
+    unsigned kind = storm.kinds[draw(storm.n_kinds)], resource = draw(world.n_resources);
+    Machine *machine =
+        &world.machines[storm.scene && !one_in(3) ? index_of(storm.scene) : draw(world.n_machines)];
+
+    storm.strikes_left--;
+    if (machine->retired)
+        return true;
+
+    trace("FAULT", "%s, %s: %s", machine->name, resource_names[resource], strikes[kind]->name);
+    if (strikes[kind]->run(machine, resource))
+        counts[_FAULT_MAX + kind].count++;
+    else
+        trace("", "(which cannot happen now)");
+    return true;
+}
+
+static void storm_on_alarm(void *userdata) {
+    (void) faults_strike();
+}
+
+void faults_tempt(const char *node) {
+    if (storm.strikes_left == 0 || world.manifests.n == 0 || alarm_is_set(&storm.alarm) ||
+        !one_in(storm.calm))
+        return;
+
+    storm.scene = node;
+    alarm_set(&storm.alarm, draw_time(1, 1000), storm_on_alarm, NULL);
+}
+
+void faults_begin(void) {
+    strikes_gather();
+    memset(&storm, 0, sizeof(storm));
+
+    for (unsigned n = draw(5); n > 0; n--) {
+        Fault fault = draw(_FAULT_MAX);
+
+        storm.rarities[fault] = hazards[fault].rarity * (1 + draw(4));
+    }
+    if (one_in(4))
+        storm.rarities[FAULT_WATCH_LAGS] = hazards[FAULT_WATCH_LAGS].rarity;
+    storm.hazards_left = 2 + draw(20);
+
+    storm.n_kinds = 1 + draw(KINDS_DRAWN_MAX);
+    for (unsigned i = 0; i < storm.n_kinds; i++)
+        storm.kinds[i] = draw((unsigned) n_strikes);
+    for (unsigned i = 0; i < ELEMENTSOF(insisted); i++)
+        if (insisted[i] && i < _FAULT_MAX)
+            storm.rarities[i] = hazards[i].rarity;
+        else if (insisted[i])
+            storm.kinds[storm.n_kinds++] = i - _FAULT_MAX;
+
+    storm.strikes_left = 1 + draw(10);
+    storm.calm = 4U << draw(4);
+}
+
+void faults_end(void) {
+    storm.hazards_left = storm.strikes_left = 0;
+}

@@ -1,0 +1,52 @@
+/* All that goes wrong, and all that users do. Each run draws a few kinds, so that those meet often. */
+#pragma once
+
+#include "tests/sim/trace.h"
+
+typedef enum Fault {
+    /* These befall an act as it happens. */
+    FAULT_CALL_FAILS,
+    FAULT_CALL_LATE,
+    FAULT_REPLY_LATE,
+    FAULT_REPLY_LOST,
+    FAULT_CONFLICT,
+    FAULT_WATCH_LAGS,
+    FAULT_CRASH_AFTER_WRITE,
+    FAULT_CRASH_AFTER_SAVE,
+    FAULT_POWER_CUT_AFTER_SAVE,
+    FAULT_UNIT_NOT_STARTED,
+    FAULT_STEP_FAILS,
+    FAULT_STEP_HANGS,
+    FAULT_STEP_REBOOTS,
+    FAULT_REBOOT_REFUSED,
+    FAULT_REBOOT_IGNORED,
+    FAULT_SHUTDOWN_SLOW,
+    FAULT_BOOT_SLOW,
+    FAULT_BOOT_NEVER,
+    FAULT_KUBELET_SLOW,
+    FAULT_DRAIN_BLOCKED,
+    _FAULT_MAX,
+} Fault;
+
+/* Whether it happens this time. */
+bool befalls(Fault fault, const char *whom);
+
+/* Adds the first kind with this in its name to every run, which changes what each seed does. Returns whether
+ * there is one. */
+bool faults_insist(const char *text);
+
+/* Draws the kinds of this run, and how many there will be. */
+void faults_begin(void);
+
+/* Faults that come from outside strike soon after something has happened, and mostly where: that is when
+ * orderings matter. `node` may be NULL. */
+void faults_tempt(const char *node);
+
+/* Strikes now, unless the run has had its share. */
+bool faults_strike(void);
+
+/* Nothing new goes wrong. What has gone wrong for a while still takes its time. */
+void faults_end(void);
+
+/* How often each kind has been drawn, over all runs. NULL past the last. */
+Tally *fault_tally(size_t i);

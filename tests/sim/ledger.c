@@ -1,0 +1,421 @@
+/* The promises about each host. The ledger is kept from what ran there and when it booted, with no help from
+ * the planner. From the agent's record it takes only what the agent was told, and what it claims. */
+#include "tests/sim/world.h"
+
+#define PAID_ONCE "an owed interrupt is paid exactly once"
+#define NO_REPEAT "no finished stage repeats without cause"
+#define REAL_FAILURE "a node fails only for a real reason"
+
+/* The agent acts on reads up to 20 s old, so for that long it cannot know that someone has lifted its cordon.
+ */
+#define CORDON_NEWS_DELAY SECONDS(21)
+
+#define STAGE_BIT(stage) (1U << (stage_precedes_config(stage) ? STAGE_APPLY : (stage)))
+
+typedef struct Debt Debt;
+
+static const Package *ledger_package(const Ledger *ledger, unsigned p) {
+    return ledger->told ? revision_find(ledger->told, package_names[p]) : NULL;
+}
+
+static bool same_version(const Package *a, const Package *b) {
+    return a && b && streq(a->version, b->version);
+}
+
+static bool same_config(const Package *a, const Package *b) {
+    return same_version(a, b) && codec_equal(&codec_string_map, &a->config_map, &b->config_map);
+}
+
+static bool ruled_key_differs(const Package *a, const Package *b) {
+    return a && !streq(string_map_get(&a->config_map, RULED_KEY), string_map_get(&b->config_map, RULED_KEY));
+}
+
+static InterruptType key_interrupt(const Package *package) {
+    return package->config_interrupts.n > 0 ? package->config_interrupts.items->interrupt.type
+                                            : INTERRUPT_NONE;
+}
+
+static InterruptType debt_type(const Debt *debt, const Package *package) {
+    if (!package)
+        return INTERRUPT_NONE;
+    return MAX(debt->own ? package->interrupt.type : INTERRUPT_NONE,
+               debt->key ? key_interrupt(package) : INTERRUPT_NONE);
+}
+
+/* An interrupt that a spec does not ask for yet is not paid in advance. */
+static void debt_pay(Debt *debt, const Package *package) {
+    debt->own = debt->own && package->interrupt.type == INTERRUPT_NONE;
+    debt->key = false;
+}
+
+static bool account_is_current(const Account *account, const Package *package) {
+    return account->ripe && (account->uninstalled || same_config(account->configured, package));
+}
+
+static void account_pay(Account *account, const Package *package) {
+    bool current = account_is_current(account, package);
+
+    if (!package || !account->ripe)
+        return;
+
+    if (debt_type(&account->owed, package) != INTERRUPT_NONE) {
+        account->owed.post_interrupt |= current && account->armed && !account->uninstalled;
+        debt_pay(&account->owed, package);
+    }
+    if (debt_type(&account->allowed, package) != INTERRUPT_NONE) {
+        account->allowed.post_interrupt = true;
+        if (current && TAKE_AND_SET(account->armed, false))
+            debt_pay(&account->allowed, package);
+    }
+}
+
+void ledger_on_boot(Machine *machine) {
+    ARRAY_FOREACH(ledger, machine->ledgers)
+        FOR_PACKAGES(p) {
+            Account *account = &ledger->accounts[p];
+            const Package *package = ledger_package(ledger, p) ?: account->configured;
+
+            account_pay(account, package);
+            if (!world.limits.reapply_on_reboot || !account->applied)
+                continue;
+
+            account->done = 0;
+            account->allowed.post_interrupt = true;
+            account->allowed.own |= package && package->interrupt.type != INTERRUPT_REBOOT;
+        }
+}
+
+static void interrupt_check_host(const Machine *machine) {
+    const Object *node = machine_node(machine);
+    bool blameless = machine->cordon_lost_at > 0 && now() - machine->cordon_lost_at < CORDON_NEWS_DELAY;
+
+    if (!blameless && (!node || !node->node.unschedulable || machine->has_pods))
+        violation("no interrupt runs on an undrained node", "%s has pods, or no cordon", machine->name);
+
+    LIST_FOREACH(unit, machine->units)
+        if ((*unit)->shown.running)
+            violation("no interrupt runs beside a step", "%s is running %s", machine->name,
+                      (*unit)->shown.name);
+}
+
+void ledger_on_reboot_request(Machine *machine, unsigned resource) {
+    Ledger *ledger = &machine->ledgers[resource];
+    unsigned debtors = 0, creditors = 0;
+
+    interrupt_check_host(machine);
+    FOR_PACKAGES(p) {
+        Account *account = &ledger->accounts[p];
+        const Package *package = ledger_package(ledger, p);
+        InterruptType type = debt_type(&account->allowed, package);
+
+        if (type == INTERRUPT_NONE || !account_is_current(account, package))
+            continue;
+        account->armed = true;
+        debtors++;
+        creditors += type == INTERRUPT_REBOOT;
+    }
+
+    if (creditors == 0)
+        violation(PAID_ONCE, "%s reboots for %s, which owes no reboot", machine->name,
+                  resource_names[resource]);
+    if (debtors > 1)
+        reached("one reboot pays for several packages");
+}
+
+static void services_check(const Unit *unit, const Interrupt *interrupt, unsigned p, const char *cause,
+                           bool owed, bool allowed) {
+    _cleanup_free_ char *service = xasprintf("%s-%s", package_names[p], cause);
+    bool listed = string_list_contains(&interrupt->services, service);
+
+    if (listed ? !allowed : owed)
+        violation(PAID_ONCE, "%s %s %s", unit->machine->name, listed ? "needlessly restarts" : "leaves out",
+                  service);
+}
+
+static void interrupt_check(const Unit *unit, const Interrupt *interrupt) {
+    Ledger *ledger = &unit->machine->ledgers[unit->resource];
+    InterruptType most = INTERRUPT_NONE;
+
+    reached("an interrupt other than a reboot runs");
+    interrupt_check_host(unit->machine);
+    FOR_PACKAGES(p) {
+        Account *account = &ledger->accounts[p];
+        const Package *package = ledger_package(ledger, p);
+        bool covered = unit->covers >> p & 1;
+
+        if (interrupt->type == INTERRUPT_SERVICE) {
+            services_check(unit, interrupt, p, "own",
+                           covered && account->owed.own && package->interrupt.type == INTERRUPT_SERVICE,
+                           covered && account->allowed.own);
+            services_check(unit, interrupt, p, "key",
+                           covered && account->owed.key && key_interrupt(package) == INTERRUPT_SERVICE,
+                           covered && account->allowed.key);
+        }
+        if (!covered)
+            continue;
+
+        if (!account_is_current(account, package) || debt_type(&account->owed, package) > interrupt->type)
+            violation(PAID_ONCE, "%s takes %s for the interrupt of %s", unit->machine->name, unit->shown.name,
+                      package->name);
+        account->armed = true;
+        most = MAX(most, debt_type(&account->allowed, package));
+    }
+
+    if (interrupt->type > most)
+        violation(PAID_ONCE, "%s runs %s, which is not owed", unit->machine->name, unit->shown.name);
+}
+
+/* An agent that dies between announcing a stage and starting it must assume that the stage has begun. */
+static void stage_announce(const Machine *machine, Account *account, const Package *package, Stage stage) {
+    bool finished = account->done & STAGE_BIT(stage), repeated = false;
+
+    if (stage_precedes_config(stage)) {
+        repeated = finished && same_version(account->applied, package);
+        account->done &= ~STAGE_BIT(STAGE_UNINSTALL);
+        if (account->uninstalled && debt_type(&account->owed, package) != INTERRUPT_NONE)
+            violation(PAID_ONCE, "%s installs %s again before the interrupt of its uninstall", machine->name,
+                      package->name);
+        if (TAKE_AND_SET(account->uninstalled, false))
+            account->ripe = false;
+    } else if (stage == STAGE_CONFIG) {
+        repeated = finished && same_config(account->configured, package);
+        if (account->ripe && debt_type(&account->owed, package) == INTERRUPT_REBOOT)
+            reached("config runs again while a reboot is owed");
+        account->done &= ~STAGE_BIT(stage);
+        account->allowed.key |= ruled_key_differs(account->announced, package);
+        account->announced = package;
+        account->ripe = account->armed = false;
+    } else if (stage == STAGE_POST_INTERRUPT) {
+        repeated = !account->allowed.post_interrupt;
+        if (debt_type(&account->owed, package) != INTERRUPT_NONE)
+            violation(PAID_ONCE, "%s skips the interrupt of %s", machine->name, package->name);
+    } else if (stage == STAGE_UNINSTALL) {
+        repeated = finished;
+        *account = (Account){ .present = account->present,
+                              .allowed.key = account->allowed.key,
+                              .failures = account->failures,
+                              .cut_short = account->cut_short };
+    }
+
+    if (repeated)
+        violation(NO_REPEAT, "%s runs %s of %s again", machine->name, stage_to_string(stage), package->name);
+}
+
+void ledger_on_unit_start(Unit *unit, const Interrupt *interrupt) {
+    Account *account = &unit->machine->ledgers[unit->resource].accounts[index_of(unit->package->name)];
+
+    LIST_FOREACH(other, unit->machine->units)
+        if ((*other)->shown.running && stage_is_interrupt((*other)->stage))
+            violation("no interrupt runs beside a step", "%s starts %s", unit->machine->name,
+                      unit->shown.name);
+
+    if (stage_is_interrupt(unit->stage))
+        interrupt_check(unit, interrupt);
+    else if (unit->stage == STAGE_CONFIG) {
+        account->owed.key |= ruled_key_differs(account->configured, unit->package);
+        account->configured = unit->package;
+    }
+}
+
+static void account_ripen(Account *account, const Package *told) {
+    account->ripe = true;
+    account->armed = debt_type(&account->allowed, told) != INTERRUPT_NONE;
+}
+
+void ledger_on_unit_success(const Unit *unit) {
+    Ledger *ledger = &unit->machine->ledgers[unit->resource];
+    Account *account = &ledger->accounts[index_of(unit->package->name)];
+    const Package *told = ledger_package(ledger, index_of(unit->package->name));
+
+    if (unit->disowned)
+        return;
+
+    if (stage_precedes_config(unit->stage) && !same_version(account->applied, unit->package)) {
+        if (account->applied)
+            reached("a package changes its version");
+        account->applied = unit->package;
+        account->announced = account->configured = NULL;
+        account->ripe = account->armed = account->owed.post_interrupt = false;
+        account->present = account->owed.own = account->allowed.own = true;
+        account->done = 0;
+    } else if (unit->stage == STAGE_CONFIG)
+        account_ripen(account, told);
+    else if (unit->stage == STAGE_POST_INTERRUPT)
+        account->owed.post_interrupt = account->allowed.post_interrupt = false;
+    else if (unit->stage == STAGE_UNINSTALL) {
+        reached("a package is uninstalled");
+        account->uninstalled = true;
+        account->present = false;
+        account->owed.own = account->allowed.own = told && told->interrupt.type != INTERRUPT_NONE;
+        account_ripen(account, told);
+    }
+
+    account->done |= STAGE_BIT(unit->stage);
+    FOR_PACKAGES(p)
+    if (unit->covers >> p & 1)
+        account_pay(&ledger->accounts[p], ledger_package(ledger, p) ?: ledger->accounts[p].configured);
+}
+
+const char *ledger_shortfall(const Ledger *ledger, const Revision *revision, bool removing) {
+    LIST_FOREACH(package, revision->packages) {
+        const Account *account = &ledger->accounts[index_of(package->name)];
+        bool unwanted = package->uninstall_enabled && (package->uninstall_apply || removing);
+
+        if (unwanted && account->present)
+            return "a package is still installed";
+        if (removing && !unwanted)
+            continue;
+        if (!unwanted && (account->uninstalled || !account_is_current(account, package)))
+            return "a package lacks its version or its configuration";
+        if (debt_type(&account->owed, package) != INTERRUPT_NONE)
+            return "an interrupt is owed";
+        if (account->owed.post_interrupt)
+            return "post-interrupt is owed";
+    }
+    return NULL;
+}
+
+static void ledger_reset(Machine *machine, unsigned resource) {
+    Ledger *ledger = &machine->ledgers[resource];
+
+    reached("an agent forgets its entries on request");
+    if (ledger->resets == 0)
+        violation(NO_REPEAT, "%s resets %s, which nobody asked for", machine->name, resource_names[resource]);
+    *ledger = (Ledger){ .told = ledger->told, .resets = ledger->resets - 1 };
+    LIST_FOREACH(unit, machine->units)
+        (*unit)->disowned |= (*unit)->resource == resource;
+}
+
+static void requests_follow(Machine *machine, const Record *former) {
+    const Object *object = machine->agent.link.assignment;
+
+    if (!object)
+        return;
+
+    const Assignment *assignment = &object->assignment;
+    int64_t last =
+        streq(former->assignment_uid, assignment->uid) && streq(former->machine_id, machine->machine_id)
+            ? former->last_request
+            : assignment->status.last_request;
+
+    LIST_FOREACH(request, assignment->spec.requests) {
+        if (request->number <= last || request->number > machine->record.last_request)
+            continue;
+
+        if (request->type == REQUEST_RESET)
+            ledger_reset(machine, index_of(request->resource));
+        else if (request->type == REQUEST_RETRY)
+            reached("a failed node is retried");
+        else
+            violation(NO_REPEAT, "%s carries out %s, which nobody asked for", machine->name,
+                      request_type_to_string(request->type));
+    }
+}
+
+static void restarts_check(const Machine *machine, const Progress *former, const Progress *progress,
+                           bool rebooted) {
+    LIST_FOREACH(entry, progress->entries) {
+        const Entry *old = former ? entry_list_find(&former->entries, entry->name, entry->version) : NULL;
+        const Task *task = former ? progress_find_task(former, entry->name) : NULL;
+        const Attempt *attempt = task ? task->attempt : NULL;
+        const Unit *unit = attempt ? machine_find_unit(machine, attempt->unit) : NULL;
+        bool failed = unit && unit->failed && !unit->disowned && unit->stage == entry->stage &&
+                      streq(unit->package->version, entry->version) &&
+                      !record_has_attempt(&machine->record, attempt->unit);
+        unsigned real = (old && old->stage == entry->stage ? old->restarts : 0) + failed;
+
+        if (failed)
+            reached("a failed attempt is counted");
+        if (entry->restarts > real ||
+            (failed && entry->restarts < real && !(rebooted && world.limits.reapply_on_reboot)))
+            violation("restarts equals the real failures", "%s counts %u for %s of %s, not %u", machine->name,
+                      entry->restarts, stage_to_string(entry->stage), entry->name, real);
+    }
+}
+
+static bool failure_is_real(const Machine *machine, const Account *account, const Failure *failure) {
+    if (streq(failure->reason, FAILURE_STEP) || streq(failure->reason, FAILURE_TIMEOUT)) {
+        reached("a stage uses up its attempts");
+        return account->failures > world.limits.retries;
+    }
+    if (streq(failure->reason, FAILURE_REBOOT_LOOP)) {
+        reached("a reboot loop is broken");
+        return account->cut_short > 5;
+    }
+    if (streq(failure->reason, FAILURE_REBOOT)) {
+        reached("a reboot is given up");
+        return machine->reboot_was_hindered;
+    }
+    if (streq(failure->reason, FAILURE_PULL)) {
+        reached("an image is given up");
+        return world.defect.type == DEFECT_BAD_IMAGE || world.registry_down_until > 0;
+    }
+    return streq(failure->reason, FAILURE_NOT_STARTED) && machine->start_was_hindered;
+}
+
+static void failures_check(const Machine *machine, const Progress *former, const Progress *progress) {
+    const Ledger *ledger = &machine->ledgers[index_of(progress->name)];
+
+    LIST_FOREACH(task, progress->tasks) {
+        const Task *old = former ? progress_find_task(former, task->package) : NULL;
+        const Failure *failure = task->round.failure;
+
+        if (failure && !(old && old->round.failure) &&
+            !failure_is_real(machine, &ledger->accounts[index_of(task->package)], failure))
+            violation(REAL_FAILURE, "%s says that %s", machine->name, failure->message);
+    }
+
+    if (progress->drain_failure && !(former && former->drain_failure)) {
+        reached("a drain times out");
+        if (!machine->agent.errands.drain.found_pods)
+            violation(REAL_FAILURE, "%s has seen no pods, and says that %s", machine->name,
+                      progress->drain_failure->message);
+    }
+}
+
+/* The agent has ended its grant of its own accord. */
+static void grant_check_end(const Machine *machine, const Grant *grant) {
+    const Progress *progress = record_find(&machine->record, grant->resource);
+    const Ledger *ledger = &machine->ledgers[index_of(grant->resource)];
+
+    if (progress->holds_place && !progress_first_failure(progress))
+        violation("an admitted node runs to its end", "%s lays down its work on %s", machine->name,
+                  grant->resource);
+    if (progress->holds_place || !grant->revision)
+        return;
+
+    const char *shortfall = ledger_shortfall(ledger, ledger->told, grant->mode == GRANT_REMOVE);
+    if (shortfall)
+        violation("a node lets go only when it is complete", "%s is done with %s, but %s", machine->name,
+                  grant->resource, shortfall);
+}
+
+void ledger_on_save(Machine *machine, const Record *former, const Decision *decision) {
+    const Record *record = &machine->record;
+    const Grant *grant = record->grant;
+    bool same_serial =
+        streq(former->assignment_uid, record->assignment_uid) && former->serial == record->serial;
+
+    requests_follow(machine, former);
+    LIST_FOREACH(progress, record->resources) {
+        const Progress *old = record_find(former, progress->name);
+
+        if (progress->revision_name)
+            machine->ledgers[index_of(progress->name)].told = &manifest_of(progress->revision_name)->revision;
+        restarts_check(machine, old, progress, !streq(former->boot_id, record->boot_id));
+        failures_check(machine, old, progress);
+    }
+
+    if (former->grant && !grant && same_serial)
+        grant_check_end(machine, former->grant);
+    if (grant && grant->revision && !(former->grant && same_serial))
+        machine->burdens[index_of(grant->resource)].granted = machine->agent.link.assignment->licence;
+
+    if (grant && decision->action.type == ACTION_START_ATTEMPT) {
+        Ledger *ledger = &machine->ledgers[index_of(grant->resource)];
+        const char *name = decision->action.package;
+
+        stage_announce(machine, &ledger->accounts[index_of(name)], ledger_package(ledger, index_of(name)),
+                       progress_find_task(record_find(record, grant->resource), name)->attempt->stage);
+    }
+}

@@ -1,0 +1,263 @@
+/* A host: its power, the stage units that systemd runs on it, and logind. */
+#include <stdio.h>
+
+#include "tests/sim/world.h"
+
+/* How long the node controller takes to miss a kubelet. */
+#define NODE_GRACE SECONDS(40)
+
+usec_t machine_clock(const Machine *machine) {
+    return now() - machine->booted_at + USEC_PER_SEC;
+}
+
+bool defect_applies(const Machine *machine, unsigned resource, unsigned package) {
+    const Defect *defect = &world.defect;
+
+    return defect->type != DEFECT_NONE && (defect->machines >> index_of(machine->name) & 1) &&
+           defect->resource == resource && defect->package == package;
+}
+
+static Account *unit_account(const Unit *unit) {
+    return &unit->machine->ledgers[unit->resource].accounts[index_of(unit->package->name)];
+}
+
+static void unit_end(Unit *unit, Outcome outcome, const char *how) {
+    trace(unit->machine->name, "%s %s", unit->shown.name, how);
+    alarm_cancel(&unit->alarm);
+    unit->shown.running = unit->shown.stopping = false;
+    unit->result.outcome = outcome;
+    agent_wake(unit->machine);
+}
+
+static void unit_cut_short(void *userdata) {
+    Unit *unit = userdata;
+
+    reached("a shutdown cuts a step short");
+    unit_account(unit)->cut_short++;
+    unit_end(unit, unit->machine->power == POWER_OFF ? OUTCOME_RUNNING : OUTCOME_CUT_SHORT, "is cut short");
+}
+
+static void unit_succeed(void *userdata) {
+    unit_end(userdata, OUTCOME_SUCCEEDED, "succeeds");
+    ledger_on_unit_success(userdata);
+}
+
+static void unit_fail(void *userdata) {
+    Unit *unit = userdata;
+
+    unit->failed = true;
+    unit_account(unit)->failures++;
+    unit->result.exit_code = 143;
+    unit_end(unit, unit->shown.timed_out ? OUTCOME_RUNNING : OUTCOME_FAILED, "fails");
+}
+
+static void unit_time_out(void *userdata) {
+    Unit *unit = userdata;
+
+    unit->shown.timed_out = true;
+    unit_fail(unit);
+}
+
+static void unit_stop(void *userdata) {
+    reached("a step is stopped");
+    unit_end(userdata, OUTCOME_STOPPED, "is stopped");
+}
+
+static void unit_reboot(void *userdata) {
+    Unit *unit = userdata;
+
+    machine_shut_down(unit->machine);
+}
+
+static void unit_run(Unit *unit, usec_t timeout) {
+    const Machine *machine = unit->machine;
+    bool defective = defect_applies(machine, unit->resource, index_of(unit->package->name)) &&
+                     world.defect.stage == unit->stage;
+    usec_t duration = draw_time(20, 4000);
+    Handler *end = unit_succeed;
+
+    if ((defective && world.defect.type == DEFECT_FAILS) || befalls(FAULT_STEP_FAILS, machine->name))
+        end = unit_fail;
+    else if ((defective && world.defect.type == DEFECT_REBOOTS) || befalls(FAULT_STEP_REBOOTS, machine->name))
+        end = unit_reboot;
+    else if (befalls(FAULT_STEP_HANGS, machine->name)) {
+        end = unit_time_out;
+        duration = timeout;
+    }
+
+    unit->shown.running = true;
+    unit->shown.result = &unit->result;
+    alarm_set(&unit->alarm, duration, end, unit);
+}
+
+static void unit_done(void *userdata) {
+    free(((Unit *) userdata)->shown.name);
+}
+
+void machine_start_unit(Machine *machine, const Task *task, const Action *action) {
+    Unit *unit = keep(sizeof(Unit), unit_done);
+    unsigned resource = index_of(machine->record.grant->resource);
+
+    *unit = (Unit){
+        .machine = machine,
+        .shown.name = xstrdup(task->attempt->unit),
+        .result.exit_code = -1,
+        .resource = resource,
+        .package = revision_find(machine->ledgers[resource].told, task->package),
+        .stage = task->attempt->stage,
+    };
+    (void) snprintf(unit->node_uid, sizeof(unit->node_uid), "%s", machine->record.node_uid);
+    LIST_FOREACH(package, task->attempt->covers)
+        unit->covers |= 1U << index_of(*package);
+
+    if (befalls(FAULT_UNIT_NOT_STARTED, machine->name)) {
+        unit->shown.ending = (char *) "no room for a unit";
+        machine->start_was_hindered = true;
+    } else {
+        trace(machine->name, "%s starts for %s", unit->shown.name, resource_names[resource]);
+        ledger_on_unit_start(unit, &action->interrupt);
+        unit_run(unit, action->timeout);
+    }
+    *LIST_ADD(&machine->units) = unit;
+}
+
+Unit *machine_find_unit(const Machine *machine, const char *name) {
+    LIST_FOREACH(unit, machine->units)
+        if (streq((*unit)->shown.name, name))
+            return *unit;
+    return NULL;
+}
+
+/* The step may yet come to its own end first. */
+void machine_stop_unit(Machine *machine, const char *name) {
+    Unit *unit = machine_find_unit(machine, name);
+    usec_t delay = draw_time(10, 2000);
+
+    if (!unit || !unit->shown.running || TAKE_AND_SET(unit->shown.stopping, true))
+        return;
+    if (delay < time_until(unit->alarm.at) || unit->alarm.handler == unit_time_out)
+        alarm_set(&unit->alarm, delay, unit_stop, unit);
+}
+
+void machine_forget_units(Machine *machine) {
+    for (size_t i = machine->units.n; i > 0; i--) {
+        Unit **unit = &machine->units.items[i - 1];
+
+        if (!(*unit)->shown.running && !record_has_attempt(&machine->record, (*unit)->shown.name))
+            LIST_REMOVE(&machine->units, unit);
+    }
+}
+
+Host machine_show(const Machine *machine) {
+    Host host = {
+        .shutting_down = machine->power == POWER_SHUTTING_DOWN,
+        .starting_unit = now() < machine->network_up_at ? (char *) "network-online.target" : NULL,
+        .inhibitor = now() < machine->inhibited_until ? (char *) "a backup" : NULL,
+        .reboot_refusal = (char *) machine->reboot_refusal,
+    };
+
+    LIST_FOREACH(unit, machine->units)
+        *LIST_ADD(&host.units) = (*unit)->shown;
+    return host;
+}
+
+void machine_boot(void *userdata) {
+    Machine *machine = userdata;
+
+    (void) snprintf(machine->boot_id, sizeof(machine->boot_id), "boot%u", ++machine->boots);
+    trace(machine->name, "is up in %s", machine->boot_id);
+    machine->power = POWER_ON;
+    machine->booted_at = now();
+    machine->reboot_refusal = NULL;
+    machine->network_up_at = now() + draw_time(10, 1000);
+    ledger_on_boot(machine);
+
+    alarm_set(&machine->power_alarm, draw_time(10, 2000), agent_start, machine);
+    kubelet_report_after(machine, befalls(FAULT_KUBELET_SLOW, machine->name) ? draw_time(10000, 300000)
+                                                                             : draw_time(10, 3000));
+}
+
+void machine_cut_power(Machine *machine) {
+    if (machine->power == POWER_OFF)
+        return;
+
+    trace(machine->name, "is off");
+    machine->power = POWER_OFF;
+    agent_stop(machine);
+    kubelet_report_after(machine, NODE_GRACE);
+
+    /* The result is on the disk. What only systemd knew is gone. */
+    LIST_FOREACH(item, machine->units) {
+        Unit *unit = *item;
+
+        if (unit->shown.running)
+            unit_cut_short(unit);
+        if (TAKE_AND_SET(unit->shown.timed_out, false)) {
+            unit->failed = false;
+            unit_account(unit)->cut_short++;
+        }
+        unit->shown.ending = NULL;
+    }
+
+    machine->lost = machine->lost || befalls(FAULT_BOOT_NEVER, machine->name);
+    alarm_set(&machine->power_alarm,
+              machine->lost                             ? USEC_INFINITY
+              : befalls(FAULT_BOOT_SLOW, machine->name) ? draw_time(30000, 400000)
+                                                        : draw_time(200, 5000),
+              machine_boot, machine);
+}
+
+static void machine_halt(void *userdata) {
+    machine_cut_power(userdata);
+}
+
+void machine_shut_down(Machine *machine) {
+    if (machine->power != POWER_ON)
+        return;
+
+    trace(machine->name, "shuts down");
+    machine->power = POWER_SHUTTING_DOWN;
+    LIST_FOREACH(unit, machine->units)
+        if ((*unit)->shown.running)
+            alarm_set(&(*unit)->alarm, draw_time(5, 500), unit_cut_short, *unit);
+
+    alarm_set(&machine->power_alarm,
+              befalls(FAULT_SHUTDOWN_SLOW, machine->name) ? draw_time(5000, 200000) : draw_time(10, 1000),
+              machine_halt, machine);
+    agent_wake(machine);
+}
+
+void machine_ask_reboot(Machine *machine, unsigned resource) {
+    trace(machine->name, "logind is asked to reboot for %s", resource_names[resource]);
+    ledger_on_reboot_request(machine, resource);
+
+    machine->reboot_refusal = befalls(FAULT_REBOOT_REFUSED, machine->name) ? "Access denied" : NULL;
+    if (machine->reboot_refusal || befalls(FAULT_REBOOT_IGNORED, machine->name)) {
+        machine->reboot_was_hindered = true;
+        return;
+    }
+
+    machine->burdens[resource].rebooting = true;
+    machine_shut_down(machine);
+}
+
+void machine_wipe(Machine *machine) {
+    assert(machine->power == POWER_OFF);
+    (void) snprintf(machine->machine_id, sizeof(machine->machine_id), "%s-%u", machine->name, machine->boots);
+    record_done(&machine->record);
+    codec_init(&record_codec, &machine->record);
+    machine->units.n = 0;
+    FOR_RESOURCES(r)
+    machine->ledgers[r] = (Ledger){ .resets = machine->ledgers[r].resets };
+}
+
+Machine *machine_add(void) {
+    Machine *machine = &world.machines[world.n_machines];
+
+    *machine = (Machine){ .name = { 'n', (char) ('0' + world.n_machines++) }, .zoned = one_in(3) };
+    FOR_RESOURCES(r)
+    machine->selected[r] = !one_in(8);
+    machine_wipe(machine);
+    alarm_set(&machine->power_alarm, 0, machine_boot, machine);
+    return machine;
+}

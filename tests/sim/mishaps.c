@@ -1,0 +1,143 @@
+/* What happens to machines, daemons and the network through nobody's wish. */
+#include "tests/sim/strikes.h"
+
+static usec_t a_while_from_now(void) {
+    return now() + draw_time(500, 200000);
+}
+
+static bool power_cut(Machine *machine, unsigned resource) {
+    if (machine->power == POWER_OFF)
+        return false;
+
+    machine_cut_power(machine);
+    return true;
+}
+
+static bool foreign_reboot(Machine *machine, unsigned resource) {
+    if (machine->power != POWER_ON)
+        return false;
+
+    machine_shut_down(machine);
+    return true;
+}
+
+static bool agent_killed(Machine *machine, unsigned resource) {
+    if (!machine->agent.running)
+        return false;
+
+    agent_crash(machine);
+    return true;
+}
+
+static bool disk_full(Machine *machine, unsigned resource) {
+    machine->disk_full_until = a_while_from_now();
+    return true;
+}
+
+static bool reboot_inhibited(Machine *machine, unsigned resource) {
+    machine->inhibited_until = a_while_from_now();
+    machine->reboot_was_hindered = true;
+    return true;
+}
+
+static bool clock_jumps(Machine *machine, unsigned resource) {
+    usec_t *offset = one_in(2) ? &machine->wall_offset : &world.coordinators[0].wall_offset;
+    usec_t jump = draw_time(1000, 1000000);
+
+    *offset += one_in(2) ? jump : -jump;
+    return true;
+}
+
+static void agents_wake(void *userdata) {
+    FOR_MACHINES(machine)
+    agent_wake(machine);
+}
+
+static bool connection_fails(usec_t *until) {
+    *until = a_while_from_now();
+    after(time_until(*until), agents_wake, NULL);
+    agents_wake(NULL);
+    return true;
+}
+
+static bool node_cut_off(Machine *machine, unsigned resource) {
+    return connection_fails(&machine->agent.client.cut_off_until);
+}
+
+static bool coordinator_cut_off(Machine *machine, unsigned resource) {
+    return connection_fails(&world.coordinators[0].client.cut_off_until);
+}
+
+static bool api_server_down(Machine *machine, unsigned resource) {
+    return connection_fails(&world.api_down_until);
+}
+
+static bool registry_down(Machine *machine, unsigned resource) {
+    world.registry_down_until = a_while_from_now();
+    return true;
+}
+
+static bool coordinator_killed(Machine *machine, unsigned resource) {
+    if (!world.coordinators[0].leading)
+        return false;
+
+    coordinator_crash(&world.coordinators[0]);
+    return true;
+}
+
+static bool two_leaders(Machine *machine, unsigned resource) {
+    Coordinator *rival = &world.coordinators[1];
+
+    if (rival->leading)
+        return false;
+
+    coordinator_lead(rival);
+    alarm_set(&rival->term, draw_time(2000, 120000), coordinator_stop, rival);
+    return true;
+}
+
+static bool defect_appears(Machine *machine, unsigned resource, int type) {
+    static const Stage stages[] = { STAGE_APPLY,     STAGE_CONFIG,         STAGE_CONFIG,   STAGE_UPGRADE,
+                                    STAGE_INTERRUPT, STAGE_POST_INTERRUPT, STAGE_UNINSTALL };
+    Defect *defect = &world.defect;
+
+    if (defect->type != DEFECT_NONE)
+        return false;
+
+    *defect = (Defect){ type, .resource = resource };
+    defect->machines = draw(1U << MACHINES_MAX) | 1U << index_of(machine->name);
+    defect->package = one_in(2) ? 0 : draw(PACKAGES_MAX);
+    defect->stage = stages[draw(ELEMENTSOF(stages))];
+    return true;
+}
+
+static bool step_always_fails(Machine *machine, unsigned resource) {
+    return defect_appears(machine, resource, DEFECT_FAILS);
+}
+
+static bool step_always_reboots(Machine *machine, unsigned resource) {
+    return defect_appears(machine, resource, DEFECT_REBOOTS);
+}
+
+static bool image_invalid(Machine *machine, unsigned resource) {
+    return defect_appears(machine, resource, DEFECT_BAD_IMAGE);
+}
+
+const Strike mishaps[] = {
+    { "a power cut", power_cut },
+    { "someone else reboots a host", foreign_reboot },
+    { "an agent is killed", agent_killed },
+    { "a disk is full", disk_full },
+    { "a reboot is inhibited", reboot_inhibited },
+    { "a wall clock jumps", clock_jumps },
+    { "a node is cut off", node_cut_off },
+    { "the coordinator is cut off", coordinator_cut_off },
+    { "the API server is down", api_server_down },
+    { "the registry is down", registry_down },
+    { "the coordinator is killed", coordinator_killed },
+    { "two coordinators lead", two_leaders },
+    { "a step fails every time", step_always_fails },
+    { "a step reboots every time", step_always_reboots },
+    { "an image is invalid", image_invalid },
+    {},
+};

@@ -1,0 +1,91 @@
+/* The promises about where a rollout comes to rest. Before the user has done anything about it, each node is
+ * complete, or failed for a real reason that status gives, or waits for such a node. After the recovery, each
+ * is complete. */
+#include "tests/sim/world.h"
+
+#define CONVERGES "every node completes, or status gives a real reason"
+
+static bool status_mentions(const Resource *resource, const char *condition, const char *text) {
+    const Condition *found = condition_find(&resource->status.conditions, condition);
+
+    return found && streq(found->status, "True") && strstr(found->message, text);
+}
+
+static bool machine_has_failed(const Machine *machine, const Resource *resource) {
+    const Progress *progress = record_find(&machine->record, resource->metadata.name);
+
+    return machine->lost || (progress && progress_first_failure(progress));
+}
+
+static bool resource_is_halted(const Resource *resource) {
+    return status_mentions(resource, "RolloutStopped", "") ||
+           status_mentions(resource, "BudgetExhausted", "");
+}
+
+static bool resource_waits_for_earlier(const Resource *resource) {
+    const Object *earlier = resource_in_force(0);
+
+    return index_of(resource->metadata.name) > 0 && earlier && !earlier->resource.metadata.deleted &&
+           !streq(earlier->resource.status.status, "complete");
+}
+
+static void node_check(const Machine *machine, const Node *node, const Resource *resource, bool recovered) {
+    const char *name = resource->metadata.name;
+    const char *said = strempty(string_map_get(&resource->status.node_status, machine->name));
+    const char *label = key_lookup(&node->metadata.labels, resource->kind, "status", name);
+    const char *shortfall =
+        ledger_shortfall(&machine->ledgers[index_of(name)], &resource->revision, resource->metadata.deleted);
+
+    if (!resource->metadata.deleted && !streq(said, label))
+        violation(CONVERGES, "%s is %s in the status of %s, and %s on its Node", machine->name, said, name,
+                  strempty(label));
+
+    if (streq(said, "complete")) {
+        /* A host that is gone cannot tell what it has lost. */
+        if (shortfall && !machine->lost)
+            violation(CONVERGES, "%s reads complete for %s, but %s", machine->name, name, shortfall);
+        if (node_has_hold(node, name))
+            violation("no cordon of ours remains on a complete node", "%s has that of %s", machine->name,
+                      name);
+    } else if (recovered)
+        violation("one batch reset recovers a rollout", "%s is still %s for %s", machine->name, said, name);
+    else if (streq(said, "erroring")) {
+        reached("a node comes to rest failed");
+        if (!machine_has_failed(machine, resource) ||
+            !status_mentions(resource, "NodesFailed", machine->name))
+            violation(CONVERGES, "%s reads erroring for %s, with no real or no stated cause", machine->name,
+                      name);
+    } else if (resource_is_halted(resource))
+        reached("a node comes to rest behind failed ones");
+    else if (!machine->lost && !resource_waits_for_earlier(resource))
+        violation(CONVERGES, "%s is left %s for %s", machine->name, said, name);
+}
+
+static void cordon_check(const Machine *machine, const Node *node, bool recovered) {
+    if (node->unschedulable && !machine->foreign_cordon && !node_has_hold(node, NULL))
+        violation("no cordon of ours remains on a complete node", "%s has one with no hold", machine->name);
+
+    FOR_RESOURCES(r)
+    if (node_has_hold(node, resource_names[r]) && !machine->lost && (recovered || !resource_in_force(r)))
+        violation("no cordon of ours remains on a complete node", "%s is stranded with that of %s",
+                  machine->name, resource_names[r]);
+}
+
+void outcome_check(bool recovered) {
+    FOR_MACHINES(machine) {
+        const Object *node = machine_node(machine);
+
+        if (!node)
+            continue;
+
+        cordon_check(machine, &node->node, recovered);
+        FOR_RESOURCES(r)
+        if (resource_in_force(r) && machine->selected[r])
+            node_check(machine, &node->node, &resource_in_force(r)->resource, recovered);
+    }
+
+    for (Shelf shelf = 0; recovered && shelf < SHELF_POLICIES; shelf++)
+        LIST_FOREACH(object, *store_list(shelf))
+            if ((*object)->resource.metadata.deleted)
+                violation("a deletion ends", "%s is still there", (*object)->name);
+}

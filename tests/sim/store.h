@@ -1,0 +1,58 @@
+/* The API server's storage. A version of an object never changes and lasts the whole run, so caches, however
+ * far behind, only point to versions. They are structs: the JSON in between decides nothing. */
+#pragma once
+
+#include "coordinator/core/facts.h"
+
+typedef enum Shelf {
+    SHELF_NODEWRIGHTS = KIND_NODEWRIGHT,
+    SHELF_SKYHOOKS = KIND_SKYHOOK,
+    SHELF_POLICIES, /* Each stands for one of either group. */
+    SHELF_NODES,
+    SHELF_ASSIGNMENTS,
+    SHELF_REVISIONS,
+    _SHELF_MAX,
+} Shelf;
+
+/* The budget under which a node was let in, as the checks work it out. */
+typedef struct Licence {
+    unsigned number; /* Rises with each admission and grant. */
+    unsigned compartment;
+    unsigned ceiling;
+} Licence;
+
+typedef struct Object {
+    Shelf shelf;
+    unsigned version;
+    bool gone; /* It marks a deletion. */
+    union {
+        char *name;
+        Resource resource; /* It owns its metadata and status, and borrows the rest from a manifest. */
+        Policy policy;
+        Node node;
+        Assignment assignment;
+        StoredRevision revision;
+    };
+    Licence licence; /* Of an assignment's grant. */
+} Object;
+
+typedef LIST(const Object *) ObjectList;
+
+/* NULL if there is none. */
+const Object *store_get(Shelf shelf, const char *name);
+const ObjectList *store_list(Shelf shelf);
+const ObjectList *store_history(Shelf shelf);
+
+/* Whether a write on this precondition may go ahead: 0, -ENOENT or -ESTALE. NULL matches any version. */
+int store_check(const Object *object, const char *version);
+
+/* Both return a draft to fill in and commit. `writer` is for the trace. */
+Object *store_draft(Shelf shelf, const char *name);
+Object *store_edit(const Object *object);
+const Object *store_commit(Object *draft, const char *writer);
+void store_delete(const Object *object, const char *writer);
+
+void store_end(void);
+
+/* describe.c: one line for the trace. The caller frees it. */
+char *object_describe(const Object *object);

@@ -1,0 +1,19 @@
+/* Faults that come from outside, and what users do. Each is aimed at a machine and a resource, uses what it
+ * needs of the two, and returns false if it cannot happen just now. What is not for good ends by itself. */
+#pragma once
+
+#include "tests/sim/world.h"
+
+typedef struct Strike {
+    const char *name;
+    bool (*run)(Machine *machine, unsigned resource);
+} Strike;
+
+#define STRIKES_MAX 48
+
+/* Both end with {}. */
+extern const Strike mishaps[], user_acts[];
+
+/* users.c. Returns whether there was anything to reset. */
+bool user_reset_batches(unsigned resource);
+void user_retire_machine(Machine *machine);

@@ -1,0 +1,388 @@
+/* What users do to resources, policies and nodes, at any moment. */
+#include "tests/sim/strikes.h"
+
+/* NULL unless the resource is there and is not being deleted. */
+static const Object *resource_to_edit(unsigned resource) {
+    const Object *object = resource_in_force(resource);
+
+    return object && !object->resource.metadata.deleted ? object : NULL;
+}
+
+static bool wish_apply(unsigned resource) {
+    const Object *object = resource_to_edit(resource);
+
+    if (object)
+        resource_apply(resource, object->resource.kind);
+    return object;
+}
+
+static PackageWish *package_draw(unsigned resource) {
+    PackageWish *package = &world.wishes[resource].packages[draw(PACKAGES_MAX)];
+
+    return package->present ? package : world.wishes[resource].packages;
+}
+
+static bool edit_config(Machine *machine, unsigned resource) {
+    PackageWish *package = package_draw(resource);
+
+    if (one_in(2))
+        package->values[0] = 1 + (package->values[0] + draw(2)) % 3;
+    else
+        package->values[1] = (package->values[1] + 1 + draw(2)) % 3;
+    return wish_apply(resource);
+}
+
+static bool edit_version(Machine *machine, unsigned resource) {
+    PackageWish *package = package_draw(resource);
+
+    package->version = package->version > 1 && one_in(3) ? package->version - 1 : package->version + 1;
+    return wish_apply(resource);
+}
+
+static bool edit_env(Machine *machine, unsigned resource) {
+    package_draw(resource)->env++;
+    return wish_apply(resource);
+}
+
+static bool add_interrupt(Machine *machine, unsigned resource) {
+    PackageWish *package = package_draw(resource);
+
+    if (package->interrupt != INTERRUPT_NONE)
+        return false;
+
+    package->interrupt = one_in(2) ? INTERRUPT_REBOOT : INTERRUPT_SERVICE;
+    return wish_apply(resource);
+}
+
+/* Admission keeps a package that can be uninstalled in the spec until it has been. */
+static bool add_or_drop_package(Machine *machine, unsigned resource) {
+    PackageWish *package = &world.wishes[resource].packages[1 + draw(PACKAGES_MAX - 1)];
+
+    if (package->present && package->removable)
+        return false;
+
+    package->present = !package->present;
+    return wish_apply(resource);
+}
+
+static bool uninstall_or_call_off(Machine *machine, unsigned resource) {
+    const Wish *wish = &world.wishes[resource];
+    PackageWish *package = package_draw(resource);
+
+    if (!package->removable ||
+        (package == wish->packages && (wish->packages[1].depends || wish->packages[2].depends)))
+        return false;
+
+    package->unwanted = !package->unwanted;
+    return wish_apply(resource);
+}
+
+static bool edit_budget(Machine *machine, unsigned resource) {
+    if (!world.wishes[resource].uses_policy) {
+        world.wishes[resource].budget = budget_draw();
+        return wish_apply(resource);
+    }
+
+    ARRAY_FOREACH(budget, world.policy.budgets)
+        *budget = budget_draw();
+    policy_apply();
+    return true;
+}
+
+static void policy_restore(void *userdata) {
+    policy_apply();
+}
+
+static bool delete_policy(Machine *machine, unsigned resource) {
+    const Object *policy = store_get(SHELF_POLICIES, POLICY);
+
+    if (!policy || !world.wishes[resource].uses_policy)
+        return false;
+
+    store_delete(policy, "user");
+    after(draw_time(200, 60000), policy_restore, NULL);
+    return true;
+}
+
+/* A label or an annotation that is "true" for a while. */
+typedef struct Flag {
+    Shelf shelf;
+    const char *name;
+    const char *key;
+} Flag;
+
+static void flag_set(const Flag *flag, const char *value) {
+    const Object *object = store_get(flag->shelf, flag->name);
+
+    if (!object)
+        return;
+
+    Object *draft = store_edit(object);
+    _cleanup_free_ char *key =
+        key_new(flag->shelf == SHELF_SKYHOOKS ? KIND_SKYHOOK : KIND_NODEWRIGHT, flag->key, NULL);
+
+    trace("user", "%s %s on %s", value ? "sets" : "clears", flag->key, flag->name);
+    string_map_set(flag->shelf == SHELF_NODES ? &draft->node.metadata.labels
+                                              : &draft->resource.metadata.annotations,
+                   key, value);
+    store_commit(draft, "user");
+}
+
+static void flag_clear(void *userdata) {
+    flag_set(userdata, NULL);
+}
+
+static bool flag_raise(const Object *object, const char *key) {
+    if (!object)
+        return false;
+
+    Flag *flag = keep(sizeof(Flag), NULL);
+    *flag = (Flag){ object->shelf, object->name, key };
+    flag_set(flag, "true");
+    after(draw_time(100, 200000), flag_clear, flag);
+    return true;
+}
+
+static bool pause_resource(Machine *machine, unsigned resource) {
+    return flag_raise(resource_in_force(resource), "pause");
+}
+
+static bool disable_resource(Machine *machine, unsigned resource) {
+    return flag_raise(resource_in_force(resource), "disable");
+}
+
+static bool ignore_node(Machine *machine, unsigned resource) {
+    return flag_raise(machine_node(machine), "ignore");
+}
+
+bool user_reset_batches(unsigned resource) {
+    const Object *object = resource_in_force(resource);
+
+    if (!object || object->resource.status.compartments.n == 0)
+        return false;
+
+    Object *draft = store_edit(object);
+    LIST_FOREACH(lane, draft->resource.status.compartments)
+        batch_state_done(&lane->state);
+    store_commit(draft, "user");
+    return true;
+}
+
+static bool reset_batches(Machine *machine, unsigned resource) {
+    return user_reset_batches(resource);
+}
+
+static bool wipe_status(Machine *machine, unsigned resource) {
+    const Object *object = resource_in_force(resource);
+
+    if (!object)
+        return false;
+
+    Object *draft = store_edit(object);
+    resource_status_done(&draft->resource.status);
+    store_commit(draft, "user");
+    return true;
+}
+
+static bool reset_by_annotation(Machine *machine, unsigned resource) {
+    const Object *node = machine_node(machine), *object = resource_in_force(resource);
+
+    if (!node || !object)
+        return false;
+
+    _cleanup_free_ char *key = key_new(object->resource.kind, "nodeState", object->name);
+    if (!string_map_get(&node->node.metadata.annotations, key))
+        return false;
+
+    Object *draft = store_edit(node);
+    string_map_set(&draft->node.metadata.annotations, key, NULL);
+    machine->ledgers[resource].resets++;
+    store_commit(draft, "user");
+    return true;
+}
+
+static bool reset_by_request(Machine *machine, unsigned resource) {
+    const Object *object = store_get(SHELF_ASSIGNMENTS, machine->name);
+
+    if (!object)
+        return false;
+
+    Object *draft = store_edit(object);
+    int64_t last = draft->assignment.status.last_request;
+
+    LIST_FOREACH(request, draft->assignment.spec.requests)
+        last = MAX(last, request->number);
+    *LIST_ADD(&draft->assignment.spec.requests) =
+        (Request){ last + 1, REQUEST_RESET, xstrdup(resource_names[resource]) };
+    machine->ledgers[resource].resets++;
+    store_commit(draft, "user");
+    return true;
+}
+
+static void resource_make_anew(void *userdata) {
+    unsigned resource = (unsigned) ((Wish *) userdata - world.wishes);
+
+    if (!resource_in_force(resource))
+        resource_apply(resource, KIND_NODEWRIGHT);
+}
+
+/* The Skyhook goes first, or it would come back into force. */
+static bool resource_delete(unsigned resource, bool by_force) {
+    const Object *object = store_get(SHELF_SKYHOOKS, resource_names[resource]) ?: resource_in_force(resource);
+
+    if (!object || (object->resource.metadata.deleted && !by_force))
+        return false;
+
+    if (by_force || object->resource.metadata.finalizers.n == 0)
+        store_delete(object, "user");
+    else {
+        Object *draft = store_edit(object);
+
+        draft->resource.metadata.deleted = EPOCH + now();
+        draft->resource.metadata.generation++;
+        store_commit(draft, "user");
+    }
+    if (!one_in(4))
+        after(draw_time(50, 120000), resource_make_anew, &world.wishes[resource]);
+    return true;
+}
+
+static bool delete_resource(Machine *machine, unsigned resource) {
+    return resource_delete(resource, false);
+}
+
+static bool strip_finalizer(Machine *machine, unsigned resource) {
+    return resource_delete(resource, true);
+}
+
+static bool replace_skyhook(Machine *machine, unsigned resource) {
+    const Object *object = resource_to_edit(resource);
+
+    if (!object || object->resource.kind != KIND_SKYHOOK)
+        return false;
+
+    resource_apply(resource, KIND_NODEWRIGHT);
+    return true;
+}
+
+static bool delete_assignment(Machine *machine, unsigned resource) {
+    const Object *object = store_get(SHELF_ASSIGNMENTS, machine->name);
+
+    if (object)
+        store_delete(object, "user");
+    return object;
+}
+
+static bool label_toggle(Machine *machine, const char *key, bool *value) {
+    const Object *node = machine_node(machine);
+
+    if (!node)
+        return false;
+
+    Object *draft = store_edit(node);
+    *value = !*value;
+    string_map_set(&draft->node.metadata.labels, key, *value ? "yes" : NULL);
+    store_commit(draft, "user");
+    return true;
+}
+
+static bool select_or_deselect(Machine *machine, unsigned resource) {
+    return label_toggle(machine, resource_names[resource], &machine->selected[resource]);
+}
+
+static bool change_compartment(Machine *machine, unsigned resource) {
+    return label_toggle(machine, ZONE, &machine->zoned);
+}
+
+/* A cordon that is put beside a hold of ours cannot be told from ours. */
+static bool cordon_or_uncordon(Machine *machine, unsigned resource) {
+    const Object *node = machine_node(machine);
+
+    if (!node)
+        return false;
+
+    Object *draft = store_edit(node);
+    draft->node.unschedulable = !node->node.unschedulable;
+    machine->foreign_cordon = draft->node.unschedulable && !node_has_hold(&node->node, NULL);
+    if (node->node.unschedulable)
+        machine->cordon_lost_at = now();
+    store_commit(draft, "user");
+    return true;
+}
+
+static bool register_again(Machine *machine, unsigned resource) {
+    const Object *node = machine_node(machine);
+
+    if (!node)
+        return false;
+
+    machine->foreign_cordon = false;
+    machine->cordon_lost_at = now();
+    store_delete(node, "user");
+    kubelet_report_after(machine, draw_time(10, 20000));
+    return true;
+}
+
+void user_retire_machine(Machine *machine) {
+    const Object *node = machine_node(machine);
+
+    machine->lost = machine->retired = true;
+    machine_cut_power(machine);
+    alarm_cancel(&machine->power_alarm);
+    if (node)
+        store_delete(node, "user");
+}
+
+static bool delete_node(Machine *machine, unsigned resource) {
+    user_retire_machine(machine);
+    return true;
+}
+
+static bool add_node(Machine *machine, unsigned resource) {
+    return world.n_machines < MACHINES_MAX && machine_add();
+}
+
+static bool clone_node(Machine *machine, unsigned resource) {
+    if (world.n_machines == MACHINES_MAX)
+        return false;
+
+    codec_copy(&record_codec, &machine_add()->record, &machine->record);
+    return true;
+}
+
+static bool reimage_node(Machine *machine, unsigned resource) {
+    machine_cut_power(machine);
+    machine_wipe(machine);
+    return true;
+}
+
+const Strike user_acts[] = {
+    { "a configMap is edited", edit_config },
+    { "a version is changed", edit_version },
+    { "an env is edited", edit_env },
+    { "an interrupt is added", add_interrupt },
+    { "a package is added or dropped", add_or_drop_package },
+    { "an uninstall is asked for or called off", uninstall_or_call_off },
+    { "a budget is changed", edit_budget },
+    { "the policy is deleted", delete_policy },
+    { "a resource is paused", pause_resource },
+    { "a resource is disabled", disable_resource },
+    { "a node is ignored", ignore_node },
+    { "the batches are reset", reset_batches },
+    { "a status is wiped", wipe_status },
+    { "a node is reset by its annotation", reset_by_annotation },
+    { "a node is reset by a request", reset_by_request },
+    { "a resource is deleted", delete_resource },
+    { "a resource is deleted past its finalizer", strip_finalizer },
+    { "a NodeWright replaces a Skyhook", replace_skyhook },
+    { "an assignment is deleted", delete_assignment },
+    { "a node is selected or deselected", select_or_deselect },
+    { "a node changes its compartment", change_compartment },
+    { "a node is cordoned or uncordoned by hand", cordon_or_uncordon },
+    { "a Node is registered again", register_again },
+    { "a node is deleted", delete_node },
+    { "a node is added", add_node },
+    { "a node is cloned", clone_node },
+    { "a node is reimaged", reimage_node },
+    {},
+};

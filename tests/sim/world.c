@@ -1,0 +1,143 @@
+/* A run: draw a fleet, let it roll out through faults, and see where it comes to rest. Then mend what is
+ * broken, as a user would, and see it finish. */
+#include "tests/sim/strikes.h"
+
+/* Longer than any fault lasts, and than any timeout. */
+#define REST (30 * USEC_PER_MINUTE)
+
+/* No rollout here takes nearly as long, or as many events. */
+#define PATIENCE (4 * USEC_PER_HOUR)
+#define EVENTS_MAX 200000
+
+World world;
+
+void world_on_activity(const char *node) {
+    world.last_activity = now();
+    world.fingerprint = world.fingerprint * 1099511628211 + now();
+    faults_tempt(node);
+}
+
+void world_on_stored(const Object *former, const Object *object) {
+    FOR_MACHINES(machine)
+    watch_notify(&machine->agent.link.watch, object);
+    ARRAY_FOREACH(coordinator, world.coordinators)
+        watch_notify(&coordinator->watches[object->shelf], object);
+
+    cluster_on_stored(object);
+    budget_on_stored(former, object);
+    world_on_activity(object->shelf == SHELF_NODES || object->shelf == SHELF_ASSIGNMENTS ? object->name
+                                                                                         : NULL);
+}
+
+/* Returns whether every promise has held so far. */
+static bool world_come_to_rest(void) {
+    usec_t start = world.last_activity = now();
+
+    for (unsigned events = 0; !violation_text() && timeline_step(world.last_activity + REST); events++) {
+        budget_check();
+        if (events > EVENTS_MAX || world.last_activity > start + PATIENCE)
+            violation("the fleet comes to rest", "it is still writing after %s",
+                      duration_format(now() - start).text);
+    }
+    return !violation_text();
+}
+
+static void resource_create(void *userdata) {
+    unsigned resource = (unsigned) ((Wish *) userdata - world.wishes);
+
+    resource_apply(resource, one_in(4) ? KIND_SKYHOOK : KIND_NODEWRIGHT);
+}
+
+static void world_draw(void) {
+    world.limits = (Limits){
+        .retries = draw(3),
+        .retry_delay = SECONDS(2),
+        .stage_timeout = SECONDS(40),
+        .boot_wait = SECONDS(20),
+        .silence = SECONDS(120),
+    };
+    world.limits.reapply_on_reboot = one_in(8);
+    world.settings = (FleetSettings){
+        .runtime_taint = { (char *) API_GROUP, (char *) "runtime-required", (char *) "NoSchedule" },
+        .reapply_on_reboot = world.limits.reapply_on_reboot,
+        .legacy_cleanup_delay = SECONDS(60),
+        .offer_timeout = SECONDS(30),
+        .ready_timeout = SECONDS(90),
+    };
+    world.latency_most = 8U << draw(6);
+    world.rest_most = 4000U >> draw(one_in(4) ? 7 : 2);
+    trace("world", "%u retries%s", world.limits.retries,
+          world.limits.reapply_on_reboot ? ", reapply on reboot" : "");
+
+    for (unsigned n = 2 + draw(one_in(4) ? 4 : 2); n > 0; n--)
+        machine_add();
+    policy_draw(&world.policy);
+    policy_apply();
+
+    world.n_resources = one_in(5) ? 2 : 1;
+    for (unsigned r = 0; r < world.n_resources; r++) {
+        wish_draw(&world.wishes[r]);
+        after(draw_time(1000, 8000), resource_create, &world.wishes[r]);
+    }
+    coordinator_lead(&world.coordinators[0]);
+}
+
+/* All that the manual asks of a user: mend the cause, delete the Nodes that are gone, reset the batches. */
+static void world_recover(void) {
+    trace("user", "recovers what has not finished");
+    world.defect.type = DEFECT_NONE;
+    FOR_MACHINES(machine)
+    if (machine->lost)
+        user_retire_machine(machine);
+
+    FOR_RESOURCES(r) {
+        const Object *object = resource_in_force(r);
+
+        if (object && (!streq(object->resource.status.status, "complete") ||
+                       condition_find(&object->resource.status.conditions, "NodesFailed")))
+            user_reset_batches(r);
+    }
+}
+
+static void world_play(void) {
+    do
+        if (!world_come_to_rest())
+            return;
+    while (faults_strike());
+
+    faults_end();
+    trace("world", "is at rest");
+    outcome_check(false);
+    if (violation_text())
+        return;
+
+    world_recover();
+    if (world_come_to_rest())
+        outcome_check(true);
+}
+
+static void world_end(void) {
+    FOR_MACHINES(machine) {
+        agent_stop(machine);
+        record_done(&machine->record);
+        free(machine->units.items);
+    }
+    ARRAY_FOREACH(coordinator, world.coordinators) {
+        coordinator->leading = false;
+        coordinator_stop(coordinator);
+    }
+    free(world.manifests.items);
+    store_end();
+    timeline_end();
+}
+
+uint64_t world_run(uint64_t seed) {
+    world = (World){};
+    violation_forget();
+    draw_seed(seed);
+    faults_begin();
+    world_draw();
+    world_play();
+    world_end();
+    return world.fingerprint;
+}

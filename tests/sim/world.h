@@ -1,0 +1,373 @@
+/* One run of the simulation, as its parts share it: a few machines, each with an agent, up to two
+ * coordinators and an API server. The cores are the real ones. Their edges are models, which keep the real
+ * order of reads, saves, acts and writes. docs/promises.md says what is checked. */
+#pragma once
+
+#include "agent/cluster/permit.h"
+#include "agent/core/decide.h"
+#include "coordinator/core/decide.h"
+#include "tests/sim/draw.h"
+#include "tests/sim/faults.h"
+#include "tests/sim/network.h"
+
+#define MACHINES_MAX 6  /* n0, n1... */
+#define RESOURCES_MAX 2 /* r0, r1. Each selects the nodes with a label of its name. */
+#define PACKAGES_MAX 3  /* p0a, p1b, p2c */
+#define COORDINATORS_MAX 2
+#define COMPARTMENTS_MAX 2 /* The default, and ZONE for the nodes with that label. */
+
+#define ZONE "zone"
+#define POLICY "policy"
+#define RULED_KEY "a" /* The key of `configMap` that may have a config interrupt. */
+#define EPOCH (SECONDS(1700000000))
+
+#define FOR_RESOURCES(r) for (unsigned r = 0; r < RESOURCES_MAX; r++)
+#define FOR_PACKAGES(p) for (unsigned p = 0; p < PACKAGES_MAX; p++)
+#define FOR_MACHINES(machine) \
+    for (Machine *machine = world.machines; machine < world.machines + world.n_machines; machine++)
+
+/* Of a machine, a resource or a package. */
+static inline unsigned index_of(const char *name) {
+    return (unsigned) (name[1] - '0');
+}
+
+typedef struct Machine Machine;
+
+/* A stage's transient unit. */
+typedef struct Unit {
+    Machine *machine;
+    StageUnit shown;
+    JobResult result;
+    Alarm alarm;
+
+    unsigned resource;
+    const Package *package;
+    Stage stage;
+    unsigned covers;   /* Of an interrupt: a bit for each package. */
+    bool failed;       /* It ran and failed, and the host can still show that. */
+    bool disowned;     /* A user has reset what it was run for. */
+    char node_uid[16]; /* Of the Node that it was started under. */
+} Unit;
+
+/* What has really happened to one package on one host. */
+typedef struct Account {
+    const Package *applied;    /* As `apply` or `upgrade` last succeeded. */
+    const Package *announced;  /* As `config` was last about to start. */
+    const Package *configured; /* As `config` last started. */
+    bool ripe;                 /* That `config`, or an `uninstall`, has succeeded. */
+    bool present;
+    bool uninstalled;
+    unsigned done; /* A bit for each stage that there is no cause to run again. */
+
+    /* The two differ where the agent cannot know what a host has had, and so must pay to be sure. */
+    struct Debt {
+        bool own;
+        bool key;
+        bool post_interrupt;
+    } owed, allowed;
+    bool armed; /* The next boot leaves nothing allowed. */
+
+    unsigned failures;
+    unsigned cut_short;
+} Account;
+
+/* What one resource has done to one host. */
+typedef struct Ledger {
+    const Revision *told; /* The last that the agent has stored. */
+    Account accounts[PACKAGES_MAX];
+    unsigned resets; /* That users have asked for. */
+} Ledger;
+
+/* How one node weighs on one resource's budget. */
+typedef struct Burden {
+    Licence admitted;
+    int64_t admitted_serial;
+    Licence granted;
+    Licence down; /* Its number is 0 while the node is in service. */
+    bool rebooting;
+    bool written_off;
+    unsigned forgotten; /* Licences up to this number went with a status that a user destroyed. */
+} Burden;
+
+typedef struct Errands {
+    /* What they were begun for. */
+    char *assignment_uid;
+    char *node_uid;
+    int64_t serial;
+    char *stored_revision;
+    Grant grant;
+
+    struct Supplier {
+        Machine *machine;
+        bool image_asked, values_asked;
+        Supplies supplies;
+        Alarm alarm;
+    } suppliers[PACKAGES_MAX];
+
+    /* Each of these is a chain of calls, which begins again after a failure. */
+    struct Errand {
+        bool asked;
+        bool done;
+        Wait wait; /* Borrowed. */
+        Call *call;
+        Alarm alarm;
+    } revision, clearance, release;
+
+    DrainFacts drain;
+    PermitFacts permit; /* Borrowed. */
+    Wait refusal;
+    usec_t round_began;
+} Errands;
+
+typedef struct Link {
+    Watch watch;
+    const Object *assignment;
+    Wait wait; /* Borrowed. */
+    Call *write;
+    unsigned write_version;
+    usec_t written_at;
+    usec_t stale_since;
+    Alarm due;
+    Alarm retry;
+} Link;
+
+typedef struct Agent {
+    bool running;
+    Client client;
+    Link link;
+    Errands errands;
+    Alarm look;
+    Alarm wake;
+} Agent;
+
+typedef enum Power {
+    POWER_OFF,
+    POWER_ON,
+    POWER_SHUTTING_DOWN,
+} Power;
+
+struct Machine {
+    char name[4];
+    char machine_id[24];
+    char boot_id[24];
+    unsigned boots;
+    usec_t booted_at;
+    usec_t wall_offset;
+    Power power;
+    Alarm power_alarm;
+    bool lost;    /* It will never boot again. */
+    bool retired; /* And its Node is deleted. */
+
+    Record record; /* On its disk. */
+    LIST(Unit *) units;
+    Agent agent;
+
+    const char *reboot_refusal;
+    usec_t inhibited_until;
+    usec_t disk_full_until;
+    usec_t network_up_at;
+    bool reboot_was_hindered;
+    bool start_was_hindered;
+
+    Alarm kubelet;
+    bool selected[RESOURCES_MAX];
+    bool zoned;
+    bool has_pods;
+    usec_t pods_stay_until;
+    Alarm pods_alarm;
+    bool foreign_cordon;
+    usec_t cordon_lost_at; /* When someone else last took ours away. */
+
+    Ledger ledgers[RESOURCES_MAX];
+    Burden burdens[RESOURCES_MAX];
+};
+
+/* The latest attempt at one type of write to one object. */
+typedef struct Parcel {
+    struct Coordinator *coordinator;
+    WriteType type;
+    Shelf shelf;
+    const char *name;
+    const char *version;
+    Call *call;
+    usec_t sent_at;
+    usec_t not_before;
+    unsigned failures;
+} Parcel;
+
+typedef struct Coordinator {
+    bool leading;
+    bool following;
+    Client client;
+    Watch watches[_SHELF_MAX];
+    FleetFacts facts; /* Its lists borrow their items' contents from the store. */
+    LIST(Parcel *) parcels;
+    Alarm pass;
+    Alarm term; /* When it begins or ceases to lead. */
+    usec_t rest_until;
+    usec_t wall_offset;
+} Coordinator;
+
+/* What users want of a package, and of a resource. manifest.c spells them as JSON. */
+typedef struct PackageWish {
+    bool present;
+    unsigned version;
+    InterruptType interrupt;
+    InterruptType key_interrupt;
+    unsigned values[2]; /* Of RULED_KEY and of another, which is left out if 0. */
+    unsigned env;
+    bool depends; /* On the first. */
+    bool removable;
+    bool unwanted;
+} PackageWish;
+
+typedef struct Wish {
+    PackageWish packages[PACKAGES_MAX];
+    Budget budget;
+    bool uses_policy;
+    bool serial;
+    bool all_first;
+    bool drain_times_out;
+} Wish;
+
+typedef struct PolicyWish {
+    Budget budgets[COMPARTMENTS_MAX];
+    StrategyType types[COMPARTMENTS_MAX];
+    Strategy strategy;
+    bool zoned;
+    bool resets;
+} PolicyWish;
+
+/* A stage that goes wrong every time, until someone mends it. */
+typedef struct Defect {
+    enum {
+        DEFECT_NONE,
+        DEFECT_FAILS,
+        DEFECT_REBOOTS,
+        DEFECT_BAD_IMAGE
+    } type;
+    unsigned machines; /* A bit for each. */
+    unsigned resource;
+    unsigned package;
+    Stage stage;
+} Defect;
+
+typedef struct World {
+    Limits limits;
+    FleetSettings settings;
+    unsigned latency_most; /* In milliseconds, like the next. */
+    unsigned rest_most;
+
+    Machine machines[MACHINES_MAX];
+    unsigned n_machines;
+    Coordinator coordinators[COORDINATORS_MAX];
+    Wish wishes[RESOURCES_MAX];
+    unsigned n_resources;
+    PolicyWish policy;
+    LIST(const Resource *) manifests;
+
+    usec_t api_down_until;
+    usec_t registry_down_until;
+    Defect defect;
+    Alarm collector;
+
+    /* For each compartment that is stopped, a bit for each machine that had been let in by then. */
+    unsigned let_in[RESOURCES_MAX][COMPARTMENTS_MAX];
+
+    unsigned licences;
+
+    usec_t last_activity;
+    uint64_t fingerprint; /* Of all that has happened, to tell that a replay is exact. */
+} World;
+
+extern World world;
+extern const char *const resource_names[RESOURCES_MAX], *const package_names[PACKAGES_MAX];
+
+/* world.c */
+
+/* Runs one seed to its end, or to the first violation. Returns its fingerprint. */
+uint64_t world_run(uint64_t seed);
+void world_on_stored(const Object *former, const Object *object);
+void world_on_activity(const char *node);
+
+/* manifest.c: what users apply. */
+Budget budget_draw(void);
+void wish_draw(Wish *wish);
+void policy_draw(PolicyWish *policy);
+void resource_apply(unsigned resource, Kind kind);
+void policy_apply(void);
+
+/* The NodeWright, or else the Skyhook, or else NULL. */
+const Object *resource_in_force(unsigned resource);
+
+/* One that has this revision, which must have been applied at some time. */
+const Resource *manifest_of(const char *revision);
+
+/* machine.c: power, systemd and logind. */
+Machine *machine_add(void);
+void machine_boot(void *userdata);
+void machine_shut_down(Machine *machine);
+void machine_cut_power(Machine *machine);
+void machine_wipe(Machine *machine);
+void machine_ask_reboot(Machine *machine, unsigned resource);
+void machine_start_unit(Machine *machine, const Task *task, const Action *action);
+void machine_stop_unit(Machine *machine, const char *name);
+void machine_forget_units(Machine *machine);
+Unit *machine_find_unit(const Machine *machine, const char *name);
+usec_t machine_clock(const Machine *machine);
+bool defect_applies(const Machine *machine, unsigned resource, unsigned package);
+
+/* The caller frees `units.items`, and nothing else. */
+Host machine_show(const Machine *machine);
+
+/* cluster.c: the rest of Kubernetes. */
+const Object *machine_node(const Machine *machine);
+bool node_has_hold(const Node *node, const char *resource); /* With NULL, any resource's. */
+void kubelet_report_after(Machine *machine, usec_t delay);
+void pods_evict(Machine *machine);
+void cluster_on_stored(const Object *object);
+
+/* agent.c, link.c and errands.c: the agent's edge, after their namesakes. */
+void agent_start(void *userdata);
+void agent_stop(Machine *machine);
+void agent_crash(void *userdata);
+void agent_wake(void *userdata);
+
+void link_open(Machine *machine);
+void link_close(Link *link);
+void link_offer_report(Machine *machine, Report *report, bool urgent, bool alive);
+
+void errands_update(Machine *machine, const Needs *needs);
+void errands_fill_facts(const Machine *machine, Facts *facts);
+void errands_spend(Errands *errands, const char *package);
+void errands_done(Errands *errands);
+
+/* coordinator.c and writes.c: the coordinator's edge. */
+void coordinator_lead(void *userdata);
+void coordinator_stop(void *userdata);
+void coordinator_crash(void *userdata);
+
+/* Takes over what the write owns. */
+Call write_to_store_call(Write *write, const FleetFacts *facts);
+Shelf write_shelf(const Write *write);
+
+/* ledger.c: the promises about each host. */
+void ledger_on_save(Machine *machine, const Record *former, const Decision *decision);
+void ledger_on_reboot_request(Machine *machine, unsigned resource);
+void ledger_on_unit_start(Unit *unit, const Interrupt *interrupt);
+void ledger_on_unit_success(const Unit *unit);
+void ledger_on_boot(Machine *machine);
+
+/* What keeps a host from being as the revision wants it, or NULL. */
+const char *ledger_shortfall(const Ledger *ledger, const Revision *revision, bool removing);
+
+/* budget.c: the promises about the fleet. */
+unsigned compartment_index(const char *name);
+Licence licence_from(const FleetFacts *facts, const Resource *resource, unsigned compartment);
+void budget_on_admissions(const Resource *resource, const ResourceStatus *next, const Licence *licences);
+Licence budget_on_grant(const Assignment *assignment, const Grant *grant, const Licence *licences);
+void budget_on_stored(const Object *former, const Object *object);
+void budget_check(void);
+
+/* outcome.c: the promises about where a rollout comes to rest. */
+void outcome_check(bool recovered);
