@@ -51,9 +51,8 @@ def test_three_nodes_reboot_once_each_and_one_at_a_time(fleet):
     pytest.param(f"{UNTIL_SHUTDOWN}; exit 0", "30s", 0, id="exits-0"),
     pytest.param("sleep infinity", "1s", None, id="is-killed"),
 ])
-def test_a_step_that_a_shutdown_cuts_short_runs_again_and_is_no_failure(fleet, ending, grace,
+def test_a_step_that_a_shutdown_cuts_short_runs_again_and_is_no_failure(fleet, node, ending, grace,
                                                                         exit_code):
-    node = fleet.nodes[0]
     packages = reboot_package(fleet, {"config": f"if first_run; then {ending}; fi"},
                               gracefulShutdown=grace)
     rollout = roll_out_one_by_one(fleet, packages, nodes=[node])
@@ -74,6 +73,7 @@ def test_a_step_that_a_shutdown_cuts_short_runs_again_and_is_no_failure(fleet, e
     pytest.param("post-interrupt-check", 23, 2, id="check-after-the-reboot"),
 ])
 def test_a_failure_stops_the_rollout_until_a_batch_reset(fleet, mode, exit_code, boots):
+    fleet.nodes[0].configure_agent(RETRY_DELAY="50ms")
     for node in fleet.nodes:
         node.set_flag("broken")
     packages = reboot_package(fleet, {mode: f"if flag broken; then exit {exit_code}; fi"})

@@ -52,10 +52,19 @@ class Cluster:
             node.start_agent()
             wait_for(f"the agent of {node} to get its token", lambda: node.exists(disk.OWN_TOKEN))
 
+        # Rollouts take the oldest Node first, which must not depend on which boots faster.
+        for node in self.nodes:
+            kubelet.create_node(self.api, node)
         in_parallel(start, self.nodes)
         wait_for("every Node to be Ready and untainted", self._pending_nodes,
                  lambda names: not names, timeout=60)
         self.coordinator.start()
+
+    def restart_api_server(self):
+        """Kills it, and returns once it is ready again."""
+        control_plane.kill_api_server()
+        control_plane.run_api_server()
+        control_plane.wait_for_api_server(self.api)
 
     def _pending_nodes(self):
         ready = {body["metadata"]["name"] for body in self.api.list("Node")

@@ -50,6 +50,14 @@ def start_api_server():
     # The API server backs off for a second if its first dial is refused.
     etcd.wait_until("etcd to listen", lambda: run(*network.command(
         network.CONTROL, ["ss", "-Hltn", "sport", "=", ":2379"])))
+    run_api_server()
+
+
+def kill_api_server():
+    Service("kube-apiserver").kill()
+
+
+def run_api_server():
     Service("kube-apiserver").start(
         "kube-apiserver", f"--etcd-servers={ETCD_URL}",
         f"--bind-address={layout.API_ADDRESS}", f"--advertise-address={layout.API_ADDRESS}",

@@ -17,7 +17,11 @@ MASKED_UNITS = [
     "apt-daily-upgrade.timer", "apt-daily.timer", "console-getty.service", "dpkg-db-backup.timer",
     "e2scrub_all.timer", "e2scrub_reap.service", "fstrim.timer", "getty-static.service",
     "ldconfig.service", "systemd-sysusers.service", "systemd-tmpfiles-clean.timer",
+    "systemd-tmpfiles-setup-dev.service", "systemd-update-utmp-runlevel.service",
+    "systemd-update-utmp.service", "systemd-user-sessions.service",
 ]
+MASKED_GENERATORS = ["cryptsetup", "getty", "gpt-auto", "hibernate-resume", "integritysetup", "rc-local",
+                     "run", "system-update", "sysv", "veritysetup"]
 
 
 class Disk:
@@ -74,6 +78,10 @@ class Disk:
                    "[Journal]\nStorage=persistent\nSystemMaxUse=256M\n")
         for unit in MASKED_UNITS:
             (self.root / "etc/systemd/system" / unit).symlink_to("/dev/null")
+        generators = self.root / "etc/systemd/system-generators"
+        generators.mkdir()
+        for name in MASKED_GENERATORS:
+            (generators / f"systemd-{name}-generator").symlink_to("/dev/null")
 
         ca = layout.CA.read_text()
         bundle = "etc/ssl/certs/ca-certificates.crt"

@@ -57,19 +57,22 @@ def running_pod_status(pod):
     }
 
 
-def register(api, node):
-    """Creates the Node unless it exists, and stands in for the pod that brings a first token."""
-    created = None
+def create_node(api, node, status=None):
+    """Returns the Node, or None if there was one already."""
     with kube.ignoring(409):
-        created = api.create({
+        return api.create({
             "apiVersion": "v1",
             "kind": "Node",
             "metadata": {"name": node.name, "labels": {"kubernetes.io/hostname": node.name,
                                                        "kubernetes.io/os": "linux",
                                                        "kubernetes.io/arch": ARCHITECTURE}},
-            "status": node_status(node),
+            "status": status,
         })
-    if created or not node.exists(FIRST_TOKEN):
+
+
+def register(api, node):
+    """Creates the Node unless it exists, and stands in for the pod that brings a first token."""
+    if create_node(api, node, node_status(node)) or not node.exists(FIRST_TOKEN):
         node.disk.hand_over_token(control_plane.request_token(api, AGENT_ACCOUNT, "Node", node.name))
 
 
