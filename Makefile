@@ -1,13 +1,15 @@
-# make          the binaries, in build/
-# make install  the binaries, the unit and the man pages, under DESTDIR and PREFIX; `make uninstall` undoes it
-# make deb      a Debian package for hosts, in build/
-# make test     unit and end-to-end tests (needs root, for the lab)
-# make test-vm  the Helm install on a virtual machine with a real kubelet (needs root)
-# make unit     unit tests alone, under ASan and UBSan; CK_RUN_SUITE=name picks one file's
-# make lint     formatting and static checks; FILES=... narrows them
-# make format   rewrites the C files in the project's format
-# make image    the container image, as an OCI layout in build/image
-# make demo     a rollout on three lab nodes (needs root)
+# make            the binaries, in build/
+# make install    the binaries, the unit and the man pages, under DESTDIR and PREFIX; `make uninstall` undoes it
+# make deb        a Debian package for hosts, in build/
+# make test       unit and end-to-end tests (needs root, for the lab)
+# make test-vm    the Helm install on a virtual machine with a real kubelet (needs root)
+# make test-long  faults after each write, mixed faults on ten nodes, a thousand rollouts (needs root)
+# make coverage   the tests again under ASan and UBSan, and the lines that they reach (needs root)
+# make unit       unit tests alone, under ASan and UBSan; CK_RUN_SUITE=name picks one file's
+# make lint       formatting and static checks; FILES=... narrows them
+# make format     rewrites the C files in the project's format
+# make image      the container image, as an OCI layout in build/image
+# make demo       a rollout on three lab nodes (needs root)
 
 VERSION := 0.1.0
 
@@ -43,7 +45,7 @@ BINARIES    := build/nodewright-agent build/nodewright-coordinator $(if $(wildca
 
 objects = $(patsubst %.c,build/$1/%.o,$2)
 
-.PHONY: all test test-vm unit lint format demo clean build-tools lint-tools
+.PHONY: all test test-long test-vm coverage unit lint format demo clean build-tools lint-tools
 .PHONY: image image-root image-tools
 .DELETE_ON_ERROR:
 
@@ -110,6 +112,13 @@ test:
 test-vm: image
 	@tests/install lab vm
 	@/usr/bin/python3 -m pytest tests/vm --verbose
+
+test-long:
+	@tests/install build lab
+	@LAB_NODES=10 /usr/bin/python3 -m pytest tests/e2e -m long --verbose --capture=no
+
+coverage:
+	@env -u MAKEFLAGS -u MAKELEVEL tests/coverage/run
 
 demo:
 	@env -u MAKEFLAGS -u MAKELEVEL tests/lab/demo

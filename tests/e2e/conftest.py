@@ -10,7 +10,7 @@ from harness.history import History
 from harness.reset import reset
 from nodelab import cluster
 
-NODE_COUNT = 3
+NODE_COUNT = int(os.environ.get("LAB_NODES", 3))
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,9 @@ BUILD = CHECKOUT / "build"
 CACHE = Path("/var/cache/nodewright-lab")
 BIN = CACHE / "bin"
 
+# Where an instrumented build leaves counters and reports. While it exists, nodes share it with the machine.
+FINDINGS = Path("/var/lib/nodewright-findings")
+
 STATE = Path("/run/nodewright-lab")
 LOGS = STATE / "logs"
 NODES = STATE / "nodes"

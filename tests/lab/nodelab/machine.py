@@ -34,6 +34,7 @@ def nspawn_command(node):
         f"--machine={node.name}", f"--directory={node.disk.root}",
         f"--network-namespace-path={network.NAMESPACES / node.netns}",
         "--console=read-only", "--link-journal=no", "--resolv-conf=off", "--timezone=off",
+        *([f"--bind={layout.FINDINGS}"] if layout.FINDINGS.exists() else []),
         "--", "systemd.unit=multi-user.target",
     ]
 
