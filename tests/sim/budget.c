@@ -139,7 +139,7 @@ void budget_on_stored(const Object *former, const Object *object) {
     if (former && former->resource.status.rollout.first_seen && !object->resource.status.rollout.first_seen)
         budget_forget(object->name);
 
-    for (unsigned i = 0; i < COMPARTMENTS_MAX; i++) {
+    for (unsigned i = 0; i < LANES_MAX; i++) {
         unsigned *let_in = &world.let_in[index_of(object->name)][i];
 
         if (!compartment_is_stopped(object, i) || compartment_is_stopped(former, i))

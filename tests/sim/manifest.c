@@ -47,7 +47,7 @@ void wish_draw(Wish *wish) {
 }
 
 void policy_draw(PolicyWish *policy) {
-    for (unsigned i = 0; i < COMPARTMENTS_MAX; i++) {
+    for (unsigned i = 0; i < LANES_MAX; i++) {
         policy->budgets[i] = budget_draw();
         policy->types[i] = draw(STRATEGY_NONE + 1);
     }

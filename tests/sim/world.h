@@ -14,7 +14,7 @@
 #define RESOURCES_MAX 2 /* r0, r1. Each selects the nodes with a label of its name. */
 #define PACKAGES_MAX 3  /* p0a, p1b, p2c */
 #define COORDINATORS_MAX 2
-#define COMPARTMENTS_MAX 2 /* The default, and ZONE for the nodes with that label. */
+#define LANES_MAX 2 /* The default, and ZONE for the nodes with that label. */
 
 #define ZONE "zone"
 #define POLICY "policy"
@@ -231,8 +231,8 @@ typedef struct Wish {
 } Wish;
 
 typedef struct PolicyWish {
-    Budget budgets[COMPARTMENTS_MAX];
-    StrategyType types[COMPARTMENTS_MAX];
+    Budget budgets[LANES_MAX];
+    StrategyType types[LANES_MAX];
     Strategy strategy;
     bool zoned;
     bool resets;
@@ -272,7 +272,7 @@ typedef struct World {
     Alarm collector;
 
     /* For each compartment that is stopped, a bit for each machine that had been let in by then. */
-    unsigned let_in[RESOURCES_MAX][COMPARTMENTS_MAX];
+    unsigned let_in[RESOURCES_MAX][LANES_MAX];
 
     unsigned licences;
 

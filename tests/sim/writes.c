@@ -7,7 +7,7 @@
 typedef struct Body {
     Write write;
     const char *owner_uid;
-    Licence licences[COMPARTMENTS_MAX];
+    Licence licences[LANES_MAX];
 } Body;
 
 Shelf write_shelf(const Write *write) {
@@ -146,7 +146,7 @@ Call write_to_store_call(Write *write, const FleetFacts *facts) {
 
     if (creates)
         body->owner_uid = write->node ? write->node->metadata.uid : write->resource->metadata.uid;
-    for (unsigned i = 0; subject && i < COMPARTMENTS_MAX; i++)
+    for (unsigned i = 0; subject && i < LANES_MAX; i++)
         body->licences[i] = licence_from(facts, subject, i);
 
     body->write = TAKE_AND_SET(*write, (Write){ .version = write->version });
