@@ -32,7 +32,7 @@ static const Field spec_fields[] = {
     FIELD(ResourceSpec, tolerations, "additionalTolerations", tolerations_codec, 0),
     {},
 };
-static const Codec spec_codec = CODEC_STRUCT_WITH_DEFAULTS(ResourceSpec, spec_fields, .priority = 200);
+const Codec resource_spec_codec = CODEC_STRUCT_WITH_DEFAULTS(ResourceSpec, spec_fields, .priority = 200);
 
 const char *kind_finalizer(Kind kind) {
     return kind == KIND_SKYHOOK ? API_GROUP_LEGACY "/skyhook" : API_GROUP "/nodewright";
@@ -58,9 +58,9 @@ static int resource_validate(const Resource *resource, Error *err) {
 static SpecFault spec_decode(const json_t *json, Resource *resource, Error *err) {
     Error inner;
 
-    codec_init(&spec_codec, &resource->spec);
+    codec_init(&resource_spec_codec, &resource->spec);
     codec_init(&revision_codec, &resource->revision);
-    if (json && codec_decode(&spec_codec, json, &resource->spec, &inner) < 0)
+    if (json && codec_decode(&resource_spec_codec, json, &resource->spec, &inner) < 0)
         return error_set(err, SPEC_UNREADABLE, "spec.%s", inner.message);
     if (json && codec_decode(&revision_codec, json, &resource->revision, &inner) < 0)
         return error_set(err, SPEC_BAD_PACKAGES, "spec.%s", inner.message);
@@ -117,7 +117,7 @@ int resource_decode(const json_t *json, Kind kind, Resource *ret, Error *err) {
 
 void resource_done(Resource *resource) {
     metadata_done(&resource->metadata);
-    codec_done(&spec_codec, &resource->spec);
+    codec_done(&resource_spec_codec, &resource->spec);
     revision_done(&resource->revision);
     free(resource->revision_name);
     free(resource->fault_message);

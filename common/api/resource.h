@@ -28,6 +28,8 @@ typedef struct ResourceSpec {
     LIST(Toleration) tolerations;
 } ResourceSpec;
 
+extern const Codec resource_spec_codec;
+
 typedef enum SpecFault {
     SPEC_VALID,
     SPEC_INVALID,

@@ -81,3 +81,20 @@ json_t *json_merge_diff(const json_t *from, const json_t *to) {
     }
     return patch;
 }
+
+void json_merge_patch(json_t *object, const json_t *patch) {
+    const char *key;
+    json_t *value;
+
+    json_object_foreach((json_t *) patch, key, value) {
+        if (json_is_null(value)) {
+            json_object_del(object, key);
+        } else if (json_is_object(value)) {
+            if (!json_is_object(json_object_get(object, key)))
+                json_object_set_new(object, key, must(json_object()));
+            json_merge_patch(json_object_get(object, key), value);
+        } else {
+            json_object_set_new(object, key, must(json_deep_copy(value)));
+        }
+    }
+}

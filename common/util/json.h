@@ -28,3 +28,6 @@ void json_put(json_t *object, const char *path, json_t *value);
 
 /* The JSON merge patch (RFC 7386) that turns one object into another. Empty if they are equal. */
 json_t *json_merge_diff(const json_t *from, const json_t *to);
+
+/* Applies such a patch to an object. */
+void json_merge_patch(json_t *object, const json_t *patch);

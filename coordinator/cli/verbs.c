@@ -6,6 +6,9 @@
 #define VERBS(V) \
     /* Looking at a rollout */ \
     /* Before and after a change */ \
+    V(plan) \
+    V(history) \
+    V(undo) \
     /* Steering a rollout */ \
     V(pause) \
     V(resume) \

@@ -100,11 +100,6 @@ static const Route *route_ensure(Play *play, const EntryList *entries) {
     return route;
 }
 
-static void note_add(Forecast *forecast, char *note) {
-    string_list_add_unique(&forecast->notes, note);
-    free(note);
-}
-
 /* The slot then stands as the survey would find it once the node has done all that it can. */
 static void slot_work(Play *play, Slot *slot) {
     const Route *route = route_ensure(play, slot->entries);
@@ -120,11 +115,14 @@ static void slot_work(Play *play, Slot *slot) {
         forecast->working++;
         forecast->drained += itinerary_drains(&group->itinerary);
         forecast->rebooted += itinerary_reboots(&group->itinerary) > 0;
-        if (*busy_for)
-            note_add(forecast,
-                     xasprintf("The resource %s has work on some of these nodes first. They join "
-                               "a batch as they finish that, so the batches may turn out otherwise.",
-                               *busy_for));
+        if (*busy_for) {
+            _cleanup_free_ char *note =
+                xasprintf("The resource %s has work on some of these nodes first. They join "
+                          "a batch as they finish that, so the batches may turn out otherwise.",
+                          *busy_for);
+
+            string_list_add_unique(&forecast->notes, note);
+        }
         *busy_for = rollout->name;
     }
 
@@ -291,10 +289,17 @@ static void play_sum_up(const Play *play) {
     LIST_FOREACH(group, forecast->groups)
         string_list_sort(&group->nodes);
 
-    if (unmet > 0)
-        note_add(forecast, xasprintf("No resource has selected %u of these nodes before. They are taken to "
-                                     "have an agent, and none of these packages.",
-                                     unmet));
+    if (unmet == 0)
+        return;
+
+    /* Only a new resource holds a roll call. */
+    bool late = play->rollout->resource->status.rollout.first_seen;
+    string_list_addf(
+        &forecast->notes,
+        "%u of these nodes %s never been selected before, and %s taken to have an agent and none "
+        "of the packages.%s",
+        unmet, unmet == 1 ? "has" : "have", unmet == 1 ? "is" : "are",
+        late ? " Until its agent has answered, such a node may lose its turn to a later one." : "");
 }
 
 /* The result borrows all but its array. */

@@ -1,0 +1,10 @@
+/* A forecast in words and tables. */
+#pragma once
+
+#include "coordinator/core/forecast.h"
+
+/* One line for each step. Stages of one package that follow each other share a line. */
+StringList itinerary_describe(const Itinerary *itinerary);
+
+/* Unless `wide`, long lists of nodes and of batches are cut short. */
+void forecast_print(const Forecast *forecast, bool wide);

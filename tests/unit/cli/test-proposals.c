@@ -1,0 +1,107 @@
+#include "common/util/yaml.h"
+#include "coordinator/cli/proposal.h"
+#include "tests/unit/test.h"
+
+#define HEAD(kind) "apiVersion: " API_GROUP "/v1alpha1\nkind: " kind "\nmetadata: {name: a}\n"
+#define RESOURCE HEAD("NodeWright")
+#define TOOL(more) RESOURCE "spec: {packages: {tool: {image: i, version: 1.0.0, " more "}}}"
+
+static int read_text(const char *text, ProposalList *proposals, Error *err) {
+    _cleanup_json_ json_t *documents = NULL;
+
+    int r = yaml_parse(text, strlen(text), &documents, err);
+    if (r >= 0)
+        r = proposals_read(proposals, documents, err);
+    LIST_FOREACH(proposal, *proposals)
+        if (r >= 0)
+            r = proposal_check_spelling(proposal, err);
+    return r;
+}
+
+TEST(proposals_are_picked_from_documents_and_lists) {
+    _cleanup_(proposals_done) ProposalList proposals = {};
+    Error err;
+
+    assert_ok(read_text("{apiVersion: v1, kind: Secret}\n---\n" RESOURCE "spec: {}\n---\n"
+                        "{apiVersion: v1, kind: List, items: [{apiVersion: " API_GROUP_LEGACY "/v1alpha1, "
+                        "kind: DeploymentPolicy, metadata: {name: a}, spec: {}}]}",
+                        &proposals, &err));
+    ck_assert_uint_eq(proposals.n, 2);
+    ck_assert_ptr_eq(proposal_collection(&proposals.items[0]), &resource_collections[KIND_NODEWRIGHT]);
+    ck_assert_ptr_eq(proposal_collection(&proposals.items[1]), &policy_collections[KIND_SKYHOOK]);
+}
+
+static const char *const faults[][2] = {
+    { "just words", "document 1: is no Kubernetes object: it has no kind" },
+    { HEAD("NodeWrite") "spec: {}", "kind: expected NodeWright or DeploymentPolicy, found \"NodeWrite\"" },
+    { HEAD("Skyhook") "spec: {}", "apiVersion: expected " API_GROUP_LEGACY "/v1alpha1 for a Skyhook" },
+    { "{apiVersion: v1, kind: NodeWright}", "apiVersion: expected " API_GROUP "/v1alpha1" },
+    { "{apiVersion: " API_GROUP "/v1alpha1, kind: NodeWright, metadata: {name: a/b}}", "metadata.name: " },
+    { RESOURCE, "spec: expected an object" },
+    { RESOURCE "spec: {}\n---\n" RESOURCE "spec: {}", "document 2: NodeWright a is given twice" },
+    { RESOURCE "spec: {nodeSelector: {}}", "spec.nodeSelector: there is no such field" },
+    { RESOURCE "spec: {nodeSelectors: {labels: {}}}", "spec.nodeSelectors.labels: there is no such field" },
+    { TOOL("interupt: {}"), "spec.packages.tool.interupt: there is no such field" },
+    { TOOL("uninstall: {aply: true}"), "spec.packages.tool.uninstall.aply: " },
+    { TOOL("configInterrupts: {a: {service: []}}"), "spec.packages.tool.configInterrupts.a.service: " },
+    { HEAD("DeploymentPolicy") "spec: {compartments: [{strategy: {fixed: {batch: 1}}}]}",
+      "spec.compartments[0].strategy.fixed.batch: " },
+};
+
+TEST_EACH(proposal_with_a_mistake_is_refused_by_name, faults) {
+    _cleanup_(proposals_done) ProposalList proposals = {};
+    Error err;
+
+    ck_assert_int_eq(read_text(faults[_i][0], &proposals, &err), -EBADMSG);
+    assert_contains(err.message, faults[_i][1]);
+}
+
+/* An object with every field that a schema has. */
+static json_t *schema_instance(const json_t *schema) {
+    const json_t *items = json_object_get(schema, "items"),
+                 *any = json_object_get(schema, "additionalProperties");
+    json_t *object, *property;
+    const char *key;
+
+    if (items)
+        return json_pack("[o]", schema_instance(items));
+    if (any)
+        return json_pack("{so}", "key", schema_instance(any));
+    if (!json_object_get(schema, "properties"))
+        return json_string("");
+
+    object = json_object();
+    json_object_foreach(json_object_get(schema, "properties"), key, property)
+        json_object_set_new(object, key, schema_instance(property));
+    return object;
+}
+
+static const char *const schemas[] = { "crds/nodewright.yaml", "crds/deploymentpolicy.yaml" };
+
+TEST_EACH(proposal_may_have_every_field_of_the_schema, schemas) {
+    _cleanup_json_ json_t *documents = NULL;
+    Error err;
+
+    assert_ok(yaml_parse_file(schemas[_i], &documents, &err));
+    const json_t *version = json_array_get(json_at(json_array_get(documents, 0), "spec.versions"), 0);
+    _cleanup_json_ json_t *object = schema_instance(json_at(version, "schema.openAPIV3Schema"));
+
+    ck_assert_uint_ge(json_object_size(json_object_get(object, "spec")), 3);
+    assert_ok(proposal_check_spelling(&(Proposal){ .is_policy = _i == 1, .object = object }, &err));
+}
+
+TEST(proposal_removes_only_what_was_last_applied) {
+    json_t *live = test_json("{'metadata':{'annotations':{'pause':'true','old':'1'}},"
+                             "'spec':{'serial':true,'priority':5,'packages':{'a':{'v':1,'x':1},'b':{}}}}");
+    _cleanup_free_ char *last = json_canonical(test_json(
+        "{'metadata':{'annotations':{'old':'1'}},'spec':{'serial':true,'packages':{'a':{'x':1}}}}"));
+    const Proposal proposal = { .object = test_json("{'metadata':{},'spec':{'packages':{'a':{'v':2}}}}") };
+
+    json_object_set_new(json_at(live, "metadata.annotations"), LAST_APPLIED, json_string(last));
+    _cleanup_json_ json_t *patch = proposal_patch(&proposal, live);
+    json_merge_patch(live, patch);
+    json_object_del(json_at(live, "metadata.annotations"), LAST_APPLIED);
+
+    ck_assert(json_equal(live, test_json("{'metadata':{'annotations':{'pause':'true'}},"
+                                         "'spec':{'priority':5,'packages':{'a':{'v':2},'b':{}}}}")));
+}
