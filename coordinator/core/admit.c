@@ -205,12 +205,28 @@ static void lane_admit(Pass *pass, Rollout *rollout, Lane *lane) {
     free(candidates.items);
 }
 
-static void lane_advance(Pass *pass, Rollout *rollout, Lane *lane) {
+/* A large batch is admitted in large parts, since each costs a write of the status. */
+static bool rollout_admits(const Pass *pass, const Rollout *rollout, size_t admitted) {
+    return rollout_may_start(pass, rollout) && rollout->grantable && admitted <= ADMISSIONS_MAX / 2;
+}
+
+bool rollout_may_advance(const Pass *pass, const Rollout *rollout) {
+    LIST_FOREACH(lane, rollout->lanes) {
+        const Batch *batch = &lane->status->batch;
+
+        if ((batch->open ? lane->moving == 0 : lane->holders > 0) || batch->awaited.n > 0 ||
+            (rollout_admits(pass, rollout, rollout->admitted) && lane->eligible > 0 && lane_room(lane) > 0))
+            return true;
+    }
+    return false;
+}
+
+static void lane_advance(Pass *pass, Rollout *rollout, Lane *lane, bool admits) {
     if (lane->status->batch.open && lane->moving == 0)
         lane_score(rollout, lane);
     lane_forgive(pass, rollout, lane);
     lane_open_for_holders(rollout, lane);
-    if (rollout_may_start(pass, rollout) && rollout->grantable)
+    if (admits)
         lane_admit(pass, rollout, lane);
 }
 
@@ -249,11 +265,12 @@ void rollout_advance(Pass *pass, Rollout *rollout) {
         if (slot->admission)
             codec_copy(&admission_codec, LIST_ADD(&rollout->next.rollout.admissions), slot->admission);
 
+    bool admits = rollout_admits(pass, rollout, rollout->next.rollout.admissions.n);
     LIST_FOREACH(lane, rollout->lanes) {
         Batch *batch = &lane->status->batch;
 
         if (!frozen)
-            lane_advance(pass, rollout, lane);
+            lane_advance(pass, rollout, lane, admits);
         if (!frozen && rollout->completed == rollout->selected && rollout_resets_are_enabled(rollout)) {
             batch_state_reset(&lane->status->state);
             batch_forget_failures(batch);

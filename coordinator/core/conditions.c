@@ -131,15 +131,14 @@ static void exclusions_state(const Writer *writer) {
     _cleanup_(remarks_done) Remarks tainted = {}, ignored = {};
 
     LIST_FOREACH(slot, writer->rollout->slots) {
-        const Taint *taint =
-            slot->selected ? slot_untolerated_taint(writer->pass, writer->rollout, slot) : NULL;
+        const Taint *taint = slot->selected ? slot->taint : NULL;
 
         if (taint) {
             _cleanup_free_ char *text = xasprintf("spec.additionalTolerations does not cover the taint %s:%s",
                                                   taint->key, strempty(taint->effect));
             remarks_add(&tainted, slot_node_name(slot), text);
         }
-        if (slot->selected && host_is_ignored(slot->host))
+        if (slot->selected && slot->host->ignored)
             remarks_add(&ignored, slot_node_name(slot), "has the ignore label");
     }
 

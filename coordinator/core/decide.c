@@ -1,7 +1,7 @@
 #include "coordinator/core/pass.h"
 
 /* While the previous operator runs, the Nodes' keys are its own. */
-static void host_write(Pass *pass, Host *host) {
+void host_write(Pass *pass, Host *host) {
     host_write_assignment(pass, host);
     if (!pass->facts->predecessor && !host_write_spec(pass, host))
         host_write_keys(pass, host);
@@ -17,10 +17,6 @@ static void rollout_write(Pass *pass, Rollout *rollout) {
 }
 
 void pass_judge(Pass *pass) {
-    pass_survey(pass);
-    LIST_FOREACH(host, pass->hosts)
-        host->needs_taint = host_needs_taint(pass, host);
-
     /* In order: each resource sees how far the earlier ones are, and which nodes they have taken. */
     LIST_FOREACH(rollout, pass->rollouts) {
         rollout_take_on(pass, rollout);
@@ -32,26 +28,36 @@ void pass_judge(Pass *pass) {
     }
 }
 
+void pass_write_resources(Pass *pass) {
+    const FleetFacts *facts = pass->facts;
+
+    pass_write_role(pass);
+    LIST_FOREACH(rollout, pass->rollouts)
+        rollout_write(pass, rollout);
+    LIST_FOREACH(skyhook, facts->resources[KIND_SKYHOOK])
+        if (SORTED_FIND(facts->resources[KIND_NODEWRIGHT], skyhook->metadata.name))
+            resource_write_superseded(pass, skyhook);
+    pass->agenda.has_resources = true;
+}
+
+void contact_write_deletion(Pass *pass, const Contact *contact) {
+    const Assignment *assignment = &contact->assignment;
+    const Node *node = SORTED_FIND(pass->facts->nodes, assignment->name);
+
+    if (!node || !streq(node->metadata.uid, assignment->spec.node_uid))
+        pass_write(pass, WRITE_ASSIGNMENT_DELETE, assignment->name, assignment->resource_version);
+}
+
 Agenda fleet_decide(const FleetFacts *facts, Moment now) {
     _cleanup_(pass_done) Pass pass = { .facts = facts, .now = now, .agenda.wake = USEC_INFINITY };
 
+    pass_survey(&pass);
     pass_judge(&pass);
-    pass_write_role(&pass);
-    LIST_FOREACH(rollout, pass.rollouts)
-        rollout_write(&pass, rollout);
-    LIST_FOREACH(skyhook, facts->resources[KIND_SKYHOOK])
-        if (SORTED_FIND(facts->resources[KIND_NODEWRIGHT], skyhook->metadata.name))
-            resource_write_superseded(&pass, skyhook);
+    pass_write_resources(&pass);
     LIST_FOREACH(host, pass.hosts)
         host_write(&pass, host);
-
-    LIST_FOREACH(contact, facts->contacts) {
-        const Assignment *assignment = &contact->assignment;
-        const Node *node = SORTED_FIND(facts->nodes, assignment->name);
-
-        if (!node || !streq(node->metadata.uid, assignment->spec.node_uid))
-            pass_write(&pass, WRITE_ASSIGNMENT_DELETE, assignment->name, assignment->resource_version);
-    }
+    LIST_FOREACH(contact, facts->contacts)
+        contact_write_deletion(&pass, contact);
     return TAKE_STRUCT(pass.agenda);
 }
 
@@ -59,5 +65,6 @@ void agenda_done(Agenda *agenda) {
     LIST_FOREACH(write, agenda->writes)
         write_done(write);
     free(agenda->writes.items);
+    string_list_done(&agenda->nodes);
     *agenda = (Agenda){};
 }

@@ -31,6 +31,10 @@ typedef enum WriteType {
     _WRITE_TYPE_MAX,
 } WriteType;
 
+static inline bool write_type_is_for_node(WriteType type) {
+    return type >= WRITE_ASSIGNMENT_CREATE;
+}
+
 /* In the maps, a NULL value removes the key. A condition with no status is removed. */
 typedef struct NodePatch {
     StringMap annotations;
@@ -73,6 +77,10 @@ typedef struct Write {
 typedef struct Agenda {
     LIST(Write) writes;
     usec_t wake; /* Monotonic: when time alone may change the agenda, or USEC_INFINITY. */
+
+    /* What an agenda of follower_decide() speaks for: no other write is due to these. */
+    StringList nodes;   /* The Nodes and assignments of these names. */
+    bool has_resources; /* Everything else. */
 } Agenda;
 
 Agenda fleet_decide(const FleetFacts *facts, Moment now);

@@ -136,7 +136,7 @@ static void node_view_add(const Pass *pass, const Rollout *rollout, const Slot *
                   slot->standing == STANDING_SETTLING,
         .failed = slot_has_failed(slot),
         .entries = slot->entries,
-        .taint = slot_untolerated_taint(pass, rollout, slot),
+        .taint = slot->taint,
         .report = slot->host->report,
         .progress = slot->report,
         .failure = has_failure ? &slot->report->failures.items[0] : NULL,
@@ -180,6 +180,7 @@ FleetView fleet_explain(const FleetFacts *facts, Moment now) {
     FleetView view = { .pass = NEW(Pass) };
 
     *view.pass = (Pass){ .facts = facts, .now = now, .agenda.wake = USEC_INFINITY };
+    pass_survey(view.pass);
     pass_judge(view.pass);
     LIST_FOREACH(rollout, view.pass->rollouts)
         resource_explain(view.pass, rollout, LIST_ADD(&view.resources));

@@ -161,7 +161,7 @@ static void slot_steer(Pass *pass, const Rollout *rollout, Slot *slot) {
             slot_release(rollout, slot);
     } else if (rollout->paused) {
         grant_change_mode(slot, GRANT_PAUSE);
-    } else if (rollout->disabled || host_is_ignored(slot->host) || slot->queued) {
+    } else if (rollout->disabled || slot->host->ignored || slot->queued) {
         grant_change_mode(slot, GRANT_FINISH);
     } else if (slot->selected && grant->revision && !grant_is_current(rollout, grant) &&
                slot->standing == STANDING_WORKING && slot_may_work(pass, rollout, slot)) {
@@ -236,7 +236,10 @@ static void slot_retire_place(const Rollout *rollout, Slot *slot) {
         place_find(host_edit(slot->host), rollout->name)->settled = true;
 }
 
-static void slot_grant(Pass *pass, const Rollout *rollout, Slot *slot) {
+void slot_grant(Pass *pass, const Rollout *rollout, Slot *slot) {
+    if (!slot->host->contact || slot->host->contact->fault)
+        return;
+
     slot_request_edit(pass, rollout, slot);
 
     switch (slot->standing) {
@@ -278,10 +281,17 @@ static bool slot_is_in_service(const Rollout *rollout, const Slot *slot) {
            slot->standing == STANDING_PARKED;
 }
 
-/* Places can outnumber the ceiling: it was lowered, or a node is no longer ignored. Their holders then take
- * turns. */
+/* Places can outnumber the ceiling: it was lowered, or a node is no longer ignored. */
+bool rollout_is_crowded(const Rollout *rollout) {
+    LIST_FOREACH(lane, rollout->lanes)
+        if (lane->charged > MAX(lane->pace.ceiling, 1U))
+            return true;
+    return false;
+}
+
+/* Their holders then take turns. */
 static void rollout_queue_holders(const Pass *pass, Rollout *rollout) {
-    if (!rollout_may_start(pass, rollout))
+    if (!rollout_may_start(pass, rollout) || !rollout_is_crowded(rollout))
         return;
 
     LIST_FOREACH(slot, rollout->slots)
@@ -297,8 +307,7 @@ static void rollout_queue_holders(const Pass *pass, Rollout *rollout) {
 void rollout_grant(Pass *pass, Rollout *rollout) {
     rollout_queue_holders(pass, rollout);
     LIST_FOREACH(slot, rollout->slots)
-        if (slot->host->contact && !slot->host->contact->fault)
-            slot_grant(pass, rollout, slot);
+        slot_grant(pass, rollout, slot);
 }
 
 /* A resource can vanish without its finalizer. Its nodes let go, as nothing could allow them an interrupt. */

@@ -71,9 +71,9 @@ static void lanes_make(const Pass *pass, Rollout *rollout) {
     }
 }
 
-static bool lane_matches(const Lane *lane, const Slot *slot) {
-    return lane->compartment && !streq(lane->status->name, COMPARTMENT_DEFAULT) &&
-           selector_matches(&lane->compartment->selector, &slot->host->node->metadata.labels);
+static bool lane_matches(const Rollout *rollout, const Lane *lane, const Slot *slot) {
+    return slot->matches && !streq(lane->status->name, COMPARTMENT_DEFAULT) &&
+           slot->matches[lane->compartment - rollout->policy->compartments.items] == 'y';
 }
 
 static bool lane_is_safer(const Lane *lane, const Lane *other) {
@@ -87,7 +87,7 @@ static Lane *lane_choose(const Rollout *rollout, const Slot *slot) {
     Lane *best = NULL;
 
     LIST_FOREACH(lane, rollout->lanes)
-        if (lane_matches(lane, slot) && (!best || lane_is_safer(lane, best)))
+        if (lane_matches(rollout, lane, slot) && (!best || lane_is_safer(lane, best)))
             best = lane;
     return best ? best : lane_find(rollout, COMPARTMENT_DEFAULT);
 }
@@ -114,6 +114,15 @@ static unsigned lane_ceiling(const Rollout *rollout, const Lane *lane) {
     return MIN(ceiling, lane->pace.nodes);
 }
 
+void slot_choose_lanes(const Rollout *rollout, Slot *slot) {
+    slot->lane = slot->payer = rollout->lanes.items;
+    if (rollout->lanes.n == 1)
+        return;
+
+    slot->lane = lane_choose(rollout, slot);
+    slot->payer = payer_choose(rollout, slot);
+}
+
 void rollout_divide(const Pass *pass, Rollout *rollout) {
     lanes_make(pass, rollout);
 
@@ -121,15 +130,15 @@ void rollout_divide(const Pass *pass, Rollout *rollout) {
         unsigned matches = 0;
 
         LIST_FOREACH(slot, rollout->slots)
-            matches += slot->selected && lane_matches(lane, slot);
+            matches += slot->selected && lane_matches(rollout, lane, slot);
         if (lane->compartment)
             lane->overlap_ceiling = budget_ceiling(&lane->compartment->budget, matches);
     }
 
     LIST_FOREACH(slot, rollout->slots) {
-        slot->lane = lane_choose(rollout, slot);
-        slot->payer = payer_choose(rollout, slot);
+        slot_choose_lanes(rollout, slot);
         slot->lane->pace.nodes += slot->selected;
+        rollout->selected += slot->selected;
     }
 
     LIST_FOREACH(lane, rollout->lanes)

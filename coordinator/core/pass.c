@@ -37,13 +37,6 @@ bool host_is_quiet_for(Pass *pass, const Host *host, usec_t limit) {
     return false;
 }
 
-bool host_is_ignored(const Host *host) {
-    const StringMap *labels = &host->node->metadata.labels;
-
-    return streq(key_lookup(labels, KIND_NODEWRIGHT, "ignore", NULL), "true") ||
-           streq(key_lookup(labels, KIND_SKYHOOK, "ignore", NULL), "true");
-}
-
 AssignmentSpec *host_edit(Host *host) {
     assert(host->contact);
     if (!host->next) {

@@ -1,5 +1,5 @@
-/* The working state of one decision, shared by the files of the core. It is built from the facts and thrown
- * away: nothing carries over to the next pass.
+/* The working state of one decision, shared by the files of the core. All of it follows from the facts:
+ * fleet_decide() throws it away, and follower_decide() keeps it only to save work.
  *
  * A Rollout is a resource, a Host is a node, a Slot is one resource on one node, and a Lane is a compartment.
  */
@@ -13,14 +13,33 @@
 /* The most admissions in a status. A larger batch is admitted in parts. */
 #define ADMISSIONS_MAX 256
 
+/* How soon a host's writes are to be worked out again. */
+typedef enum Turn {
+    TURN_NONE,
+    TURN_LATER,
+    TURN_FIRST, /* A node's work depends on them. */
+    _TURN_MAX,
+} Turn;
+
 typedef struct Host {
+    char *name;
+
+    /* What the survey finds. */
     const Node *node;
     const Contact *contact; /* NULL until there is an assignment for this very Node. */
     const Report *report;   /* NULL unless the agent has made one that can be judged. */
     bool idle;              /* No grant is offered or unfinished. */
-    bool reserved;          /* Some resource has the next grant. */
-    bool needs_taint;       /* The runtime-required taint must go on before anything else happens. */
-    AssignmentSpec *next;   /* The spec to write, once something has changed it. */
+    bool ignored;
+    bool needs_taint; /* The runtime-required taint must go on before anything else happens. */
+
+    /* What follows from that. */
+    bool reserved;        /* Some resource has the next grant. */
+    AssignmentSpec *next; /* The spec to write, once something has changed it. */
+
+    /* For follower_decide(). */
+    Turn turn;
+    unsigned verdict; /* When its turn was last set. */
+    usec_t wake;      /* When time alone may change its writes. */
 } Host;
 
 /* How a node stands towards a place. */
@@ -86,32 +105,37 @@ typedef struct Lane {
 
     unsigned completed;
     unsigned charged;
-    unsigned failed; /* Of those charged. */
-    unsigned moving; /* Admitted, working or settling. */
-    unsigned down;   /* Charged and out of service, or about to be. */
+    unsigned failed;   /* Of those charged. */
+    unsigned moving;   /* Admitted, working or settling. */
+    unsigned holders;  /* Admitted or working. */
+    unsigned eligible; /* Have work, and nothing but the batches keeps them from it. */
+    unsigned down;     /* Charged and out of service, or about to be. */
 } Lane;
 
 typedef struct Slot {
     /* What the survey finds. */
     Host *host;
-    Lane *lane;  /* By the node's labels. */
-    Lane *payer; /* That the place is charged to. */
+    char *matches; /* For each compartment of the policy, 'y' if it selects the node. NULL if none does. */
+    const Taint *taint; /* The first that is not tolerated. */
     const Place *place;
     const ResourceReport *report;
-    const Admission *listing;   /* What the status has for the node. */
-    const Admission *admission; /* The same, if it has yet to yield its grant. */
-    bool bereft;                /* The assignment that was listed is gone, and with it the place. */
-    const Grant *grant;         /* One for this resource that is offered or unfinished. */
+    const Grant *grant; /* One for this resource that is offered or unfinished. */
     Edit edit;
     const EntryList *entries; /* The best knowledge there is. */
     EntryList estimate;       /* From the annotation, for want of a report. */
     PlanStatus plan;
+    bool estimated; /* `entries` is the estimate. */
     bool selected;
     bool hold;        /* The Node has this resource's cordon hold. */
     bool judged;      /* The report is all there is to know. */
     bool awaits_boot; /* Under reapply on reboot, the report and the Node are of different boots. */
 
     /* What follows from that. */
+    const Admission *listing;   /* What the status has for the node. */
+    const Admission *admission; /* The same, if it has yet to yield its grant. */
+    bool bereft;                /* The assignment that was listed is gone, and with it the place. */
+    Lane *lane;                 /* By the node's labels. */
+    Lane *payer;                /* That the place is charged to. */
     const char *bar_detail;
     Bar bar;
     Standing standing;
@@ -121,6 +145,8 @@ typedef struct Slot {
     bool queued;    /* It holds a place beyond the ceiling, and must not go down yet. */
     bool complete;
     bool released; /* The resource is being deleted and is finished with the node. */
+
+    unsigned verdict; /* Like the host's. */
 } Slot;
 
 typedef struct Rollout {
@@ -139,6 +165,7 @@ typedef struct Rollout {
     LIST(Slot) slots; /* One for each host, in the same order. */
     unsigned selected;
     unsigned completed;
+    unsigned admitted;            /* By the stored status. */
     const struct Rollout *behind; /* An incomplete earlier resource with `sequencing: all`. */
     Status status;
 } Rollout;
@@ -156,11 +183,16 @@ static inline Slot *rollout_slot(const Pass *pass, const Rollout *rollout, const
 }
 
 static inline const char *slot_node_name(const Slot *slot) {
-    return slot->host->node->metadata.name;
+    return slot->host->name;
 }
 
 static inline bool slot_has_failed(const Slot *slot) {
     return slot->standing == STANDING_FAILED || slot->standing == STANDING_SILENT;
+}
+
+static inline bool slot_holds_place(const Slot *slot) {
+    return (slot->place && !slot->place->settled) || slot->hold ||
+           (slot->report && slot->report->holds_place);
 }
 
 /* Of a slot with a grant: the agent has not accepted it, and has nothing of the resource's under way. */
@@ -187,22 +219,36 @@ Rollout *pass_find_rollout(const Pass *pass, const char *name);
 /* Whether the agent has been quiet for that long. If not, the decision is due again when it will have been.
  */
 bool host_is_quiet_for(Pass *pass, const Host *host, usec_t limit);
-bool host_is_ignored(const Host *host);
 AssignmentSpec *host_edit(Host *host);
 void host_request(Host *host, Request *request); /* Numbers the request, and takes it over. */
 void node_patch_done(NodePatch *patch);
 void write_done(Write *write);
 
-/* decide.c: surveys, judges and plans, but turns none of it into writes. */
-void pass_judge(Pass *pass);
+/* decide.c */
+void pass_judge(Pass *pass); /* Of a surveyed pass: judges and plans, but turns none of it into writes. */
+void pass_write_resources(Pass *pass);
+void host_write(Pass *pass, Host *host);
+void contact_write_deletion(Pass *pass, const Contact *contact); /* If its Node has gone. */
 
 /* survey.c: what is, before anything is decided. */
 void pass_survey(Pass *pass);
 void pass_done(Pass *pass);
+bool resource_counts(const FleetFacts *facts, const Resource *resource);
+
+/* The parts of pass_survey(), with which a survey is brought up to date as long as no spec or policy has
+ * changed. Each resource or node that has changed needs its part before any other use. */
+void rollout_survey(const Pass *pass, Rollout *rollout, const Resource *resource); /* Keeps only its slots. */
+Host *pass_add_host(Pass *pass, const char *name);
+void pass_remove_host(Pass *pass, Host *host);
+void host_find_parts(const FleetFacts *facts, Host *host);
+bool host_survey(Pass *pass, Host *host); /* Returns whether some selector now says otherwise of it. */
+void host_survey_admissions(Pass *pass, Host *host); /* Forgets what was planned for it. */
+void pass_survey_statuses(Pass *pass);               /* Last, and only after each rollout_survey(). */
 
 /* lanes.c: compartments, and the resets of their batch state. */
 const Resource *resource_origin(const FleetFacts *facts, const Resource *resource);
 void rollout_divide(const Pass *pass, Rollout *rollout);
+void slot_choose_lanes(const Rollout *rollout, Slot *slot);
 void rollout_take_on(const Pass *pass, Rollout *rollout);
 void rollout_apply_resets(const Pass *pass, Rollout *rollout);
 bool rollout_resets_are_enabled(const Rollout *rollout);
@@ -218,7 +264,8 @@ void edit_done(Edit *edit);
 
 /* standing.c */
 void rollout_judge(Pass *pass, Rollout *rollout);
-const Taint *slot_untolerated_taint(const Pass *pass, const Rollout *rollout, const Slot *slot);
+void slot_judge(Pass *pass, Rollout *rollout, Slot *slot); /* Also counts it. */
+void slot_uncount(Rollout *rollout, const Slot *slot);
 Digest host_report_digest(const Host *host);
 
 /* Why a failed or silent node counts as failed. The caller frees it. */
@@ -229,8 +276,13 @@ void rollout_advance(Pass *pass, Rollout *rollout);
 void rollout_list_holders(Rollout *rollout); /* Completes the admissions, for the status. */
 bool rollout_may_start(const Pass *pass, const Rollout *rollout);
 
+/* From the counts alone: false only if rollout_advance() has no batch to score, open or add to. */
+bool rollout_may_advance(const Pass *pass, const Rollout *rollout);
+
 /* grants.c: the assignments. */
 void rollout_grant(Pass *pass, Rollout *rollout);
+bool rollout_is_crowded(const Rollout *rollout); /* If not, slot_grant() needs no look at other slots. */
+void slot_grant(Pass *pass, const Rollout *rollout, Slot *slot);
 void host_write_assignment(Pass *pass, Host *host);
 
 /* runtime-required.c */
@@ -242,6 +294,8 @@ void host_write_keys(Pass *pass, const Host *host);
 
 /* roll-up.c: the resource's status. */
 void rollout_roll_up(const Pass *pass, Rollout *rollout);
+void slot_roll_up(const Pass *pass, const Rollout *rollout, Slot *slot);
+bool rollout_batches_are_stored(const Rollout *rollout);
 void rollout_write_status(Pass *pass, Rollout *rollout);
 void resource_write_superseded(Pass *pass, const Resource *skyhook);
 

@@ -54,6 +54,12 @@ static Status rollout_status(const Pass *pass, const Rollout *rollout) {
     return STATUS_UNKNOWN;
 }
 
+void slot_roll_up(const Pass *pass, const Rollout *rollout, Slot *slot) {
+    bool halted = rollout->status == STATUS_PAUSED || rollout->status == STATUS_DISABLED;
+
+    slot->status = halted ? rollout->status : slot_status(pass, rollout, slot);
+}
+
 void rollout_roll_up(const Pass *pass, Rollout *rollout) {
     LIST_FOREACH(slot, rollout->slots)
         slot->status = slot_status(pass, rollout, slot);
@@ -61,7 +67,7 @@ void rollout_roll_up(const Pass *pass, Rollout *rollout) {
     rollout->status = rollout_status(pass, rollout);
     if (rollout->status == STATUS_PAUSED || rollout->status == STATUS_DISABLED)
         LIST_FOREACH(slot, rollout->slots)
-            slot->status = rollout->status;
+            slot_roll_up(pass, rollout, slot);
 }
 
 static void counts_fill(Rollout *rollout) {
@@ -153,7 +159,7 @@ static void node_maps_fill(const Pass *pass, Rollout *rollout) {
 
         NamedNodeState *named = LIST_ADD(&status->node_state);
         named->node = xstrdup(slot_node_name(slot));
-        if (slot->entries == &slot->estimate)
+        if (slot->estimated)
             codec_copy(&node_state_codec, &named->state, &slot->edit.state);
         else
             named->state = node_state_from_entries(slot->entries, &rollout->resource->revision);
@@ -196,6 +202,12 @@ static bool batches_differ(const ResourceStatus *a, const ResourceStatus *b) {
             return true;
     }
     return false;
+}
+
+bool rollout_batches_are_stored(const Rollout *rollout) {
+    const ResourceStatus *stored = &rollout->resource->status;
+
+    return stored->rollout.first_seen && !batches_differ(stored, &rollout->next);
 }
 
 static void warning_notice(Write *write, const char *type, const char *reason, const char *action) {

@@ -1,39 +1,11 @@
 /* Judges each node of a resource: what bars it, how it stands towards a place, and whether it is complete. */
+#include <limits.h>
+
 #include "coordinator/core/pass.h"
 
 /* For a report that names no time. Bare metal can take this long to boot. */
 #define SILENCE_DEFAULT (30 * USEC_PER_MINUTE)
 #define REPORT_DIGEST_LENGTH 16
-
-static bool slot_holds_place(const Slot *slot) {
-    return (slot->place && !slot->place->settled) || slot->hold ||
-           (slot->report && slot->report->holds_place);
-}
-
-static bool taint_is_tolerated(const Pass *pass, const Rollout *rollout, const Slot *slot,
-                               const Taint *taint) {
-    if (streq(taint->key, "node.kubernetes.io/unschedulable") ||
-        streq(taint->key, pass->facts->settings->runtime_taint.key) ||
-        (streq(taint->key, API_GROUP_LEGACY) && streq(taint->value, "runtime-required")))
-        return true;
-
-    /* Our own reboot, or the very step that is to be retried, may be what took the kubelet down. */
-    if (slot_holds_place(slot) && (streq(taint->key, "node.kubernetes.io/not-ready") ||
-                                   streq(taint->key, "node.kubernetes.io/unreachable")))
-        return true;
-
-    LIST_FOREACH(toleration, rollout->resource->spec.tolerations)
-        if (toleration_matches(toleration, taint))
-            return true;
-    return false;
-}
-
-const Taint *slot_untolerated_taint(const Pass *pass, const Rollout *rollout, const Slot *slot) {
-    LIST_FOREACH(taint, slot->host->node->taints)
-        if (!taint_is_tolerated(pass, rollout, slot, taint))
-            return taint;
-    return NULL;
-}
 
 static bool rollout_gates_others(const Rollout *rollout) {
     return !rollout->disabled && !rollout->removing && rollout->resource->fault < SPEC_BAD_PACKAGES;
@@ -73,7 +45,7 @@ static const char *missing_dependency(const Rollout *rollout, const Slot *slot) 
 static Bar slot_bar(const Pass *pass, const Rollout *rollout, const Slot *slot, const char **ret_detail) {
     const Host *host = slot->host;
     const Assignment *assignment = host->contact ? &host->contact->assignment : NULL;
-    const Taint *taint = slot_untolerated_taint(pass, rollout, slot);
+    const Taint *taint = slot->taint;
     const StringPair *pod = SORTED_FIND(pass->facts->predecessor_pods, slot_node_name(slot));
     const Rollout *gate = slot_gate(pass, rollout, slot);
 
@@ -82,7 +54,7 @@ static Bar slot_bar(const Pass *pass, const Rollout *rollout, const Slot *slot, 
         Bar bar;
         const char *detail;
     } bars[] = {
-        { host_is_ignored(host), BAR_IGNORED },
+        { host->ignored, BAR_IGNORED },
         { taint, BAR_TAINT, taint ? taint->key : NULL },
         { slot->edit.type == EDIT_MALFORMED, BAR_MALFORMED, slot->edit.error },
         { pod, BAR_PREDECESSOR_POD, pod ? pod->value : NULL },
@@ -246,7 +218,7 @@ static bool slot_is_charged(const Slot *slot) {
     bool written_off =
         slot_has_failed(slot) || (slot->standing == STANDING_PARKED &&
                                   (slot_has_failures(slot) || !slot->selected || !slot->host->report));
-    return !(written_off && host_is_ignored(slot->host));
+    return !(written_off && slot->host->ignored);
 }
 
 /* Deletion waits for uninstalls and for cordons, but not for an agent that is gone and owes neither. */
@@ -257,29 +229,46 @@ static bool slot_is_released(const Rollout *rollout, const Slot *slot) {
            (!slot->hold && (slot->standing == STANDING_SILENT || slot->standing == STANDING_PARKED));
 }
 
+/* `sign` is 1, or UINT_MAX to take the slot out of the counts again. */
+static void slot_count(Rollout *rollout, const Slot *slot, unsigned sign) {
+    bool holder = slot->standing == STANDING_ADMITTED || slot->standing == STANDING_WORKING;
+    bool at_rest = slot->standing == STANDING_NONE || slot->standing == STANDING_DONE;
+
+    rollout->completed += sign * slot->complete;
+    rollout->admitted += sign * (slot->standing == STANDING_ADMITTED);
+    slot->lane->completed += sign * slot->complete;
+    slot->lane->eligible +=
+        sign * (at_rest && slot->selected && slot->bar == BAR_NONE && slot->plan == PLAN_WORK);
+    slot->payer->charged += sign * slot->charged;
+    slot->payer->failed += sign * (slot->charged && slot_has_failed(slot));
+    slot->payer->holders += sign * holder;
+    slot->payer->moving += sign * (holder || slot->standing == STANDING_SETTLING);
+}
+
+void slot_uncount(Rollout *rollout, const Slot *slot) {
+    slot_count(rollout, slot, UINT_MAX);
+}
+
+void slot_judge(Pass *pass, Rollout *rollout, Slot *slot) {
+    slot->bar_detail = NULL;
+    slot->bar = slot->selected ? slot_bar(pass, rollout, slot, &slot->bar_detail) : BAR_NONE;
+    slot->retry_due =
+        place_predates_reset(slot) && !slot_is_leaving(rollout, slot) && slot_has_failures(slot);
+    slot->standing = slot_standing(pass, rollout, slot);
+    slot->charged = slot_is_charged(slot);
+    slot->queued = false;
+    slot->released = slot_is_released(rollout, slot);
+    slot->complete =
+        slot->selected &&
+        (slot->released || (slot->judged && slot->plan == PLAN_COMPLETE && !slot->awaits_boot &&
+                            (slot->standing == STANDING_NONE || slot->standing == STANDING_DONE)));
+    slot_count(rollout, slot, 1);
+}
+
 void rollout_judge(Pass *pass, Rollout *rollout) {
     rollout->behind = fleet_wide_gate(pass, rollout);
-
-    LIST_FOREACH(slot, rollout->slots) {
-        if (slot->selected)
-            slot->bar = slot_bar(pass, rollout, slot, &slot->bar_detail);
-        slot->retry_due =
-            !slot_is_leaving(rollout, slot) && slot_has_failures(slot) && place_predates_reset(slot);
-        slot->standing = slot_standing(pass, rollout, slot);
-        slot->charged = slot_is_charged(slot);
-        slot->released = slot_is_released(rollout, slot);
-        slot->complete =
-            slot->selected &&
-            (slot->released || (slot->judged && slot->plan == PLAN_COMPLETE && !slot->awaits_boot &&
-                                (slot->standing == STANDING_NONE || slot->standing == STANDING_DONE)));
-
-        rollout->completed += slot->complete;
-        slot->lane->completed += slot->complete;
-        slot->payer->charged += slot->charged;
-        slot->payer->failed += slot->charged && slot_has_failed(slot);
-        slot->payer->moving += slot->standing == STANDING_ADMITTED || slot->standing == STANDING_WORKING ||
-                               slot->standing == STANDING_SETTLING;
-    }
+    LIST_FOREACH(slot, rollout->slots)
+        slot_judge(pass, rollout, slot);
 }
 
 char *slot_describe_failure(const Slot *slot) {

@@ -5,10 +5,17 @@ static bool grant_has_ended(const Assignment *assignment) {
     return assignment->status.finished && assignment->status.serial >= assignment->spec.serial;
 }
 
-static void host_survey(const FleetFacts *facts, const Node *node, Host *host) {
-    const Contact *contact = SORTED_FIND(facts->contacts, node->metadata.name);
+void host_find_parts(const FleetFacts *facts, Host *host) {
+    const Contact *contact = SORTED_FIND(facts->contacts, host->name);
+    const Node *node = SORTED_FIND(facts->nodes, host->name);
 
     host->node = node;
+    host->contact = NULL;
+    host->report = NULL;
+    host->idle = host->ignored = false;
+    for (Kind kind = 0; kind < _KIND_MAX; kind++)
+        host->ignored =
+            host->ignored || streq(key_lookup(&node->metadata.labels, kind, "ignore", NULL), "true");
     if (!contact || !streq(contact->assignment.spec.node_uid, node->metadata.uid))
         return;
     host->contact = contact;
@@ -26,11 +33,10 @@ static void slot_find_admission(const FleetFacts *facts, const Rollout *rollout,
     const Contact *contact = slot->host->contact;
 
     slot->listing = SORTED_FIND(origin->status.rollout.admissions, slot_node_name(slot));
-    if (!slot->listing)
-        return;
-
-    slot->bereft = !contact || !streq(slot->listing->assignment_uid, contact->assignment.uid);
-    if (!slot->bereft && contact->assignment.spec.serial <= slot->listing->serial)
+    slot->bereft =
+        slot->listing && (!contact || !streq(slot->listing->assignment_uid, contact->assignment.uid));
+    slot->admission = NULL;
+    if (slot->listing && !slot->bereft && contact->assignment.spec.serial <= slot->listing->serial)
         slot->admission = slot->listing;
 }
 
@@ -81,17 +87,66 @@ static PlanStatus slot_plan(const Rollout *rollout, const Slot *slot) {
     return plan_status(slot->entries, &resource->revision, rollout->removing);
 }
 
-static void slot_survey(const FleetFacts *facts, const Rollout *rollout, Slot *slot) {
+static bool taint_is_tolerated(const Pass *pass, const Rollout *rollout, const Slot *slot,
+                               const Taint *taint) {
+    if (streq(taint->key, "node.kubernetes.io/unschedulable") ||
+        streq(taint->key, pass->facts->settings->runtime_taint.key) ||
+        (streq(taint->key, API_GROUP_LEGACY) && streq(taint->value, "runtime-required")))
+        return true;
+
+    /* Our own reboot, or the very step that is to be retried, may be what took the kubelet down. */
+    if (slot_holds_place(slot) && (streq(taint->key, "node.kubernetes.io/not-ready") ||
+                                   streq(taint->key, "node.kubernetes.io/unreachable")))
+        return true;
+
+    LIST_FOREACH(toleration, rollout->resource->spec.tolerations)
+        if (toleration_matches(toleration, taint))
+            return true;
+    return false;
+}
+
+static const Taint *slot_untolerated_taint(const Pass *pass, const Rollout *rollout, const Slot *slot) {
+    LIST_FOREACH(taint, slot->host->node->taints)
+        if (!taint_is_tolerated(pass, rollout, slot, taint))
+            return taint;
+    return NULL;
+}
+
+static char *slot_matches(const Rollout *rollout, const Slot *slot) {
+    char *matches = NULL;
+
+    if (!rollout->policy || rollout->policy_missing)
+        return NULL;
+
+    LIST_FOREACH(compartment, rollout->policy->compartments) {
+        if (!selector_matches(&compartment->selector, &slot->host->node->metadata.labels))
+            continue;
+        if (!matches)
+            matches =
+                memset(xcalloc(rollout->policy->compartments.n + 1, 1), 'n', rollout->policy->compartments.n);
+        matches[compartment - rollout->policy->compartments.items] = 'y';
+    }
+    return matches;
+}
+
+static void slot_done(Slot *slot) {
+    edit_done(&slot->edit);
+    entry_list_done(&slot->estimate);
+    free(slot->matches);
+}
+
+static void slot_survey(const Pass *pass, const Rollout *rollout, Slot *slot) {
+    const FleetFacts *facts = pass->facts;
     const Resource *resource = rollout->resource;
     Host *host = slot->host;
 
     slot->selected = resource->fault != SPEC_UNREADABLE &&
                      selector_matches(&resource->spec.nodes, &host->node->metadata.labels);
     slot_find_parts(rollout, slot);
-    slot_find_admission(facts, rollout, slot);
-    if (slot->admission)
-        host->reserved = true;
+    slot->matches = slot_matches(rollout, slot);
+    slot->taint = slot_untolerated_taint(pass, rollout, slot);
 
+    slot->estimated = !slot->report;
     slot->entries = slot->report ? &slot->report->entries : &slot->estimate;
     if (!slot->selected)
         return;
@@ -105,8 +160,13 @@ static void slot_survey(const FleetFacts *facts, const Rollout *rollout, Slot *s
                 .stage = package->stage,
                 .state = package->state,
             };
+        slot->estimated = true;
         slot->entries = &slot->estimate;
     }
+
+    /* It only repeats the report, and a fleet has many. */
+    if (!slot->estimated && slot->edit.type == EDIT_NONE)
+        node_state_done(&slot->edit.state);
 
     slot->judged = host->report && slot->edit.type == EDIT_NONE && !request_is_pending(host, rollout->name);
     slot->plan = slot_plan(rollout, slot);
@@ -114,8 +174,92 @@ static void slot_survey(const FleetFacts *facts, const Rollout *rollout, Slot *s
                         !streq(host->report->boot_id, host->node->boot_id);
 }
 
-static void rollout_survey(Pass *pass, Rollout *rollout) {
-    const Resource *resource = rollout->resource;
+bool host_survey(Pass *pass, Host *host) {
+    bool reselected = false;
+
+    host_find_parts(pass->facts, host);
+    LIST_FOREACH(rollout, pass->rollouts) {
+        Slot *slot = rollout_slot(pass, rollout, host), former = *slot;
+
+        *slot = (Slot){ .host = host };
+        slot_survey(pass, rollout, slot);
+        reselected = reselected || slot->selected != former.selected || !streq(slot->matches, former.matches);
+        slot_done(&former);
+    }
+    host->needs_taint = host_needs_taint(pass, host);
+    return reselected;
+}
+
+static void host_forget_plan(Host *host) {
+    if (host->next)
+        assignment_spec_done(host->next);
+    free(TAKE_PTR(host->next));
+    host->reserved = false;
+}
+
+void host_survey_admissions(Pass *pass, Host *host) {
+    host_forget_plan(host);
+    LIST_FOREACH(rollout, pass->rollouts) {
+        Slot *slot = rollout_slot(pass, rollout, host);
+
+        slot_find_admission(pass->facts, rollout, slot);
+        host->reserved = host->reserved || slot->admission;
+    }
+}
+
+Host *pass_add_host(Pass *pass, const char *name) {
+    Host *host = SORTED_INSERT(&pass->hosts, name);
+    size_t later = (size_t) (pass->hosts.items + pass->hosts.n - host) - 1;
+
+    *host = (Host){ xstrdup(name), .wake = USEC_INFINITY };
+    LIST_FOREACH(rollout, pass->rollouts) {
+        Slot *slot = LIST_ADD(&rollout->slots) - later;
+
+        memmove(slot + 1, slot, later * sizeof(Slot));
+        *slot = (Slot){};
+    }
+    return host;
+}
+
+void pass_remove_host(Pass *pass, Host *host) {
+    LIST_FOREACH(rollout, pass->rollouts) {
+        Slot *slot = rollout_slot(pass, rollout, host);
+
+        slot_done(slot);
+        LIST_REMOVE(&rollout->slots, slot);
+    }
+    host_forget_plan(host);
+    free(host->name);
+    LIST_REMOVE(&pass->hosts, host);
+}
+
+/* Whatever is added to a list or removed from it moves the other items. */
+static void hosts_relink(Pass *pass) {
+    const Contact *contact = pass->facts->contacts.items;
+
+    LIST_FOREACH(host, pass->hosts) {
+        host->node = &pass->facts->nodes.items[host - pass->hosts.items];
+        if (host->contact) {
+            while (strcmp(contact->assignment.name, host->name) < 0)
+                contact++;
+            host->contact = contact++;
+            host->report = host->report ? &host->contact->assignment.status : NULL;
+        }
+
+        LIST_FOREACH(rollout, pass->rollouts) {
+            Slot *slot = rollout_slot(pass, rollout, host);
+
+            slot->host = host;
+            if (slot->estimated)
+                slot->entries = &slot->estimate;
+        }
+    }
+}
+
+void rollout_survey(const Pass *pass, Rollout *rollout, const Resource *resource) {
+    resource_status_done(&rollout->next);
+    free(rollout->lanes.items);
+    *rollout = (Rollout){ .resource = resource, .name = resource->metadata.name, .slots = rollout->slots };
 
     rollout->paused = key_is_true(&resource->metadata.annotations, resource->kind, "pause");
     rollout->disabled = key_is_true(&resource->metadata.annotations, resource->kind, "disable");
@@ -125,17 +269,14 @@ static void rollout_survey(Pass *pass, Rollout *rollout) {
         rollout->policy_missing = !rollout->policy || rollout->policy->fault;
     }
     rollout->grantable = rollout_is_grantable(pass, rollout);
+}
 
-    rollout->slots.items = xcalloc(pass->hosts.n + 1, sizeof(Slot));
-    rollout->slots.n = pass->hosts.n;
-    LIST_FOREACH(host, pass->hosts) {
-        Slot *slot = rollout_slot(pass, rollout, host);
-
-        slot->host = host;
-        slot_survey(pass->facts, rollout, slot);
-        rollout->selected += slot->selected;
-    }
-    rollout_divide(pass, rollout);
+void pass_survey_statuses(Pass *pass) {
+    hosts_relink(pass);
+    LIST_FOREACH(host, pass->hosts)
+        host_survey_admissions(pass, host);
+    LIST_FOREACH(rollout, pass->rollouts)
+        rollout_divide(pass, rollout);
 }
 
 static int rollout_compare(const void *a, const void *b) {
@@ -145,7 +286,7 @@ static int rollout_compare(const void *a, const void *b) {
     return order ? order : strcmp(first->name, second->name);
 }
 
-static bool resource_counts(const FleetFacts *facts, const Resource *resource) {
+bool resource_counts(const FleetFacts *facts, const Resource *resource) {
     if (resource->metadata.deleted && !resource_is_claimed(resource))
         return false;
     return resource->kind == KIND_NODEWRIGHT ||
@@ -155,37 +296,27 @@ static bool resource_counts(const FleetFacts *facts, const Resource *resource) {
 void pass_survey(Pass *pass) {
     const FleetFacts *facts = pass->facts;
 
-    LIST_FOREACH(node, facts->nodes)
-        host_survey(facts, node, LIST_ADD(&pass->hosts));
-
     for (Kind kind = 0; kind < _KIND_MAX; kind++)
         LIST_FOREACH(resource, facts->resources[kind])
             if (resource_counts(facts, resource))
-                *LIST_ADD(&pass->rollouts) =
-                    (Rollout){ .resource = resource, .name = resource->metadata.name };
+                rollout_survey(pass, LIST_ADD(&pass->rollouts), resource);
     LIST_SORT(&pass->rollouts, rollout_compare);
 
-    LIST_FOREACH(rollout, pass->rollouts)
-        rollout_survey(pass, rollout);
+    LIST_FOREACH(node, facts->nodes)
+        (void) host_survey(pass, pass_add_host(pass, node->metadata.name));
+    pass_survey_statuses(pass);
 }
 
 void pass_done(Pass *pass) {
+    while (pass->hosts.n > 0)
+        pass_remove_host(pass, &pass->hosts.items[pass->hosts.n - 1]);
+    free(pass->hosts.items);
+
     LIST_FOREACH(rollout, pass->rollouts) {
-        LIST_FOREACH(slot, rollout->slots) {
-            edit_done(&slot->edit);
-            entry_list_done(&slot->estimate);
-        }
         free(rollout->slots.items);
         free(rollout->lanes.items);
         resource_status_done(&rollout->next);
     }
     free(pass->rollouts.items);
-
-    LIST_FOREACH(host, pass->hosts) {
-        if (host->next)
-            assignment_spec_done(host->next);
-        free(host->next);
-    }
-    free(pass->hosts.items);
     agenda_done(&pass->agenda);
 }

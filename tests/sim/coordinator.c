@@ -30,8 +30,11 @@ static Contact contact_from(const FleetFacts *facts, const Assignment *assignmen
 }
 
 static void cache_on_object(const Object *object, void *userdata) {
-    FleetFacts *facts = &((Coordinator *) userdata)->facts;
+    Coordinator *coordinator = userdata;
+    FleetFacts *facts = &coordinator->facts;
 
+    shadow_note(&coordinator->shadow,
+                object->shelf == SHELF_NODES || object->shelf == SHELF_ASSIGNMENTS ? object->name : NULL);
     if (object->shelf < SHELF_POLICIES)
         CACHE_PUT(&facts->resources[object->shelf], object, object->resource);
     else if (object->shelf == SHELF_POLICIES)
@@ -116,8 +119,12 @@ static void coordinator_pass(void *userdata) {
     if (!TAKE_AND_SET(coordinator->following, true))
         coordinator->facts.listening_since = now();
 
-    _cleanup_(agenda_done) Agenda agenda =
-        fleet_decide(&coordinator->facts, (Moment){ now(), EPOCH + now() + coordinator->wall_offset });
+    Moment moment = { now(), EPOCH + now() + coordinator->wall_offset };
+    _cleanup_(agenda_done) Agenda agenda = fleet_decide(&coordinator->facts, moment);
+    const char *fault = shadow_check(&coordinator->shadow, &coordinator->facts, moment, &agenda);
+    if (fault)
+        violation("following the changes decides as a whole pass does", "%s", fault);
+
     usec_t retry = outbox_send(coordinator, &agenda);
 
     coordinator->rest_until = now() + draw_time(world.rest_most / 4, world.rest_most);
@@ -151,6 +158,7 @@ void coordinator_stop(void *userdata) {
     if (TAKE_AND_SET(coordinator->leading, false))
         trace(coordinator->client.name, "stops");
     alarm_cancel(&coordinator->pass);
+    shadow_done(&coordinator->shadow);
     ARRAY_FOREACH(watch, coordinator->watches)
         watch_close(watch);
     LIST_FOREACH(parcel, coordinator->parcels)

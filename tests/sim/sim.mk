@@ -3,7 +3,7 @@
 # make sim-mutants  puts known faults into a copy of the cores, and shows that the simulation finds each
 
 SIM := $(call find,tests/sim agent/core coordinator/core common/api common/plan common/util,*.c) \
-       agent/cluster/cordon.c agent/cluster/node.c agent/cluster/permit.c
+       agent/cluster/cordon.c agent/cluster/node.c agent/cluster/permit.c tests/unit/coordinator/shadow.c
 
 FROM  ?= 1
 SEEDS ?= 1000000

@@ -9,6 +9,7 @@
 #include "tests/sim/draw.h"
 #include "tests/sim/faults.h"
 #include "tests/sim/network.h"
+#include "tests/unit/coordinator/shadow.h"
 
 #define MACHINES_MAX 6  /* n0, n1... */
 #define RESOURCES_MAX 2 /* r0, r1. Each selects the nodes with a label of its name. */
@@ -201,6 +202,7 @@ typedef struct Coordinator {
     Client client;
     Watch watches[_SHELF_MAX];
     FleetFacts facts; /* Its lists borrow their items' contents from the store. */
+    Shadow shadow;
     LIST(Parcel *) parcels;
     Alarm pass;
     Alarm term; /* When it begins or ceases to lead. */

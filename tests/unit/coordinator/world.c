@@ -166,6 +166,10 @@ static void fact_drop(Shelf shelf, const char *name) {
         facts_drop_revision(&world.facts, name);
 }
 
+static void fact_note(Shelf shelf, const char *name) {
+    shadow_note(&world.shadow, shelf == SHELF_NODES || shelf == SHELF_ASSIGNMENTS ? name : NULL);
+}
+
 void world_refresh(Shelf shelf) {
     const char *name;
     json_t *object;
@@ -175,6 +179,7 @@ void world_refresh(Shelf shelf) {
     json_object_foreach_safe(world.cached[shelf], next, name, object)
         if (!world_get(shelf, name)) {
             fact_drop(shelf, name);
+            fact_note(shelf, name);
             json_object_del(world.cached[shelf], name);
         }
 
@@ -184,6 +189,7 @@ void world_refresh(Shelf shelf) {
         if (json_equal(version, json_object_get(world.cached[shelf], name)))
             continue;
         assert_ok(fact_put(shelf, object, &err));
+        fact_note(shelf, name);
         json_object_set(world.cached[shelf], name, version);
     }
 }
@@ -263,6 +269,9 @@ void world_settle(void) {
             world_refresh(shelf);
 
         _cleanup_(agenda_done) Agenda agenda = fleet_decide(&world.facts, world.now);
+        const char *fault = shadow_check(&world.shadow, &world.facts, world.now, &agenda);
+        ck_assert_msg(!fault, "%s", fault);
+
         LIST_FOREACH(write, agenda.writes)
             (void) world_apply(write);
         if (!busy && agenda.writes.n == 0)

@@ -2,7 +2,7 @@
  * says. Each test runs in a process of its own, so there is one world. JSON is written with ' for ". */
 #pragma once
 
-#include "coordinator/core/decide.h"
+#include "tests/unit/coordinator/shadow.h"
 #include "tests/unit/test.h"
 
 #define PREFIX API_GROUP "/"
@@ -22,6 +22,7 @@ typedef enum Shelf {
 typedef struct World {
     FleetSettings settings;
     FleetFacts facts;
+    Shadow shadow;
     Moment now;
     json_t *shelves[_SHELF_MAX];
     json_t *cached[_SHELF_MAX]; /* The version of each object in `facts`. */
