@@ -135,11 +135,8 @@ static int feed_on_event(const char *type, const json_t *object, void *userdata,
 static int feed_list(Feed *feed, bool verbose, Error *err) {
     Following *following = feed->fleet->following;
     const struct Source *source = feed->source;
-    _cleanup_json_ json_t *items = NULL;
-    const json_t *item;
-    size_t i;
 
-    int r = session_list(following->session, &feed->call, &items, &feed->version, err);
+    int r = session_list_each(following->session, &feed->call, feed_on_event, feed, &feed->version, err);
     if (r == -ENOENT && source->kind == KIND_SKYHOOK)
         return 0;
     if (r == -EACCES && source->subject >= SUBJECT_LEASE) {
@@ -150,9 +147,6 @@ static int feed_list(Feed *feed, bool verbose, Error *err) {
     }
 
     following->lease_is_readable |= source->subject == SUBJECT_LEASE;
-    json_array_foreach(items, i, item)
-        if (r >= 0)
-            r = feed_store(feed, item, err);
     return r;
 }
 

@@ -119,30 +119,47 @@ int session_call(Session *session, const KubeCall *call, json_t **ret, Error *er
     }
 }
 
-int session_list(Session *session, const KubeCall *call, json_t **ret_items, char **ret_version, Error *err) {
-    _cleanup_json_ json_t *items = must(json_array());
+int session_list_each(Session *session, const KubeCall *call, WatchHandler *handler, void *userdata,
+                      char **ret_version, Error *err) {
     _cleanup_free_ char *token = NULL;
     KubeCall next = *call;
 
     next.limit = PAGE_SIZE;
     for (;;) {
         _cleanup_json_ json_t *page = NULL;
+        const json_t *item;
+        size_t i;
 
         next.continue_token = token;
         int r = session_call(session, &next, &page, err);
+        json_array_foreach(json_object_get(page, "items"), i, item)
+            if (r >= 0)
+                r = handler("ADDED", item, userdata, err);
         if (r < 0)
             return r;
 
-        (void) json_array_extend(items, json_object_get(page, "items"));
         string_set(&token, json_string_at(page, "metadata.continue"));
         if (!isempty(token))
             continue;
 
         if (ret_version)
             *ret_version = xstrdup(json_string_at(page, "metadata.resourceVersion"));
-        *ret_items = TAKE_PTR(items);
         return 0;
     }
+}
+
+static int items_on_item(const char *type, const json_t *object, void *userdata, Error *err) {
+    (void) json_array_append(userdata, (json_t *) object);
+    return 0;
+}
+
+int session_list(Session *session, const KubeCall *call, json_t **ret_items, char **ret_version, Error *err) {
+    _cleanup_json_ json_t *items = must(json_array());
+
+    int r = session_list_each(session, call, items_on_item, items, ret_version, err);
+    if (r >= 0)
+        *ret_items = TAKE_PTR(items);
+    return r;
 }
 
 int session_watch(Session *session, const KubeCall *call, char **version, usec_t deadline,

@@ -32,6 +32,10 @@ int session_list(Session *session, const KubeCall *call, json_t **ret_items, cha
  * use the session. */
 typedef int WatchHandler(const char *type, const json_t *object, void *userdata, Error *err);
 
+/* Like session_list(), but holds only one page at a time: each item is "ADDED". */
+int session_list_each(Session *session, const KubeCall *call, WatchHandler *handler, void *userdata,
+                      char **ret_version, Error *err);
+
 /* Follows the list that `call` names from *version on, which it keeps up to date, over as many connections as
  * it takes. Returns what the handler ended it with, or 0 at `deadline` (CLOCK_MONOTONIC; may be
  * USEC_INFINITY). After -EIDRM, list again. */

@@ -5,11 +5,14 @@
 /* clang-format off */
 #define VERBS(V) \
     /* Looking at a rollout */ \
+    V(status) \
+    V(why) \
     /* Before and after a change */ \
     V(plan) \
     V(history) \
     V(undo) \
     /* Steering a rollout */ \
+    V(retry) \
     V(pause) \
     V(resume) \
     V(disable) \

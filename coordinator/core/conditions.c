@@ -82,6 +82,7 @@ static void ready_state(const Writer *writer) {
     Rollout *rollout = writer->rollout;
     _cleanup_free_ char *message = NULL;
     Names groups[_STATUS_MAX] = {};
+    bool truncated = false;
 
     LIST_FOREACH(slot, rollout->slots)
         if (slot->selected)
@@ -98,7 +99,10 @@ static void ready_state(const Writer *writer) {
                           status == STATUS_IN_PROGRESS ? "in progress" : status_to_string(status));
         if (n > 0)
             string_append(&message, " (%s)", n > NAMES_MAX ? "list truncated; see controller logs" : names);
+        truncated = truncated || (n > NAMES_MAX && status != STATUS_COMPLETE);
     }
+    if (truncated)
+        string_append(&message, ". For each node, run: kubectl nodewright why %s", rollout->name);
 
     bool ready = rollout->completed == rollout->selected && !rollout->removing &&
                  rollout->resource->fault == SPEC_VALID && !rollout->policy_missing;
@@ -164,23 +168,12 @@ static char *failures_format(const Rollout *rollout, const Lane *lane) {
     return remarks_format(&remarks);
 }
 
-/* A compartment's name is the user's text, here inside a JSON pointer, inside JSON, inside a shell's quotes.
- */
-static void recovery_append(char **message, const Rollout *rollout, const Lane *lane) {
-    string_append(
-        message,
-        " Once the cause is gone, this retries the failed nodes and goes on: kubectl patch %s %s "
-        "--subresource=status --type=json -p '[{\"op\":\"replace\",\"path\":\"/status/compartmentStatuses/",
-        rollout->resource->kind == KIND_SKYHOOK ? "skyhook" : "nodewright", rollout->name);
-
-    for (const unsigned char *c = (const unsigned char *) lane->status->name; *c; c++)
-        if (*c == '~' || *c == '/')
-            string_append(message, "~%d", *c == '/');
-        else if (*c < ' ' || *c == 0x7f || strchr("\"\\'", *c))
-            string_append(message, "\\u%04x", *c);
-        else
-            string_append(message, "%c", *c);
-    string_append(message, "/batchState\",\"value\":{}}]'");
+static void recovery_append(char **message, const Rollout *rollout) {
+    if (*message)
+        string_append(
+            message,
+            " Once the cause is gone, this retries the failed nodes and goes on: kubectl nodewright retry %s",
+            rollout->name);
 }
 
 static void lane_describe(char **message, const Rollout *rollout, const Lane *lane, const char *verdict) {
@@ -190,7 +183,6 @@ static void lane_describe(char **message, const Rollout *rollout, const Lane *la
                   failures ? failures : strempty(lane->status->batch.cause));
     if (lane->status->batch.awaited.n > 0)
         string_append(message, " The rollout goes on by itself if these nodes complete.");
-    recovery_append(message, rollout, lane);
 }
 
 static void failures_state(const Writer *writer) {
@@ -205,9 +197,9 @@ static void failures_state(const Writer *writer) {
     }
 
     failed = failures_format(rollout, NULL);
-    LIST_FOREACH(lane, rollout->lanes)
-        if (lane->failed > 0)
-            recovery_append(&failed, rollout, lane);
+    recovery_append(&stopped, rollout);
+    recovery_append(&exhausted, rollout);
+    recovery_append(&failed, rollout);
 
     state(writer, "RolloutStopped", NULL, stopped);
     state(writer, "BudgetExhausted", NULL, exhausted);

@@ -135,6 +135,7 @@ static void node_view_add(const Pass *pass, const Rollout *rollout, const Slot *
         .moving = slot->standing == STANDING_ADMITTED || slot->standing == STANDING_WORKING ||
                   slot->standing == STANDING_SETTLING,
         .failed = slot_has_failed(slot),
+        .silent = slot->standing == STANDING_SILENT,
         .entries = slot->entries,
         .taint = slot->taint,
         .report = slot->host->report,

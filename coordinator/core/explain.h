@@ -78,13 +78,15 @@ typedef struct NodeView {
     const char *name;
     const Node *node;
     const CompartmentView *compartment; /* That its place is charged to, or else that its labels choose. */
+    const EntryList *entries;
     Status status;
     bool selected; /* If not, it still has a place or a cordon of the resource's. */
     bool complete;
     bool holds_place;
     bool moving;
     bool failed; /* Or silent. */
-    const EntryList *entries;
+    bool silent;
+    bool granted; /* It has a grant for this resource that is offered or unfinished. */
 
     Cause cause;   /* CAUSE_NONE if nothing is left to do. */
     char *message; /* May quote users' text as it is. NULL with CAUSE_NONE. */
@@ -95,7 +97,6 @@ typedef struct NodeView {
     const Report *report; /* Its `wait` is about this resource only if `granted`. */
     const ResourceReport *progress; /* This resource's part of that, with the pods that block a drain. */
     const Failure *failure;         /* The first, if the node has failed. */
-    bool granted;
 } NodeView;
 
 typedef struct ResourceView {

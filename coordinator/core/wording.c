@@ -63,6 +63,6 @@ char *remarks_format(const Remarks *remarks) {
                       endswith(remark->text, ".") ? "" : ".");
     }
     if (remarks->unsaid > 0)
-        string_append(&text, " For %u more, see \"kubectl get nodeassignments\".", remarks->unsaid);
+        string_append(&text, " For %u more, see \"kubectl nodewright why\".", remarks->unsaid);
     return text;
 }

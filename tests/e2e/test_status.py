@@ -400,7 +400,8 @@ def test_nodes_that_cannot_go_on_are_named_with_the_cause(fleet):
         fleet.api.create({"apiVersion": "v1", "kind": "Node",
                           "metadata": {"name": f"spare-{number}", "labels": {f"{PREFIX}ignore": "true"}}})
     wait_for_ready(rollout, "Blocked", "2/13 nodes complete (node-1, node-2), "
-                   "11 blocked (list truncated; see controller logs)")
+                   "11 blocked (list truncated; see controller logs). "
+                   "For each node, run: kubectl nodewright why tune")
 
 
 @contextlib.contextmanager

@@ -24,8 +24,7 @@ TEST(a_stop_names_the_node_the_cause_and_the_way_out) {
     ck_assert_str_eq(world_working_text(), "");
     ck_assert_str_eq(label_of("n000", PREFIX "status"), "erroring");
     assert_contains(condition_of("r", "RolloutStopped", "message"), "n000: tool: step.sh exited with 7.");
-    assert_contains(condition_of("r", "RolloutStopped", "message"),
-                    "kubectl patch nodewright r --subresource=status");
+    assert_contains(condition_of("r", "RolloutStopped", "message"), "kubectl nodewright retry r");
     ck_assert_str_eq(condition_of("r", "Waiting", "reason"), "RolloutStopped");
     ck_assert(string_list_contains(&world.events, "JobFailed"));
 }
@@ -277,17 +276,4 @@ TEST(replacing_a_silent_node_lifts_no_stop) {
 
     ck_assert_str_eq(world_finish(), "");
     ck_assert_str_eq(condition_of("r", "RolloutStopped", "status"), "True");
-}
-
-TEST(the_recovery_command_quotes_the_name_of_the_compartment) {
-    world_start(1);
-    world_add_policy("p", CAREFUL
-                     ",'compartments':[{'name':'a/b~\\u0027$(x)','selector':{},'budget':{'count':1}}]");
-    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'deploymentPolicy':'p'");
-    world_settle();
-    node_fail("n000");
-    world_settle();
-
-    assert_contains(condition_of("r", "NodesFailed", "message"),
-                    "/status/compartmentStatuses/a~1b~0\\u0027$(x)/batchState");
 }

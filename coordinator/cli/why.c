@@ -1,0 +1,165 @@
+/* `why` */
+#include "coordinator/cli/connection.h"
+#include "coordinator/cli/fleet.h"
+#include "coordinator/cli/views.h"
+#include "coordinator/core/wording.h"
+
+#define MESSAGES_SHOWN 5
+#define COMMANDS_SHOWN 10
+
+/* Nodes of which the same is said. */
+typedef struct Account {
+    const NodeView *first;
+    Names nodes;
+} Account;
+
+static void account_print(const Account *account, bool with_names, usec_t wall) {
+    _cleanup_free_ char *names = names_format(&account->nodes);
+    const NodeView *node = account->first;
+
+    print_text(STYLE_PLAIN, "  %s%s%s", with_names ? names : "", with_names ? ": " : "", node->message);
+    if (account->nodes.n == 1 && node->granted && !node->failed && node->report &&
+        node->report->waiting_since)
+        print_text(STYLE_DIM, " (for %s)", duration_since(node->report->waiting_since, wall).text);
+    print_newline();
+
+    if (!node->failure || node->failure->output.n == 0)
+        return;
+    if (account->nodes.n > 1)
+        print_line("    On %s:", node->name);
+    LIST_FOREACH(line, node->failure->output) {
+        print_text(STYLE_DIM, "    | ");
+        print_line("%s", *line);
+    }
+}
+
+static void accounts_print(const Trouble *trouble, usec_t wall) {
+    Account accounts[MESSAGES_SHOWN] = {};
+    size_t n = 0, unsaid = 0;
+
+    LIST_FOREACH(node, trouble->nodes) {
+        size_t i = 0;
+
+        while (i < n && !streq(accounts[i].first->message, (*node)->message))
+            i++;
+        if (i == MESSAGES_SHOWN) {
+            unsaid++;
+            continue;
+        }
+        if (i == n)
+            accounts[n++].first = *node;
+        names_add(&accounts[i].nodes, (*node)->name);
+    }
+
+    for (size_t i = 0; i < n; i++)
+        account_print(&accounts[i], n > 1, wall);
+    if (unsaid > 0)
+        print_line("  For %zu more, name a node or use -o yaml.", unsaid);
+}
+
+static void remedy_print(const Remedy *remedy) {
+    LIST_FOREACH(advice, *remedy) {
+        print_line("  %s", advice->text);
+        for (size_t i = 0; i < advice->commands.n && i < COMMANDS_SHOWN; i++) {
+            print_text(STYLE_BOLD, "      %s", advice->commands.items[i]);
+            print_newline();
+        }
+        if (advice->commands.n > COMMANDS_SHOWN)
+            print_line("      # and %zu more, which -o yaml lists", advice->commands.n - COMMANDS_SHOWN);
+    }
+}
+
+static void troubles_print(const Venue *venue, const TroubleList *troubles) {
+    _cleanup_free_ char *headline = resource_headline(venue->resource);
+
+    print_line("%s", headline);
+    if (venue->only && troubles->n == 0)
+        print_line("%s waits for nothing.", venue->only->name);
+
+    LIST_FOREACH(trouble, *troubles) {
+        _cleanup_free_ char *names = trouble_names(trouble);
+        _cleanup_(remedy_done) Remedy remedy = remedy_find(venue, trouble);
+        bool last = trouble == &troubles->items[troubles->n - 1];
+
+        print_newline();
+        print_text(trouble_style(trouble), "%s", cause_to_string(trouble->cause));
+        print_line("%s%s", trouble->nodes.n > 0 ? ": " : "", names);
+        if (trouble->nodes.n == 0)
+            print_line("  %s", venue->resource->message);
+        accounts_print(trouble, clock_now(CLOCK_REALTIME));
+
+        /* To wait is good advice only if nothing else is in the way, and only once. */
+        if (!cause_is_routine(trouble->cause) || (last && cause_is_routine(troubles->items[0].cause)))
+            remedy_print(&remedy);
+    }
+}
+
+static json_t *troubles_to_json(const Venue *venue, const TroubleList *troubles) {
+    json_t *json = resource_to_json(venue->resource), *causes = must(json_array());
+
+    LIST_FOREACH(trouble, *troubles) {
+        _cleanup_(remedy_done) Remedy remedy = remedy_find(venue, trouble);
+        json_t *nodes = must(json_array());
+
+        LIST_FOREACH(node, trouble->nodes)
+            (void) json_array_append_new(nodes, node_to_json(*node));
+        (void) json_array_append_new(
+            causes,
+            json_pack("{ss so* so so}", "cause", cause_to_string(trouble->cause), "message",
+                      trouble->cause == venue->resource->cause ? json_text(venue->resource->message) : NULL,
+                      "nodes", nodes, "remedy", codec_encode(&remedy_codec, &remedy)));
+    }
+    json_put(json, "causes", causes);
+    return json;
+}
+
+/* A command that is pasted must reach the cluster that was asked, but no secret is shown again. */
+static char *connection_repeat(const CommandLine *line) {
+    _cleanup_(flag_set_done) FlagSet flags = {};
+    char *text = xstrdup("");
+
+    flag_set_add_connection(&flags);
+    LIST_FOREACH(setting, line->settings)
+        LIST_FOREACH(flag, flags)
+            if (setting->flag == *flag && !streq((*flag)->name, "token") && !streq((*flag)->name, "password"))
+                shell_append(&text, "--%s=%s", (*flag)->name, setting->value);
+    return text;
+}
+
+static int why_run(Cli *cli, Error *err) {
+    _cleanup_(fleet_freep) Fleet *fleet = NULL;
+    _cleanup_(fleet_view_done) FleetView view = {};
+    _cleanup_free_ char *kubectl_flags = connection_repeat(&cli->line),
+                        *plugin_flags = xstrdup(kubectl_flags);
+    Venue venue = { .kubectl_flags = kubectl_flags };
+
+    int r = fleet_load(cli, &fleet, err);
+    if (r >= 0)
+        r = fleet_view_resource(fleet, cli_argument(cli, 0), &view, &venue.resource, err);
+    if (r >= 0 && cli_argument(cli, 1))
+        r = resource_find_node(venue.resource, cli_argument(cli, 1), &venue.only, err);
+    if (r < 0)
+        return r;
+
+    if (flag_string(&cli->line, &flag_namespace))
+        shell_append(&plugin_flags, "--namespace=%s", fleet->namespace);
+    venue.plugin_flags = plugin_flags;
+    venue.namespace = fleet->namespace;
+    venue.predecessor = &fleet->predecessor;
+
+    _cleanup_(troubles_done) TroubleList troubles = troubles_find(venue.resource, venue.only);
+    if (format_is_data(cli->format)) {
+        _cleanup_json_ json_t *json = troubles_to_json(&venue, &troubles);
+        print_data(cli->format, json);
+    } else {
+        troubles_print(&venue, &troubles);
+    }
+    return 0;
+}
+
+const Verb verb_why = {
+    .name = "why",
+    .summary = "Say what each unfinished node waits for, and what to do about it",
+    .arguments = { { "NAME", COMPLETE_RESOURCE }, { "NODE", COMPLETE_NODE, .optional = true } },
+    .run = why_run,
+};

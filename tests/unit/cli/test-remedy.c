@@ -1,0 +1,73 @@
+#include "coordinator/cli/remedy.h"
+#include "tests/unit/coordinator/world.h"
+
+static const struct {
+    const char *word;
+    const char *quoted;
+} words[] = {
+    { "--namespace=kube-system", " --namespace=kube-system" },
+    { "", " ''" },
+    { "a b", " 'a b'" },
+    { "$(reboot)`id`;!*", " '$(reboot)`id`;!*'" },
+    { "it's", " 'it'\\''s'" },
+    { "~root", " '~root'" },
+    { "=ls", " '=ls'" },
+    { "a\nreboot\033", " 'a\\x0areboot\\x1b'" },
+};
+
+TEST_EACH(any_text_becomes_one_word_of_a_shell, words) {
+    _cleanup_free_ char *command = NULL;
+
+    shell_append(&command, "%s", words[_i].word);
+    ck_assert_str_eq(command, words[_i].quoted);
+}
+
+/* The commands for the first cause of the resource "r", one on each line. */
+static char *commands_of_first_cause(void) {
+    world_settle();
+
+    _cleanup_(fleet_view_done) FleetView view = fleet_explain(&world.facts, world.now);
+    const Venue venue = { view.resources.items, NULL, "ns", " --context=c", " --context=c" };
+    _cleanup_(troubles_done) TroubleList troubles = troubles_find(venue.resource, NULL);
+    _cleanup_(remedy_done) Remedy remedy = remedy_find(&venue, troubles.items);
+    char *text = NULL;
+
+    LIST_FOREACH(advice, remedy)
+        LIST_FOREACH(command, advice->commands)
+            string_append(&text, "%s\n", *command);
+    return text;
+}
+
+TEST(a_pod_name_from_a_report_cannot_pass_for_a_flag_or_a_command) {
+    world_start(1);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_settle();
+
+    _cleanup_(report_done) Report report = node_report("n000");
+    wait_set(&report.wait, WAIT_DRAIN_BLOCKED, "blocked");
+    *LIST_ADD(&report_find(&report, "r")->blockers) =
+        (Blocker){ xstrdup("a; id"), xstrdup("--all"), xstrdup(BLOCKER_UNMANAGED) };
+    node_put_report("n000", &report);
+
+    _cleanup_free_ char *commands = commands_of_first_cause();
+    ck_assert_str_eq(commands, "kubectl delete pod/--all '--namespace=a; id' --context=c\n");
+}
+
+TEST(a_toleration_is_added_to_those_that_there_are) {
+    world_start(1);
+    world_patch(SHELF_NODES, "n000", "{'spec':{'taints':[{'key':'gpu','effect':'NoSchedule'}]}}");
+    world_add_resource(KIND_SKYHOOK, "r", TOOL ",'additionalTolerations':[{'key':'other'}]");
+
+    _cleanup_free_ char *commands = commands_of_first_cause();
+    assert_contains(commands, "kubectl patch skyhook/r --type=json");
+    assert_contains(commands, "\"path\":\"/spec/additionalTolerations/-\",\"value\":{\"key\":\"gpu\"");
+}
+
+TEST(the_previous_operators_state_is_corrected_and_never_removed) {
+    world_start(1);
+    world_annotate("n000", PREFIX "nodeState_r", "{");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+
+    _cleanup_free_ char *commands = commands_of_first_cause();
+    ck_assert_str_eq(commands, "kubectl edit node/n000 --context=c\n");
+}
