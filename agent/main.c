@@ -4,11 +4,13 @@
 #include "agent/apply/apply.h"
 #include "agent/daemon/agent.h"
 #include "agent/daemon/folders.h"
+#include "agent/host/journal-page.h"
 #include "agent/image/pull.h"
 #include "agent/install/bundle.h"
 #include "agent/install/install.h"
 #include "agent/package/validate.h"
 #include "agent/stage/runner.h"
+#include "agent/status.h"
 #include "common/daemon/journal.h"
 
 #define EXIT_USAGE 2
@@ -20,6 +22,7 @@ static const char usage[] =
     "\n"
     "Commands:\n"
     "  run                  Serve the cluster, as nodewright-agent.service does\n"
+    "  status [--json]      Show what has run on this host, and what it owes\n"
     "  validate DIR|IMAGE   List every fault in a package\n"
     "  apply FILE           Take this host through a NodeWright manifest, with no cluster\n"
     "  install              In the DaemonSet's pod: keep the agent installed on the host\n"
@@ -49,6 +52,12 @@ static int verb_run(const char *unused) {
 
     int r = settings_load(&settings, &err);
     return exit_status(r < 0 ? r : agent_run(&settings, &err), &err);
+}
+
+static int verb_status(const char *option) {
+    Error err;
+
+    return exit_status(status_show(option != NULL, &err), &err);
 }
 
 static int verb_apply(const char *path) {
@@ -85,12 +94,18 @@ static int verb_prune(const char *unused) {
     return prune_main();
 }
 
+static int verb_journal(const char *unused) {
+    return journal_page_main();
+}
+
 static const struct {
     const char *name;
     const char *argument;
     int (*run)(const char *argument);
+    const char *option; /* May stand in the place of an argument. */
 } verbs[] = {
     { "run", NULL, verb_run },
+    { "status", NULL, verb_status, "--json" },
     { "validate", "DIR|IMAGE", validate_main },
     { "apply", "FILE", verb_apply },
     { "install", NULL, verb_install },
@@ -104,6 +119,7 @@ static const struct {
     { "stage", "JOB", stage_main },
     { "pull", NULL, verb_pull },
     { "prune", NULL, verb_prune },
+    { "journal", NULL, verb_journal },
 };
 
 int main(int argc, char *argv[]) {
@@ -120,10 +136,13 @@ int main(int argc, char *argv[]) {
     ARRAY_FOREACH(verb, verbs) {
         if (!streq(verb->name, argv[1]))
             continue;
-        if (argc == 2 + !!verb->argument)
+        if (argc == 2 + !!verb->argument || (argc == 3 && streq(argv[2], verb->option)))
             return verb->run(argv[2]);
 
-        log_error("Usage: nodewright-agent %s %s", verb->name, strempty(verb->argument));
+        if (verb->option)
+            log_error("Usage: nodewright-agent %s [%s]", verb->name, verb->option);
+        else
+            log_error("Usage: nodewright-agent %s %s", verb->name, strempty(verb->argument));
         return EXIT_USAGE;
     }
 

@@ -17,12 +17,15 @@ struct Link {
     KubeWatch *watch;
     bool has_listed;
     Assignment assignment; /* Its name is NULL if there is none. */
+    LogPageList pages;     /* In its status. */
     StringList echoes;     /* Versions that our writes returned, and that the watch has yet to bring. */
     Wait wait;
 
     KubeRequest *write;
     char *write_version; /* The precondition of the last write. */
     Report written;
+    LogPageList written_pages;
+    bool write_is_heard;     /* It changes the report. One that changes only the pages is no sign of life. */
     bool written_is_current; /* Nobody has changed the object since. */
     usec_t written_at;
     usec_t stale_since; /* 0 while the status says what it should. */
@@ -32,6 +35,10 @@ struct Link {
 
 const Assignment *link_assignment(const Link *link) {
     return link->assignment.name ? &link->assignment : NULL;
+}
+
+const LogPageList *link_pages(const Link *link) {
+    return &link->pages;
 }
 
 const Wait *link_wait(const Link *link) {
@@ -65,6 +72,12 @@ static void link_store(Link *link, const json_t *object) {
 
     assignment_done(&link->assignment);
     link->written_is_current = false;
+
+    /* Pages that cannot be read are simply written anew. */
+    const json_t *pages = json_at(object, "status.logPages");
+    log_page_list_done(&link->pages);
+    if (pages)
+        (void) codec_decode(&log_page_list_codec, pages, &link->pages, NULL);
 
     int r = codec_decode(&assignment_codec, object, &link->assignment, &err);
     if (r < 0)
@@ -121,7 +134,8 @@ static void link_on_written(const KubeReply *reply, void *userdata) {
 
     link->write = kube_request_free(link->write);
     if (reply->result >= 0) {
-        link->written_at = clock_now(CLOCK_MONOTONIC);
+        if (link->write_is_heard)
+            link->written_at = clock_now(CLOCK_MONOTONIC);
         link->stale_since = 0;
         retry_reset(&link->retry);
 
@@ -143,14 +157,19 @@ static void link_on_written(const KubeReply *reply, void *userdata) {
     link_notify(link);
 }
 
-static void link_write(Link *link, const Report *report, int64_t beat) {
+static void link_write(Link *link, const Report *report, int64_t beat, const LogPageList *pages) {
+    codec_copy(&log_page_list_codec, &link->written_pages, pages);
     codec_copy(&report_codec, &link->written, report);
     link->written.beat = beat;
     link->written_is_current = false;
     string_set(&link->write_version, link->assignment.resource_version);
 
-    _cleanup_json_ json_t *patch = must(json_pack("[{ssssso}]", "op", "add", "path", "/status", "value",
-                                                  codec_encode(&report_codec, &link->written)));
+    json_t *status = codec_encode(&report_codec, &link->written);
+    if (pages->n > 0)
+        json_put(status, "logPages", codec_encode(&log_page_list_codec, pages));
+
+    _cleanup_json_ json_t *patch =
+        must(json_pack("[{ssssso}]", "op", "add", "path", "/status", "value", status));
     const KubeCall call = {
         .verb = KUBE_PATCH_JSON,
         .resource = &assignment_collection,
@@ -162,7 +181,7 @@ static void link_write(Link *link, const Report *report, int64_t beat) {
     link->write = kube_request_start(link->client, &call, link_on_written, link);
 }
 
-void link_offer_report(Link *link, const Report *report, bool urgent, bool alive) {
+void link_offer_report(Link *link, const Report *report, const LogPageList *pages, bool urgent, bool alive) {
     usec_t now = clock_now(CLOCK_MONOTONIC), due = USEC_INFINITY;
 
     if (link->write || timer_is_armed(&link->retry.timer))
@@ -182,8 +201,13 @@ void link_offer_report(Link *link, const Report *report, bool urgent, bool alive
         due = link->written_at > 0 ? link->written_at + report->due_after / REPORTS_PER_SILENCE : now;
 
     timer_at(&link->due, due > now ? due : USEC_INFINITY);
-    if (due <= now)
-        link_write(link, report, report->beat + !news);
+    if (due > now && codec_equal(&log_page_list_codec, pages,
+                                 link->written_is_current ? &link->written_pages : &link->pages))
+        return;
+
+    bool beats = due <= now && !news;
+    link->write_is_heard = news || beats;
+    link_write(link, report, report->beat + beats, pages);
 }
 
 Link *link_new(KubeClient *client, const char *node_name, LinkPrepare *prepare,
@@ -224,7 +248,9 @@ Link *link_free(Link *link) {
     timer_done(&link->due);
     retry_done(&link->retry);
     assignment_done(&link->assignment);
+    log_page_list_done(&link->pages);
     report_done(&link->written);
+    log_page_list_done(&link->written_pages);
     string_list_done(&link->echoes);
     wait_done(&link->wait);
     free(link->write_version);

@@ -18,6 +18,9 @@ Link *link_free(Link *link);
 /* The newest that is known; never an older one than before. NULL if there is none. */
 const Assignment *link_assignment(const Link *link);
 
+/* The log pages in its status. */
+const LogPageList *link_pages(const Link *link);
+
 /* Why the assignment cannot be read or written at present, if it cannot. */
 const Wait *link_wait(const Link *link);
 
@@ -26,5 +29,5 @@ bool link_is_up(const Link *link);
 
 /* Offers the report that was decided on link_assignment(), which is the write's precondition. It is written
  * if it is news, or as a sign of life if `alive`. Otherwise it is dropped, and asked for again when its time
- * has come. */
-void link_offer_report(Link *link, const Report *report, bool urgent, bool alive);
+ * has come. A change of the log pages is written at once. */
+void link_offer_report(Link *link, const Report *report, const LogPageList *pages, bool urgent, bool alive);

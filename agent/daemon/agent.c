@@ -7,6 +7,7 @@
 #include "agent/daemon/errands.h"
 #include "agent/daemon/folders.h"
 #include "agent/daemon/local-order.h"
+#include "agent/daemon/log-desk.h"
 #include "agent/daemon/messages.h"
 #include "agent/host/identity.h"
 #include "agent/host/monitor.h"
@@ -38,6 +39,7 @@ typedef struct Agent {
     Link *link;         /* NULL until there is a token. */
     bool in_touch;      /* As systemd was last told. */
     Errands errands;
+    LogDesk logs;
     Timer wake;
     StatusLine status;
 
@@ -48,6 +50,7 @@ typedef struct Agent {
 static void agent_done(Agent *agent) {
     child_free(agent->prune);
     errands_done(&agent->errands);
+    log_desk_done(&agent->logs);
     link_free(agent->link);
     token_keeper_free(agent->token);
     monitor_free(agent->monitor);
@@ -207,18 +210,26 @@ static void agent_announce_contact(Agent *agent) {
         (void) sd_notifyf(false, "ERRNO=%d", in_touch ? 0 : ENOTCONN);
 }
 
+static void agent_offer_status(Agent *agent, const Record *record, const Facts *facts,
+                               const Decision *decision) {
+    _cleanup_(report_done) Report report = agent_report(record, facts, decision);
+
+    /* A shutdown that hangs, or a record that stays unusable, must come to count as silence. */
+    bool alive = !facts->host->shutting_down && !facts->host->systemd_error &&
+                 !streq(decision->wait.reason, WAIT_RECORD);
+
+    log_desk_update(&agent->logs, &facts->assignment->spec.log_queries, link_pages(agent->link));
+    _cleanup_(log_page_list_done) LogPageList pages = log_desk_pages(&agent->logs);
+    link_offer_report(agent->link, &report, &pages, report_is_urgent(&facts->assignment->status, &report),
+                      alive);
+}
+
 /* Tells the cluster and the host how things stand, and gets what the decision lacks. */
 static void agent_settle(Agent *agent, const Facts *facts, const Decision *decision) {
     const Record *record = agent->record_loaded ? &agent->record : NULL;
 
-    if (facts->assignment) {
-        _cleanup_(report_done) Report report = agent_report(record, facts, decision);
-
-        /* A shutdown that hangs, or a record that stays unusable, must come to count as silence. */
-        bool alive = !facts->host->shutting_down && !facts->host->systemd_error &&
-                     !streq(decision->wait.reason, WAIT_RECORD);
-        link_offer_report(agent->link, &report, report_is_urgent(&facts->assignment->status, &report), alive);
-    }
+    if (facts->assignment)
+        agent_offer_status(agent, record, facts, decision);
     status_line_update(&agent->status, record, &decision->wait, &facts->api_wait);
     agent_announce_contact(agent);
     timer_at(&agent->wake, decision->wake_at);
@@ -348,6 +359,7 @@ static int agent_serve(const Settings *settings, const KubeConfig *cluster, Erro
     _cleanup_(agent_done) Agent agent = {
         .context = { .settings = settings, .changed = agent_wake, .userdata = &agent },
         .errands.context = &agent.context,
+        .logs = { &agent.context, LOG_PAGE_LIFETIME },
         .lock = -1,
     };
 

@@ -20,7 +20,7 @@ static const Field log_line_fields[] = {
     FIELD(LogLine, text, "text", codec_string, FIELD_REQUIRED),
     {},
 };
-static const Codec log_line_codec = CODEC_STRUCT(LogLine, log_line_fields);
+const Codec log_line_codec = CODEC_STRUCT(LogLine, log_line_fields);
 static const Codec log_lines_codec = CODEC_LIST(log_line_codec);
 
 static const Field log_page_fields[] = {
@@ -47,4 +47,17 @@ LogPage *log_page_find(const LogPageList *pages, const char *id) {
         if (streq(page->id, id))
             return page;
     return NULL;
+}
+
+bool log_page_add(LogPage *page, size_t *size, const LogLine *line) {
+    _cleanup_(log_line_done) LogLine copy = *line;
+
+    copy.text = string_shorten(line->text, LOG_LINE_BYTES_MAX);
+    _cleanup_json_ json_t *json = codec_encode(&log_line_codec, &copy);
+    *size += json_dumpb(json, NULL, 0, JSON_COMPACT) + strlen(",");
+
+    page->more = *size > LOG_PAGE_BYTES_MAX;
+    if (!page->more)
+        *LIST_ADD(&page->lines) = TAKE_STRUCT(copy);
+    return !page->more;
 }

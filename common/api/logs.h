@@ -9,7 +9,12 @@
 #include "common/util/clock.h"
 
 #define LOG_QUERIES_MAX 8
-#define LOG_PAGE_BYTES_MAX ((size_t) 48 * 1024)
+#define LOG_PAGE_BYTES_MAX ((size_t) 48 * 1024) /* As JSON. */
+
+/* A longer line is cut. Even with each byte escaped, it fits on a page. */
+#define LOG_LINE_BYTES_MAX ((size_t) 20 * 1024)
+
+#define LOG_QUERY_WAIT (20 * USEC_PER_SEC)
 
 /* After this long a page gives up its lines, in case its reader never withdraws the query. */
 #define LOG_PAGE_LIFETIME USEC_PER_MINUTE
@@ -21,7 +26,7 @@ typedef struct LogQuery {
     Stage stage;  /* STAGE_NONE for all. */
     char *cursor; /* Of the previous page. */
     int64_t tail; /* Without a cursor: start this many lines before the end, or with -1 at the beginning. */
-    bool wait;    /* Hold an empty page back for a while, in case lines come. */
+    bool wait;    /* Hold an empty page back for up to LOG_QUERY_WAIT, in case lines come. */
 } LogQuery;
 
 typedef LIST(LogQuery) LogQueryList;
@@ -35,6 +40,8 @@ typedef struct LogLine {
     unsigned attempt; /* 0 for what the agent says itself. */
     char *text;
 } LogLine;
+
+DECLARE_CODEC(log_line, LogLine)
 
 typedef struct LogPage {
     char *id;
@@ -52,3 +59,6 @@ DECLARE_CODEC(log_page_list, LogPageList)
 
 LogQuery *log_query_find(const LogQueryList *queries, const char *id);
 LogPage *log_page_find(const LogPageList *pages, const char *id);
+
+/* Adds a copy of a printable line, or else marks the page as full and returns false. *size starts at 0. */
+bool log_page_add(LogPage *page, size_t *size, const LogLine *line);

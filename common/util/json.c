@@ -1,4 +1,5 @@
 #include "common/util/json.h"
+#include "common/util/buffer.h"
 #include "common/util/file.h"
 #include "common/util/text.h"
 
@@ -30,6 +31,20 @@ int json_parse_file(const char *path, size_t size_max, json_t **ret, Error *err)
 
 char *json_canonical(const json_t *json) {
     return must(json_dumps(json, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY));
+}
+
+char *json_printable(const json_t *json) {
+    _cleanup_free_ char *text = must(json_dumps(json, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_ENCODE_ANY));
+    Buffer result = {};
+
+    /* The one control character that JSON allows in a string. */
+    for (const char *c = text; *c; c++)
+        if (*c == '\x7f')
+            buffer_append(&result, "\\u007F", strlen("\\u007F"));
+        else
+            buffer_append(&result, c, 1);
+    buffer_append(&result, "\n", 1);
+    return result.data;
 }
 
 json_t *json_text(const char *s) {

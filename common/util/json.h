@@ -16,6 +16,9 @@ int json_parse_file(const char *path, size_t size_max, json_t **ret, Error *err)
 /* Compact, with sorted keys: equal values give equal text. The caller frees it. */
 char *json_canonical(const json_t *json);
 
+/* For a terminal: indented by two spaces, in printable ASCII, with a line end. The caller frees it. */
+char *json_printable(const json_t *json);
+
 /* A JSON string of any text; text that is not UTF-8 is escaped rather than lost. */
 json_t *json_text(const char *s);
 

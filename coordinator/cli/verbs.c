@@ -27,6 +27,7 @@
     V(node_unignore) \
     V(node_reset) \
     /* Packages */ \
+    V(package_logs) \
     V(package_status) \
     V(package_rerun) \
     /* The plugin itself */ \

@@ -161,7 +161,7 @@ static void actor_settle(Actor *actor, const Facts *facts, const Decision *decis
         _cleanup_(report_done) Report report = agent_report(&actor->record, facts, decision);
         bool urgent = report_is_urgent(&facts->assignment->status, &report);
 
-        link_offer_report(actor->link, &report, urgent, !actor->host.shutting_down);
+        link_offer_report(actor->link, &report, &(LogPageList){}, urgent, !actor->host.shutting_down);
 
         /* A real shutdown lasts long enough for an urgent report. */
         if (actor->host.shutting_down && !urgent && !timer_is_armed(&actor->step))

@@ -1,0 +1,23 @@
+/* Keeps an answer ready for each of the assignment's log queries, for as long as it is asked for. It is no
+ * concern of the core's. */
+#pragma once
+
+#include "agent/daemon/context.h"
+#include "common/daemon/loop.h"
+
+typedef struct LogAnswer LogAnswer;
+
+typedef struct LogDesk {
+    const Context *context;
+    usec_t page_lifetime;
+    LIST(LogAnswer *) answers;
+} LogDesk;
+
+void log_desk_done(LogDesk *desk);
+
+/* Starts on new queries, and forgets those that have gone. One that is answered in `published`, by an earlier
+ * agent, is not answered again. */
+void log_desk_update(LogDesk *desk, const LogQueryList *queries, const LogPageList *published);
+
+/* The pages that are ready. The caller releases them. */
+LogPageList log_desk_pages(const LogDesk *desk);
