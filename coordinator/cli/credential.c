@@ -178,11 +178,24 @@ static void material_set(KubeMaterial *material, const char *data) {
     string_set(&material->data, isempty(data) ? NULL : data);
 }
 
+int credential_accept(KubeConfig *config, const char *output, usec_t *ret_expiry, Error *err) {
+    _cleanup_(credential_done) Credential credential = {};
+
+    int r = credential_parse(config->exec, output, &credential, err);
+    if (r < 0)
+        return error_prefix(err, r, "the output of %s", config->exec->command);
+
+    material_set(&config->token, credential.token);
+    material_set(&config->certificate, credential.certificate);
+    material_set(&config->key, credential.key);
+    *ret_expiry = credential.expiry;
+    return 0;
+}
+
 int credential_fetch(KubeConfig *config, usec_t *ret_expiry, Error *err) {
     const KubeExec *exec = config->exec;
     bool interactive = exec->interaction != KUBE_INTERACT_NEVER && isatty(STDIN_FILENO);
     _cleanup_(string_list_done) StringList environment = {};
-    _cleanup_(credential_done) Credential credential = {};
     _cleanup_free_ char *output = NULL;
 
     if (exec->interaction == KUBE_INTERACT_ALWAYS && !interactive)
@@ -195,13 +208,5 @@ int credential_fetch(KubeConfig *config, usec_t *ret_expiry, Error *err) {
     if (r < 0)
         return r;
 
-    r = credential_parse(exec, strempty(output), &credential, err);
-    if (r < 0)
-        return error_prefix(err, r, "the output of %s", exec->command);
-
-    material_set(&config->token, credential.token);
-    material_set(&config->certificate, credential.certificate);
-    material_set(&config->key, credential.key);
-    *ret_expiry = credential.expiry;
-    return 0;
+    return credential_accept(config, strempty(output), ret_expiry, err);
 }

@@ -7,3 +7,6 @@
 /* Replaces the config's token, certificate and key with those that `config->exec` prints. *ret_expiry is on
  * the wall clock, and USEC_INFINITY if it names none. The plugin's stderr is ours. */
 int credential_fetch(KubeConfig *config, usec_t *ret_expiry, Error *err);
+
+/* The same, given what the plugin printed. Fails with -EBADMSG. */
+int credential_accept(KubeConfig *config, const char *output, usec_t *ret_expiry, Error *err);

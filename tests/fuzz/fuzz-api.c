@@ -130,12 +130,16 @@ FUZZ_JSON(node_state) {
 }
 
 FUZZ(kubeconfig) {
-    _cleanup_(kube_config_done) KubeConfig config = {};
+    _cleanup_(kube_config_done) KubeConfig config = {}, chosen = {};
     Error err;
 
     fuzz_put_file("kubeconfig", text, size);
     if (kube_config_from_file(FUZZ_ROOT "/kubeconfig", NULL, &config, &err) >= 0)
-        assert(!isempty(config.server));
+        assert(!isempty(config.server) && !config.exec && !config.unverified);
+    if (kube_config_choose(&(KubeChoice){ .path = FUZZ_ROOT "/kubeconfig" }, &chosen, &err) < 0)
+        return;
+    LIST_FOREACH(header, chosen.headers)
+        assert(!strpbrk(*header, "\r\n"));
 }
 
 /* The input is tried as a token, and as the claims in one. */

@@ -1,6 +1,7 @@
 /* What users type at the plugin, and what it prints for other programs to read. */
 
 #include "common/util/yaml.h"
+#include "coordinator/cli/credential.h"
 #include "coordinator/cli/flags.h"
 #include "coordinator/cli/output.h"
 #include "coordinator/cli/pattern.h"
@@ -44,6 +45,19 @@ FUZZ(node_pattern) {
 
     bool matches = patterns_match(&patterns, name);
     assert(patterns.items[0].regex || matches == streq(texts.items[0], name));
+}
+
+FUZZ_JSON(exec_credential) {
+    KubeExec exec = { .api_version = (char[]){ "client.authentication.k8s.io/v1" },
+                      .command = (char[]){ "login" } };
+    _cleanup_(kube_config_done) KubeConfig config = { .exec = &exec };
+    _cleanup_free_ char *text = json_canonical(json);
+    usec_t expiry;
+    Error err;
+
+    if (credential_accept(&config, text, &expiry, &err) >= 0)
+        assert(!config.certificate.data == !config.key.data && (config.token.data || config.key.data));
+    config.exec = NULL;
 }
 
 FUZZ_JSON(output) {

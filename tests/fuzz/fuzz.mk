@@ -6,13 +6,13 @@ FUZZ_FLAGS   := -O0 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-
 
 # Only the parsers and what they call, to keep the build short.
 FUZZED := $(call find,tests/fuzz common/api common/plan common/util,*.c) $(addsuffix .c, \
-    $(addprefix common/kube/,answer config splitter) \
+    $(addprefix common/kube/,answer config kubeconfig splitter) common/http/authorities common/http/exchange \
     $(addprefix agent/image/,challenge containerd credential manifest reference registries-conf rootfs source \
         toml trust) \
     $(addprefix agent/package/,check config file findings script) \
     $(addprefix agent/stage/,history mask transcript) \
     $(addprefix agent/cluster/,claims env node pod) \
-    $(addprefix coordinator/cli/,flags output pattern) \
+    $(addprefix coordinator/cli/,credential flags output pattern) \
     agent/apply/manifest agent/core/record agent/daemon/local-order)
 
 .PHONY: fuzz fuzz-smoke fuzz-tools

@@ -52,6 +52,9 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
         (void) fprintf(stderr, "%s: %s\n", name, err.message);
         exit(EXIT_FAILURE);
     }
+
+    /* The input alone decides what a parser does. */
+    (void) clearenv();
     json_object_seed(1);
     return 0;
 }
