@@ -160,6 +160,9 @@ static int host_add(SourceList *sources, const Reference *reference, const char 
     json_object_foreach(json_at(table, "header"), name, values)
         for (size_t i = 0; (item = one_or_many(values, i)); i++)
             string_list_addf(&source->headers, "%s: %s", name, strempty(json_string_value(item)));
+    LIST_FOREACH(header, source->headers)
+        if (strpbrk(*header, "\r\n"))
+            return error_set(err, -EINVAL, "%s/hosts.toml: a header holds a line break", origin->folder);
     return 0;
 }
 

@@ -36,7 +36,8 @@ static int splitter_skip(Splitter *splitter, char c, Error *err) {
             return error_set(err, -EBADMSG, "the answer holds something other than JSON objects");
     }
     if (splitter->envelope.size >= splitter->size_max)
-        return error_set(err, -EMSGSIZE, "a list's metadata is larger than %zu bytes", splitter->size_max);
+        return error_set(err, -EMSGSIZE, "a list's metadata is over the limit of %zu bytes",
+                         splitter->size_max);
 
     splitter_step(splitter, c);
     buffer_append(&splitter->envelope, &c, 1);
@@ -63,7 +64,7 @@ int splitter_next(Splitter *splitter, const char **data, size_t *size, json_t **
     while (n < *size && splitter->depth > outside);
 
     if (splitter->object.size + n > splitter->size_max)
-        return error_set(err, -EMSGSIZE, "an object is larger than %zu bytes", splitter->size_max);
+        return error_set(err, -EMSGSIZE, "an object is over the limit of %zu bytes", splitter->size_max);
 
     buffer_append(&splitter->object, *data, n);
     *data += n;

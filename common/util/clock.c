@@ -5,6 +5,9 @@
 #include "common/util/clock.h"
 #include "common/util/text.h"
 
+/* The end of the year 9999. A later time could not be written back. */
+#define TIMESTAMP_MAX (253402300800 * USEC_PER_SEC - 1)
+
 usec_t clock_now(clockid_t clock) {
     struct timespec now = {};
 
@@ -136,7 +139,10 @@ int timestamp_parse(const char *s, usec_t *ret) {
 
     /* Go spells "no time" as the year 1. */
     int64_t seconds = timegm(&time) - offset;
-    *ret = seconds < 0 ? 0 : (usec_t) seconds * USEC_PER_SEC + (usec_t) (fraction * USEC_PER_SEC + 0.5L);
+    usec_t usec =
+        seconds < 0 ? 0 : (usec_t) seconds * USEC_PER_SEC + (usec_t) (fraction * USEC_PER_SEC + 0.5L);
+
+    *ret = MIN(usec, TIMESTAMP_MAX);
     return 0;
 }
 

@@ -122,3 +122,18 @@ TEST(a_resource_with_no_uid_still_gets_a_revision) {
     assert_ok(resource_decode(test_json("{'metadata':{'name':'tune'}}"), KIND_SKYHOOK, &resource, &err));
     assert_contains(resource.revision_name, "tune-");
 }
+
+TEST_LOOP(a_report_has_limits_on_names_and_reasons, 4) {
+    int excess = _i % 2, is_reason = _i / 2;
+    json_t *json = test_json("{'waiting':{'reason':'%0*d'},'resources':[{'name':'r','entries':"
+                             "[{'name':'%0*d','version':'1','stage':'apply','state':'complete'}]}]}",
+                             128 + (is_reason && excess), 0, 63 + (!is_reason && excess), 0);
+    _cleanup_(report_done) Report report = {};
+    Error err = {};
+
+    assert_ok(codec_decode(&report_codec, json, &report, &err));
+    ck_assert_int_eq(report_validate(&report, &err), excess ? -EBADMSG : 0);
+    if (excess)
+        assert_contains(err.message,
+                        is_reason ? "reason is over the limit of 128" : "name: is over the limit of 63");
+}

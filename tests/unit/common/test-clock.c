@@ -42,6 +42,13 @@ TEST(timestamps_keep_their_fraction_and_lose_their_zone) {
     ck_assert_int_eq(timestamp_parse("2026-01-31T12:00:00", &time), -EINVAL);
 }
 
+TEST(a_zone_cannot_carry_a_time_past_what_can_be_written) {
+    usec_t time = 0;
+
+    ck_assert_int_eq(timestamp_parse("9999-12-31T23:59:59-23:59", &time), 0);
+    ck_assert_str_eq(timestamp_format(time).text, "9999-12-31T23:59:59.999999Z");
+}
+
 TEST(backoff_doubles_up_to_its_limit) {
     ck_assert_uint_eq(backoff_delay(10, 100, 1), 10);
     ck_assert_uint_eq(backoff_delay(10, 100, 3), 40);

@@ -145,9 +145,11 @@ TEST(a_drop_in_overrides_and_may_block) {
 TEST(a_broken_file_is_named_rather_than_passed_over) {
     scratch_write(CERTS "r.example/hosts.toml", "\n[host.https://m.example]");
     scratch_write(CERTS "s.example/hosts.toml", "server = 'ftp://m.example'");
+    scratch_write(CERTS "t.example/hosts.toml", "header = {x = [\"a\\tb\\n\"]}");
 
     assert_sources("r.example/a", IMAGE_REFUSED, "r.example/hosts.toml: line 2");
     assert_sources("s.example/a", IMAGE_REFUSED, "s.example/hosts.toml: a host is not of the form");
+    assert_sources("t.example/a", IMAGE_REFUSED, "t.example/hosts.toml: a header holds a line break");
 }
 
 static const struct {

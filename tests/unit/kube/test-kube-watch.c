@@ -224,7 +224,10 @@ TEST(an_event_past_the_bound_is_an_error_and_leads_to_a_list) {
     peer_stream_begin(call);
     peer_stream(call, "{'type':'%*s", (int) KUBE_OBJECT_SIZE_MAX, "");
     peer_expect(f.peer, LIST_NODES);
-    ck_assert_int_eq(kube_watch_error(f.watch, NULL), -EMSGSIZE);
+
+    Error err;
+    ck_assert_int_eq(kube_watch_error(f.watch, &err), -EMSGSIZE);
+    assert_contains(err.message, "an object is over the limit of 16777216 bytes");
 }
 
 TEST(a_list_that_began_before_a_relist_does_not_count) {
