@@ -21,6 +21,10 @@ bool file_name_is_valid(const char *name) {
 int fd_read_all(int fd, size_t size_max, char **ret, size_t *ret_size) {
     _cleanup_free_ char *data = NULL;
     size_t size = 0, capacity = 0;
+    struct stat status;
+
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && (uint64_t) status.st_size > size_max)
+        return -EFBIG;
 
     for (;;) {
         if (size == capacity) {

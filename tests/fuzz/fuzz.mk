@@ -4,6 +4,9 @@
 FUZZ_SECONDS ?= 300
 FUZZ_FLAGS   := -O0 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 
+# Either would let addresses steer the search, and the same seed would not give the same inputs.
+FUZZ_FLAGS   += -fno-sanitize-coverage=stack-depth,trace-cmp
+
 # Only the parsers and what they call, to keep the build short.
 FUZZED := $(call find,tests/fuzz common/api common/plan common/util,*.c) $(addsuffix .c, \
     $(addprefix common/kube/,answer config kubeconfig splitter) common/http/authorities common/http/exchange \
@@ -24,7 +27,7 @@ build/fuzz/obj/%.o: %.c tests/fuzz/fuzz.mk | fuzz-tools
 	@mkdir -p $(@D)
 	@clang $(LANGUAGE) $(WARNINGS) $(FUZZ_FLAGS) -MMD -MP -c -o $@ $<
 
-# At a fixed address, or the same seed would not give the same inputs.
+# At a fixed address, since clang 14's ASan cannot start where a newer kernel may place a program.
 build/fuzz/fuzzer: $(call objects,fuzz/obj,$(FUZZED))
 	@echo "  LINK  $@"
 	@clang $(FUZZ_FLAGS) -no-pie -o $@ $^ -Wl,--as-needed $$($(PKG_CONFIG) --libs $(AGENT_LIBS))

@@ -104,5 +104,7 @@ TEST(expansion_is_bounded) {
 
     for (int i = 0; i < 64; i++)
         string_append(&entries, "," VALUE("$(X)$(X)"));
-    ck_assert_int_eq(resolve("{}", entries, &env, NULL), -EINVAL);
+    Error err;
+    ck_assert_int_eq(resolve("{}", entries, &env, &err), -EINVAL);
+    assert_contains(err.message, "131072 bytes");
 }
