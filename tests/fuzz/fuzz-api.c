@@ -44,7 +44,9 @@ FUZZ(splitter) {
 /* Mending a key changes nothing beside it. */
 FUZZ(answer) {
     _cleanup_free_ char *wrapped = xasprintf("[{\"\\u0000\":0},%s]", text);
-    _cleanup_json_ json_t *plain = NULL, *mended = NULL;
+    _cleanup_json_ json_t *plain = NULL, *mended = NULL, *any = NULL;
+
+    (void) answer_parse(text, size, &any, NULL);
     int r = answer_parse(wrapped, strlen(wrapped), &mended, NULL);
 
     /* The space keeps a byte order mark from being skipped, and so short a text cannot nest too deep. */
