@@ -3,6 +3,7 @@
 #include "coordinator/edge/cache.h"
 #include "coordinator/edge/election.h"
 #include "coordinator/edge/outbox.h"
+#include "coordinator/metrics/render.h"
 
 #define PROGRAM "nodewright-coordinator"
 #define NAMESPACE_DEFAULT "nodewright"
@@ -17,6 +18,7 @@ typedef struct Coordinator {
     /* Only while leading: a new leader must read everything afresh in any case. */
     Cache *cache;
     Outbox *outbox;
+    Durations durations;
 
     Timer pass_timer;
     usec_t rest_until;
@@ -39,6 +41,7 @@ static void coordinator_on_pass(void *userdata) {
     if (!facts)
         return;
     string_set(&facts->write_error, outbox_error(coordinator->outbox));
+    durations_observe(&coordinator->durations, facts);
 
     _cleanup_(agenda_done) Agenda agenda = fleet_decide(facts, now);
     usec_t retry = outbox_send(coordinator->outbox, &agenda, now);
@@ -54,6 +57,7 @@ static void coordinator_on_election(bool leading, void *userdata) {
 
     coordinator->outbox = outbox_free(coordinator->outbox);
     coordinator->cache = cache_free(coordinator->cache);
+    durations_done(&coordinator->durations);
     if (!leading)
         return;
 
@@ -63,15 +67,45 @@ static void coordinator_on_election(bool leading, void *userdata) {
                                      coordinator_on_change, coordinator);
 }
 
+/* A replica that has never reached the API server must not replace one that has. An outage changes nothing.
+ */
+static bool coordinator_is_ready(void *userdata) {
+    const Coordinator *coordinator = userdata;
+
+    return election_is_joined(coordinator->election);
+}
+
+static char *coordinator_render(void *userdata) {
+    const Coordinator *coordinator = userdata;
+    bool leading = coordinator->cache && election_is_won(coordinator->election);
+    const Scrape scrape = {
+        .leading = leading,
+        .following = leading && cache_is_following(coordinator->cache),
+        .facts = leading ? cache_last_facts(coordinator->cache) : NULL,
+        .durations = &coordinator->durations,
+        .now = { clock_now(CLOCK_MONOTONIC), clock_now(CLOCK_REALTIME) },
+        .legacy = coordinator->options->legacy_metrics,
+    };
+
+    return metrics_render(&scrape);
+}
+
 /* Returns 1 if it may hold the Lease when it is told to end. */
 static int coordinator_serve(Coordinator *coordinator, const KubeConfig *config, Error *err) {
     _cleanup_(sd_event_unrefp) sd_event *event = NULL;
+    _cleanup_(kube_client_freep) KubeClient *client = NULL;
+    _cleanup_(ports_freep) Ports *ports = NULL;
+    const PortsSource source = { coordinator_is_ready, coordinator_render, coordinator };
 
     int r = loop_open(&event, err);
     if (r < 0)
         return r;
 
-    coordinator->client = kube_client_new(event, config, PROGRAM);
+    coordinator->client = client = kube_client_new(event, config, PROGRAM);
+    r = ports_new(client, &coordinator->options->addresses, &source, &ports, err);
+    if (r < 0)
+        return r;
+
     timer_init(&coordinator->pass_timer, event, coordinator_on_pass, coordinator);
     coordinator->election = election_new(coordinator->client, coordinator->namespace, coordinator->identity,
                                          coordinator->options->lease_duration, &coordinator->options->fleet,
@@ -83,7 +117,6 @@ static int coordinator_serve(Coordinator *coordinator, const KubeConfig *config,
     coordinator_on_election(false, coordinator);
     election_free(coordinator->election);
     timer_done(&coordinator->pass_timer);
-    kube_client_free(coordinator->client);
     return r < 0 ? error_from(err, r, "running the event loop") : claimed;
 }
 

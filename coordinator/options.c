@@ -16,6 +16,10 @@ typedef enum Setting {
     SETTING_REAPPLY,
     SETTING_PULL_SECRET,
     SETTING_LEGACY_DELAY,
+    SETTING_PROBE_PORT,
+    SETTING_METRICS_PORT,
+    SETTING_PLAIN_METRICS_PORT,
+    SETTING_LEGACY_METRICS,
     _SETTING_MAX,
     OPTION_VERSION,
 } Setting;
@@ -44,6 +48,14 @@ static const struct {
                               "The Secret that agents may read to pull packages" },
     [SETTING_LEGACY_DELAY] = { "legacy-cleanup-delay", "LEGACY_CLEANUP_DELAY", "24h",
                                "How long Nodes keep the skyhook.nvidia.com keys of a NodeWright" },
+    [SETTING_PROBE_PORT] = { "probe-port", "PROBE_PORT", ":8081",
+                             "Where /healthz and /readyz are served; 0 for nowhere" },
+    [SETTING_METRICS_PORT] = { "metrics-port", "METRICS_PORT", ":8443",
+                               "Where /metrics is served over HTTPS, to those whose token allows it" },
+    [SETTING_PLAIN_METRICS_PORT] = { "plain-metrics-port", "PLAIN_METRICS_PORT", "0",
+                                     "Where /metrics is served over HTTP, to anyone" },
+    [SETTING_LEGACY_METRICS] = { "publish-legacy-metrics", "PUBLISH_LEGACY_METRICS", "true",
+                                 "true to export the skyhook_* series too" },
 };
 
 static void help_print(void) {
@@ -108,6 +120,21 @@ static int values_apply(const char *const values[static _SETTING_MAX], Coordinat
         { SETTING_READY_TIMEOUT, USEC_PER_SEC, &options->fleet.ready_timeout },
         { SETTING_LEGACY_DELAY, 0, &options->fleet.legacy_cleanup_delay },
     };
+    const struct {
+        Setting setting;
+        bool *target;
+    } switches[] = {
+        { SETTING_REAPPLY, &options->fleet.reapply_on_reboot },
+        { SETTING_LEGACY_METRICS, &options->legacy_metrics },
+    };
+    const struct {
+        Setting setting;
+        ListenAddress *target;
+    } ports[] = {
+        { SETTING_PROBE_PORT, &options->addresses.probes },
+        { SETTING_METRICS_PORT, &options->addresses.metrics },
+        { SETTING_PLAIN_METRICS_PORT, &options->addresses.plain_metrics },
+    };
     Error inner;
 
     ARRAY_FOREACH(duration, durations)
@@ -118,17 +145,25 @@ static int values_apply(const char *const values[static _SETTING_MAX], Coordinat
                                                   : "expected a duration, such as 24h or 0",
                                   err);
 
+    ARRAY_FOREACH(item, switches) {
+        *item->target = streq(values[item->setting], "true");
+        if (!*item->target && !streq(values[item->setting], "false"))
+            return setting_refuse(item->setting, values[item->setting], "expected true or false", err);
+    }
+
+    ARRAY_FOREACH(port, ports)
+        if (listen_address_parse(values[port->setting], port->target) < 0)
+            return setting_refuse(port->setting, values[port->setting],
+                                  "expected :PORT, IP:PORT, [IPv6]:PORT, or 0 for none", err);
+
     if (log_set_level(values[SETTING_LOG_LEVEL]) < 0)
         return setting_refuse(SETTING_LOG_LEVEL, values[SETTING_LOG_LEVEL],
                               "expected error, warning, info or debug", err);
-    if (!streq(values[SETTING_REAPPLY], "true") && !streq(values[SETTING_REAPPLY], "false"))
-        return setting_refuse(SETTING_REAPPLY, values[SETTING_REAPPLY], "expected true or false", err);
     if (taint_parse(values[SETTING_RUNTIME_TAINT], &options->fleet.runtime_taint, &inner) < 0)
         return setting_refuse(SETTING_RUNTIME_TAINT, values[SETTING_RUNTIME_TAINT], inner.message, err);
 
     options->kubeconfig = values[SETTING_KUBECONFIG];
     options->namespace = values[SETTING_NAMESPACE];
-    options->fleet.reapply_on_reboot = streq(values[SETTING_REAPPLY], "true");
     options->fleet.image_pull_secret = values[SETTING_PULL_SECRET];
     return 1;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coordinator/core/facts.h"
+#include "coordinator/metrics/ports.h"
 
 /* The strings point into the arguments and the environment. */
 typedef struct CoordinatorOptions {
@@ -9,6 +10,8 @@ typedef struct CoordinatorOptions {
     const char *namespace;  /* NULL for that of the credentials. */
     usec_t lease_duration;
     FleetSettings fleet;
+    PortAddresses addresses;
+    bool legacy_metrics;
 } CoordinatorOptions;
 
 /* Returns 1 to go on, or 0 after it has printed the help or the version. Also sets the log's level. */

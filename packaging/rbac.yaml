@@ -43,6 +43,13 @@ rules:
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create]
+# Scrapers' tokens are checked with the API server.
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
 # A take-over waits for the previous operator's Lease, webhooks and stage pods to go.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -100,6 +107,15 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodewright-coordinator}
 subjects:
 - {kind: ServiceAccount, name: nodewright-coordinator, namespace: nodewright}
+---
+# For scrapers to be bound to.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nodewright-metrics-reader
+rules:
+- nonResourceURLs: [/metrics]
+  verbs: [get]
 ---
 apiVersion: v1
 kind: ServiceAccount

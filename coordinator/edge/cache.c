@@ -233,6 +233,14 @@ FleetFacts *cache_facts(Cache *cache, Moment now) {
     return following && pods_known ? &cache->facts : NULL;
 }
 
+const FleetFacts *cache_last_facts(const Cache *cache) {
+    return cache->facts.listening_since ? &cache->facts : NULL;
+}
+
+bool cache_is_following(const Cache *cache) {
+    return cache->following;
+}
+
 Cache *cache_new(KubeClient *client, const char *namespace, const FleetSettings *settings,
                  void (*callback)(void *userdata), void *userdata) {
     Cache *cache = NEW(Cache);

@@ -15,3 +15,9 @@ Cache *cache_free(Cache *cache);
 
 /* NULL while some kind has not been listed, or is not being followed. */
 FleetFacts *cache_facts(Cache *cache, Moment now);
+
+/* For those who only look: the facts as last known, or NULL until all have been listed once. */
+const FleetFacts *cache_last_facts(const Cache *cache);
+
+/* As cache_facts() last found. */
+bool cache_is_following(const Cache *cache);

@@ -26,6 +26,7 @@ struct Election {
     usec_t seen_at; /* When its version last changed. */
     bool fresh;     /* It is the answer to our own write, so the next needs no read. */
 
+    bool joined;
     bool claimed; /* We have written our name, and seen no other since. */
     usec_t asked_at;
     usec_t won_until; /* 0 unless leading. */
@@ -47,6 +48,10 @@ bool election_is_won(const Election *election) {
 
 bool election_is_claimed(const Election *election) {
     return election->claimed;
+}
+
+bool election_is_joined(const Election *election) {
+    return election->joined;
 }
 
 static void election_on_expiry(void *userdata) {
@@ -154,6 +159,7 @@ static void election_on_read(const KubeReply *reply, void *userdata) {
         return;
     }
 
+    election->joined = true;
     election_see(election, reply->result < 0 ? NULL : reply->body);
     const char *holder = json_string_at(election->lease, "spec.holderIdentity");
     json_int_t seconds = json_integer_value(json_at(election->lease, "spec.leaseDurationSeconds"));

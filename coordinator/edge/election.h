@@ -24,6 +24,9 @@ bool election_is_won(const Election *election);
 /* Whether the Lease may have our name in it. That is so before the answer to our write has come. */
 bool election_is_claimed(const Election *election);
 
+/* Whether the API server has ever said who holds the Lease, or that no one does. */
+bool election_is_joined(const Election *election);
+
 /* Gives the Lease up if it is ours, so that another leads at once. Blocks briefly: it is for the way out. */
 void election_resign(const KubeConfig *config, const char *program, const char *namespace,
                      const char *identity);

@@ -23,16 +23,20 @@ done
 
 
 class Coordinator:
-    """One replica. Another name gives another replica."""
+    """One replica. "coordinator-2" is another, which listens one port higher."""
 
     def __init__(self, name="coordinator"):
         self.service = Service(name)
+        offset = int(name.partition("-")[2] or 1) - 1
+        self.probe_port, self.metrics_port = 8081 + offset, 8443 + offset
+        moved = [f"--probe-port=:{self.probe_port}", f"--metrics-port=:{self.metrics_port}"]
+        self.ports = moved if offset else []
 
     def start(self, *options):
         if not self.service.is_running():
             self.service.start("sh", "-c", RESTART_LOOP, "-", PROGRAM,
                                "--kubeconfig", pki.kubeconfig_path(ACCOUNT),
-                               "--namespace", layout.NAMESPACE, *options)
+                               "--namespace", layout.NAMESPACE, *self.ports, *options)
         self.service.wait_until("the coordinator to run", self.pid, timeout=10)
 
     def stop(self):

@@ -28,6 +28,8 @@ static const struct {
     { "run", "run: not an option" },
     { "--lease-duration=0", "$LEASE_DURATION is \"0\": expected a duration of 1s or more" },
     { "--reapply-on-reboot=yes", "expected true or false" },
+    { "--publish-legacy-metrics=no", "$PUBLISH_LEGACY_METRICS is \"no\": expected true or false" },
+    { "--metrics-port=8443", "$METRICS_PORT is \"8443\": expected :PORT" },
     { "--runtime-required-taint=a/b=c:NoSchedule", "the key must be" },
     { "--runtime-required-taint=a=b", "it must end in :NoSchedule" },
 };
