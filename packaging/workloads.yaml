@@ -1,4 +1,4 @@
-# The DaemonSet and the coordinator. Written by packaging/render-workloads: do not edit.
+# The DaemonSet, the coordinator and its Service. Written by packaging/render-workloads: do not edit.
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -114,6 +114,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: nodewright-coordinator
+        control-plane: controller-manager
         app.kubernetes.io/part-of: nodewright
         app.kubernetes.io/version: "0.1.0"
     spec:
@@ -147,8 +148,22 @@ spec:
           valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
         - {name: "LEGACY_CLEANUP_DELAY", value: "24h"}
         - {name: "LOG_LEVEL", value: "info"}
+        - {name: "METRICS_PORT", value: ":8443"}
+        - {name: "PROBE_PORT", value: ":8081"}
+        - {name: "PUBLISH_LEGACY_METRICS", value: "true"}
         - {name: "REAPPLY_ON_REBOOT", value: "false"}
         - {name: "RUNTIME_REQUIRED_TAINT", value: "nodewright.nvidia.com=runtime-required:NoSchedule"}
+        ports:
+        - {name: https, containerPort: 8443}
+        - {name: probes, containerPort: 8081}
+        livenessProbe:
+          httpGet: {path: /healthz, port: probes}
+          periodSeconds: 20
+          timeoutSeconds: 10
+        readinessProbe:
+          httpGet: {path: /readyz, port: probes}
+          periodSeconds: 10
+          timeoutSeconds: 10
         resources:
           requests:
             cpu: 50m
@@ -158,3 +173,26 @@ spec:
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
         terminationMessagePolicy: FallbackToLogsOnError
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: nodewright-controller-manager-metrics-service
+  namespace: "nodewright"
+  labels:
+    app.kubernetes.io/component: metrics
+    app.kubernetes.io/created-by: nodewright
+    app.kubernetes.io/instance: nodewright
+    app.kubernetes.io/name: nodewright
+    app.kubernetes.io/part-of: nodewright
+    app.kubernetes.io/version: 0.1.0
+    control-plane: controller-manager
+spec:
+  type: ClusterIP
+  selector:
+    app.kubernetes.io/name: nodewright-coordinator
+  ports:
+  - name: metrics
+    port: 8443
+    protocol: TCP
+    targetPort: 8443

@@ -48,10 +48,27 @@ controllerManager:
       jobBackoffLimit: "3"
       legacyCleanupDelay: 24h
       logLevel: info
+      probePort: ":8081"
+      metricsPort: ":8443"
+      # Serves the metrics over HTTP as well, to anyone:
+      # plainMetricsPort: ":8080"
+      publishLegacyMetrics: "true"
 
 coordinator:
   # More of the coordinator's variables, such as READY_TIMEOUT. They win over manager.env.
   settings: {}
+
+# Lets a scraper's ServiceAccount read the metrics.
+metrics:
+  addServiceAccountBinding: false
+  serviceAccountName: prometheus
+  serviceAccountNamespace: monitoring
+
+metricsService:
+  type: ClusterIP
+  annotations: {}
+  # By default "metrics" for metricsPort, and "metrics-http" for plainMetricsPort.
+  ports: []
 
 # For the coordinator's pods.
 useHostNetwork: false

@@ -127,7 +127,7 @@ def test_another_namespace_replaces_the_usual_one_everywhere():
     assert "system:serviceaccount:2024:nodewright-agent" in release.text
     assert [line.strip() for line in release.text.splitlines()
             if re.search(r"(?<![-\w./])nodewright(?![-\w./])", line)
-            and not re.search(r"(part-of:|singular:|kubectl|get) nodewright", line)] == []
+            and not re.search(r"(app.kubernetes.io/[-a-z]+:|singular:|kubectl|get) nodewright", line)] == []
 
 
 def test_the_defaults_of_the_previous_chart_change_nothing(default):
@@ -153,7 +153,8 @@ def test_the_values_of_the_previous_chart_reach_both_daemons():
         "COPY_DIR_ROOT": "/opt/a b", "AGENT_LOG_ROOT": "/logs",
         "JOB_STAGE_TIMEOUT": "0", "JOB_BACKOFF_LIMIT": "0"}
     assert release.coordinator_settings() == shared | {
-        "RUNTIME_REQUIRED_TAINT": "booting=yes:NoExecute", "LEGACY_CLEANUP_DELAY": "1h"}
+        "RUNTIME_REQUIRED_TAINT": "booting=yes:NoExecute", "LEGACY_CLEANUP_DELAY": "1h",
+        "METRICS_PORT": ":8443", "PROBE_PORT": ":8081", "PUBLISH_LEGACY_METRICS": "true"}
     assert [item["key"] for item in pod["tolerations"]] == ["booting", "skyhook.nvidia.com", "dedicated"]
     assert pod["hostNetwork"] and pod["nodeSelector"]["pool"] == "system"
     assert "nodeAffinity" in pod["affinity"]
@@ -175,6 +176,36 @@ def test_settings_win_over_the_previous_values_and_stay_text(default):
         "API_SERVER": "https://api.example:6443", "UNINSTALL": "now"}
     assert release.coordinator_settings() == default.coordinator_settings() | {"READY_TIMEOUT": "1h"}
     assert release.images() == {f"{REPOSITORY}:20250101"}
+
+
+def test_the_service_and_the_probes_follow_the_ports(default):
+    def ports(release):
+        return ({port["name"]: port["containerPort"] for port in release.container("Deployment")["ports"]},
+                {port["name"]: port["targetPort"] for port in release.all("Service")[0]["spec"]["ports"]})
+
+    moved = Release(f"--set={ENV}.metricsPort=[::]:9443,{ENV}.plainMetricsPort=:8080,{ENV}.probePort=0",
+                    "--set=useHostNetwork=true")
+    given = Release(f"--set={ENV}.plainMetricsPort=:8080",
+                    '--set-json=metricsService.ports=[{"name":"tls","port":443,"targetPort":"https"}]')
+
+    assert ports(default) == ({"https": 8443, "probes": 8081}, {"metrics": 8443})
+    assert ports(moved) == ({"https": 9443, "http": 8080}, {"metrics": 9443, "metrics-http": 8080})
+    assert ports(given)[1] == {"tls": "https", "metrics-http": 8080}
+    assert default.container("Deployment")["livenessProbe"]["httpGet"]["port"] == "probes"
+    assert "livenessProbe" not in moved.container("Deployment")
+    assert moved.all("Deployment")[0]["spec"]["strategy"]["rollingUpdate"]["maxSurge"] == 0
+
+
+def test_what_scrapers_refer_to_keeps_its_overridden_name():
+    release = Release("--set=fullnameOverride=sky,metrics.addServiceAccountBinding=true",
+                      "--set=metrics.serviceAccountNamespace=watch,metricsService.annotations.a=b")
+    binding = release.objects["ClusterRoleBinding", "sky-metrics-reader-rolebinding", None]
+    service = release.objects["Service", "sky-controller-manager-metrics-service", "nodewright"]
+
+    assert binding["subjects"] == [{"kind": "ServiceAccount", "name": "prometheus", "namespace": "watch"}]
+    assert (release.objects["ClusterRole", binding["roleRef"]["name"], None]["rules"]
+            == release.objects["ClusterRole", "nodewright-metrics-reader", None]["rules"])
+    assert service["metadata"]["annotations"] == {"a": "b"}
 
 
 def test_a_digest_wins_over_the_tag():
@@ -200,6 +231,9 @@ def test_the_disruption_budget_always_spares_a_replica(replicas, least, budgets)
     (f"--set={ENV}.jobStageTimeout=30", "jobStageTimeout"),
     (f"--set={ENV}.copyDirRoot=relative", "copyDirRoot"),
     (f"--set={ENV}.runtimeRequiredTaint=no-effect", "runtimeRequiredTaint"),
+    (f"--set={ENV}.metricsPort=8443", "metricsPort"),
+    (f"--set={ENV}.probePort=127.0.0.1:8081", "probePort"),
+    (f"--set={ENV}.plainMetricsPort=:8443", "must differ"),
     ("--namespace=default", "namespace of its own"),
 ])
 def test_a_bad_value_is_refused_by_name(option, complaint):

@@ -58,6 +58,15 @@ def conversions(api):
     return {crd["spec"]["conversion"]["strategy"] for crd in api.list("CustomResourceDefinition")}
 
 
+def what_scrapers_find(api):
+    """The metrics' Service, as far as a scraper relies on it, and the Deployments that it leads to."""
+    service = api.get("Service", "nodewright-controller-manager-metrics-service", layout.NAMESPACE)
+    spec = service["spec"]
+    behind = [body["metadata"]["name"] for body in api.list("Deployment", layout.NAMESPACE)
+              if spec["selector"].items() <= body["spec"]["template"]["metadata"]["labels"].items()]
+    return service["metadata"]["labels"].items(), (spec["clusterIP"], spec["ports"]), behind
+
+
 def living_objects(api):
     """The UIDs of users' objects and of their CRDs."""
     return {body["metadata"]["name"]: body["metadata"]["uid"]
@@ -112,6 +121,7 @@ def test_a_release_is_taken_over_given_back_and_removed_with_no_package_touched(
         return living_objects(api), [node.node_state(rollout.name, rollout.kind) for rollout in rollouts]
 
     inherited, guard = state(), package_policy(api)
+    old_labels, old_address, _ = what_scrapers_find(api)
 
     with upstream.webhook(api, "skyhook-operator-mutating-webhook", "MutatingWebhookConfiguration"):
         helm(*UPGRADE, "--reuse-values")
@@ -119,6 +129,8 @@ def test_a_release_is_taken_over_given_back_and_removed_with_no_package_touched(
     assert conversions(api) == {"None"}
     assert names(api, "Deployment", layout.NAMESPACE) == {"nodewright-coordinator"}
     assert "previous.example" not in helm("get", "manifest", "nodewright")
+    labels, address, behind = what_scrapers_find(api)
+    assert labels >= old_labels and address == old_address and behind == ["nodewright-coordinator"]
 
     # The lab's nodes run no pods, so these stand in for the Deployment's and the DaemonSet's.
     wait_for("the CRDs to be established", fleet.pending_crds, lambda pending: not pending)

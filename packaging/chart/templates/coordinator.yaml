@@ -1,9 +1,7 @@
 {{- $values := .Values.controllerManager | default dict }}
 {{- $replicas := dig "replicas" 2 $values | int }}
-{{- $variables := dict
-      "runtimeRequiredTaint" "RUNTIME_REQUIRED_TAINT"
-      "legacyCleanupDelay" "LEGACY_CLEANUP_DELAY" }}
-{{- $settings := include "nodewright.settings" (dict "root" . "variables" $variables "overrides" (.Values.coordinator).settings) | fromJson }}
+{{- $settings := include "nodewright.coordinatorSettings" . | fromJson }}
+{{- $ports := include "nodewright.coordinatorPorts" . | fromJson }}
 {{- $taintKey := $settings.RUNTIME_REQUIRED_TAINT | default "nodewright.nvidia.com" | regexFind "^[^=:]+" -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -14,6 +12,12 @@ metadata:
   labels: {{- include "nodewright.labels" . | nindent 4 }}
 spec:
   replicas: {{ $replicas }}
+  {{- if .Values.useHostNetwork }}
+  {{- /* A node has room for one replica's ports, so there may be none for an extra replica. */}}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  {{- end }}
   selector:
     matchLabels:
       app.kubernetes.io/name: nodewright-coordinator
@@ -21,6 +25,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: nodewright-coordinator
+        control-plane: controller-manager
         {{- include "nodewright.labels" . | nindent 8 }}
     spec:
       serviceAccountName: nodewright-coordinator
@@ -69,6 +74,22 @@ spec:
         {{- range $name, $value := $settings }}
         {{- /* The kubelet would expand $(NAME). */}}
         - {name: {{ quote $name }}, value: {{ replace "$" "$$" $value | quote }}}
+        {{- end }}
+        {{- with $ports }}
+        ports:
+        {{- range $name, $number := . }}
+        - {name: {{ $name }}, containerPort: {{ $number }}}
+        {{- end }}
+        {{- end }}
+        {{- if $ports.probes }}
+        livenessProbe:
+          httpGet: {path: /healthz, port: probes}
+          periodSeconds: 20
+          timeoutSeconds: 10
+        readinessProbe:
+          httpGet: {path: /readyz, port: probes}
+          periodSeconds: 10
+          timeoutSeconds: 10
         {{- end }}
         {{- with ($values.manager).resources }}
         resources: {{- toYaml . | nindent 10 }}

@@ -38,7 +38,10 @@ limitRange:
   default: {cpu: 500m, memory: 512Mi}
   defaultRequest: {cpu: 250m, memory: 256Mi}
 metrics: {addServiceAccountBinding: false, serviceAccountName: prometheus, serviceAccountNamespace: monitoring}
-metricsService: {type: ClusterIP}
+metricsService:
+  type: ClusterIP
+  annotations: {}
+  ports: [{name: metrics, port: 8443, targetPort: 8443, protocol: TCP}]
 nameOverride: ""
 packagePolicy: {enabled: false}
 rbac: {createSkyhookViewerRole: false, createSkyhookEditorRole: false}
