@@ -103,6 +103,11 @@ bool codec_equal(const Codec *codec, const void *a, const void *b) {
     if (codec_identical(codec, a, b))
         return true;
 
+    /* One member that differs spares spelling the others. */
+    for (const Field *field = codec->fields; field && field->name; field++)
+        if (field->name != codec_key_name && !codec_equal(field->codec, member(a, field), member(b, field)))
+            return false;
+
     _cleanup_json_ json_t *first = codec_encode(codec, a), *second = codec_encode(codec, b);
     return json_equal(first, second);
 }
