@@ -126,8 +126,8 @@ bool gate_drain(Pass *pass, Progress *progress) {
 
     if (drain->found_pods && progress->drain_start == 0) {
         progress->drain_start = wall;
-        pass_event(pass, EVENT_DRAIN_STARTED, progress, NULL, STAGE_NONE, "Draining the node for %s: %s.",
-                   progress->name, drain->wait.message ?: "it has pods");
+        pass_event(pass, EVENT_DRAIN_STARTED, progress, NULL, STAGE_NONE, "Draining the node for %s.",
+                   progress->name);
     }
 
     /* Only on pods that have been seen: a drain that is taken up again may find them gone. */

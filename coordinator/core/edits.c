@@ -5,6 +5,7 @@
  * assignment until the annotation is overwritten. So an edit is neither lost nor asked for twice. */
 #include <ctype.h>
 
+#include "common/api/entry-edit.h"
 #include "common/api/version.h"
 #include "coordinator/core/pass.h"
 
@@ -89,32 +90,6 @@ bool slot_inherits_failure(const Rollout *rollout, const Slot *slot) {
     return false;
 }
 
-static bool is_past_interrupt(const PackageState *package) {
-    return package->stage == STAGE_POST_INTERRUPT ||
-           (package->stage == STAGE_INTERRUPT && package->state == STATE_COMPLETE);
-}
-
-/* Sets what the annotation states, and what follows from its stage alone. */
-static void entry_take_state(Entry *entry, const PackageState *package) {
-    string_set(&entry->name, package->name);
-    string_set(&entry->version, package->version);
-    if (!isempty(package->image))
-        string_set(&entry->image, package->image);
-    string_set(&entry->container_sha, package->container_sha);
-    string_set(&entry->armed_boot_id, NULL);
-    entry->stage = package->stage;
-    entry->state = package->state == STATE_UNKNOWN ? STATE_IN_PROGRESS : package->state;
-    entry->restarts = package->restarts;
-    entry->reapplying = false;
-    if (!is_past_interrupt(package))
-        return;
-
-    entry->interrupted = true;
-    entry->post_interrupt_owed = package->stage == STAGE_INTERRUPT || package->state != STATE_COMPLETE;
-    string_list_done(&entry->changed_keys);
-    string_list_done(&entry->reboot_keys);
-}
-
 /* The previous operator keeps the files that it hands to a package in a ConfigMap of this name. */
 static const AppliedConfig *applied_config_find(const Pass *pass, const Rollout *rollout,
                                                 const Entry *entry) {
@@ -144,7 +119,8 @@ static Entry entry_inherit(const Pass *pass, const Rollout *rollout, const Slot 
         entry_set_config(&entry, &wanted->config_map);
 
     /* After a change of configuration, only the flag says that the package's own interrupt is still owed. */
-    if (update && update->keys.n > 0 && !is_past_interrupt(package) && !stage_is_uninstall(entry.stage)) {
+    if (update && update->keys.n > 0 && !package_state_is_past_interrupt(package) &&
+        !stage_is_uninstall(entry.stage)) {
         entry.interrupted = !package->interrupt_pending;
         codec_copy(&codec_string_list, &entry.changed_keys, &update->keys);
     }
@@ -185,22 +161,8 @@ static Entry entry_edit(const Rollout *rollout, const Slot *slot, const PackageS
     const Package *wanted = revision_find(&rollout->resource->revision, package->name);
     const Entry *old =
         slot->report ? entry_list_find(&slot->report->entries, package->name, package->version) : NULL;
-    Entry entry = {};
 
-    if (old)
-        codec_copy(&entry_codec, &entry, old);
-
-    /* A step back to before the interrupt asks for it again. `config` alone does not. */
-    if (package->interrupt_pending || stage_precedes_config(package->stage) ||
-        package->stage == STAGE_INTERRUPT)
-        entry.interrupted = false;
-    entry_take_state(&entry, package);
-
-    /* A stage that is to run again must still see which keys have changed since it last did. */
-    bool reruns_config = package->stage == STAGE_CONFIG && package->state != STATE_COMPLETE;
-    if (wanted && !(reruns_config && old && !stage_precedes_config(old->stage)))
-        entry_set_config(&entry, &wanted->config_map);
-    return entry;
+    return entry_edited(old, wanted, package);
 }
 
 /* Only what differs from our last output: the node may have moved on since in other packages. */
