@@ -60,6 +60,17 @@ static Verdict attempt_verdict(const Attempt *attempt, const StageUnit *unit, co
     }
 }
 
+/* The entry that a running interrupt pays for. The spec may have moved on to another version since it began.
+ */
+static Entry *progress_find_covered(const Progress *progress, const char *package) {
+    Entry *latest = NULL;
+
+    LIST_FOREACH(entry, progress->entries)
+        if (streq(entry->name, package) && entry_awaits_interrupt(entry))
+            latest = entry;
+    return latest;
+}
+
 static void attempt_succeeded(Pass *pass, Progress *progress, Task *task, Entry *entry) {
     const Attempt *attempt = task->attempt;
 
@@ -74,7 +85,7 @@ static void attempt_succeeded(Pass *pass, Progress *progress, Task *task, Entry 
         plan_finish(&progress->entries, entry, attempt->boot_id);
 
     LIST_FOREACH(package, attempt->covers)
-        if ((entry = progress_find_due_interrupt(progress, *package)))
+        if ((entry = progress_find_covered(progress, *package)))
             plan_finish(&progress->entries, entry, attempt->boot_id);
 
     task->inherited_markers = task->own_markers = false;
@@ -202,7 +213,7 @@ static void attempt_judge(Pass *pass, Progress *progress, Task *task) {
         return;
 
     Entry *entry = stage_is_interrupt(attempt->stage)
-                       ? progress_find_due_interrupt(progress, task->package)
+                       ? progress_find_covered(progress, task->package)
                        : entry_list_find(&progress->entries, task->package, attempt->version);
     if (attempt->discarded || !entry)
         verdict = VERDICT_STOPPED;

@@ -211,6 +211,23 @@ TEST(a_merged_list_of_services_does_not_reach_a_later_interrupt) {
     assert_trace(world, "drain a:upgrade a:config a:interrupt(x) a:post-interrupt release");
 }
 
+#define RESTARTED_ON_CHANGE(version, value) \
+    SPEC(PACKAGE_AT("a", version, CONFIG(value) ON_CHANGE("{'type':'service','services':['x']}")))
+
+TEST(an_interrupt_that_runs_while_the_version_changes_is_not_run_again) {
+    World *world = world_new();
+
+    world_grant(world, RESTARTED_ON_CHANGE("1.0.0", "old"));
+    world->held = "a:interrupt";
+    world_grant(world, RESTARTED_ON_CHANGE("1.0.0", "new"));
+    world_grant(world, RESTARTED_ON_CHANGE("2.0.0", "new"));
+    assert_contains(world_take_trace(world), "a:interrupt(x)");
+
+    world_end_held(world, OUTCOME_SUCCEEDED);
+    world_run(world);
+    assert_trace(world, "a:upgrade a:config release");
+}
+
 #define WINNER_AND_LOSER SPEC(PACKAGE("a", SERVICES("'x'")) "," PACKAGE("b", REBOOT))
 
 TEST(the_reboot_waits_for_the_package_that_it_stands_for) {
