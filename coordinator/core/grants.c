@@ -159,6 +159,10 @@ static void slot_steer(Pass *pass, const Rollout *rollout, Slot *slot) {
     } else if (rollout->removing && slot_is_leaving(rollout, slot)) {
         if (grant->mode != GRANT_REMOVE)
             slot_release(rollout, slot);
+    } else if (!slot->selected && grant->revision && !streq(grant->uid, rollout->resource->metadata.uid)) {
+        /* It cannot finish for a resource that is gone, and the successor has no use for it. */
+        if (rollout->resource->fault != SPEC_UNREADABLE)
+            slot_release(rollout, slot);
     } else if (rollout->paused) {
         grant_change_mode(slot, GRANT_PAUSE);
     } else if (rollout->disabled || slot->host->ignored || slot->queued) {
@@ -273,12 +277,18 @@ void slot_grant(Pass *pass, const Rollout *rollout, Slot *slot) {
     }
 }
 
-/* The node has a place and no cordon, and will not go down without a new grant. */
+/* The node has a place and no cordon, and goes no further without a new grant. */
 static bool slot_is_in_service(const Rollout *rollout, const Slot *slot) {
-    if (slot->hold || !slot->selected || (slot->grant && grant_is_current(rollout, slot->grant)))
+    if ((slot->hold && slot->host->node->unschedulable) || !slot->selected ||
+        (slot->grant && grant_is_current(rollout, slot->grant)))
         return false;
     return slot->standing == STANDING_WORKING || slot->standing == STANDING_FAILED ||
            slot->standing == STANDING_PARKED;
+}
+
+/* Until its agent says that it has stopped, it may yet go down on what it was told before. */
+static bool slot_is_stirring(const Slot *slot) {
+    return slot->grant || (slot->report && slot->report->running.n > 0);
 }
 
 /* Places can outnumber the ceiling: it was lowered, or a node is no longer ignored. */
@@ -295,12 +305,12 @@ static void rollout_queue_holders(const Pass *pass, Rollout *rollout) {
         return;
 
     LIST_FOREACH(slot, rollout->slots)
-        slot->payer->down += slot->charged && !slot_is_in_service(rollout, slot);
+        slot->payer->down += slot->charged && (!slot_is_in_service(rollout, slot) || slot_is_stirring(slot));
 
     LIST_FOREACH(slot, rollout->slots)
         if (slot->standing == STANDING_WORKING && slot_is_in_service(rollout, slot)) {
-            slot->queued = slot->payer->down >= MAX(slot->payer->pace.ceiling, 1U);
-            slot->payer->down++;
+            slot->payer->down += !slot_is_stirring(slot);
+            slot->queued = slot->payer->down > MAX(slot->payer->pace.ceiling, 1U);
         }
 }
 
@@ -308,6 +318,23 @@ void rollout_grant(Pass *pass, Rollout *rollout) {
     rollout_queue_holders(pass, rollout);
     LIST_FOREACH(slot, rollout->slots)
         slot_grant(pass, rollout, slot);
+}
+
+/* The name in a cordon hold whose resource is gone, or NULL. What the previous operator has left, with
+ * entries that we never stamped, is for a resource that is yet to come. */
+static const char *host_orphaned_hold(const Pass *pass, const Host *host) {
+    const StringMap *annotations = &host->node->metadata.annotations;
+
+    LIST_FOREACH(annotation, *annotations)
+        for (Kind kind = 0; kind < _KIND_MAX && !pass->facts->predecessor; kind++) {
+            const char *name = startswith(strempty(key_in_group(annotation->key, kind)), "cordon_");
+
+            if (name && !pass_find_rollout(pass, name) &&
+                (!key_lookup(annotations, kind, "nodeState", name) ||
+                 key_lookup(annotations, kind, "stamp", name)))
+                return name;
+        }
+    return NULL;
 }
 
 /* A resource can vanish without its finalizer. Its nodes let go, as nothing could allow them an interrupt. */
@@ -337,6 +364,11 @@ static void host_release_orphans(Pass *pass, Host *host) {
         if (!again || host_is_quiet_for(pass, host, REGRANT_DELAY))
             grant_release(host, KIND_NODEWRIGHT, report->name, strempty(report->uid));
     }
+
+    /* The agent may know nothing of it, as on a host that has been reimaged. */
+    const char *hold = host_orphaned_hold(pass, host);
+    if (hold && host->idle && !host->reserved && host_is_quiet_for(pass, host, STRAY_HOLD_DELAY))
+        grant_release(host, KIND_NODEWRIGHT, hold, "");
 }
 
 static bool request_is_spent(const Pass *pass, const Host *host, const Request *request) {
@@ -364,7 +396,7 @@ static bool host_is_involved(const Pass *pass, const Host *host) {
     LIST_FOREACH(rollout, pass->rollouts)
         if (slot_is_involved(rollout_slot(pass, rollout, host)))
             return true;
-    return false;
+    return host_orphaned_hold(pass, host);
 }
 
 void host_write_assignment(Pass *pass, Host *host) {

@@ -100,6 +100,12 @@ static bool agent_step(Machine *machine, const Host *host) {
     else if (!changed)
         agent_settle(machine, &facts, &decision);
 
+    /* Not promised: the next agent cannot know that the act never came, and counts it as a try. */
+    if (acting && !machine->agent.running) {
+        machine->reboot_was_hindered |= decision.action.type == ACTION_REBOOT;
+        machine->start_was_hindered |= decision.action.type == ACTION_START_ATTEMPT;
+    }
+
     free(facts.supplies.items);
     return changed && !acting && machine->agent.running;
 }

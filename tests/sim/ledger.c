@@ -42,16 +42,11 @@ static InterruptType debt_type(const Debt *debt, const Package *package) {
                debt->key ? key_interrupt(package) : INTERRUPT_NONE);
 }
 
-/* An interrupt that a spec does not ask for yet is not paid in advance. */
-static void debt_pay(Debt *debt, const Package *package) {
-    debt->own = debt->own && package->interrupt.type == INTERRUPT_NONE;
-    debt->key = false;
-}
-
 static bool account_is_current(const Account *account, const Package *package) {
     return account->ripe && (account->uninstalled || same_config(account->configured, package));
 }
 
+/* A version owes its own interrupt only until it has had one, for whatever cause. */
 static void account_pay(Account *account, const Package *package) {
     bool current = account_is_current(account, package);
 
@@ -60,12 +55,12 @@ static void account_pay(Account *account, const Package *package) {
 
     if (debt_type(&account->owed, package) != INTERRUPT_NONE) {
         account->owed.post_interrupt |= current && account->armed && !account->uninstalled;
-        debt_pay(&account->owed, package);
+        account->owed.own = account->owed.key = false;
     }
     if (debt_type(&account->allowed, package) != INTERRUPT_NONE) {
         account->allowed.post_interrupt = true;
         if (current && TAKE_AND_SET(account->armed, false))
-            debt_pay(&account->allowed, package);
+            account->allowed.own = account->allowed.key = false;
     }
 }
 
@@ -172,6 +167,10 @@ static void stage_announce(const Machine *machine, Account *account, const Packa
     if (stage_precedes_config(stage)) {
         repeated = finished && same_version(account->applied, package);
         account->done &= ~STAGE_BIT(STAGE_UNINSTALL);
+
+        /* A version that the host has forgotten in a boot, and that another then displaces, starts afresh. */
+        if (!finished && !same_version(account->applied, package))
+            account->applied = NULL;
         if (account->uninstalled && debt_type(&account->owed, package) != INTERRUPT_NONE)
             violation(PAID_ONCE, "%s installs %s again before the interrupt of its uninstall", machine->name,
                       package->name);

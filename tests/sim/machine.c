@@ -48,6 +48,7 @@ static void unit_fail(void *userdata) {
     unit->failed = true;
     unit_account(unit)->failures++;
     unit->result.exit_code = 143;
+    unit->result.message = (char *) "its step exited with 143";
     unit_end(unit, unit->shown.timed_out ? OUTCOME_RUNNING : OUTCOME_FAILED, "fails");
 }
 

@@ -302,6 +302,39 @@ TEST_LOOP(holders_that_are_still_in_service_keep_to_a_lowered_budget, 2) {
     ck_assert_str_eq(status_of("r"), "complete");
 }
 
+static void lower_the_budget_and_edit(void) {
+    world_patch(SHELF_NODEWRIGHTS, "r",
+                "{'spec':{'interruptionBudget':{'count':1},'packages':{'tool':{'version':'1.0.1'}}}}");
+}
+
+TEST(a_holder_does_not_take_its_turn_while_another_may_still_act_on_its_old_grant) {
+    world_start(2);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_settle();
+    world_annotate("n000", PREFIX "cordon_r", NULL);
+    world_annotate("n001", PREFIX "cordon_r", NULL);
+    node_fail("n000");
+    string_list_add(&world.absent_agents, "n001");
+    lower_the_budget_and_edit();
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "n001");
+
+    string_list_done(&world.absent_agents);
+    ck_assert_str_eq(world_finish(), "1 1");
+}
+
+TEST(a_holder_that_was_uncordoned_by_hand_waits_for_its_turn) {
+    world_start(2);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_settle();
+    node_fail("n000");
+    node_fail("n001");
+    world_patch(SHELF_NODES, "n000", "{'spec':{'unschedulable':false}}");
+    lower_the_budget_and_edit();
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "n001");
+}
+
 TEST(a_failed_node_that_was_ignored_does_not_go_down_beside_its_replacement) {
     world_start(2);
     world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'count':1}");

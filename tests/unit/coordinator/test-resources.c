@@ -186,6 +186,46 @@ TEST(a_resource_made_anew_takes_up_the_entries_that_stayed) {
     ck_assert_str_eq(status_of("r"), "complete");
 }
 
+static void delete_past_the_finalizer(void) {
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'metadata':{'finalizers':null}}");
+    world_delete(SHELF_NODEWRIGHTS, "r");
+}
+
+TEST(a_cordon_is_lifted_when_both_its_resource_and_its_assignment_are_gone) {
+    world_start(1);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_settle();
+    delete_past_the_finalizer();
+    world_delete(SHELF_ASSIGNMENTS, "n000");
+    world_settle();
+    world_wait(USEC_PER_MINUTE);
+
+    ck_assert_str_eq(annotation_of("n000", PREFIX "cordon_r"), "");
+}
+
+TEST(a_cordon_of_the_previous_operator_is_kept_for_a_resource_that_is_yet_to_come) {
+    world_start(1);
+    world_annotate("n000", PREFIX "cordon_later", "true");
+    world_annotate("n000", PREFIX "nodeState_later", "{}");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_finish();
+    world_wait(USEC_PER_MINUTE);
+
+    ck_assert_str_eq(annotation_of("n000", PREFIX "cordon_later"), "true");
+}
+
+TEST(a_node_that_a_resource_made_anew_does_not_select_lets_go) {
+    world_start(1);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_settle();
+    delete_past_the_finalizer();
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'nodeSelectors':{'matchLabels':{'pool':'other'}}");
+    world_settle();
+
+    ck_assert_str_eq(world_working_text(), "");
+    ck_assert_str_eq(annotation_of("n000", PREFIX "cordon_r"), "");
+}
+
 TEST_LOOP(deleting_a_failed_rollout_lifts_its_cordons_even_without_the_finalizer, 2) {
     world_start(2);
     world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'count':1}");
@@ -193,8 +233,9 @@ TEST_LOOP(deleting_a_failed_rollout_lifts_its_cordons_even_without_the_finalizer
     node_fail("n000");
     world_settle();
     if (_i)
-        world_patch(SHELF_NODEWRIGHTS, "r", "{'metadata':{'finalizers':null}}");
-    world_delete(SHELF_NODEWRIGHTS, "r");
+        delete_past_the_finalizer();
+    else
+        world_delete(SHELF_NODEWRIGHTS, "r");
 
     ck_assert_str_eq(world_finish(), "");
     ck_assert_ptr_null(world_get(SHELF_NODEWRIGHTS, "r"));

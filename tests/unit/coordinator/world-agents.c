@@ -83,6 +83,7 @@ static void hold_set(const char *node, const Grant *grant, bool held) {
 
         world_annotate(node, key, held && kind == grant->kind ? "true" : NULL);
     }
+    world_patch(SHELF_NODES, node, "{'spec':{'unschedulable':%s}}", held ? "true" : "null");
 }
 
 static Revision revision_of(const Grant *grant) {
