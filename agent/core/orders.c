@@ -104,8 +104,24 @@ static bool record_is_busy_elsewhere(const Record *record, const char *resource)
     return false;
 }
 
+/* Not as soon as a resource is done with: its last report and the pruning of its folders are still to come.
+ */
+static void record_drop_spent_resources(Record *record, const char *but) {
+    for (size_t i = record->resources.n; i > 0; i--) {
+        Progress *progress = &record->resources.items[i - 1];
+
+        if (progress->entries.n == 0 && progress->tasks.n == 0 && !progress->holds_place &&
+            !progress->cordoned && !streq(progress->name, but)) {
+            progress_done(progress);
+            LIST_REMOVE(&record->resources, progress);
+        }
+    }
+}
+
 static Progress *grant_store(Pass *pass, const Grant *grant, bool local) {
     Record *record = pass->record;
+
+    record_drop_spent_resources(record, grant->resource);
     Progress *progress = record_ensure(record, grant->resource);
 
     record_drop_grant(record);

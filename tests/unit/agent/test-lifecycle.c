@@ -211,6 +211,19 @@ TEST(a_merged_list_of_services_does_not_reach_a_later_interrupt) {
     assert_trace(world, "drain a:upgrade a:config a:interrupt(x) a:post-interrupt release");
 }
 
+TEST(the_record_forgets_a_resource_that_has_left_nothing_behind) {
+    World *world = world_new();
+
+    record_ensure(&world->record, "gone");
+    *LIST_ADD(&record_ensure(&world->record, "installed")->entries) =
+        (Entry){ xstrdup("a"), xstrdup("1.0.0"), .stage = STAGE_CONFIG, .state = STATE_COMPLETE };
+    record_ensure(&world->record, "paused")->holds_place = true;
+    world_grant(world, SPEC(PACKAGE("a", "")));
+
+    ck_assert_ptr_null(report_find(&world->assignment.status, "gone"));
+    ck_assert_uint_eq(world->record.resources.n, 3);
+}
+
 #define RESTARTED_ON_CHANGE(version, value) \
     SPEC(PACKAGE_AT("a", version, CONFIG(value) ON_CHANGE("{'type':'service','services':['x']}")))
 
