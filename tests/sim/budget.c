@@ -62,13 +62,82 @@ void budget_on_admissions(const Resource *resource, const ResourceStatus *next, 
     }
 }
 
-Licence budget_on_grant(const Assignment *assignment, const Grant *grant, const Licence *licences) {
+static bool spec_has_place(const AssignmentSpec *spec, const char *resource) {
+    LIST_FOREACH(place, spec->places)
+        if (streq(place->resource, resource) && !place->settled)
+            return true;
+    return false;
+}
+
+static bool machine_is_let_in(Machine *machine, const char *resource) {
+    const Object *node = machine_node(machine), *assignment = store_get(SHELF_ASSIGNMENTS, machine->name);
+    const Progress *progress = record_find(&machine->record, resource);
+
+    return (assignment && spec_has_place(&assignment->assignment.spec, resource)) ||
+           machine->burdens[index_of(resource)].admitted.number > 0 || (progress && progress->holds_place) ||
+           (node && node_has_hold(&node->node, resource));
+}
+
+static unsigned cordon_bit(const Node *node, const char *resource) {
+    return (unsigned) (node->unschedulable && node_has_hold(node, resource)) << index_of(node->metadata.name);
+}
+
+static unsigned grant_bit(const Assignment *assignment) {
+    bool idle = assignment->status.finished && assignment->status.serial >= assignment->spec.serial;
+
+    return (unsigned) !idle << (MACHINES_MAX + index_of(assignment->name));
+}
+
+/* Which nodes have the resource's cordon, and which an unfinished grant. */
+unsigned activity_from(const FleetFacts *facts, const char *resource) {
+    unsigned bits = 0;
+
+    LIST_FOREACH(node, facts->nodes)
+        bits |= cordon_bit(node, resource);
+    LIST_FOREACH(contact, facts->contacts)
+        bits |= grant_bit(&contact->assignment);
+    return bits;
+}
+
+static unsigned activity_now(const char *resource) {
+    unsigned bits = 0;
+
+    LIST_FOREACH(object, *store_list(SHELF_NODES))
+        bits |= cordon_bit(&(*object)->node, resource);
+    LIST_FOREACH(object, *store_list(SHELF_ASSIGNMENTS))
+        bits |= grant_bit(&(*object)->assignment);
+    return bits;
+}
+
+static unsigned holders_count(const char *resource, unsigned compartment) {
+    unsigned n = 0;
+
+    FOR_MACHINES(machine) {
+        const Progress *progress = record_find(&machine->record, resource);
+
+        n += machine_is_let_in(machine, resource) &&
+             (!progress || !progress->compartment || compartment_index(progress->compartment) == compartment);
+    }
+    return n;
+}
+
+Licence budget_on_grant(const Assignment *assignment, const Grant *grant, const Licence *licences,
+                        unsigned activity_seen) {
     Burden *burden = &world.machines[index_of(assignment->name)].burdens[index_of(grant->resource)];
     Licence admitted = TAKE_STRUCT(burden->admitted);
 
     if (admitted.number > 0 && burden->admitted_serial == assignment->spec.serial)
         return admitted;
-    return licence_issue(licences, grant->compartment);
+
+    /* Not promised: where those let in outnumber the ceiling, as after it was lowered, work under way goes
+     * on, and the others take turns only by the cordons and grants that the coordinator has seen. */
+    Licence licence = licence_issue(licences, grant->compartment);
+    if (holders_count(grant->resource, licence.compartment) > licence.ceiling) {
+        licence.excused = burden->down.number > 0 || activity_seen != activity_now(grant->resource);
+        if (!licence.excused && grant->mode == GRANT_RUN)
+            reached("a holder takes its turn under a lower ceiling");
+    }
+    return licence;
 }
 
 static bool node_is_ignored(const Node *node) {
@@ -86,23 +155,6 @@ static bool machine_is_down(Machine *machine, const Node *node, unsigned resourc
             streq((*unit)->node_uid, node->metadata.uid))
             return true;
     return burden->rebooting || (node->unschedulable && node_has_hold(node, resource_names[resource]));
-}
-
-static bool spec_has_place(const AssignmentSpec *spec, const char *resource) {
-    LIST_FOREACH(place, spec->places)
-        if (streq(place->resource, resource) && !place->settled)
-            return true;
-    return false;
-}
-
-static bool machine_is_let_in(Machine *machine, const Resource *resource) {
-    const Object *node = machine_node(machine), *assignment = store_get(SHELF_ASSIGNMENTS, machine->name);
-    const Progress *progress = record_find(&machine->record, resource->metadata.name);
-
-    return (assignment && spec_has_place(&assignment->assignment.spec, resource->metadata.name)) ||
-           machine->burdens[index_of(resource->metadata.name)].admitted.number > 0 ||
-           (progress && progress->holds_place) ||
-           (node && node_has_hold(&node->node, resource->metadata.name));
 }
 
 static bool place_is_known(const Machine *machine, const char *resource) {
@@ -148,8 +200,12 @@ void budget_on_stored(const Object *former, const Object *object) {
         reached("a compartment stops");
         *let_in = 0;
         FOR_MACHINES(machine)
-        *let_in |= (unsigned) machine_is_let_in(machine, &object->resource) << index_of(machine->name);
+        *let_in |= (unsigned) machine_is_let_in(machine, object->name) << index_of(machine->name);
     }
+}
+
+static bool burden_counts(const Burden *burden) {
+    return burden->down.number > burden->forgotten && !burden->down.excused && !burden->written_off;
 }
 
 static void newcomer_check(const Machine *newcomer, unsigned resource) {
@@ -157,7 +213,7 @@ static void newcomer_check(const Machine *newcomer, unsigned resource) {
     _cleanup_free_ char *names = NULL;
     unsigned down = 0;
 
-    if (last.number <= newcomer->burdens[resource].forgotten)
+    if (!burden_counts(&newcomer->burdens[resource]))
         return;
 
     if (compartment_is_stopped(resource_in_force(resource), last.compartment) &&
@@ -167,8 +223,7 @@ static void newcomer_check(const Machine *newcomer, unsigned resource) {
     FOR_MACHINES(machine) {
         const Burden *burden = &machine->burdens[resource];
 
-        if (burden->down.number <= burden->forgotten || burden->written_off ||
-            burden->down.compartment != last.compartment)
+        if (!burden_counts(burden) || burden->down.compartment != last.compartment)
             continue;
         down++;
         string_append(&names, " %s", machine->name);
@@ -192,7 +247,7 @@ void budget_check(void) {
             bool down = machine_is_down(machine, &node->node, r);
 
             /* Ignoring a node may free its place, and then it is no longer the budget's until it is back. */
-            burden->written_off = node_is_ignored(&node->node) || (burden->written_off && down);
+            burden->written_off = down && (burden->written_off || node_is_ignored(&node->node));
             if (!down)
                 burden->down = (Licence){};
             else if (burden->down.number == 0 && burden->granted.number > 0) {

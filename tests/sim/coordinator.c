@@ -121,7 +121,8 @@ static void coordinator_pass(void *userdata) {
 
     Moment moment = { now(), EPOCH + now() + coordinator->wall_offset };
     _cleanup_(agenda_done) Agenda agenda = fleet_decide(&coordinator->facts, moment);
-    const char *fault = shadow_check(&coordinator->shadow, &coordinator->facts, moment, &agenda);
+    const char *fault =
+        world.shadowed ? shadow_check(&coordinator->shadow, &coordinator->facts, moment, &agenda) : NULL;
     if (fault)
         violation("following the changes decides as a whole pass does", "%s", fault);
 

@@ -19,6 +19,7 @@ typedef struct Licence {
     unsigned number; /* Rises with each admission and grant. */
     unsigned compartment;
     unsigned ceiling;
+    bool excused; /* Nothing is promised of it. */
 } Licence;
 
 typedef struct Object {

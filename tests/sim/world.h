@@ -259,6 +259,7 @@ typedef struct World {
     FleetSettings settings;
     unsigned latency_most; /* In milliseconds, like the next. */
     unsigned rest_most;
+    bool shadowed; /* follower_decide() runs beside fleet_decide(), which takes time. */
 
     Machine machines[MACHINES_MAX];
     unsigned n_machines;
@@ -367,7 +368,9 @@ const char *ledger_shortfall(const Ledger *ledger, const Revision *revision, boo
 unsigned compartment_index(const char *name);
 Licence licence_from(const FleetFacts *facts, const Resource *resource, unsigned compartment);
 void budget_on_admissions(const Resource *resource, const ResourceStatus *next, const Licence *licences);
-Licence budget_on_grant(const Assignment *assignment, const Grant *grant, const Licence *licences);
+unsigned activity_from(const FleetFacts *facts, const char *resource);
+Licence budget_on_grant(const Assignment *assignment, const Grant *grant, const Licence *licences,
+                        unsigned activity_seen);
 void budget_on_stored(const Object *former, const Object *object);
 void budget_check(void);
 

@@ -8,6 +8,7 @@ typedef struct Body {
     Write write;
     const char *owner_uid;
     Licence licences[LANES_MAX];
+    unsigned activity;
 } Body;
 
 Shelf write_shelf(const Write *write) {
@@ -78,7 +79,8 @@ static void draft_change(Object *draft, Body *body) {
         break;
     case WRITE_ASSIGNMENT_UPDATE:
         if (write->spec->serial != draft->assignment.spec.serial && write->spec->grant)
-            draft->licence = budget_on_grant(&draft->assignment, write->spec->grant, body->licences);
+            draft->licence =
+                budget_on_grant(&draft->assignment, write->spec->grant, body->licences, body->activity);
         *write->spec = TAKE_AND_SET(draft->assignment.spec, *write->spec);
         break;
     default:
@@ -148,6 +150,8 @@ Call write_to_store_call(Write *write, const FleetFacts *facts) {
         body->owner_uid = write->node ? write->node->metadata.uid : write->resource->metadata.uid;
     for (unsigned i = 0; subject && i < LANES_MAX; i++)
         body->licences[i] = licence_from(facts, subject, i);
+    if (subject)
+        body->activity = activity_from(facts, subject->metadata.name);
 
     body->write = TAKE_AND_SET(*write, (Write){ .version = write->version });
     return call;
