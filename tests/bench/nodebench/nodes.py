@@ -5,7 +5,7 @@ import hashlib
 from nodelab import kube, kubelet
 
 FIRST_BOOT_ID = "00000000-0000-4000-8000-000000000000"  # As in actor.c.
-IMAGES = 22
+IMAGES = 25
 CONDITIONS = {
     "MemoryPressure": ("False", "KubeletHasSufficientMemory", "kubelet has sufficient memory available"),
     "DiskPressure": ("False", "KubeletHasNoDiskPressure", "kubelet has no disk pressure"),

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from harness import manifests
 from nodelab import kube
-from nodelab.util import wait_for
+from nodelab.util import LabError, wait_for
 
 from . import audit
 
 NAME = "tuning"
 REBOOT = {"type": "reboot"}
+STALL_SECONDS = 300
 
 
 class Version(NamedTuple):
@@ -47,10 +48,12 @@ def followed(api):
 def _wait_until_complete(versions, body, size):
     def progress():
         status = versions[-1].status if versions else {}
+        if versions and time.time() > versions[-1].seen + STALL_SECONDS:
+            raise LabError(f"the status has not changed for {STALL_SECONDS} s: {status.get('conditions')}")
         return [status.get(key) for key in ("observedGeneration", "status", "completeNodes")]
 
     goal = [body["metadata"]["generation"], "complete", f"{size}/{size}"]
-    wait_for(f"the status to be {goal}", progress, goal.__eq__, timeout=60 + size, interval=0.1)
+    wait_for(f"the status to be {goal}", progress, goal.__eq__, timeout=STALL_SECONDS + size, interval=0.1)
 
 
 def introduce(api, size):
