@@ -4,9 +4,11 @@
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t size_max);
 
+static const json_int_t awkward_numbers[] = { 0,         -1,         1,         101,      INT32_MAX,
+                                              INT32_MIN, UINT32_MAX, INT64_MAX, INT64_MIN };
+
 static const char awkward_values[] =
-    "[null, true, false, 0, -1, 1, 101, 2147483647, -2147483648, 4294967296, 9223372036854775807,"
-    " -9223372036854775808, 0.5, 1e300, [], {}, [null], {\"\": \"\"}, \"\", \"\\u0000\", \"../..\", \"%s%n\","
+    "[null, true, 0, 0.5, 1e300, [], {}, [null], {\"\": \"\"}, \"\", \"\\u0000\", \"../..\", \"%s%n\","
     " \"\\u001b[2J\\n\", \"2562047h\", \"9Ei\", \"9999-12-31T23:59:60.9999999-23:59\"]";
 
 /* Where a value lies: under a key of an object, or else at an index of an array. */
@@ -78,6 +80,10 @@ json_t *json_mutate(const json_t *json, unsigned seed) {
         slot_duplicate(slot);
     else if (choice == 2)
         slot_set(slot, json_deep_copy(items[pick % slots.n].value));
+    else if (choice > 3 && json_is_boolean(slot->value))
+        slot_set(slot, json_boolean(json_is_false(slot->value)));
+    else if (choice > 3 && json_is_integer(slot->value))
+        slot_set(slot, json_integer(awkward_numbers[pick % ELEMENTSOF(awkward_numbers)]));
     else if (choice > 4 && json_is_string(slot->value))
         slot_set(slot, string_mutate(json_string_value(slot->value)));
     else
