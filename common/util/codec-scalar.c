@@ -54,9 +54,12 @@ static json_t *unsigned_encode(const Codec *codec, const void *value) {
 
 DEFINE_PLAIN_CODEC(unsigned, unsigned);
 
+/* As far as every JSON reader is exact. It leaves room to count on from whatever was read. */
+#define INT64_READ_MAX (INT64_C(1) << 53)
+
 static int int64_decode(const Codec *codec, const json_t *json, void *value, Error *err) {
     *(int64_t *) value = json_integer_value(json);
-    return integer_check(json, INT64_MIN, INT64_MAX, err);
+    return integer_check(json, -INT64_READ_MAX, INT64_READ_MAX, err);
 }
 
 static json_t *int64_encode(const Codec *codec, const void *value) {

@@ -90,7 +90,7 @@ extern const char codec_key_name[];
 extern const Codec codec_bool;        /* bool */
 extern const Codec codec_int;         /* int */
 extern const Codec codec_unsigned;    /* unsigned */
-extern const Codec codec_int64;       /* int64_t */
+extern const Codec codec_int64;       /* int64_t, within 2^53 of zero */
 extern const Codec codec_string;      /* char *, with no NUL inside */
 extern const Codec codec_string_list; /* StringList */
 extern const Codec codec_string_map;  /* StringMap */

@@ -1,5 +1,7 @@
-#include "coordinator/core/batch.h"
+#include <limits.h>
+
 #include "common/util/digest.h"
+#include "coordinator/core/batch.h"
 
 #define MARKER_LENGTH 12
 
@@ -35,12 +37,17 @@ unsigned batch_capacity(const Pace *pace, const BatchState *state) {
     return (unsigned) MIN(MAX(size, 1), pace->ceiling);
 }
 
+/* Users may have set a count to anything. */
+static int count_next(int count) {
+    return count < INT_MAX ? count + 1 : count;
+}
+
 void batch_state_score(BatchState *state, const Pace *pace, const Score *score) {
     const Strategy *strategy = pace->strategy;
     unsigned size = score->succeeded + score->failed;
 
     assert(size > 0);
-    state->current_batch++;
+    state->current_batch = count_next(state->current_batch);
     state->completed_nodes = (int) score->all_completed;
     state->failed_nodes = (int) score->all_failed;
     state->last_batch_size = (int) size;
@@ -48,7 +55,7 @@ void batch_state_score(BatchState *state, const Pace *pace, const Score *score) 
         return;
 
     state->last_batch_failed = score->succeeded * 100 / size < strategy->batch_threshold;
-    state->consecutive_failures = state->last_batch_failed ? state->consecutive_failures + 1 : 0;
+    state->consecutive_failures = state->last_batch_failed ? count_next(state->consecutive_failures) : 0;
     if (strategy->failure_threshold > 0 &&
         (unsigned) state->consecutive_failures >= strategy->failure_threshold && is_early(pace, state))
         state->should_stop = true;

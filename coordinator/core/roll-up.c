@@ -1,4 +1,6 @@
 /* Adds the nodes up to the resource's status. */
+#include <limits.h>
+
 #include "coordinator/core/conditions.h"
 #include "coordinator/core/wording.h"
 
@@ -180,7 +182,8 @@ static void members_fill(const Pass *pass, Rollout *rollout) {
     }
     if (members->n > STATUS_NODES_MAX)
         string_map_done(members);
-    rollout->next.node_order_offset = MAX((int) rollout->next_order - (int) members->n, 0);
+    rollout->next.node_order_offset =
+        (int) MIN(rollout->next_order - MIN(members->n, rollout->next_order), INT_MAX);
 }
 
 /* Whether some grant waits for `b` to be stored. An admission that has been used can stay a moment longer. */

@@ -88,3 +88,21 @@ TEST_LOOP(no_text_of_a_report_can_swell_the_status, 2) {
         ck_assert_msg(strlen(status) < HUGE_SIZE, "string %d: %.200s", i, strstr(status, "0000000000") - 100);
     }
 }
+
+TEST(counts_that_were_set_to_their_largest_do_not_overflow) {
+    world_start(3);
+    world_add_policy("p", "'default':{'budget':{'count':1},'strategy':{'fixed':{}}}");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'deploymentPolicy':'p'");
+    world_settle();
+    world_patch(SHELF_NODEWRIGHTS, "r",
+                "{'status':{'nodeOrderOffset':%d,'compartmentStatuses':{'" COMPARTMENT_DEFAULT "':"
+                "{'batchState':{'currentBatch':%d}}}}}",
+                INT32_MAX, INT32_MAX);
+    ck_assert_str_eq(world_finish(), "1 1 1");
+
+    string_list_add(&world.absent_agents, "n000");
+    world_patch(SHELF_ASSIGNMENTS, "n000", "{'status':{'lastRequest':9223372036854775807}}");
+    world_annotate("n000", PREFIX "nodeState_r", NULL);
+    world_settle();
+    assert_contains(condition_of("r", "Waiting", "message"), "status.lastRequest: expected a number from");
+}
