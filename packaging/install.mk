@@ -1,32 +1,60 @@
 # Installing on a host with no DaemonSet. The Makefile includes this.
 
-PREFIX  ?= /usr/local
-BINDIR  ?= $(PREFIX)/bin
-MANDIR  ?= $(PREFIX)/share/man
-UNITDIR ?= $(PREFIX)/lib/systemd/system
+PREFIX     ?= /usr/local
+BINDIR     ?= $(PREFIX)/bin
+DATADIR    ?= $(PREFIX)/share
+MANDIR     ?= $(DATADIR)/man
+UNITDIR    ?= $(PREFIX)/lib/systemd/system
+CATALOGDIR ?= $(PREFIX)/lib/systemd/catalog
+ZSHDIR     ?= $(DATADIR)/zsh/site-functions
 
 # The coordinator runs in a pod; whatever else the build has is for hosts.
 HOST_BINARIES := $(filter-out build/nodewright-coordinator,$(BINARIES))
 
-INSTALLED       := $(BINARIES)
-INSTALLED_PAGES  = $(wildcard $(INSTALLED:build/%=packaging/man/%.[1-8]))
-INSTALLED_UNIT   = $(DESTDIR)$(UNITDIR)/nodewright-agent.service
-page_path        = $(DESTDIR)$(MANDIR)/man$(subst .,,$(suffix $1))/$(notdir $1)
+INSTALLED        := $(BINARIES)
+INSTALLED_PAGES   = $(wildcard $(INSTALLED:build/%=packaging/man/%.[1-8]))
+INSTALLED_UNIT    = $(DESTDIR)$(UNITDIR)/nodewright-agent.service
+INSTALLED_CATALOG = $(DESTDIR)$(CATALOGDIR)/nodewright.catalog
+INSTALLED_LINK    = $(DESTDIR)$(BINDIR)/kubectl_complete-nodewright
+page_path         = $(DESTDIR)$(MANDIR)/man$(subst .,,$(suffix $1))/$(notdir $1)
+
+SHELLS         := bash fish zsh
+completion_bash = $(DESTDIR)$(DATADIR)/bash-completion/completions/kubectl-nodewright
+completion_fish = $(DESTDIR)$(DATADIR)/fish/vendor_completions.d/kubectl-nodewright.fish
+completion_zsh  = $(DESTDIR)$(ZSHDIR)/_kubectl-nodewright
 
 .PHONY: install uninstall deb
 
+# The plugin holds the scripts' text.
+$(call objects,obj,coordinator/cli/completion.c) $(call objects,test,coordinator/cli/completion.c): \
+    $(SHELLS:%=build/completion/%.inc)
+build/completion/%.inc: packaging/completion/kubectl-nodewright.%
+	@mkdir -p $(@D)
+	@{ od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g'; echo 0; } >$@
+
+# kubectl completes a plugin's words by asking a program of this name.
+all: build/kubectl_complete-nodewright
+build/kubectl_complete-nodewright: | build/kubectl-nodewright
+	@ln -sf kubectl-nodewright $@
+
 install: $(INSTALLED)
 	install -D -t '$(DESTDIR)$(BINDIR)' $^
+	ln -sf kubectl-nodewright '$(INSTALLED_LINK)'
 	$(foreach page,$(INSTALLED_PAGES),install -D -m 644 $(page) '$(call page_path,$(page))' &&) true
+	$(foreach s,$(SHELLS),install -D -m 644 packaging/completion/kubectl-nodewright.$s '$(completion_$s)' &&) true
+	install -D -m 644 units/nodewright.catalog '$(INSTALLED_CATALOG)'
 	install -D -m 644 units/nodewright-agent.service '$(INSTALLED_UNIT)'
 	sed -i 's|/usr/bin/nodewright-agent|$(BINDIR)/nodewright-agent|g' '$(INSTALLED_UNIT)'
+	[ -n '$(DESTDIR)' ] || [ ! -w /var/lib/systemd/catalog ] || journalctl --update-catalog
 
 uninstall:
-	rm -f '$(INSTALLED_UNIT)' $(INSTALLED:build/%='$(DESTDIR)$(BINDIR)/%') \
+	rm -f '$(INSTALLED_UNIT)' '$(INSTALLED_CATALOG)' '$(INSTALLED_LINK)' \
+	    $(INSTALLED:build/%='$(DESTDIR)$(BINDIR)/%') $(foreach s,$(SHELLS),'$(completion_$s)') \
 	    $(foreach page,$(INSTALLED_PAGES),'$(call page_path,$(page))')
 
 deb: $(HOST_BINARIES)
 	@tests/install deb
 	@rm -rf build/deb
-	@$(MAKE) --silent install DESTDIR=build/deb/debian/nodewright PREFIX=/usr INSTALLED='$^'
+	@$(MAKE) --silent install DESTDIR=build/deb/debian/nodewright PREFIX=/usr INSTALLED='$^' \
+	    ZSHDIR=/usr/share/zsh/vendor-completions
 	@CC='$(CC)' packaging/deb/assemble $(VERSION) build/deb build

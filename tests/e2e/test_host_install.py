@@ -43,6 +43,8 @@ def test_the_deb_runs_a_package_through_its_own_upgrade_and_a_reboot(fleet, node
     shutil.copy(layout.BUILD / f"nodewright_{version}_{architecture}.deb", node.disk.path("/root/agent.deb"))
     node.sh(f"dpkg --install /root/agent.deb; systemctl enable --now {AGENT_UNIT}")
     assert node.sh("nodewright-agent --version") == f"nodewright-agent {version}"
+    assert node.sh("kubectl_complete-nodewright resu") == "resume\n:4"
+    assert "nodewright" in node.sh("journalctl --dump-catalog").lower()
 
     node.set_flag("hold")
     rollout = fleet.roll_out("tune", reboot_package(fleet, {"apply": "wait_while hold"}), nodes=[node])
@@ -80,7 +82,7 @@ def test_make_uninstall_removes_what_make_install_put(tmp_path):
     prefix = tmp_path / "a root/opt/nodewright"
 
     make(layout.CHECKOUT, "install", *where)
-    programs = {path.name for path in prefix.glob("bin/*")}
+    programs = {path.name for path in prefix.glob("bin/*") if not path.is_symlink()}
     assert "nodewright-agent" in programs
     assert programs == {path.stem for path in prefix.glob("share/man/*/*")}
     assert "ExecStart=/opt/nodewright/bin/nodewright-agent run" in (
