@@ -150,11 +150,10 @@ int verb_check(const Verb *verb, const CommandLine *line, Error *err) {
 
     /* An unset shell variable must not turn "these nodes" into "all nodes". */
     for (const Flag *const *flag = verb->flags; flag && *flag; flag++) {
-        const char *value = flag_string(line, *flag);
-
-        if (streq(value, ""))
-            return error_set(err, -EINVAL, "--%s is empty", (*flag)->name);
-        if (!value && (*flag)->required)
+        LIST_FOREACH(setting, line->settings)
+            if (setting->flag == *flag && isempty(setting->value))
+                return error_set(err, -EINVAL, "--%s is empty", (*flag)->name);
+        if ((*flag)->required && !flag_string(line, *flag))
             return error_set(err, -EINVAL, "--%s is required", (*flag)->name);
     }
     return 0;

@@ -98,3 +98,61 @@ TEST(a_pod_uses_its_service_account) {
                             "'token':{'file':'%s'}}",
                             test_path("sa/ca.crt"), test_path("sa/token")));
 }
+
+#define EXEC(command) "exec: {apiVersion: client.authentication.k8s.io/v1, command: " command "}"
+
+static const struct {
+    const char *text;
+    const char *cluster_settings;
+    const char *user_settings;
+    const char *expected; /* Besides the server. */
+} choices[] = {
+    { CLUSTER("") USER(EXEC("aws")), "", "",
+      "'exec':{'apiVersion':'client.authentication.k8s.io/v1','command':'aws'}" },
+    { CLUSTER("") USER(EXEC("aws")), "", "'token':'t'", "'token':{'data':'t'}" },
+    { CLUSTER("") USER("tokenFile: /t"), "", "'token':'t'", "'token':{'data':'t'}" },
+    { CLUSTER(", certificate-authority-data: Y2E=") USER(""), "'certificate-authority':'ca'", "",
+      "'authority':{'file':'ca'}" },
+    { CLUSTER(", certificate-authority: ca, tls-server-name: k") USER(""),
+      "'insecure-skip-tls-verify':true,'server':'a'", "", "'unverified':true" },
+    { CLUSTER("") USER("username: a, password: b"), "", "", "'headers':['Authorization: Basic YTpi']" },
+    { CLUSTER("") USER("as: me, as-groups: [g], as-user-extra: {a/b: [c]}"), "", "",
+      "'headers':['Impersonate-Group: g','Impersonate-Extra-a%2Fb: c','Impersonate-User: me']" },
+    { CLUSTER("") USER("auth-provider: {name: oidc, config: {id-token: t}}"), "", "",
+      "'token':{'data':'t'}" },
+};
+
+TEST_EACH(a_user_gets_what_kubectl_would_take, choices) {
+    _cleanup_free_ char *text = xasprintf(CONTEXT "%s", choices[_i].text);
+    const KubeChoice choice = {
+        .path = write_config("config", text),
+        .cluster_settings = test_json("{%s}", choices[_i].cluster_settings),
+        .user_settings = test_json("{%s}", choices[_i].user_settings),
+    };
+    KubeConfig config;
+    Error err;
+
+    assert_ok(kube_config_choose(&choice, &config, &err));
+    assert_config(&config, test_json("{'server':'https://a',%s}", choices[_i].expected));
+}
+
+static const struct {
+    const char *text;
+    const char *message;
+} mistakes[] = {
+    { CLUSTER("") USER("as: \"me\\nHost: x\""), "must be one line of text" },
+    { CLUSTER("") USER("as-groups: [g]"), "needs a user to impersonate" },
+    { CLUSTER("") USER("token: 123"), "users[0]: token is not a string; put it in quotes" },
+    { CLUSTER("") USER("auth-provider: {name: gcp}"), "\"gcp\" is not supported; use an exec plugin" },
+    { CLUSTER("") USER("exec: {apiVersion: v0, command: x}"), "the apiVersion is v0" },
+    { CLUSTER(", insecure-skip-tls-verify: true, certificate-authority: ca") USER(""), "exclude each other" },
+};
+
+TEST_EACH(a_user_is_told_what_is_wrong_with_a_kubeconfig, mistakes) {
+    _cleanup_free_ char *text = xasprintf(CONTEXT "%s", mistakes[_i].text);
+    KubeConfig config;
+    Error err;
+
+    ck_assert_int_lt(kube_config_choose(&(KubeChoice){ write_config("config", text) }, &config, &err), 0);
+    assert_contains(err.message, mistakes[_i].message);
+}
