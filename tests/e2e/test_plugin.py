@@ -48,8 +48,8 @@ def rows(text):
 
 def test_listings_and_the_verbs_that_change_progress(fleet):
     two = fleet.nodes[1]
-    rollout = install(fleet, "a", "b")
-    image = rollout.get()["spec"]["packages"]["a"]["image"]
+    rollout = install(fleet, "abc", "def")
+    image = rollout.get()["spec"]["packages"]["abc"]["image"]
     wait_for("the labels", lambda: [row["nodeStatus"] for row in plugin.data("node", "status")],
              lambda seen: seen == ["complete"] * 3)
 
@@ -63,43 +63,44 @@ def test_listings_and_the_verbs_that_change_progress(fleet):
         "nodeName": "node-1", "status": "complete", "packagesComplete": 2, "packagesTotal": 2, "restarts": 0}
     assert rows(plugin.run("node", "status", r"node-[^\d]?2").stdout)[2:] == [
         ["node-2", "tune", "complete", "2/2", "false", "false", "complete", "true"]]
-    assert [row[:8] for row in rows(plugin.run("node", "status", "node-1", "-owide").stdout)[2:]][0] == [
-        "node-1", "tune", "a", "1.0.0", "config", "complete", "0", image]
+    assert rows(plugin.run("node", "status", "node-1", "-owide").stdout)[2][:8] == [
+        "node-1", "tune", "abc", "1.0.0", "config", "complete", "0", image]
     assert yaml.safe_load(plugin.run("node", "status", "-oyaml").stdout) == plugin.data("node", "status")
-    assert plugin.run("package", "status", "a", "--nodewright", "tune", "--node", "node-3").stdout == (
-        "NodeWright: tune\nPackages: a:1.0.0, b:1.0.0\n\n"
+    assert plugin.run("package", "status", "abc", "--nodewright", "tune", "--node", "node-3").stdout == (
+        "NodeWright: tune\nPackages: abc:1.0.0, def:1.0.0\n\n"
         "NODE    PACKAGE  VERSION  STAGE   STATE\n"
         "----    -------  -------  -----   -----\n"
-        "node-3  a        1.0.0    config  complete\n")
+        "node-3  abc      1.0.0    config  complete\n")
     assert plugin.data("package", "status", "none", "--nodewright", "tune") == []
 
     def complete(*words):
         return fleet.kubectl("__complete", "nodewright", *words).stdout.split()[:-1]
     assert plugin.run("__complete", "pause", "").stdout == "tune\n:4\n"
-    assert complete("package", "rerun", "--nodewright", "tune", "") == ["a", "b"]
+    assert complete("package", "rerun", "--nodewright", "tune", "") == ["abc", "def"]
     assert complete("node", "reset", "node-") == ["node-1", "node-2", "node-3"]
 
     for declined in [plugin.run("reset", "tune", "-y", "--dry-run"), plugin.run("reset", "tune", input="n\n"),
                      plugin.run("reset", "tune")]:
-        assert "node-1  forget a:1.0.0, b:1.0.0" in declined.stdout
+        assert "node-1  forget abc:1.0.0, def:1.0.0" in declined.stdout
         assert "nothing was changed" in declined.stdout
     assert not fleet.writes("nodeassignments", user="admin")
 
-    plugin.run("package", "rerun", "a", "--nodewright=tune", "--node=node-1", "--stage=config", input="YES\n")
-    plugin.run("update-state", "tune", "b", "1.0.0", "apply", "complete", "-y",
+    plugin.run("package", "rerun", "abc", "--nodewright=tune", "--node=node-1", "--stage=config",
+               input="YES\n")
+    plugin.run("update-state", "tune", "def", "1.0.0", "apply", "complete", "-y",
                "-l", "kubernetes.io/hostname=node-2")
     plugin.run("node", "reset", "node-3", "--nodewright=tune", "-y")
     settle(fleet, rollout)
-    assert [(node.modes_run("a")[4:], node.modes_run("b")[4:]) for node in fleet.nodes] == [
+    assert [(node.modes_run("abc")[4:], node.modes_run("def")[4:]) for node in fleet.nodes] == [
         (CONFIG, []), ([], CONFIG), (INSTALL, INSTALL)]
 
-    plugin.run("reset", "tune", "--package", "a:1.0.0", "-y")
+    plugin.run("reset", "tune", "--package", "abc:1.0.0", "-y")
     settle(fleet, rollout)
-    assert (two.modes_run("a")[4:], two.modes_run("b")[4:]) == (INSTALL, CONFIG)
+    assert (two.modes_run("abc")[4:], two.modes_run("def")[4:]) == (INSTALL, CONFIG)
 
     plugin.run("reset", "tune", "-y")
     settle(fleet, rollout)
-    assert (two.modes_run("a")[4:], two.modes_run("b")[4:]) == (INSTALL * 2, CONFIG + INSTALL)
+    assert (two.modes_run("abc")[4:], two.modes_run("def")[4:]) == (INSTALL * 2, CONFIG + INSTALL)
 
 
 def test_a_request_waits_for_a_node_that_is_off_and_is_carried_out_once(fleet, node):
@@ -120,8 +121,8 @@ def test_a_request_waits_for_a_node_that_is_off_and_is_carried_out_once(fleet, n
 @pytest.mark.parametrize("applied", [True, False])
 def test_a_request_whose_answer_is_lost_is_made_once(fleet, node, applied):
     """By the time the plugin looks, request 1 has been carried out and removed, its own or another's."""
-    rollout = install(fleet, "a")
-    rerun = ["package", "rerun", "a", "--nodewright=tune", "--node", node, "-y"]
+    rollout = install(fleet, "abc")
+    rerun = ["package", "rerun", "abc", "--nodewright=tune", "--node", node, "-y"]
 
     def lose_the_first_answer(request):
         if request.method != "PATCH":
@@ -140,7 +141,7 @@ def test_a_request_whose_answer_is_lost_is_made_once(fleet, node, applied):
 
 
 def test_a_skyhook_is_paused_and_reset_also_after_it_is_gone(fleet, node):
-    rollout = install(fleet, "a", kind="Skyhook")
+    rollout = install(fleet, "abc", kind="Skyhook")
 
     for verb, undo, status in [("pause", "resume", "paused"), ("disable", "enable", "disabled")]:
         plugin.run(verb, "tune", "-y")
@@ -151,34 +152,36 @@ def test_a_skyhook_is_paused_and_reset_also_after_it_is_gone(fleet, node):
 
     rollout.delete()
     wait_for("the Skyhook to go", lambda: fleet.api.find("Skyhook", "tune"), lambda found: not found)
-    assert "no NodeWright or Skyhook" in plugin.run("reset", "tune", "--package=a", "-y", status=1).stderr
+    assert "no NodeWright or Skyhook" in plugin.run("reset", "tune", "--package=abc", "-y", status=1).stderr
     plugin.run("reset", "tune", "-y")
     assert plugin.data("node", "list", "--nodewright=tune")["nodes"] == []
 
-    install(fleet, "a")
+    install(fleet, "abc")
     assert node.modes_run() == INSTALL * 2
 
 
 def test_state_that_no_agent_has_adopted_is_changed_where_it_is(fleet, node):
+    names = ["abc", "def", "ghi"]
     fleet.coordinator.stop()
     state = {f"{name}|1.0.0": {"name": name, "version": "1.0.0", "image": "x", "stage": "config",
-                               "state": "complete"} for name in "ab"}
-    node.patch({"metadata": {"annotations": {f"{PREFIX}/nodeState_tune": json.dumps(state)}}})
+                               "state": "complete"} for name in ("abc", "def")}
+    node.patch({"metadata": {"annotations": {f"{PREFIX}nodeState_tune": json.dumps(state)}}})
     rollout = fleet.roll_out("tune", {name: fleet.package(name, {"apply": "", "config": ""})
-                                      for name in "abc"})
+                                      for name in names})
 
-    plugin.run("package", "rerun", "a", "--nodewright=tune", "--node", node, "-y")
-    plugin.run("update-state", "tune", "c", "1.0.0", "apply", "complete", "--add", "--node", node, "-y")
+    plugin.run("package", "rerun", "abc", "--nodewright=tune", "--node", node, "-y")
+    plugin.run("update-state", "tune", "ghi", "1.0.0", "apply", "complete", "--add", "--node", node, "-y")
     fleet.coordinator.start()
 
     settle(fleet, rollout)
-    assert [node.modes_run(name) for name in "abc"] == [INSTALL, [], CONFIG]
+    assert [node.modes_run(name) for name in names] == [INSTALL, [], CONFIG]
 
 
 def test_a_failed_node_is_ignored_and_retried_and_refused_writes_exit_1(fleet, node):
     node.configure_agent(JOB_BACKOFF_LIMIT=0)
     node.set_flag("broken")
-    rollout = fleet.roll_out("tune", {"a": fleet.package("a", {"apply": "", "config": "! flag broken"})})
+    package = fleet.package("abc", {"apply": "", "config": "! flag broken"})
+    rollout = fleet.roll_out("tune", {"abc": package})
     rollout.wait_for_condition("BudgetExhausted")
     wait_for("the listing", lambda: plugin.run("node", "list", "--nodewright=tune").stdout,
              lambda seen: "node-1  ERRORING  0/1" in seen)
@@ -189,8 +192,9 @@ def test_a_failed_node_is_ignored_and_retried_and_refused_writes_exit_1(fleet, n
 
     with Relay(refuse_writes) as relay:
         for words in ["pause tune -y", "reset tune -y", "dp reset tune -y", "node ignore node-1",
-                      "node reset node-1 --nodewright=tune -y", "update-state tune a 1.0.0 apply complete -y",
-                      "package rerun a --nodewright=tune --node=node-1 -y"]:
+                      "node reset node-1 --nodewright=tune -y",
+                      "update-state tune abc 1.0.0 apply complete -y",
+                      "package rerun abc --nodewright=tune --node=node-1 -y"]:
             assert r"not \x1b[31mallowed" in plugin.run(*words.split(), "-s", relay.url, status=1).stderr
     assert "forbidden" in plugin.run("node", "ignore", node, "--as=nobody", status=1).stderr
 
@@ -200,7 +204,7 @@ def test_a_failed_node_is_ignored_and_retried_and_refused_writes_exit_1(fleet, n
     assert node.modes_run() == ["apply", "apply-check", "config", "config", "config-check"]
 
     plugin.run("node", "ignore", "node-.*")
-    assert node.get()["metadata"]["labels"][f"{PREFIX}/ignore"] == "true"
+    assert node.get()["metadata"]["labels"][f"{PREFIX}ignore"] == "true"
     node.label({"skyhook.nvidia.com/ignore": "true"})
     plugin.run("node", "unignore", node)
     assert [key for key in node.get()["metadata"]["labels"] if key.endswith("/ignore")] == []

@@ -80,7 +80,7 @@ def test_credentials_are_renewed_when_they_expire_or_are_refused(kubeconfig, tmp
 
 def test_a_watch_outlives_its_token(kubeconfig, tmp_path, fleet, node):
     node.set_flag("hold")
-    fleet.roll_out("tune", {"a": fleet.package("a", {"apply": "wait_while hold"})})
+    fleet.roll_out("tune", {"abc": fleet.package("abc", {"apply": "wait_while hold"})})
 
     def expire_at_the_first_watch(request):
         if "watch=true" in request.target and request.authorization == "Bearer old":
