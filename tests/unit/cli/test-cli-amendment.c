@@ -49,31 +49,31 @@ static void scene_set(Scene *scene, bool exists, const char *annotations, const 
 #define ONLY_B "'" P "nodeState_r':'{" STATE("b") "}'"
 
 static const struct {
-    bool exists;
     const char *annotations;
     const char *requests;
     const char *status;
     const char *package;
+    bool exists;
     bool request;
     const char *patch;
 } routes[] = {
     /* The agent has the state, and the coordinator shows it. */
-    { true, BOTH STAMP, "", REPORT(""), "a", true, NULL },
+    { BOTH STAMP, "", REPORT(""), "a", true, true, NULL },
     /* Nobody has adopted it. */
-    { true, BOTH, "", NULL, "a", false, ONLY_B },
-    { true, BOTH, "", "{'nodeUID':'u'}", "a", false, ONLY_B },
-    { true, BOTH, ADOPTION, "{'nodeUID':'u'}", "a", true, ONLY_B },
-    { true, BOTH ",'skyhook.nvidia.com/nodeState_r':'{}','" P "cordon_r':'true'", "", NULL, NULL, false,
+    { BOTH, "", NULL, "a", true, false, ONLY_B },
+    { BOTH, "", "{'nodeUID':'u'}", "a", true, false, ONLY_B },
+    { BOTH, ADOPTION, "{'nodeUID':'u'}", "a", true, true, ONLY_B },
+    { BOTH ",'skyhook.nvidia.com/nodeState_r':'{}','" P "cordon_r':'true'", "", NULL, NULL, true, false,
       "'" P "nodeState_r':null,'skyhook.nvidia.com/nodeState_r':null" },
     /* The stamp that stays is what makes the coordinator ask later. */
-    { false, BOTH STAMP, "", NULL, NULL, false, "'" P "nodeState_r':null" },
+    { BOTH STAMP, "", NULL, NULL, false, false, "'" P "nodeState_r':null" },
     /* Nobody keeps the annotation of a resource that is gone, and only its agent lifts a live hold. */
-    { false, BOTH STAMP ",'" P "cordon_r':'true'", "", REPORT(""), NULL, true,
+    { BOTH STAMP ",'" P "cordon_r':'true'", "", REPORT(""), NULL, false, true,
       "'" P "nodeState_r':null,'" P "stamp_r':null,'" P "cordon_r':null" },
-    { false, BOTH STAMP ",'" P "cordon_r':'true'", "", REPORT(",'holdsPlace':true"), NULL, true,
+    { BOTH STAMP ",'" P "cordon_r':'true'", "", REPORT(",'holdsPlace':true"), NULL, false, true,
       "'" P "nodeState_r':null,'" P "stamp_r':null" },
     /* An annotation that cannot be read would go on holding the node up. */
-    { true, "'" P "nodeState_r':'{'" STAMP, "", REPORT(""), NULL, true,
+    { "'" P "nodeState_r':'{'" STAMP, "", REPORT(""), NULL, true, true,
       "'" P "nodeState_r':null,'" P "stamp_r':null" },
 };
 
