@@ -5,9 +5,14 @@ import subprocess
 
 import pytest
 
-from nodelab import layout
+from nodelab import cluster, layout
 
 BINARY = layout.BUILD / "kubectl-nodewright"
+
+
+@pytest.fixture(autouse=True, scope="module")
+def built():
+    cluster.build()
 
 
 def run(*args, **options):
