@@ -3,10 +3,10 @@
 import json
 import re
 
-import pytest
 import yaml
 
 from harness import PREFIX, plugin, wait_for
+from harness.fleet import ROLLOUT_TIMEOUT
 from harness.front import Reply
 from harness.reboots import AFTER_REBOOT, BEFORE_REBOOT, reboot_package
 from harness.relay import Relay, forward
@@ -19,26 +19,23 @@ CONFIG = ["config", "config-check"]
 def install(fleet, *names, **spec):
     packages = {name: fleet.package(name, {"apply": "", "config": ""}) for name in names}
     rollout = fleet.roll_out("tune", packages, **spec)
-    settle(fleet, rollout, rollout.kind)
+    settle(fleet, rollout)
     return rollout
 
 
-def settle(fleet, rollout, kind="NodeWright"):
-    """Waits until every request has been carried out, and the work that follows from it shows as done."""
-    def states():
-        return [(fleet.api.get("NodeAssignment", node.name), node.node_state("tune", kind))
-                for node in fleet.nodes]
+def settle(fleet, rollout):
+    """Waits until every request has been carried out, and the work that follows from it is done."""
+    n_packages = len(rollout.get()["spec"]["packages"])
 
-    def done(assignment, state):
+    def done(assignment):
         entries = [entry for resource in assignment.get("status", {}).get("resources", [])
                    for entry in resource.get("entries", [])]
-        return not assignment["spec"].get("requests") and all(
-            len(each) == len(rollout.get()["spec"]["packages"])
-            and all(entry["state"] == "complete" and entry["stage"] != "apply" for entry in each)
-            for each in (entries, list((state or {}).values())))
+        return not assignment["spec"].get("requests") and len(entries) == n_packages and all(
+            entry["state"] == "complete" and entry["stage"] in ("config", "post-interrupt")
+            for entry in entries) and assignment["status"].get("finished")
 
-    rollout.wait_for_status("complete")
-    wait_for("the nodes to settle", states, lambda seen: all(done(*pair) for pair in seen))
+    wait_for("the nodes to settle", lambda: fleet.api.list("NodeAssignment"),
+             lambda seen: len(seen) == len(fleet.nodes) and all(map(done, seen)), ROLLOUT_TIMEOUT)
     rollout.wait_for_status("complete")
 
 
@@ -50,8 +47,9 @@ def test_listings_and_the_verbs_that_change_progress(fleet):
     two = fleet.nodes[1]
     rollout = install(fleet, "abc", "def")
     image = rollout.get()["spec"]["packages"]["abc"]["image"]
-    wait_for("the labels", lambda: [row["nodeStatus"] for row in plugin.data("node", "status")],
-             lambda seen: seen == ["complete"] * 3)
+    wait_for("the Nodes to show it", lambda: plugin.data("node", "status"), lambda seen: [
+        (row["nodeStatus"], [(each["stage"], each["state"]) for each in row.get("packages", [])])
+        for row in seen] == [("complete", [("config", "complete")] * 2)] * 3)
 
     assert plugin.run("--nodewright=tune", "node", "list", "-o", "WIDE").stdout == (
         "NodeWright: tune\n\nSummary: 3 nodes (3 complete, 0 erroring, 0 in progress)\n\n"
@@ -118,9 +116,8 @@ def test_a_request_waits_for_a_node_that_is_off_and_is_carried_out_once(fleet, n
     assert node.report()["lastRequest"] == 1
 
 
-@pytest.mark.parametrize("applied", [True, False])
-def test_a_request_whose_answer_is_lost_is_made_once(fleet, node, applied):
-    """By the time the plugin looks, request 1 has been carried out and removed, its own or another's."""
+def test_a_request_whose_answer_is_lost_is_made_once(fleet, node):
+    """By the time the plugin looks, a request of its number is done and gone: its own, or another's."""
     rollout = install(fleet, "abc")
     rerun = ["package", "rerun", "abc", "--nodewright=tune", "--node", node, "-y"]
 
@@ -128,27 +125,27 @@ def test_a_request_whose_answer_is_lost_is_made_once(fleet, node, applied):
         if request.method != "PATCH":
             return forward(request)
         relay.answer = forward
-        forward(request) if applied else plugin.run(*rerun)
+        meanwhile(request)
         settle(fleet, rollout)
         return Reply(504)
 
-    with Relay(lose_the_first_answer) as relay:
-        plugin.run(*rerun, "--server", relay.url)
-    settle(fleet, rollout)
-    requests = 1 if applied else 2
-    assert node.report()["lastRequest"] == requests
-    assert node.modes_run() == INSTALL * (1 + requests)
+    for meanwhile, requests in [(forward, 1), (lambda request: plugin.run(*rerun), 3)]:
+        with Relay(lose_the_first_answer) as relay:
+            plugin.run(*rerun, "--server", relay.url)
+        settle(fleet, rollout)
+        assert node.report()["lastRequest"] == requests
+        assert node.modes_run() == INSTALL * (1 + requests)
 
 
 def test_a_skyhook_is_paused_and_reset_also_after_it_is_gone(fleet, node):
     rollout = install(fleet, "abc", kind="Skyhook")
 
-    for verb, undo, status in [("pause", "resume", "paused"), ("disable", "enable", "disabled")]:
+    for verb, undo, status in [("pause", "resume", "paused"), ("disable", "enable", "complete")]:
         plugin.run(verb, "tune", "-y")
-        assert rollout.get()["metadata"]["annotations"][f"skyhook.nvidia.com/{verb}"] == "true"
+        assert rollout.get()["metadata"]["annotations"] == {f"skyhook.nvidia.com/{verb}": "true"}
         rollout.wait_for_status(status)
         plugin.run(undo, "tune", "-y")
-        rollout.wait_for_status("complete")
+        assert not rollout.get()["metadata"].get("annotations")
 
     rollout.delete()
     wait_for("the Skyhook to go", lambda: fleet.api.find("Skyhook", "tune"), lambda found: not found)
