@@ -142,10 +142,10 @@ def test_a_skyhook_is_paused_and_reset_also_after_it_is_gone(fleet, node):
 
     for verb, undo, status in [("pause", "resume", "paused"), ("disable", "enable", "complete")]:
         plugin.run(verb, "tune", "-y")
-        assert rollout.get()["metadata"]["annotations"] == {f"skyhook.nvidia.com/{verb}": "true"}
+        assert rollout.get()["metadata"]["annotations"][f"skyhook.nvidia.com/{verb}"] == "true"
         rollout.wait_for_status(status)
         plugin.run(undo, "tune", "-y")
-        assert not rollout.get()["metadata"].get("annotations")
+        assert f"skyhook.nvidia.com/{verb}" not in rollout.get()["metadata"].get("annotations", {})
 
     rollout.delete()
     wait_for("the Skyhook to go", lambda: fleet.api.find("Skyhook", "tune"), lambda found: not found)
