@@ -58,20 +58,7 @@ void print_note(const char *format, ...) {
 }
 
 char *data_format(Format format, const json_t *json) {
-    if (format == FORMAT_YAML)
-        return yaml_format(json);
-
-    _cleanup_free_ char *text = must(json_dumps(json, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_ENCODE_ANY));
-    Buffer result = {};
-
-    /* The one control character that JSON allows in a string. */
-    for (const char *c = text; *c; c++)
-        if (*c == '\x7f')
-            buffer_append(&result, "\\u007F", strlen("\\u007F"));
-        else
-            buffer_append(&result, c, 1);
-    buffer_append(&result, "\n", 1);
-    return result.data;
+    return format == FORMAT_YAML ? yaml_format(json) : json_printable(json);
 }
 
 void print_data(Format format, const json_t *json) {
