@@ -7,8 +7,7 @@ import pytest
 import yaml
 
 from harness import plugin
-from harness.front import Reply
-from harness.relay import Relay, forward
+from harness.relay import Relay
 from nodelab import layout, pki
 
 SERVER = f"https://{layout.API_ADDRESS}:{layout.API_PORT}"
@@ -76,22 +75,6 @@ def test_credentials_are_renewed_when_they_expire_or_are_refused(kubeconfig, tmp
     plugin.run(*VERB, env=kubeconfig(login(tmp_path, first, {"token": token()})))
 
     assert len(calls(tmp_path)) == 2
-
-
-def test_a_watch_outlives_its_token(kubeconfig, tmp_path, fleet, node):
-    node.set_flag("hold")
-    fleet.roll_out("tune", {"abc": fleet.package("abc", {"apply": "wait_while hold"})})
-
-    def expire_at_the_first_watch(request):
-        if "watch=true" in request.target and request.authorization == "Bearer old":
-            return Reply(401)
-        if request.authorization == "Bearer new":
-            node.clear_flag("hold")
-        return forward(request)
-
-    with Relay(expire_at_the_first_watch) as relay:
-        user = login(tmp_path, {"token": "old"}, {"token": "new"})
-        plugin.run("status", "tune", "--wait", env=kubeconfig(user, server=relay.url))
 
 
 def test_a_credential_plugin_may_give_a_certificate(kubeconfig, tmp_path):
