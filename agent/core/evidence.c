@@ -255,9 +255,18 @@ static void debts_arm(Pass *pass, Progress *progress) {
             entry->armed_boot_id = xstrdup(pass->facts->boot_id);
 }
 
+/* An interrupt that takes the host down is paid by that boot, but a reapply would then ask for it again. */
+static bool debt_is_in_a_loop(const Progress *progress, const Entry *entry) {
+    const Task *task = progress_find_task(progress, entry->name);
+    const Failure *failure = task ? task->round.failure : NULL;
+
+    return failure && failure->stage == entry->stage && streq(failure->reason, FAILURE_REBOOT_LOOP);
+}
+
 static Entry *debt_find_paid(const Progress *progress, const char *boot_id) {
     LIST_FOREACH(entry, progress->entries)
-        if (entry_awaits_interrupt(entry) && !streq(entry->armed_boot_id, boot_id))
+        if (entry_awaits_interrupt(entry) && !streq(entry->armed_boot_id, boot_id) &&
+            !debt_is_in_a_loop(progress, entry))
             return entry;
     return NULL;
 }

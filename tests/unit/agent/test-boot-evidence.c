@@ -315,3 +315,18 @@ TEST(with_no_logind_packages_without_a_reboot_complete) {
     world_grant(world, SPEC(PACKAGE("a", SERVICES("'cron'")) "," PACKAGE("b", ON_CHANGE_REBOOT)));
     assert_complete(world);
 }
+
+TEST(a_reapplied_service_interrupt_that_takes_the_host_down_is_a_reboot_loop) {
+    World *world = world_new();
+
+    world->limits.reapply_on_reboot = true;
+    world->held = "a:interrupt";
+    world_grant(world, SPEC(PACKAGE("a", SERVICES("'x'"))));
+    for (unsigned i = 0; i < 6; i++) {
+        world_held_unit(world);
+        world_boot(world);
+        world_run(world);
+    }
+
+    ck_assert_int_eq(world_assert_failed(world, FAILURE_REBOOT_LOOP)->stage, STAGE_INTERRUPT);
+}
