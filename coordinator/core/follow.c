@@ -13,6 +13,7 @@ typedef struct Basis {
     Kind kind;
     Metadata metadata;
     char *policy_version;
+    usec_t first_seen;
 
     /* As the last sum found. */
     bool complete;
@@ -85,7 +86,8 @@ static const char *policy_version(const Rollout *rollout) {
 static bool basis_holds(const Basis *basis, const Resource *resource) {
     const Metadata *old = &basis->metadata, *new = &resource->metadata;
 
-    return streq(old->uid, new->uid) && old->generation == new->generation &&
+    return basis->first_seen == resource->status.rollout.first_seen && streq(old->uid, new->uid) &&
+           old->generation == new->generation &&
            old->deleted ==
                new->deleted &&codec_equal(&codec_string_map, &old->annotations, &new->annotations);
 }
@@ -127,6 +129,7 @@ static void follower_survey_all(Follower *follower) {
         Basis *basis = LIST_ADD(&follower->bases);
 
         basis->kind = rollout->resource->kind;
+        basis->first_seen = rollout->resource->status.rollout.first_seen;
         basis->policy_version = xstrdup(policy_version(rollout));
         codec_copy(&metadata_codec, &basis->metadata, &rollout->resource->metadata);
     }
@@ -334,8 +337,18 @@ static void noted_drop_repeats(StringList *noted) {
     noted->n = kept;
 }
 
+/* Some deadlines are on the wall clock, and were turned into monotonic ones when they were met with. */
+static bool wall_clock_has_jumped(Moment before, Moment now) {
+    int64_t drift = (int64_t) ((now.wall - before.wall) - (now.monotonic - before.monotonic));
+
+    return llabs(drift) >= (int64_t) USEC_PER_SEC;
+}
+
 Agenda follower_decide(Follower *follower, const FleetFacts *facts, Moment now, size_t room) {
     Pass *pass = &follower->pass;
+
+    if (wall_clock_has_jumped(pass->now, now))
+        follower->has_pass = false;
 
     pass->facts = facts;
     pass->now = now;

@@ -194,7 +194,7 @@ static bool batches_differ(const ResourceStatus *a, const ResourceStatus *b) {
     LIST_FOREACH(admission, b->rollout.admissions) {
         const Admission *stored = SORTED_FIND(a->rollout.admissions, admission->node);
 
-        if (!stored || stored->serial != admission->serial)
+        if (!stored || !codec_identical(&admission_codec, stored, admission))
             return true;
     }
 

@@ -53,13 +53,13 @@ static size_t status_admitted(const ResourceStatus *status) {
 static bool write_moves_batch(const Write *write) {
     if (!write->status)
         return false;
-    if (status_admitted(write->status) > status_admitted(&write->resource->status))
-        return true;
 
+    bool more = status_admitted(write->status) > status_admitted(&write->resource->status);
     LIST_FOREACH(compartment, write->status->compartments) {
         const CompartmentStatus *old = SORTED_FIND(write->resource->status.compartments, compartment->name);
 
-        if (!old || old->batch.open != compartment->batch.open)
+        if (!old || old->batch.open != compartment->batch.open ||
+            (more && old->batch.size != compartment->batch.size))
             return true;
     }
     return false;

@@ -64,3 +64,39 @@ TEST(with_little_room_a_grant_goes_before_the_keys_of_other_nodes) {
         ck_assert_uint_eq(agenda.wake, world.now.monotonic);
     }
 }
+
+TEST(a_second_admission_of_a_listed_node_is_asked_for_until_it_is_stored) {
+    world_start(2);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'count':3}");
+    world_add_node("n002");
+    string_list_add(&world.absent_agents, "n002");
+    world_settle();
+    world_annotate("n001", PREFIX "cordon_r", NULL);
+    world_delete(SHELF_ASSIGNMENTS, "n001");
+    string_list_add(&world.absent_agents, "n001");
+    world_settle();
+    string_list_remove(&world.absent_agents, "n001");
+    world_run_agents();
+
+    _cleanup_(agenda_done) Agenda lost = follow(100);
+    ck_assert(lost.has_resources);
+    world_annotate("n000", PREFIX "note", "changed");
+
+    _cleanup_(agenda_done) Agenda again = follow(100);
+    ck_assert(again.has_resources);
+}
+
+TEST_LOOP(the_legacy_keys_expire_by_the_present_wall_clock_and_status, 2) {
+    world_start(1);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_finish();
+    world_annotate("n000", API_GROUP_LEGACY "/status_r", "complete");
+    world_settle();
+
+    if (_i)
+        world.now.wall += world.settings.legacy_cleanup_delay;
+    else
+        world_patch(SHELF_NODEWRIGHTS, "r", "{'status':{'rollout':{'firstSeen':'2001-01-01T00:00:00Z'}}}");
+    world_settle();
+    ck_assert_str_eq(annotation_of("n000", API_GROUP_LEGACY "/status_r"), "");
+}
