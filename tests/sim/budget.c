@@ -171,7 +171,7 @@ static bool place_is_known(const Machine *machine, const char *resource) {
 }
 
 /* Not promised: a status that is wiped, or deleted with its resource, is the only word of the nodes whose
- * grants have yet to be written, or to come back through the watch. */
+ * grants have yet to be written, or to come back through the watch, or whose assignments are deleted too. */
 static void budget_forget(const char *resource) {
     FOR_MACHINES(machine) {
         Burden *burden = &machine->burdens[index_of(resource)];
@@ -185,6 +185,10 @@ void budget_on_stored(const Object *former, const Object *object) {
     /* Deleting a Node frees its place. */
     if (object->shelf == SHELF_NODES && object->gone)
         memset(world.machines[index_of(object->name)].burdens, 0, sizeof(world.machines->burdens));
+    if (object->shelf == SHELF_ASSIGNMENTS && object->gone)
+        FOR_RESOURCES(r)
+    if (!resource_in_force(r) || !resource_in_force(r)->resource.status.rollout.first_seen)
+        world.machines[index_of(object->name)].burdens[r].forgotten = world.licences;
     if (object->shelf >= SHELF_POLICIES)
         return;
 

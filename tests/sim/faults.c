@@ -39,6 +39,7 @@ static struct {
     unsigned kinds[KINDS_DRAWN_MAX + STRIKES_MAX];
     unsigned n_kinds;
     unsigned strikes_left;
+    bool struck;
     unsigned calm; /* One activity in this many draws a strike. */
     const char *scene;
     Alarm alarm;
@@ -86,7 +87,7 @@ bool faults_strike(void) {
     if (storm.strikes_left == 0)
         return false;
 
-    unsigned kind = storm.kinds[draw(storm.n_kinds)], resource = draw(world.n_resources);
+    unsigned kind = storm.kinds[storm.struck ? draw(storm.n_kinds) : 0], resource = draw(world.n_resources);
     Machine *machine =
         &world.machines[storm.scene && !one_in(3) ? index_of(storm.scene) : draw(world.n_machines)];
 
@@ -95,9 +96,10 @@ bool faults_strike(void) {
         return true;
 
     trace("FAULT", "%s, %s: %s", machine->name, resource_names[resource], strikes[kind]->name);
-    if (strikes[kind]->run(machine, resource))
+    if (strikes[kind]->run(machine, resource)) {
         counts[_FAULT_MAX + kind].count++;
-    else
+        storm.struck = true;
+    } else
         trace("", "(which cannot happen now)");
     return true;
 }
@@ -115,11 +117,11 @@ void faults_tempt(const char *node) {
     alarm_set(&storm.alarm, draw_time(1, 1000), storm_on_alarm, NULL);
 }
 
-void faults_begin(void) {
+void faults_begin(uint64_t seed) {
     strikes_gather();
     memset(&storm, 0, sizeof(storm));
 
-    for (unsigned n = draw(5); n > 0; n--) {
+    for (unsigned n = draw(4); n > 0; n--) {
         Fault fault = draw(_FAULT_MAX);
 
         storm.rarities[fault] = hazards[fault].rarity * (1 + draw(4));
@@ -131,6 +133,8 @@ void faults_begin(void) {
     storm.n_kinds = 1 + draw(KINDS_DRAWN_MAX);
     for (unsigned i = 0; i < storm.n_kinds; i++)
         storm.kinds[i] = draw((unsigned) n_strikes);
+    storm.kinds[0] = (unsigned) (seed % n_strikes);
+    storm.rarities[seed % _FAULT_MAX] = hazards[seed % _FAULT_MAX].rarity;
     for (unsigned i = 0; i < ELEMENTSOF(insisted); i++)
         if (insisted[i] && i < _FAULT_MAX)
             storm.rarities[i] = hazards[i].rarity;
@@ -139,6 +143,13 @@ void faults_begin(void) {
 
     storm.strikes_left = 1 + draw(10);
     storm.calm = 4U << draw(4);
+}
+
+bool faults_include(const char *text) {
+    for (unsigned i = 0; i < storm.n_kinds; i++)
+        if (strstr(strikes[storm.kinds[i]]->name, text))
+            return true;
+    return false;
 }
 
 void faults_end(void) {

@@ -35,8 +35,12 @@ bool befalls(Fault fault, const char *whom);
  * there is one. */
 bool faults_insist(const char *text);
 
-/* Draws the kinds of this run, and how many there will be. */
-void faults_begin(void);
+/* Draws the kinds of this run, and how many there will be. The first kinds go by the seed in turn, so that a
+ * short range of seeds has them all. */
+void faults_begin(uint64_t seed);
+
+/* Whether a kind of strike with this in its name is among them. */
+bool faults_include(const char *text);
 
 /* Faults that come from outside strike soon after something has happened, and mostly where: that is when
  * orderings matter. `node` may be NULL. */

@@ -53,6 +53,8 @@ static void account_pay(Account *account, const Package *package) {
     if (!package || !account->ripe)
         return;
 
+    if (account->waived)
+        account->owed.own = false;
     if (debt_type(&account->owed, package) != INTERRUPT_NONE) {
         account->owed.post_interrupt |= current && account->armed && !account->uninstalled;
         account->owed.own = account->owed.key = false;
@@ -185,8 +187,9 @@ static void stage_announce(const Machine *machine, Account *account, const Packa
         account->announced = package;
         account->ripe = account->armed = false;
     } else if (stage == STAGE_POST_INTERRUPT) {
-        repeated = !account->allowed.post_interrupt;
-        if (debt_type(&account->owed, package) != INTERRUPT_NONE)
+        /* An interrupt that is withdrawn once it is due still has its `post-interrupt`. */
+        repeated = !account->allowed.post_interrupt && !account->was_due;
+        if (debt_type(&account->owed, package) != INTERRUPT_NONE && !account->waived)
             violation(PAID_ONCE, "%s skips the interrupt of %s", machine->name, package->name);
     } else if (stage == STAGE_UNINSTALL) {
         repeated = finished;
@@ -219,6 +222,7 @@ void ledger_on_unit_start(Unit *unit, const Interrupt *interrupt) {
 static void account_ripen(Account *account, const Package *told) {
     account->ripe = true;
     account->armed = debt_type(&account->allowed, told) != INTERRUPT_NONE;
+    account->was_due |= account->armed;
 }
 
 void ledger_on_unit_success(const Unit *unit) {
@@ -239,9 +243,10 @@ void ledger_on_unit_success(const Unit *unit) {
         account->done = 0;
     } else if (unit->stage == STAGE_CONFIG)
         account_ripen(account, told);
-    else if (unit->stage == STAGE_POST_INTERRUPT)
+    else if (unit->stage == STAGE_POST_INTERRUPT) {
         account->owed.post_interrupt = account->allowed.post_interrupt = false;
-    else if (unit->stage == STAGE_UNINSTALL) {
+        account->was_due = account->waived = false;
+    } else if (unit->stage == STAGE_UNINSTALL) {
         reached("a package is uninstalled");
         account->uninstalled = true;
         account->present = false;
@@ -404,6 +409,15 @@ void ledger_on_save(Machine *machine, const Record *former, const Decision *deci
         restarts_check(machine, old, progress, !streq(former->boot_id, record->boot_id));
         failures_check(machine, old, progress);
     }
+
+    ARRAY_FOREACH(ledger, machine->ledgers)
+        FOR_PACKAGES(p) {
+            Account *account = &ledger->accounts[p];
+            bool due = account->ripe && debt_type(&account->allowed, ledger_package(ledger, p));
+
+            account->waived |= account->was_due && account->allowed.own && account->ripe && !due;
+            account->was_due |= due;
+        }
 
     if (former->grant && !grant && same_serial)
         grant_check_end(machine, former->grant);

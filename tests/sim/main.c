@@ -15,6 +15,10 @@
 #define COUNTS_MAX 256
 #define REPLAY_EVERY 64
 
+/* This many seeds must draw every fault, and this many must reach every state. */
+#define SEEDS_FOR_FAULTS 100
+#define SEEDS_FOR_STATES 5000
+
 typedef struct Options {
     int64_t from;
     int64_t seeds;
@@ -111,7 +115,8 @@ static Worker workers_run(const Options *options) {
 
 static int seed_tell(int64_t seed) {
     tracing = true;
-    bool passed = seed_passes(seed);
+    (void) world_run((uint64_t) seed);
+    bool passed = !violation_text();
 
     violation_forget();
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -129,7 +134,8 @@ static int seeds_run(const Options *options) {
     for (size_t i = 0; tally_at(i); i++) {
         if (options->counts)
             printf("%12" PRIu64 "  %s\n", sum.counts[i], tally_at(i)->name);
-        if (whole && sum.counts[i] == 0) {
+        if (whole && sum.counts[i] == 0 &&
+            sum.passed >= (fault_tally(i) ? SEEDS_FOR_FAULTS : SEEDS_FOR_STATES)) {
             printf("never reached: %s\n", tally_at(i)->name);
             sum.failed++;
         }

@@ -40,7 +40,7 @@ void wish_draw(Wish *wish) {
         package->removable = one_in(2);
     }
     wish->budget = budget_draw();
-    wish->uses_policy = one_in(2);
+    wish->uses_policy = faults_include("policy") || one_in(2);
     wish->serial = one_in(4);
     wish->all_first = one_in(3);
     wish->drain_times_out = one_in(2);

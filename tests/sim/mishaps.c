@@ -42,7 +42,7 @@ static bool reboot_inhibited(Machine *machine, unsigned resource) {
 
 static bool clock_jumps(Machine *machine, unsigned resource) {
     usec_t *offset = one_in(2) ? &machine->wall_offset : &world.coordinators[0].wall_offset;
-    usec_t jump = draw_time(1000, 1000000);
+    usec_t jump = draw_time(1000, 10000000);
 
     *offset += one_in(2) ? jump : -jump;
     return true;

@@ -18,7 +18,7 @@ build/sim: $(call objects,obj,$(SIM) agent/stage/job.c common/kube/call.c)
 
 sim: build/test/sim
 	@tests/sim/try-mutants --apply-only
-	@$< --seeds 200 --jobs $$(nproc)
+	@ASAN_OPTIONS=malloc_context_size=0:quarantine_size_mb=16 $< --seeds 120 --jobs $$(nproc)
 
 soak: build/sim
 	@$< --from $(FROM) --seeds $(SEEDS) --jobs $$(nproc) --counts

@@ -44,13 +44,13 @@ static bool edit_env(Machine *machine, unsigned resource) {
     return wish_apply(resource);
 }
 
-static bool add_interrupt(Machine *machine, unsigned resource) {
+static bool add_or_drop_interrupt(Machine *machine, unsigned resource) {
     PackageWish *package = package_draw(resource);
 
     if (package->interrupt != INTERRUPT_NONE)
-        return false;
-
-    package->interrupt = one_in(2) ? INTERRUPT_REBOOT : INTERRUPT_SERVICE;
+        package->interrupt = INTERRUPT_NONE;
+    else
+        package->interrupt = one_in(2) ? INTERRUPT_REBOOT : INTERRUPT_SERVICE;
     return wish_apply(resource);
 }
 
@@ -69,10 +69,10 @@ static bool uninstall_or_call_off(Machine *machine, unsigned resource) {
     const Wish *wish = &world.wishes[resource];
     PackageWish *package = package_draw(resource);
 
-    if (!package->removable ||
-        (package == wish->packages && (wish->packages[1].depends || wish->packages[2].depends)))
+    if (package == wish->packages && (wish->packages[1].depends || wish->packages[2].depends))
         return false;
 
+    package->removable = true;
     package->unwanted = !package->unwanted;
     return wish_apply(resource);
 }
@@ -360,7 +360,7 @@ const Strike user_acts[] = {
     { "a configMap is edited", edit_config },
     { "a version is changed", edit_version },
     { "an env is edited", edit_env },
-    { "an interrupt is added", add_interrupt },
+    { "an interrupt is added or withdrawn", add_or_drop_interrupt },
     { "a package is added or dropped", add_or_drop_package },
     { "an uninstall is asked for or called off", uninstall_or_call_off },
     { "a budget is changed", edit_budget },

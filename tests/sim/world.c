@@ -45,7 +45,7 @@ static bool world_come_to_rest(void) {
 static void resource_create(void *userdata) {
     unsigned resource = (unsigned) ((Wish *) userdata - world.wishes);
 
-    resource_apply(resource, one_in(4) ? KIND_SKYHOOK : KIND_NODEWRIGHT);
+    resource_apply(resource, world.starts_as_skyhook ? KIND_SKYHOOK : KIND_NODEWRIGHT);
 }
 
 static void world_draw(void) {
@@ -75,6 +75,7 @@ static void world_draw(void) {
     policy_draw(&world.policy);
     policy_apply();
 
+    world.starts_as_skyhook = faults_include("Skyhook") || one_in(8);
     world.n_resources = one_in(5) ? 2 : 1;
     for (unsigned r = 0; r < world.n_resources; r++) {
         wish_draw(&world.wishes[r]);
@@ -136,7 +137,7 @@ uint64_t world_run(uint64_t seed) {
     world = (World){};
     violation_forget();
     draw_seed(seed);
-    faults_begin();
+    faults_begin(seed);
     world_draw();
     world_play();
     world_end();

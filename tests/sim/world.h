@@ -66,7 +66,9 @@ typedef struct Account {
         bool key;
         bool post_interrupt;
     } owed, allowed;
-    bool armed; /* The next boot leaves nothing allowed. */
+    bool was_due; /* An interrupt has been due since the last `post-interrupt`. */
+    bool waived;  /* And then withdrawn. */
+    bool armed;   /* The next boot leaves nothing allowed. */
 
     unsigned failures;
     unsigned cut_short;
@@ -266,6 +268,7 @@ typedef struct World {
     Coordinator coordinators[COORDINATORS_MAX];
     Wish wishes[RESOURCES_MAX];
     unsigned n_resources;
+    bool starts_as_skyhook;
     PolicyWish policy;
     LIST(const Resource *) manifests;
 
