@@ -16,6 +16,7 @@ typedef struct Coordinator {
     Election *election;
 
     /* Only while leading: a new leader must read everything afresh in any case. */
+    Follower *follower;
     Cache *cache;
     Outbox *outbox;
     Durations durations;
@@ -40,16 +41,19 @@ static void coordinator_on_pass(void *userdata) {
     FleetFacts *facts = cache_facts(coordinator->cache, now);
     if (!facts)
         return;
-    string_set(&facts->write_error, outbox_error(coordinator->outbox));
-    durations_observe(&coordinator->durations, facts);
+    outbox_tell_refusal(coordinator->outbox, facts);
 
-    _cleanup_(agenda_done) Agenda agenda = fleet_decide(facts, now);
-    usec_t retry = outbox_send(coordinator->outbox, &agenda, now);
+    _cleanup_(agenda_done) Agenda agenda =
+        follower_decide(coordinator->follower, facts, now, outbox_room(coordinator->outbox));
+    if (agenda.has_resources)
+        durations_observe(&coordinator->durations, facts);
 
     /* Resting as long as a pass took leaves a large fleet's events time to be read, many for each pass. */
     usec_t end = clock_now(CLOCK_MONOTONIC);
     coordinator->rest_until = end + (end - now.monotonic);
-    timer_at(&coordinator->pass_timer, MAX(MIN(agenda.wake, retry), coordinator->rest_until));
+    timer_at(&coordinator->pass_timer, MAX(agenda.wake, coordinator->rest_until));
+
+    outbox_send(coordinator->outbox, &agenda, now);
 }
 
 static void coordinator_on_election(bool leading, void *userdata) {
@@ -58,13 +62,15 @@ static void coordinator_on_election(bool leading, void *userdata) {
     coordinator->outbox = outbox_free(coordinator->outbox);
     coordinator->cache = cache_free(coordinator->cache);
     durations_done(&coordinator->durations);
+    coordinator->follower = follower_free(coordinator->follower);
     if (!leading)
         return;
 
+    coordinator->follower = follower_new();
     coordinator->cache = cache_new(coordinator->client, coordinator->namespace, &coordinator->options->fleet,
-                                   coordinator_on_change, coordinator);
+                                   coordinator->follower, coordinator_on_change, coordinator);
     coordinator->outbox = outbox_new(coordinator->client, coordinator->namespace, coordinator->identity,
-                                     coordinator_on_change, coordinator);
+                                     coordinator->follower, coordinator_on_change, coordinator);
 }
 
 /* A replica that has never reached the API server must not replace one that has. An outage changes nothing.

@@ -113,9 +113,16 @@ int facts_put_node(FleetFacts *facts, const json_t *object, Error *err) {
     Node node;
 
     int r = node_decode(object, &node, err);
-    if (r >= 0)
-        PUT(&facts->nodes, node.metadata.name, node, node_done);
-    return r;
+    if (r < 0)
+        return r;
+
+    Node *old = SORTED_FIND(facts->nodes, node.metadata.name);
+    if (old)
+        string_set(&old->metadata.resource_version, node.metadata.resource_version);
+
+    bool same = old && old->ready == node.ready && codec_identical(&node_codec, old, &node);
+    PUT(&facts->nodes, node.metadata.name, node, node_done);
+    return same ? FACTS_SAME : 0;
 }
 
 static int contact_decode(const json_t *object, Contact *contact, Error *err) {

@@ -66,6 +66,10 @@ typedef struct FleetFacts {
 
 void facts_done(FleetFacts *facts);
 
+/* What facts_put_node() returns for a heartbeat: only the resourceVersion has changed, of all that is kept.
+ */
+#define FACTS_SAME 1
+
 /* These store an object as the API server sent it, in place of any of that name. They fail only if its
  * metadata is unreadable. */
 int facts_put_resource(FleetFacts *facts, Kind kind, const json_t *object, Error *err);

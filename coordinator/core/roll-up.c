@@ -93,9 +93,13 @@ static void counts_fill(Rollout *rollout) {
 }
 
 static void installed_add(StringList *installed, const char *name, const char *version) {
-    _cleanup_free_ char *key = xasprintf("%s|%s", name, version);
+    LIST_FOREACH(key, *installed) {
+        const char *rest = startswith(*key, name);
 
-    string_list_add_unique(installed, key);
+        if (rest && *rest == '|' && streq(rest + 1, version))
+            return;
+    }
+    string_list_addf(installed, "%s|%s", name, version);
 }
 
 static void packages_fill(Rollout *rollout) {
@@ -126,9 +130,12 @@ static void packages_fill(Rollout *rollout) {
 static bool node_maps_fit(const Rollout *rollout) {
     size_t entries = 0;
 
+    if (rollout->selected > STATUS_NODES_MAX)
+        return false;
+
     LIST_FOREACH(slot, rollout->slots)
         entries += slot->selected ? slot->entries->n : 0;
-    return rollout->selected <= STATUS_NODES_MAX && entries <= STATUS_ENTRIES_MAX;
+    return entries <= STATUS_ENTRIES_MAX;
 }
 
 /* The slots are in order of name, as the maps must be. */
@@ -175,10 +182,11 @@ static void members_fill(const Pass *pass, Rollout *rollout) {
     StringMap *members = &rollout->next.node_priority;
 
     LIST_FOREACH(slot, rollout->slots) {
-        const StringPair *stored = SORTED_FIND(rollout->resource->status.node_priority, slot_node_name(slot));
+        if (!slot->charged || !slot->selected || members->n > STATUS_NODES_MAX)
+            continue;
 
-        if (slot->charged && slot->selected && members->n <= STATUS_NODES_MAX)
-            map_append(members, slot_node_name(slot), stored ? stored->value : now.text);
+        const StringPair *stored = SORTED_FIND(rollout->resource->status.node_priority, slot_node_name(slot));
+        map_append(members, slot_node_name(slot), stored ? stored->value : now.text);
     }
     if (members->n > STATUS_NODES_MAX)
         string_map_done(members);

@@ -53,6 +53,7 @@ typedef struct Feed {
 struct Cache {
     KubeClient *client;
     const char *namespace;
+    Follower *follower;
     void (*callback)(void *userdata);
     void *userdata;
 
@@ -72,6 +73,18 @@ static char *sighting_key(const Feed *feed, const char *namespace, const char *n
 static void cache_on_change(void *userdata) {
     Cache *cache = userdata;
 
+    follower_note_other(cache->follower);
+    cache->callback(cache->userdata);
+}
+
+static void feed_note(const Feed *feed, const char *name, bool news) {
+    Cache *cache = feed->cache;
+
+    if (feed->source->subject != SUBJECT_NODES && feed->source->subject != SUBJECT_ASSIGNMENTS) {
+        cache_on_change(cache);
+        return;
+    }
+    follower_note_node(cache->follower, name, news);
     cache->callback(cache->userdata);
 }
 
@@ -130,10 +143,11 @@ static void feed_on_updated(json_t *object, void *userdata) {
     const char *name = strempty(json_string_at(object, "metadata.name"));
     Error err;
 
-    if (feed_store(feed, object, name, &err) < 0)
+    int r = feed_store(feed, object, name, &err);
+    if (r < 0)
         log_warning("Passing over a version of %s %s: %s", feed->source->collection->plural, name,
                     err.message);
-    cache_on_change(feed->cache);
+    feed_note(feed, name, r != FACTS_SAME);
 }
 
 static void feed_on_deleted(const char *namespace, const char *name, void *userdata) {
@@ -169,7 +183,7 @@ static void feed_on_deleted(const char *namespace, const char *name, void *userd
         predecessor_forget(&feed->cache->predecessor, key);
         break;
     }
-    cache_on_change(feed->cache);
+    feed_note(feed, name, true);
 }
 
 static void feed_open(Feed *feed) {
@@ -195,6 +209,9 @@ static void cache_follow_predecessor(Cache *cache, Moment now) {
     bool was_there = cache->facts.predecessor;
     usec_t expiry = predecessor_report(&cache->predecessor, &cache->facts, now.wall);
 
+    /* A jump of the wall clock can end a sighting ahead of the timer. */
+    if (was_there && !cache->facts.predecessor)
+        follower_note_other(cache->follower);
     timer_at(&cache->predecessor_expiry,
              expiry == USEC_INFINITY ? expiry : usec_add(now.monotonic, expiry - now.wall));
     if (!was_there && cache->facts.predecessor)
@@ -241,11 +258,11 @@ bool cache_is_following(const Cache *cache) {
     return cache->following;
 }
 
-Cache *cache_new(KubeClient *client, const char *namespace, const FleetSettings *settings,
+Cache *cache_new(KubeClient *client, const char *namespace, const FleetSettings *settings, Follower *follower,
                  void (*callback)(void *userdata), void *userdata) {
     Cache *cache = NEW(Cache);
 
-    *cache = (Cache){ client, namespace, callback, userdata, .facts.settings = settings };
+    *cache = (Cache){ client, namespace, follower, callback, userdata, .facts.settings = settings };
     timer_init(&cache->predecessor_expiry, kube_client_event(client), cache_on_change, cache);
 
     for (size_t i = 0; i < ELEMENTSOF(sources); i++) {

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "common/kube/client.h"
-#include "coordinator/core/decide.h"
+#include "coordinator/core/follow.h"
 
 typedef struct Cache Cache;
 
-/* Borrows the namespace and the settings. Calls back whenever the facts may have changed. */
-Cache *cache_new(KubeClient *client, const char *namespace, const FleetSettings *settings,
+/* Borrows the namespace, the settings, and the follower, which it tells of each change. Then it calls back.
+ */
+Cache *cache_new(KubeClient *client, const char *namespace, const FleetSettings *settings, Follower *follower,
                  void (*callback)(void *userdata), void *userdata);
 
 /* Returns NULL. */

@@ -3,7 +3,8 @@
 #include "coordinator/core/wording.h"
 #include "coordinator/edge/objects.h"
 
-#define IN_FLIGHT_MAX 128 /* Of each type of write. */
+/* Of writes for nodes: enough to keep the client busy, and so few that a grant never queues for long. */
+#define IN_FLIGHT_MAX (KUBE_IN_FLIGHT_MAX + KUBE_IN_FLIGHT_MAX / 2)
 #define EVENTS_IN_FLIGHT_MAX 1024
 #define ROUTINE_INTERVAL USEC_PER_SEC
 #define ECHO_TIMEOUT (5 * USEC_PER_SEC)
@@ -17,13 +18,16 @@
 typedef struct Parcel {
     Outbox *outbox;
     WriteType type;
+    char *name;
     bool creates;
-    bool due;
+    bool due;       /* The last agenda that spoke for the object had it. */
+    bool overtaken; /* Another version's write came due while this was on its way. */
     char *version;
     KubeRequest *request;
     json_t *events[2]; /* To record on success, and on refusal. */
     usec_t sent_at;
     usec_t not_before;
+    Timer again; /* Asks whether it is still due. */
     unsigned failures;
     char *refusal;
 } Parcel;
@@ -41,11 +45,13 @@ struct Outbox {
     KubeClient *client;
     const char *namespace;
     const char *identity;
+    Follower *follower;
     void (*callback)(void *userdata);
     void *userdata;
 
     LIST(ParcelItem) parcels; /* By key. */
-    unsigned in_flight[_WRITE_TYPE_MAX];
+    unsigned in_flight;
+    bool refusals_changed;
     Posting postings[EVENTS_IN_FLIGHT_MAX];
 };
 
@@ -91,6 +97,27 @@ static void events_add_cause(json_t *events, const char *cause) {
     }
 }
 
+static void parcel_ask_again(void *userdata) {
+    const Parcel *parcel = userdata;
+    Outbox *outbox = parcel->outbox;
+
+    if (write_type_is_for_node(parcel->type))
+        follower_note_node(outbox->follower, parcel->name, false);
+    else
+        follower_note_other(outbox->follower);
+    outbox->callback(outbox->userdata);
+}
+
+/* The resources' statuses tell of a refusal. Takes the text over. */
+static void parcel_set_refusal(Parcel *parcel, char *refusal) {
+    if (!parcel->refusal && !refusal)
+        return;
+
+    string_take(&parcel->refusal, refusal);
+    parcel->outbox->refusals_changed = true;
+    parcel->outbox->callback(parcel->outbox->userdata);
+}
+
 static void parcel_fail(Parcel *parcel, const KubeReply *reply, usec_t now) {
     if (parcel->failures++ == 0)
         log_warning("%s", reply->error.message);
@@ -100,7 +127,7 @@ static void parcel_fail(Parcel *parcel, const KubeReply *reply, usec_t now) {
     if (kube_result_is_transient(reply->result) || parcel->refusal)
         return;
 
-    parcel->refusal = excerpt_of(reply->error.message);
+    parcel_set_refusal(parcel, excerpt_of(reply->error.message));
     events_add_cause(parcel->events[true], parcel->refusal);
     events_record(parcel->outbox, parcel->events[true]);
 }
@@ -112,7 +139,7 @@ static void parcel_on_reply(const KubeReply *reply, void *userdata) {
     int r = reply->result;
 
     parcel->request = kube_request_free(parcel->request);
-    outbox->in_flight[parcel->type]--;
+    outbox->in_flight -= write_type_is_for_node(parcel->type);
     if (r >= 0)
         events_record(outbox, parcel->events[false]);
 
@@ -120,10 +147,16 @@ static void parcel_on_reply(const KubeReply *reply, void *userdata) {
     if (r >= 0 || r == -ESTALE || r == -EEXIST || (r == -ENOENT && !parcel->creates)) {
         parcel->failures = 0;
         parcel->not_before = now + ECHO_TIMEOUT;
-        string_set(&parcel->refusal, NULL);
+        parcel_set_refusal(parcel, NULL);
     } else {
         parcel_fail(parcel, reply, now);
     }
+
+    /* One that is no longer due is asked after at once, to be rid of it. */
+    if (parcel->overtaken || (!parcel->due && write_type_is_for_node(parcel->type)))
+        parcel_ask_again(parcel);
+    else if (parcel->due)
+        timer_at(&parcel->again, parcel->not_before);
     outbox->callback(outbox->userdata);
 }
 
@@ -133,15 +166,32 @@ static void parcel_item_done(ParcelItem *item) {
     kube_request_free(parcel->request);
     ARRAY_FOREACH(events, parcel->events)
         json_decref(*events);
+    timer_done(&parcel->again);
+    free(parcel->name);
     free(parcel->version);
     free(parcel->refusal);
     free(parcel);
     free(item->key);
 }
 
-static char *write_key(const Write *write) {
-    return xasprintf("%02d %d %s", write->type, write->resource ? (int) write->resource->kind : 0,
-                     write->name);
+static char *parcel_key(WriteType type, Kind kind, const char *name) {
+    return xasprintf("%02d %d %s", type, kind, name);
+}
+
+static Parcel *parcel_ensure(Outbox *outbox, const Write *write) {
+    _cleanup_free_ char *key =
+        parcel_key(write->type, write->resource ? write->resource->kind : 0, write->name);
+    ParcelItem *item = SORTED_FIND(outbox->parcels, key);
+
+    if (item)
+        return item->parcel;
+
+    Parcel *parcel = NEW(Parcel);
+    *parcel = (Parcel){ outbox, write->type, xstrdup(write->name) };
+    timer_init(&parcel->again, kube_client_event(outbox->client), parcel_ask_again, parcel);
+    item = SORTED_INSERT(&outbox->parcels, key);
+    *item = (ParcelItem){ TAKE_PTR(key), parcel };
+    return parcel;
 }
 
 static void admissions_log(const Write *write) {
@@ -151,18 +201,11 @@ static void admissions_log(const Write *write) {
                       admission->compartment);
 }
 
-static void parcel_start(Outbox *outbox, const Write *write, const char *key, Moment now) {
+static void parcel_start(Parcel *parcel, const Write *write, Moment now) {
     _cleanup_json_ json_t *body = NULL;
-    ParcelItem *item = SORTED_FIND(outbox->parcels, key);
+    Outbox *outbox = parcel->outbox;
     KubeCall call = write_to_call(write, outbox->namespace, &body);
 
-    if (!item) {
-        item = SORTED_INSERT(&outbox->parcels, key);
-        *item = (ParcelItem){ xstrdup(key), NEW(Parcel) };
-        *item->parcel = (Parcel){ outbox, write->type, .due = true };
-    }
-
-    Parcel *parcel = item->parcel;
     ARRAY_FOREACH(events, parcel->events) {
         json_decref(*events);
         *events = must(json_array());
@@ -177,78 +220,100 @@ static void parcel_start(Outbox *outbox, const Write *write, const char *key, Mo
 
     string_set(&parcel->version, write->version);
     parcel->creates = call.verb == KUBE_CREATE;
+    parcel->overtaken = false;
     parcel->sent_at = now.monotonic;
+    timer_at(&parcel->again, USEC_INFINITY);
     parcel->request = kube_request_start(outbox->client, &call, parcel_on_reply, parcel);
-    outbox->in_flight[write->type]++;
+    outbox->in_flight += write_type_is_for_node(write->type);
 }
 
-static usec_t parcel_ready_at(const Parcel *parcel, const Write *write) {
-    usec_t at = parcel->failures > 0 || streq(parcel->version, write->version) ? parcel->not_before : 0;
+static void parcel_offer(Parcel *parcel, const Write *write, Moment now) {
+    bool same = streq(parcel->version, write->version);
+    usec_t at = MAX(parcel->failures > 0 || same ? parcel->not_before : 0,
+                    write->routine && parcel->sent_at ? parcel->sent_at + ROUTINE_INTERVAL : 0);
 
+    parcel->due = true;
     if (parcel->request)
-        return USEC_INFINITY;
-    return write->routine ? MAX(at, parcel->sent_at + ROUTINE_INTERVAL) : at;
+        parcel->overtaken = !same;
+    else if (at > now.monotonic)
+        timer_at(&parcel->again, at);
+    else
+        parcel_start(parcel, write, now);
 }
 
-static bool parcel_is_needed(const Parcel *parcel, usec_t now) {
-    return parcel->due || parcel->request ||
-           (parcel->type == WRITE_RESOURCE_STATUS && now < parcel->sent_at + ROUTINE_INTERVAL);
+/* Returns whether it is gone. A status's stays, to keep the next one its distance. */
+static bool parcel_item_retire(ParcelItem *item, usec_t now) {
+    Parcel *parcel = item->parcel;
+
+    if (parcel->due || parcel->request)
+        return false;
+
+    parcel_set_refusal(parcel, NULL);
+    timer_at(&parcel->again, USEC_INFINITY);
+    if (parcel->type == WRITE_RESOURCE_STATUS && now < parcel->sent_at + ROUTINE_INTERVAL)
+        return false;
+
+    parcel_item_done(item);
+    return true;
 }
 
-/* Returns whether a refusal went with them. */
-static bool parcels_prune(Outbox *outbox, usec_t now) {
-    bool cleared = false;
-    size_t kept = 0;
+/* Calls the function for each parcel that the agenda speaks for. If that returns true, the parcel is gone. */
+static void parcels_visit(Outbox *outbox, const Agenda *agenda, bool (*visit)(ParcelItem *item, usec_t now),
+                          usec_t now) {
+    /* Those for nodes sort last. */
+    for (size_t i = 0; agenda->has_resources && i < outbox->parcels.n;) {
+        ParcelItem *item = &outbox->parcels.items[i];
 
-    LIST_FOREACH(item, outbox->parcels) {
-        Parcel *parcel = item->parcel;
-
-        if (!parcel->due && parcel->refusal) {
-            string_set(&parcel->refusal, NULL);
-            cleared = true;
-        }
-        if (parcel_is_needed(parcel, now))
-            outbox->parcels.items[kept++] = *item;
+        if (write_type_is_for_node(item->parcel->type))
+            break;
+        if (visit(item, now))
+            LIST_REMOVE(&outbox->parcels, item);
         else
-            parcel_item_done(item);
+            i++;
     }
-    outbox->parcels.n = kept;
-    return cleared;
+
+    LIST_FOREACH(name, agenda->nodes)
+        for (WriteType type = WRITE_ASSIGNMENT_CREATE; type < _WRITE_TYPE_MAX; type++) {
+            _cleanup_free_ char *key = parcel_key(type, 0, *name);
+            ParcelItem *item = SORTED_FIND(outbox->parcels, key);
+
+            if (item && visit(item, now))
+                LIST_REMOVE(&outbox->parcels, item);
+        }
 }
 
-usec_t outbox_send(Outbox *outbox, const Agenda *agenda, Moment now) {
-    usec_t wake = USEC_INFINITY;
+static bool parcel_item_doubt(ParcelItem *item, usec_t now) {
+    item->parcel->due = item->parcel->overtaken = false;
+    return false;
+}
 
+void outbox_send(Outbox *outbox, const Agenda *agenda, Moment now) {
+    parcels_visit(outbox, agenda, parcel_item_doubt, now.monotonic);
+    LIST_FOREACH(write, agenda->writes)
+        parcel_offer(parcel_ensure(outbox, write), write, now);
+    parcels_visit(outbox, agenda, parcel_item_retire, now.monotonic);
+}
+
+size_t outbox_room(const Outbox *outbox) {
+    return IN_FLIGHT_MAX - MIN(outbox->in_flight, (unsigned) IN_FLIGHT_MAX);
+}
+
+void outbox_tell_refusal(Outbox *outbox, FleetFacts *facts) {
+    if (!TAKE_AND_SET(outbox->refusals_changed, false))
+        return;
+
+    follower_note_other(outbox->follower);
+    string_set(&facts->write_error, NULL);
     LIST_FOREACH(item, outbox->parcels)
-        item->parcel->due = false;
-
-    LIST_FOREACH(write, agenda->writes) {
-        _cleanup_free_ char *key = write_key(write);
-        const ParcelItem *item = SORTED_FIND(outbox->parcels, key);
-        usec_t at = item ? parcel_ready_at(item->parcel, write) : 0;
-
-        if (item)
-            item->parcel->due = true;
-        if (at > now.monotonic)
-            wake = MIN(wake, at);
-        else if (outbox->in_flight[write->type] < IN_FLIGHT_MAX)
-            parcel_start(outbox, write, key, now);
-    }
-    return parcels_prune(outbox, now.monotonic) ? now.monotonic : wake;
+        if (!facts->write_error)
+            facts->write_error = xstrdup(item->parcel->refusal);
 }
 
-const char *outbox_error(const Outbox *outbox) {
-    LIST_FOREACH(item, outbox->parcels)
-        if (item->parcel->refusal)
-            return item->parcel->refusal;
-    return NULL;
-}
-
-Outbox *outbox_new(KubeClient *client, const char *namespace, const char *identity,
+Outbox *outbox_new(KubeClient *client, const char *namespace, const char *identity, Follower *follower,
                    void (*callback)(void *userdata), void *userdata) {
     Outbox *outbox = NEW(Outbox);
 
-    *outbox = (Outbox){ client, namespace, identity, callback, userdata };
+    *outbox = (Outbox){ client, namespace, identity, follower, callback, userdata };
     return outbox;
 }
 

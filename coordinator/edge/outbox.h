@@ -6,19 +6,23 @@
 #pragma once
 
 #include "common/kube/client.h"
-#include "coordinator/core/decide.h"
+#include "coordinator/core/follow.h"
 
 typedef struct Outbox Outbox;
 
-/* Borrows the strings. Calls back whenever a write has ended, so that the next decision is made. */
-Outbox *outbox_new(KubeClient *client, const char *namespace, const char *identity,
+/* Borrows the strings, and the follower, which it asks for a write again when that may be sent again. Calls
+ * back whenever the next decision is to be made. */
+Outbox *outbox_new(KubeClient *client, const char *namespace, const char *identity, Follower *follower,
                    void (*callback)(void *userdata), void *userdata);
 
 /* Cancels what has not been sent. Returns NULL. */
 Outbox *outbox_free(Outbox *outbox);
 
-/* Starts the writes that may start. Returns when one that was held back may, or USEC_INFINITY. */
-usec_t outbox_send(Outbox *outbox, const Agenda *agenda, Moment now);
+/* How many more writes for nodes it wants at present. */
+size_t outbox_room(const Outbox *outbox);
 
-/* Why a write that is still due was refused, or NULL. */
-const char *outbox_error(const Outbox *outbox);
+/* Starts the writes that may start, and forgets those that are no longer due. */
+void outbox_send(Outbox *outbox, const Agenda *agenda, Moment now);
+
+/* Brings facts->write_error up to date: why a write that is still due was refused, or NULL. */
+void outbox_tell_refusal(Outbox *outbox, FleetFacts *facts);
