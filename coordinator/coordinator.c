@@ -19,7 +19,6 @@ typedef struct Coordinator {
     Follower *follower;
     Cache *cache;
     Outbox *outbox;
-    Durations durations;
 
     Timer pass_timer;
     usec_t rest_until;
@@ -45,8 +44,6 @@ static void coordinator_on_pass(void *userdata) {
 
     _cleanup_(agenda_done) Agenda agenda =
         follower_decide(coordinator->follower, facts, now, outbox_room(coordinator->outbox));
-    if (agenda.has_resources)
-        durations_observe(&coordinator->durations, facts);
 
     /* Resting as long as a pass took leaves a large fleet's events time to be read, many for each pass. */
     usec_t end = clock_now(CLOCK_MONOTONIC);
@@ -61,7 +58,6 @@ static void coordinator_on_election(bool leading, void *userdata) {
 
     coordinator->outbox = outbox_free(coordinator->outbox);
     coordinator->cache = cache_free(coordinator->cache);
-    durations_done(&coordinator->durations);
     coordinator->follower = follower_free(coordinator->follower);
     if (!leading)
         return;
@@ -88,7 +84,7 @@ static char *coordinator_render(void *userdata) {
         .leading = leading,
         .following = leading && cache_is_following(coordinator->cache),
         .facts = leading ? cache_last_facts(coordinator->cache) : NULL,
-        .durations = &coordinator->durations,
+        .durations = leading ? cache_durations(coordinator->cache) : NULL,
         .now = { clock_now(CLOCK_MONOTONIC), clock_now(CLOCK_REALTIME) },
         .legacy = coordinator->options->legacy_metrics,
     };

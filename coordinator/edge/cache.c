@@ -59,6 +59,7 @@ struct Cache {
 
     Feed feeds[ELEMENTSOF(sources)];
     FleetFacts facts;
+    Durations durations;
     bool following;
 
     Predecessor predecessor;
@@ -80,6 +81,8 @@ static void cache_on_change(void *userdata) {
 static void feed_note(const Feed *feed, const char *name, bool news) {
     Cache *cache = feed->cache;
 
+    if (feed->source->subject == SUBJECT_RESOURCES)
+        durations_prune(&cache->durations, &cache->facts);
     if (feed->source->subject != SUBJECT_NODES && feed->source->subject != SUBJECT_ASSIGNMENTS) {
         cache_on_change(cache);
         return;
@@ -101,6 +104,14 @@ static void feed_on_error_changed(void *userdata) {
     cache_on_change(feed->cache);
 }
 
+static int cache_put_assignment(Cache *cache, const json_t *object, const char *name, Error *err) {
+    int64_t mark = durations_mark(&cache->facts, name);
+
+    int r = facts_put_assignment(&cache->facts, object, clock_now(CLOCK_MONOTONIC), err);
+    durations_observe(&cache->durations, &cache->facts, name, mark);
+    return r;
+}
+
 static int feed_store(Feed *feed, const json_t *object, const char *name, Error *err) {
     Cache *cache = feed->cache;
     FleetFacts *facts = &cache->facts;
@@ -116,7 +127,7 @@ static int feed_store(Feed *feed, const json_t *object, const char *name, Error 
     case SUBJECT_NODES:
         return facts_put_node(facts, object, err);
     case SUBJECT_ASSIGNMENTS:
-        return facts_put_assignment(facts, object, clock_now(CLOCK_MONOTONIC), err);
+        return cache_put_assignment(cache, object, name, err);
     case SUBJECT_REVISIONS:
         return facts_put_revision(facts, object, err);
     case SUBJECT_CONFIG_MAPS:
@@ -254,6 +265,10 @@ const FleetFacts *cache_last_facts(const Cache *cache) {
     return cache->facts.listening_since ? &cache->facts : NULL;
 }
 
+const Durations *cache_durations(const Cache *cache) {
+    return &cache->durations;
+}
+
 bool cache_is_following(const Cache *cache) {
     return cache->following;
 }
@@ -281,6 +296,7 @@ Cache *cache_free(Cache *cache) {
         kube_watch_free(feed->watch);
     timer_done(&cache->predecessor_expiry);
     predecessor_done(&cache->predecessor);
+    durations_done(&cache->durations);
     facts_done(&cache->facts);
     free(cache);
     return NULL;

@@ -3,6 +3,7 @@
 
 #include "common/kube/client.h"
 #include "coordinator/core/follow.h"
+#include "coordinator/metrics/durations.h"
 
 typedef struct Cache Cache;
 
@@ -19,6 +20,9 @@ FleetFacts *cache_facts(Cache *cache, Moment now);
 
 /* For those who only look: the facts as last known, or NULL until all have been listed once. */
 const FleetFacts *cache_last_facts(const Cache *cache);
+
+/* Of the timings that have come since the cache was made. */
+const Durations *cache_durations(const Cache *cache);
 
 /* As cache_facts() last found. */
 bool cache_is_following(const Cache *cache);

@@ -52,38 +52,31 @@ static void durations_count(Durations *durations, const Timing *timing, const Fl
     histogram->sum = usec_add(histogram->sum, timing->duration);
 }
 
-static void durations_forget_marks(Durations *durations) {
-    LIST_FOREACH(mark, durations->marks) {
-        free(mark->node);
-        free(mark->assignment_uid);
-    }
-    free(TAKE_STRUCT(durations->marks).items);
+int64_t durations_mark(const FleetFacts *facts, const char *node) {
+    const Contact *contact = SORTED_FIND(facts->contacts, node);
+    int64_t mark = 0;
+
+    /* The first report that we see came before any grant of ours: its timings were for others to count. */
+    if (!contact || !contact->assignment.status.node_uid)
+        return INT64_MAX;
+
+    LIST_FOREACH(timing, contact->assignment.status.timings)
+        mark = MAX(mark, timing->number);
+    return mark;
 }
 
-void durations_observe(Durations *durations, const FleetFacts *facts) {
-    Durations before = { .marks = TAKE_STRUCT(durations->marks) };
+void durations_observe(Durations *durations, const FleetFacts *facts, const char *node, int64_t mark) {
+    const Contact *contact = SORTED_FIND(facts->contacts, node);
 
-    LIST_FOREACH(contact, facts->contacts) {
-        const Assignment *assignment = &contact->assignment;
-        const TimingMark *mark = SORTED_FIND(before.marks, assignment->name);
-        bool known = mark && streq(mark->assignment_uid, assignment->uid);
-        int64_t number = known ? mark->number : 0;
-
-        if (!known && !assignment->status.node_uid)
-            continue;
-
-        /* The first report that we see came before any grant of ours: its timings were for others to count.
-         */
-        LIST_FOREACH(timing, assignment->status.timings) {
-            if (known && timing->number > number)
+    if (contact)
+        LIST_FOREACH(timing, contact->assignment.status.timings)
+            if (timing->number > mark) {
                 durations_count(durations, timing, facts);
-            number = MAX(number, timing->number);
-        }
-        *LIST_ADD(&durations->marks) =
-            (TimingMark){ xstrdup(assignment->name), xstrdup(assignment->uid), number };
-    }
-    durations_forget_marks(&before);
+                mark = timing->number;
+            }
+}
 
+void durations_prune(Durations *durations, const FleetFacts *facts) {
     for (size_t i = durations->histograms.n; i-- > 0;) {
         Histogram *histogram = &durations->histograms.items[i];
 
@@ -95,7 +88,6 @@ void durations_observe(Durations *durations, const FleetFacts *facts) {
 }
 
 void durations_done(Durations *durations) {
-    durations_forget_marks(durations);
     LIST_FOREACH(histogram, durations->histograms)
         histogram_done(histogram);
     free(durations->histograms.items);

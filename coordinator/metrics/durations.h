@@ -20,19 +20,15 @@ typedef struct Histogram {
     usec_t sum;
 } Histogram;
 
-/* How far an assignment's timings have been counted. */
-typedef struct TimingMark {
-    char *node;
-    char *assignment_uid;
-    int64_t number;
-} TimingMark;
-
 /* Starts zeroed, with each term as leader. */
 typedef struct Durations {
-    LIST(TimingMark) marks; /* By node. */
     LIST(Histogram) histograms;
 } Durations;
 
-/* Call it before each decision. Also forgets the resources and packages that are gone. */
-void durations_observe(Durations *durations, const FleetFacts *facts);
+/* Take the mark before a new version of the node's assignment goes into the facts, and observe after. */
+int64_t durations_mark(const FleetFacts *facts, const char *node);
+void durations_observe(Durations *durations, const FleetFacts *facts, const char *node, int64_t mark);
+
+/* Forgets the resources and packages that are gone. */
+void durations_prune(Durations *durations, const FleetFacts *facts);
 void durations_done(Durations *durations);

@@ -10,9 +10,8 @@
 static Durations durations;
 static char *page;
 
-/* As the coordinator does: a pass, and then a scrape. */
 static const char *scrape(bool legacy) {
-    durations_observe(&durations, &world.facts);
+    durations_prune(&durations, &world.facts);
     string_take(&page, metrics_render(&(Scrape){ true, true, &world.facts, &durations, world.now, legacy }));
     return page;
 }
@@ -39,8 +38,10 @@ static void report_timing(const char *node, TimingType type, const char *package
 
     *LIST_ADD(&report.timings) =
         (Timing){ number, type, xstrdup("tune"), xstrdup(package), STAGE_APPLY, .duration = duration };
+    int64_t mark = durations_mark(&world.facts, node);
     node_put_report(node, &report);
     world_settle();
+    durations_observe(&durations, &world.facts, node, mark);
 }
 
 TEST(a_rollout_is_counted_by_status_package_compartment_and_reason) {
@@ -133,11 +134,11 @@ TEST(a_timing_is_counted_once) {
 
 TEST(a_new_leader_counts_only_what_is_new) {
     start_tuning(1);
-    scrape(true);
     report_timing("n000", TIMING_STAGE, "tool", USEC_PER_SEC);
     assert_value("nodewright_stage_duration_seconds_count" APPLY "}", 1);
 
     durations_done(&durations);
+    durations_observe(&durations, &world.facts, "n000", durations_mark(&(FleetFacts){}, "n000"));
     assert_value("nodewright_stage_duration_seconds_count" APPLY "}", -1);
     report_timing("n000", TIMING_STAGE, "tool", USEC_PER_SEC);
     assert_value("nodewright_stage_duration_seconds_count" APPLY "}", 1);
@@ -145,15 +146,13 @@ TEST(a_new_leader_counts_only_what_is_new) {
 
 TEST(timings_that_come_again_in_a_new_assignment_are_not_counted_again) {
     start_tuning(1);
-    scrape(true);
     report_timing("n000", TIMING_STAGE, "tool", USEC_PER_SEC);
-    scrape(true);
 
     Assignment *assignment = &world.facts.contacts.items[0].assignment;
     Report report = TAKE_STRUCT(assignment->status);
-    string_set(&assignment->uid, "another");
-    scrape(true);
+    int64_t mark = durations_mark(&world.facts, "n000");
     assignment->status = report;
+    durations_observe(&durations, &world.facts, "n000", mark);
     assert_value("nodewright_stage_duration_seconds_count" APPLY "}", 1);
 }
 
