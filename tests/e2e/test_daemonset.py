@@ -1,5 +1,7 @@
 """The DaemonSet's pod: it installs the agent on hosts as they are, upgrades it and removes it."""
 
+import os
+
 import pytest
 
 from harness import daemonset, wait_for
@@ -199,6 +201,22 @@ def test_a_host_with_noexec_var_and_volatile_etc_completes_a_reboot(fleet, node)
                                     ["post-interrupt", "post-interrupt-check"]]
     assert not node.is_cordoned()
     assert "noexec" in node.sh("findmnt --noheadings --output=OPTIONS --target /var/lib/skyhook")
+
+
+def test_where_selinux_is_on_the_agent_gets_the_labels_of_programs_and_libraries(fleet, node):
+    # The lab's kernel enforces no policy, so this shows the labelling and nothing of its effect.
+    labels = {"/usr/bin": b"system_u:object_r:bin_t:s0", "/usr/lib": b"system_u:object_r:lib_t:s0"}
+    for folder, label in labels.items():
+        os.setxattr(node.disk.path(folder), "security.selinux", label)
+    node.sh("mkdir -p /run/fs/selinux /run/fs/cgroup; touch /run/fs/selinux/enforce; "
+            "mount --rbind /sys/fs/cgroup /run/fs/cgroup; mount --rbind /run/fs /sys/fs")
+
+    AgentPod(fleet, node).start().wait_until_ready()
+
+    [bundle] = node.disk.path(HOME).iterdir()
+    for folder, label in labels.items():
+        files = (bundle / folder.removeprefix("/usr/")).iterdir()
+        assert {os.getxattr(path, "security.selinux") for path in files} == {label}
 
 
 def test_with_no_logind_a_reboot_is_refused_before_the_cordon(fleet, node):
