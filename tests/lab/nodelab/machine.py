@@ -70,10 +70,12 @@ def boot(node):
             **os.environ, "NOTIFY_SOCKET": str(address), "SYSTEMD_NSPAWN_LOCK": "0"})
         if pid := read_init_pid(notifications, nspawn):
             record_boot(node, pid)
-        while nspawn.poll() is None and not node.is_up():
-            time.sleep(0.02)
-        with Kubelet(node):
-            nspawn.wait()
+
+    # The socket is closed by now: nspawn goes on notifying, and would block on one that nobody reads.
+    while nspawn.poll() is None and not node.is_up():
+        time.sleep(0.02)
+    with Kubelet(node):
+        nspawn.wait()
     cgroup.destroy()
     return nspawn.returncode
 
