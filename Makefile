@@ -1,7 +1,7 @@
 # make            the binaries, in build/
 # make install    the binaries, the unit and the man pages, under DESTDIR and PREFIX; `make uninstall` undoes it
 # make deb        a Debian package for hosts, in build/
-# make test       unit and end-to-end tests (needs root, for the lab)
+# make test       unit tests, simulation, fuzzers and end-to-end tests (needs root, for the lab)
 # make test-vm    the Helm install on a virtual machine with a real kubelet (needs root)
 # make test-long  faults after each write, mixed faults on ten nodes, a thousand rollouts (needs root)
 # make coverage   the tests again under ASan and UBSan, and the lines that they reach (needs root)
@@ -10,6 +10,8 @@
 # make format     rewrites the C files in the project's format
 # make image      the container image, as an OCI layout in build/image
 # make demo       a rollout on three lab nodes (needs root)
+#
+# The simulation, the fuzzers and the benchmark have their targets in tests/*/*.mk.
 
 VERSION := 0.1.0
 
@@ -41,7 +43,7 @@ PLUGIN      := $(call find,coordinator/cli,*.c)
 COORDINATOR := $(filter-out $(PLUGIN),$(call find,coordinator,*.c))
 SOURCES     := $(filter-out %/main.c,$(COMMON) $(AGENT) $(COORDINATOR) $(PLUGIN))
 TESTS       := $(call find,tests/unit,*.c)
-BINARIES    := build/nodewright-agent build/nodewright-coordinator $(if $(wildcard coordinator/cli/main.c),build/kubectl-nodewright)
+BINARIES    := build/nodewright-agent build/nodewright-coordinator build/kubectl-nodewright
 
 objects = $(patsubst %.c,build/$1/%.o,$2)
 
@@ -148,5 +150,6 @@ format: | lint-tools
 clean:
 	rm -rf build
 
+# The Containerfile builds without tests/.
 include packaging/install.mk $(wildcard tests/*/*.mk)
 -include $(call find,build/obj build/test,*.d)
