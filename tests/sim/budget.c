@@ -147,14 +147,16 @@ static bool node_is_ignored(const Node *node) {
 static bool machine_is_down(Machine *machine, const Node *node, unsigned resource) {
     Burden *burden = &machine->burdens[resource];
 
-    if (machine->power == POWER_ON && node->ready && streq(node->boot_id, machine->boot_id))
-        burden->rebooting = false;
+    if (burden->rebooted_from > 0 && node->ready &&
+        strtoul(node->boot_id + strlen("boot"), NULL, 10) > burden->rebooted_from)
+        burden->rebooted_from = 0;
 
     LIST_FOREACH(unit, machine->units)
         if ((*unit)->shown.running && (*unit)->resource == resource &&
             streq((*unit)->node_uid, node->metadata.uid))
             return true;
-    return burden->rebooting || (node->unschedulable && node_has_hold(node, resource_names[resource]));
+    return burden->rebooted_from > 0 ||
+           (node->unschedulable && node_has_hold(node, resource_names[resource]));
 }
 
 static bool place_is_known(const Machine *machine, const char *resource) {

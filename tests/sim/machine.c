@@ -238,7 +238,7 @@ void machine_ask_reboot(Machine *machine, unsigned resource) {
         return;
     }
 
-    machine->burdens[resource].rebooting = true;
+    machine->burdens[resource].rebooted_from = machine->boots;
     machine_shut_down(machine);
 }
 

@@ -268,9 +268,14 @@ static bool replace_skyhook(Machine *machine, unsigned resource) {
 static bool delete_assignment(Machine *machine, unsigned resource) {
     const Object *object = store_get(SHELF_ASSIGNMENTS, machine->name);
 
-    if (object)
-        store_delete(object, "user");
-    return object;
+    if (!object)
+        return false;
+
+    /* Not promised: only the request says that an edit of the annotation has been passed on. */
+    LIST_FOREACH(request, object->assignment.spec.requests)
+        machine->ledgers[index_of(request->resource)].resets += !!request->source;
+    store_delete(object, "user");
+    return true;
 }
 
 static bool label_toggle(Machine *machine, const char *key, bool *value) {

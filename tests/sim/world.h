@@ -86,8 +86,8 @@ typedef struct Burden {
     Licence admitted;
     int64_t admitted_serial;
     Licence granted;
-    Licence down; /* Its number is 0 while the node is in service. */
-    bool rebooting;
+    Licence down;           /* Its number is 0 while the node is in service. */
+    unsigned rebooted_from; /* The boot, until the Node has been Ready in a later one. Else 0. */
     bool written_off;
     unsigned forgotten; /* Licences up to this number went with a status that a user destroyed. */
 } Burden;
