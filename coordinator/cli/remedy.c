@@ -293,6 +293,17 @@ static void advise_agent(Advisor *advisor) {
     on_each_host(advisor, " sudo systemctl restart nodewright-agent");
 }
 
+/* Once the host has booted the node is back in service, so a command that is pasted late must do nothing. */
+static void advise_reboot(Advisor *advisor) {
+    advise(advisor, ADVICE_FIX, "The node reboots when that program lets go. To cut it short:");
+    LIST_FOREACH(node, advisor->trouble->nodes) {
+        _cleanup_free_ char *remote = command_new("grep -qxFe", WORDS(strempty((*node)->report->boot_id)));
+
+        string_append(&remote, " /proc/sys/kernel/random/boot_id && sudo systemctl reboot -i");
+        command_add(advisor, command_new("ssh", WORDS((*node)->name, remote)), NULL);
+    }
+}
+
 static void advise_write_off(Advisor *advisor) {
     advise(advisor, ADVICE_INSTEAD, "Or give the node up, which frees its place and leaves it as it is:");
     for_each_node(advisor, "kubectl label", WORDS(API_GROUP "/ignore=true"));
@@ -314,11 +325,22 @@ static void advise_ignored(Advisor *advisor) {
 /* One patch for all, since the first may have to make the list. */
 static void advise_taints(Advisor *advisor) {
     _cleanup_(string_list_done) StringList keys = {};
+    bool ailing = false;
+
+    LIST_FOREACH(node, advisor->trouble->nodes) {
+        if (!startswith((*node)->taint->key, "node.kubernetes.io/")) {
+            string_list_add_unique(&keys, (*node)->taint->key);
+            continue;
+        }
+        if (!TAKE_AND_SET(ailing, true))
+            advise(advisor, ADVICE_LOOK,
+                   "Kubernetes lifts its own taints once the node is well. To see what ails it:");
+        kubectl(advisor, command_on_node("kubectl describe", *node));
+    }
+    if (keys.n == 0)
+        return;
+
     json_t *patch = must(json_array());
-
-    LIST_FOREACH(node, advisor->trouble->nodes)
-        string_list_add_unique(&keys, (*node)->taint->key);
-
     LIST_FOREACH(key, keys) {
         json_t *toleration = must(json_pack("{so ss}", "key", json_text(*key), "operator", "Exists"));
         bool first = key == keys.items && advisor->resource->spec.tolerations.n == 0;
@@ -418,8 +440,7 @@ static void advise_on_cause(Advisor *advisor) {
         advise_values(advisor);
         break;
     case CAUSE_INHIBITED:
-        advise(advisor, ADVICE_FIX, "The node reboots when that program lets go. To cut it short:");
-        on_each_host(advisor, " sudo systemctl reboot -i");
+        advise_reboot(advisor);
         return;
     case CAUSE_REBOOT_FAILED:
         advise(advisor, ADVICE_LOOK, "To see what keeps the host from rebooting:");

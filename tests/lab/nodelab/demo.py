@@ -1,68 +1,49 @@
-"""The demo: the reboot example, rolled out to three nodes."""
+"""The demo: the reboot example, rolled out to three nodes and followed with the plugin."""
 
 import json
+import shlex
 import signal
+import subprocess
 import sys
-import time
 
 import yaml
 
 from . import cluster, control_plane, layout
-from .util import LabError, run, say
+from .util import LabError, run, say, wait_for
 
 EXAMPLES = layout.CHECKOUT / "crds/examples"
-PREFIX = "nodewright.nvidia.com/"
-TIMEOUT_SECONDS = 180
+EXAMPLE = "reboot.yaml"
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def heading(text):
-    print(f"\n== {text}")
+    print(f"\n== {text}", flush=True)
 
 
-def kubectl(*args, input=""):
-    print(run(*control_plane.kubectl_command(*args), input=input), end="")
+def kubectl(*args):
+    """Shows the command, and lets it have the terminal."""
+    print(f"$ {shlex.join(['kubectl', *args])}", flush=True)
+    if subprocess.run(control_plane.kubectl_command(*args), cwd=layout.STATE).returncode != 0:
+        raise LabError(f"kubectl {args[0]} failed")
 
 
-def apply_example(lab):
-    """Returns the NodeWright's name."""
+def write_example(lab):
+    """Writes it with an image of the lab's registry, and returns the NodeWright's name."""
     image = lab.registry.push(EXAMPLES / "shell", "shell:1.0.0")
-    documents = list(filter(None, yaml.safe_load_all((EXAMPLES / "reboot.yaml").read_text())))
+    documents = list(filter(None, yaml.safe_load_all((EXAMPLES / EXAMPLE).read_text())))
     [resource] = [document for document in documents if document["kind"] == "NodeWright"]
     for package in resource["spec"]["packages"].values():
         package["image"] = image
-    kubectl("apply", "--filename=-", input=yaml.safe_dump_all(documents))
+    (layout.STATE / EXAMPLE).write_text(yaml.safe_dump_all(documents))
     return resource["metadata"]["name"]
 
 
-def describe(node, body, name):
-    annotations = body["metadata"].get("annotations", {})
-    entries = json.loads(annotations.get(f"{PREFIX}nodeState_{name}", "{}")).values()
-    return "{:8}{:11}{:13}{:13}{}".format(
-        node.name,
-        f"boot {node.boot_count()}" if node.is_up() else "rebooting",
-        "cordoned" if body["spec"].get("unschedulable") else "schedulable",
-        annotations.get(f"{PREFIX}status_{name}", "-"),
-        ", ".join(f"{entry['name']}: {entry['stage']} {entry['state']}" for entry in entries))
-
-
-def follow(lab, name):
-    """Prints a line for each change to a node, until the rollout is complete."""
-    start, shown = time.monotonic(), {}
-    while True:
-        status = lab.api.get("NodeWright", name).get("status", {})
-        elapsed = time.monotonic() - start
-        for body in lab.api.list("Node"):
-            node = lab.node(body["metadata"]["name"])
-            line = describe(node, body, name)
-            if shown.get(node) != line:
-                shown[node] = line
-                print(f"{elapsed:5.1f} s  {line}".rstrip())
-        if status.get("status") == "complete":
-            return
-        if status.get("status") == "erroring" or elapsed > TIMEOUT_SECONDS:
-            raise LabError(f"the rollout did not complete:\n{yaml.safe_dump(status)}")
-        time.sleep(0.05)
+def suggested_fix(name):
+    answer = json.loads(run(*control_plane.kubectl_command("nodewright", "why", name, "--output=json")))
+    [command] = [command for cause in answer["causes"] for advice in cause["remedy"]
+                 if advice["role"] == "fix" and cause["cause"] == "TaintNotTolerable"
+                 for command in advice["commands"]]
+    return shlex.split(command)[1:]
 
 
 def show():
@@ -70,13 +51,21 @@ def show():
     lab = cluster.up(3)
     kubectl("get", "nodes")
 
-    heading("Applying crds/examples/reboot.yaml")
-    name = apply_example(lab)
+    heading(f"What would crds/examples/{EXAMPLE} do?")
+    name = write_example(lab)
+    kubectl("nodewright", "plan", "-f", EXAMPLE)
 
-    heading("Following the nodes through their stages and reboots")
-    follow(lab, name)
-    print()
-    kubectl("get", "nodewright", name)
+    heading("Applying it, with a taint in the way")
+    kubectl("taint", "node", "node-3", "example.com/reserved:NoSchedule")
+    kubectl("apply", "-f", EXAMPLE)
+    wait_for("a stage to run", lambda: any(
+        resource.get("running") for assignment in lab.api.list("NodeAssignment")
+        for resource in assignment.get("status", {}).get("resources", [])))
+    kubectl("nodewright", "why", name)
+
+    heading("Doing as it says, and following the nodes through their stages and reboots")
+    kubectl(*suggested_fix(name))
+    kubectl("nodewright", "status", name, "--wait", "--timeout=3m")
 
     heading(f"On node-1: journalctl NODEWRIGHT_NAME={name}")
     print(lab.nodes[0].run("journalctl", "--no-hostname", f"NODEWRIGHT_NAME={name}").stdout, end="")

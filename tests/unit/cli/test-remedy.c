@@ -63,6 +63,16 @@ TEST(a_toleration_is_added_to_those_that_there_are) {
     assert_contains(commands, "\"path\":\"/spec/additionalTolerations/-\",\"value\":{\"key\":\"gpu\"");
 }
 
+TEST(nobody_is_told_to_tolerate_a_node_that_is_down) {
+    world_start(1);
+    world_patch(SHELF_NODES, "n000",
+                "{'spec':{'taints':[{'key':'node.kubernetes.io/unreachable','effect':'NoSchedule'}]}}");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+
+    _cleanup_free_ char *commands = commands_of_first_cause();
+    ck_assert_str_eq(commands, "kubectl describe node/n000 --context=c\n");
+}
+
 TEST(the_previous_operators_state_is_corrected_and_never_removed) {
     world_start(1);
     world_annotate("n000", PREFIX "nodeState_r", "{");
