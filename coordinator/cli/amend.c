@@ -17,27 +17,25 @@ void survey_done(Survey *survey) {
     resource_done(&survey->resource);
 }
 
+static int survey_on_assignment(const char *type, const json_t *object, void *userdata, Error *err) {
+    const char *name = strempty(json_string_at(object, "metadata.name"));
+    Survey *survey = userdata;
+
+    if (!SORTED_FIND(survey->nodes, name))
+        return 0;
+
+    int r = codec_decode(&assignment_codec, object, LIST_ADD(&survey->assignments), err);
+    return r < 0 ? error_prefix(err, r, "reading the NodeAssignment %s", name) : 0;
+}
+
 static int survey_read_assignments(Cli *cli, Survey *survey, Error *err) {
-    _cleanup_json_ json_t *items = NULL;
-    const json_t *item;
-    size_t i;
+    const KubeCall call = { .resource = &assignment_collection };
+
+    int r = session_list_each(cli->session, &call, survey_on_assignment, survey, NULL, err);
+    LIST_SORT(&survey->assignments, string_compare_first);
 
     /* Under the previous operator there is no such resource. */
-    int r = session_list(cli->session, &(KubeCall){ .resource = &assignment_collection }, &items, NULL, err);
-    if (r < 0)
-        return r == -ENOENT ? 0 : r;
-
-    json_array_foreach(items, i, item) {
-        const char *name = strempty(json_string_at(item, "metadata.name"));
-
-        if (!SORTED_FIND(survey->nodes, name))
-            continue;
-        r = codec_decode(&assignment_codec, item, LIST_ADD(&survey->assignments), err);
-        if (r < 0)
-            return error_prefix(err, r, "reading the NodeAssignment %s", name);
-    }
-    LIST_SORT(&survey->assignments, string_compare_first);
-    return 0;
+    return r == -ENOENT ? 0 : r;
 }
 
 int survey_take(Cli *cli, const SurveyScope *scope, Survey *survey, Error *err) {
@@ -140,11 +138,19 @@ static int node_patch(Session *session, const Amendment *amendment, const json_t
     return r;
 }
 
+static int amendment_on_assignment(const json_t *json, const void *amendment, Error *err) {
+    _cleanup_(assignment_done) Assignment assignment = {};
+
+    int r = codec_decode(&assignment_codec, json, &assignment, err);
+    return r < 0 ? r : amendment_check(amendment, &assignment, err);
+}
+
 static int amendment_request(Session *session, const Amendment *amendment, const Assignment *assignment,
                              int64_t *number, Error *err) {
     if (!amendment_needs_request(amendment, assignment))
         return 0;
-    return request_send(session, amendment->node->metadata.name, &amendment->request, number, err);
+    return request_send(session, amendment->node->metadata.name, &amendment->request, amendment_on_assignment,
+                        amendment, number, err);
 }
 
 /* The annotation goes first, so that whatever is adopted from now on has the change in it. */

@@ -1,5 +1,6 @@
 #include "coordinator/cli/amendment.h"
 #include "common/api/entry-edit.h"
+#include "common/plan/plan.h"
 #include "coordinator/cli/inventory.h"
 #include "coordinator/core/sorted.h"
 
@@ -115,6 +116,23 @@ void amendment_set(Amendment *amendment, const Package *package, Stage stage, St
     *LIST_ADD(&amendment->request.entries) = entry_edited(old, package, &stated);
 }
 
+bool amendment_rerun(Amendment *amendment, const Package *package, Stage stage) {
+    _cleanup_(interrupt_done) Interrupt ahead = plan_interrupt(&amendment->entries, package, false);
+
+    if (stage == STAGE_POST_INTERRUPT && ahead.type != INTERRUPT_NONE)
+        return false;
+
+    amendment_set(amendment, package, stage, STATE_IN_PROGRESS);
+
+    const Entry *old = entry_list_find(&amendment->entries, package->name, package->version);
+    StringMap *config = &amendment->request.entries.items[0].config;
+    if (!stage_precedes_config(stage) && !stage_precedes_config(old->stage)) {
+        string_map_done(config);
+        codec_copy(&codec_string_map, config, &old->config);
+    }
+    return true;
+}
+
 bool amendment_needs_request(const Amendment *amendment, const Assignment *assignment) {
     const ResourceReport *report = report_of(assignment, amendment->name);
 
@@ -126,6 +144,27 @@ bool amendment_needs_request(const Amendment *amendment, const Assignment *assig
         if (request->type == REQUEST_ADOPT && streq(request->resource, amendment->name))
             return true;
     return report && report->entries.n > 0;
+}
+
+static bool entries_owe_the_same(const Entry *a, const Entry *b) {
+    if (!a || !b)
+        return a == b;
+    return a->interrupted == b->interrupted &&
+           codec_equal(&codec_string_list, &a->changed_keys, &b->changed_keys) &&
+           codec_equal(&codec_string_list, &a->reboot_keys, &b->reboot_keys);
+}
+
+int amendment_check(const Amendment *amendment, const Assignment *assignment, Error *err) {
+    if (!streq(assignment->spec.node_uid, amendment->node->metadata.uid))
+        return error_set(err, -ESTALE, "its Node has been replaced; run the command again");
+
+    _cleanup_(amendment_done) Amendment now =
+        amendment_new(amendment->node, amendment->name, amendment->resource, assignment);
+    LIST_FOREACH(entry, amendment->request.entries)
+        if (!entries_owe_the_same(entry_list_find(&amendment->entries, entry->name, entry->version),
+                                  entry_list_find(&now.entries, entry->name, entry->version)))
+            return error_set(err, -ESTALE, "its state has changed meanwhile; run the command again");
+    return 0;
 }
 
 /* The annotation's value after the change. What the request does not name stays as it was. */

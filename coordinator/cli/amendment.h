@@ -37,9 +37,18 @@ void amendment_forget(Amendment *amendment, const char *package, const char *ver
 /* Overwrites or adds the entry for a package of the spec. */
 void amendment_set(Amendment *amendment, const Package *package, Stage stage, State state);
 
+/* Has a stage of an entry that exists run again. Unlike amendment_set() it passes over no config edit, and it
+ * returns false, with no request, rather than go past an interrupt that is owed. */
+bool amendment_rerun(Amendment *amendment, const Package *package, Stage stage);
+
 /* Whether the agent is to get the request. With `inherited`, that depends on whether it has been told to
  * adopt, so `assignment` must have been read after the Node was patched. */
 bool amendment_needs_request(const Amendment *amendment, const Assignment *assignment);
+
+/* Whether the request may still be sent, given the assignment as it is by now. Fails with -ESTALE if that is
+ * another machine's, or if the request would overwrite an interrupt that was done, or became due, meanwhile.
+ */
+int amendment_check(const Amendment *amendment, const Assignment *assignment, Error *err);
 
 /* The merge patch for the Node, or NULL if the coordinator will do what is needed. */
 json_t *amendment_node_patch(const Amendment *amendment);

@@ -1,4 +1,5 @@
 #include "coordinator/cli/connection.h"
+#include "coordinator/cli/shell.h"
 
 #define REQUEST_TIMEOUT_USEC USEC_PER_MINUTE
 
@@ -125,4 +126,25 @@ int connection_open(const CommandLine *line, Session **ret, Error *err) {
 
     *ret = session_new(&config, flag_duration(line, &flag_request_timeout, REQUEST_TIMEOUT_USEC));
     return 0;
+}
+
+char *connection_repeat(const CommandLine *line) {
+    _cleanup_(flag_set_done) FlagSet flags = {};
+    char *text = xstrdup("");
+
+    flag_set_add_connection(&flags);
+    LIST_FOREACH(setting, line->settings)
+        LIST_FOREACH(flag, flags)
+            if (setting->flag == *flag && !streq((*flag)->name, "token") && !streq((*flag)->name, "password"))
+                shell_append(&text, "--%s=%s", (*flag)->name, setting->value);
+    return text;
+}
+
+char *connection_repeat_for_plugin(const CommandLine *line) {
+    const char *namespace = flag_string(line, &flag_namespace);
+    char *text = connection_repeat(line);
+
+    if (!isempty(namespace))
+        shell_append(&text, "--%s=%s", flag_namespace.name, namespace);
+    return text;
 }

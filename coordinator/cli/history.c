@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "common/api/version.h"
+#include "coordinator/cli/connection.h"
 #include "coordinator/cli/forecast-text.h"
 #include "coordinator/cli/preview.h"
 #include "coordinator/cli/revisions.h"
@@ -144,7 +145,9 @@ const Verb verb_history = {
 };
 
 /* Admission has refused. If packages would be removed or lowered, they have to be uninstalled first. */
-static void undo_advise(const Resource *resource, const PastRevision *target) {
+static void undo_advise(const Cli *cli, const Resource *resource, const PastRevision *target) {
+    _cleanup_free_ char *kubectl_flags = connection_repeat(&cli->line);
+    _cleanup_free_ char *plugin_flags = connection_repeat_for_plugin(&cli->line);
     _cleanup_free_ char *packages = NULL;
     const char *name = resource->metadata.name;
     bool any = false;
@@ -165,10 +168,10 @@ static void undo_advise(const Resource *resource, const PastRevision *target) {
 
     print_note("A package with uninstall.enabled must be uninstalled before it is removed or lowered:");
     if (packages)
-        print_note("  kubectl patch %s %s --type=merge -p '{\"spec\":{\"packages\":{%s}}}'",
-                   resource_collections[resource->kind].plural, name, packages);
-    print_note("  " PROGRAM " status %s --wait", name);
-    print_note("  " PROGRAM " undo %s --to-revision %" PRId64, name, target->number);
+        print_note("  kubectl patch %s %s --type=merge -p '{\"spec\":{\"packages\":{%s}}}'%s",
+                   resource_collections[resource->kind].plural, name, packages, kubectl_flags);
+    print_note("  " PROGRAM " status %s --wait%s", name, plugin_flags);
+    print_note("  " PROGRAM " undo %s --to-revision %" PRId64 "%s", name, target->number, plugin_flags);
 }
 
 /* Prints what going back would do. Fails with -EINVAL if it would be refused. */
@@ -267,13 +270,14 @@ static int undo_run(Cli *cli, Error *err) {
         print_note("Error: %s cannot go back to revision %" PRId64 ": %s", name, target->number,
                    err->message);
         if (r == -EINVAL)
-            undo_advise(&subject.resource, target);
+            undo_advise(cli, &subject.resource, target);
         return 1;
     }
 
+    _cleanup_free_ char *flags = connection_repeat_for_plugin(&cli->line);
     print_line("%s has the spec of revision %" PRId64 " again. To follow the rollout: " PROGRAM
-               " status %s --watch",
-               name, target->number, name);
+               " status %s --watch%s",
+               name, target->number, name, flags);
     return 0;
 }
 

@@ -14,27 +14,30 @@ static bool pattern_matches_any(const Pattern *pattern, const NodeList *nodes) {
     return false;
 }
 
+typedef struct Picking {
+    const Patterns *patterns;
+    NodeList *nodes;
+} Picking;
+
+static int picking_on_node(const char *type, const json_t *object, void *userdata, Error *err) {
+    const char *name = strempty(json_string_at(object, "metadata.name"));
+    const Picking *picking = userdata;
+
+    int r = patterns_match(picking->patterns, name) ? node_decode(object, LIST_ADD(picking->nodes), err) : 0;
+    return r < 0 ? error_prefix(err, r, "reading the Node %s", name) : 0;
+}
+
 int nodes_read(Cli *cli, const StringList *patterns, const char *selector, NodeList *ret, Error *err) {
     const KubeCall call = { .resource = &kube_nodes, .label_selector = selector };
     _cleanup_(patterns_done) Patterns parsed = {};
     _cleanup_(node_list_done) NodeList nodes = {};
-    _cleanup_json_ json_t *items = NULL;
-    const json_t *item;
-    size_t i;
 
     int r = patterns_parse(patterns, &parsed, err);
     if (r >= 0)
-        r = session_list(cli->session, &call, &items, NULL, err);
+        r = session_list_each(cli->session, &call, picking_on_node, &(Picking){ &parsed, &nodes }, NULL, err);
     if (r < 0)
         return r;
 
-    json_array_foreach(items, i, item) {
-        const char *name = strempty(json_string_at(item, "metadata.name"));
-
-        r = patterns_match(&parsed, name) ? node_decode(item, LIST_ADD(&nodes), err) : 0;
-        if (r < 0)
-            return error_prefix(err, r, "reading the Node %s", name);
-    }
     LIST_SORT(&nodes, string_compare_first);
 
     LIST_FOREACH(pattern, parsed)

@@ -35,21 +35,16 @@ static void print_rows(const json_t *rows, const Column *columns) {
     print_table(&table);
 }
 
-/* Shows what needs no table, and returns whether that was all. Data stays data when there is none. */
+/* Shows what needs no table, and returns whether that was all. */
 static bool print_without_table(const Cli *cli, const json_t *document, const json_t *rows,
                                 const char *if_empty) {
     bool empty = json_array_size(rows) == 0;
 
-    if (!format_is_data(cli->format)) {
-        if (empty)
-            print_line("%s", if_empty);
-        return empty;
-    }
-
-    print_data(cli->format, document);
     if (empty)
-        print_note("%s", if_empty);
-    return true;
+        print_empty(cli->format, document, if_empty);
+    else if (format_is_data(cli->format))
+        print_data(cli->format, document);
+    return empty || format_is_data(cli->format);
 }
 
 static bool state_read_or_skip(const Cli *cli, const Node *node, const char *resource, NodeState *ret) {

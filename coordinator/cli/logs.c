@@ -289,10 +289,13 @@ static int logs_run(Cli *cli, Error *err) {
         return r;
 
     if (logs.sources.n == 0) {
-        if (flag_string(&cli->line, &flag_node))
-            print_line("No node with a NodeAssignment matches --node.");
-        else
-            print_line("No node has package %s of %s.", query.package, query.resource);
+        _cleanup_json_ json_t *none = must(json_array());
+        _cleanup_free_ char *sentence =
+            flag_string(&cli->line, &flag_node)
+                ? xstrdup("No node with a NodeAssignment matches --node.")
+                : xasprintf("No node has package %s of %s.", query.package, query.resource);
+
+        print_empty(cli->format, none, sentence);
         return 0;
     }
     if (cli->dry_run) {

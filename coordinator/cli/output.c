@@ -67,6 +67,16 @@ void print_data(Format format, const json_t *json) {
     (void) fputs(text, stdout);
 }
 
+void print_empty(Format format, const json_t *json, const char *sentence) {
+    if (!format_is_data(format)) {
+        print_line("%s", sentence);
+        return;
+    }
+
+    print_data(format, json);
+    print_note("%s", sentence);
+}
+
 Table table_new(const char *headers) {
     _cleanup_free_ char *copy = xstrdup(headers);
     Table table = {};

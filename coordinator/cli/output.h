@@ -45,6 +45,9 @@ void print_note(const char *format, ...) _printf_(1, 2);
 char *data_format(Format format, const json_t *json);
 void print_data(Format format, const json_t *json);
 
+/* For a result with nothing in it. Data stays data, and the sentence then goes to stderr. */
+void print_empty(Format format, const json_t *json, const char *sentence);
+
 /* Cells are added row by row. */
 typedef struct Table {
     size_t n_columns;

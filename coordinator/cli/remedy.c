@@ -2,8 +2,8 @@
  * for a flag. A command for a host goes through ssh, so that it cannot act on the machine where it is pasted.
  */
 #include "coordinator/cli/remedy.h"
+#include "coordinator/cli/shell.h"
 
-#define SHELL_SAFE "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-+=.,/:@"
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 static const char *const role_names[] = {
@@ -42,28 +42,6 @@ void troubles_done(TroubleList *troubles) {
         free(trouble->nodes.items);
     free(troubles->items);
     *troubles = (TroubleList){};
-}
-
-void shell_append(char **command, const char *format, ...) {
-    va_list arguments;
-
-    va_start(arguments, format);
-    _cleanup_free_ char *raw = xvasprintf(format, arguments);
-    va_end(arguments);
-
-    _cleanup_free_ char *word = string_printable(raw, strlen(raw));
-    if (*word && *word != '=' && word[strspn(word, SHELL_SAFE)] == '\0') {
-        string_append(command, " %s", word);
-        return;
-    }
-
-    string_append(command, " '");
-    for (const char *c = word; *c; c++)
-        if (*c == '\'')
-            string_append(command, "'\\''");
-        else
-            string_append(command, "%c", *c);
-    string_append(command, "'");
 }
 
 typedef struct Advisor {
@@ -170,17 +148,30 @@ static void advise_switch(Advisor *advisor, const char *name) {
     kubectl(advisor, command_new("kubectl annotate", WORDS(advisor->reference, removal)));
 }
 
+/* It need not share ours. */
+static char *predecessor_namespace(const Venue *venue) {
+    LIST_FOREACH(sighting, venue->predecessor->sightings) {
+        const char *lease = startswith(sighting->key, "leases/");
+
+        if (lease)
+            return xstrndup(lease, strcspn(lease, "/"));
+    }
+    return xstrdup(venue->namespace);
+}
+
 static void advise_predecessor(Advisor *advisor) {
     const Predecessor *predecessor = advisor->venue->predecessor;
 
     if (advisor->venue->resource->cause == CAUSE_PREDECESSOR) {
+        _cleanup_free_ char *home = predecessor_namespace(advisor->venue);
+
         advise(
             advisor, ADVICE_FIX,
             "To take over, stop it and remove its webhooks. Do not run helm uninstall: that deletes every resource.");
-        kubectl(advisor,
-                command_in_namespace(
-                    "kubectl scale deployments --replicas=0 --selector=control-plane=controller-manager",
-                    advisor->venue->namespace));
+        kubectl(
+            advisor,
+            command_in_namespace(
+                "kubectl scale deployments --replicas=0 --selector=control-plane=controller-manager", home));
         LIST_FOREACH(sighting, predecessor->sightings)
             if (!sighting->node && sighting->until == USEC_INFINITY)
                 kubectl(advisor, command_new("kubectl delete", WORDS(sighting->key)));

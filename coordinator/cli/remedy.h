@@ -44,6 +44,3 @@ typedef struct Venue {
 } Venue;
 
 Remedy remedy_find(const Venue *venue, const Trouble *trouble);
-
-/* Appends a space and one word for a POSIX shell, with no control character in it. */
-void shell_append(char **command, const char *format, ...) _printf_(2, 3);

@@ -12,6 +12,8 @@ typedef struct Delivery {
     const char *node;
     KubeCall list; /* Of the one assignment. Unlike the object's own, a list's version is never too old. */
     Request request;
+    RequestCheck *check;
+    const void *userdata;
     bool arrived;
 } Delivery;
 
@@ -92,11 +94,15 @@ static int delivery_try(Delivery *delivery, Error *err) {
         return r;
     if (json_array_size(items) == 0)
         return error_set(err, -ENOENT, "%s has no NodeAssignment", delivery->node);
-    return delivery_write(delivery, json_array_get(items, 0), &version, err);
+
+    const json_t *assignment = json_array_get(items, 0);
+    if (delivery->check && delivery->check(assignment, delivery->userdata, err) < 0)
+        return -ECANCELED;
+    return delivery_write(delivery, assignment, &version, err);
 }
 
-int request_send(Session *session, const char *node, const Request *request, int64_t *ret_number,
-                 Error *err) {
+int request_send(Session *session, const char *node, const Request *request, RequestCheck *check,
+                 const void *userdata, int64_t *ret_number, Error *err) {
     uint64_t nonce;
 
     if (RAND_bytes((unsigned char *) &nonce, sizeof(nonce)) != 1)
@@ -109,6 +115,8 @@ int request_send(Session *session, const char *node, const Request *request, int
         .node = node,
         .list = { .resource = &assignment_collection, .field_selector = selector },
         .request = *request,
+        .check = check,
+        .userdata = userdata,
     };
     delivery.request.source = source;
 

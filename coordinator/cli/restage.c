@@ -38,13 +38,14 @@ static int rerun_run(Cli *cli, Error *err) {
     LIST_FOREACH(amendment, survey.amendments) {
         if (!entry_list_find(&amendment->entries, package->name, package->version))
             continue;
-        if (stage)
-            amendment_set(amendment, package, stage_from_string(stage), STATE_IN_PROGRESS);
-        else
+        if (!stage)
             amendment_forget(amendment, package->name, package->version);
+        else if (!amendment_rerun(amendment, package, stage_from_string(stage)))
+            print_note("Warning: %s is left alone, since it has yet to do the interrupt.",
+                       amendment->node->metadata.name);
     }
     if (survey_print(cli, &survey) == 0) {
-        print_line("No nodes found with %s:%s.", package->name, package->version);
+        print_line("No nodes found to rerun %s:%s on.", package->name, package->version);
         return 0;
     }
 

@@ -24,12 +24,15 @@ static int recovery_write(Cli *cli, const Resource *resource, const Recovery *re
     if (r < 0)
         return r;
 
-    LIST_FOREACH(node, recovery->requests) {
-        r = request_send(cli->session, *node, &request, NULL, err);
-        if (r < 0)
-            return error_prefix(err, r, "asking %s to retry", *node);
-    }
-    return 0;
+    size_t failed = 0;
+    LIST_FOREACH(node, recovery->requests)
+        if (request_send(cli->session, *node, &request, NULL, NULL, NULL, err) < 0) {
+            print_note("%s: %s", *node, err->message);
+            failed++;
+        }
+    return failed > 0
+               ? error_set(err, -EIO, "writing failed for %zu of %zu nodes", failed, recovery->retried.n)
+               : 0;
 }
 
 static void names_print(const char *lead, const StringList *list) {

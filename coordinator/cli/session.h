@@ -42,6 +42,12 @@ int session_list_each(Session *session, const KubeCall *call, WatchHandler *hand
 int session_watch(Session *session, const KubeCall *call, char **version, usec_t deadline,
                   WatchHandler *handler, void *userdata, Error *err);
 
+/* An API server answers before it has loaded its roles and custom resources. So where a call has worked
+ * before, these are worth a few more tries. */
+static inline bool result_may_be_from_a_starting_server(int result) {
+    return result == -EACCES || result == -ENOENT;
+}
+
 /* For the pause between two tries. */
 usec_t session_retry_delay(unsigned failures);
 void sleep_for(usec_t duration);

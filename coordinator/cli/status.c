@@ -7,6 +7,7 @@
 
 #define REFRESH_USEC (250 * USEC_PER_MSEC)
 #define RELOAD_DELAY_USEC (2 * USEC_PER_SEC)
+#define RELOAD_REFUSALS_MAX 15
 
 /* A large fleet changes all the time, and nobody reads a log with four boards for each second. */
 #define LOG_INTERVAL_PER_NODE (2 * USEC_PER_MSEC)
@@ -109,7 +110,7 @@ static void screen_show(Screen *screen, const ResourceView *resource, bool last)
 static int fleet_keep_up(Cli *cli, Fleet **fleet, Screen *screen, usec_t deadline, Error *err) {
     int r = fleet_follow(*fleet, MIN(deadline, clock_now(CLOCK_MONOTONIC) + REFRESH_USEC), err);
 
-    for (unsigned tries = 0; r == -EIDRM || kube_result_is_transient(r); tries++) {
+    for (unsigned tries = 0, refusals = 0; r == -EIDRM || kube_result_is_transient(r); tries++) {
         if (clock_now(CLOCK_MONOTONIC) >= deadline)
             return r;
         if (tries == 1) {
@@ -121,6 +122,8 @@ static int fleet_keep_up(Cli *cli, Fleet **fleet, Screen *screen, usec_t deadlin
 
         *fleet = fleet_free(*fleet);
         r = fleet_load(cli, fleet, err);
+        if (result_may_be_from_a_starting_server(r) && ++refusals < RELOAD_REFUSALS_MAX)
+            r = -EHOSTUNREACH;
     }
     return r;
 }

@@ -15,6 +15,7 @@ typedef struct Stream {
     KubeMessage message;
     Splitter splitter;
     bool handler_ended;
+    bool was_served; /* On some connection. */
     unsigned failures;
     usec_t reopen_at;
 } Stream;
@@ -116,13 +117,17 @@ static int stream_open(Watches *watches, Stream *stream, Error *err) {
 }
 
 /* A connection that was open may end in whatever way. */
-static int stream_result(Watches *watches, const Stream *stream, CURLcode code, Error *err) {
+static int stream_result(Watches *watches, Stream *stream, CURLcode code, Error *err) {
     _cleanup_(kube_reply_done) KubeReply reply = {};
 
-    if (stream->exchange->status == 200)
+    if (stream->exchange->status == 200) {
+        stream->was_served = true;
         return 0;
+    }
+
     session_read_reply(watches->session, &stream->message, stream->exchange, code, &reply);
-    return error_set(err, reply.result, "%s", reply.error.message);
+    bool doubtful = stream->was_served && result_may_be_from_a_starting_server(reply.result);
+    return error_set(err, doubtful ? -EHOSTUNREACH : reply.result, "%s", reply.error.message);
 }
 
 /* Closes a connection that has come to `result`. Returns that, or 0 if another is to be tried. */

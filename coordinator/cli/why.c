@@ -113,25 +113,12 @@ static json_t *troubles_to_json(const Venue *venue, const TroubleList *troubles)
     return json;
 }
 
-/* A command that is pasted must reach the cluster that was asked, but no secret is shown again. */
-static char *connection_repeat(const CommandLine *line) {
-    _cleanup_(flag_set_done) FlagSet flags = {};
-    char *text = xstrdup("");
-
-    flag_set_add_connection(&flags);
-    LIST_FOREACH(setting, line->settings)
-        LIST_FOREACH(flag, flags)
-            if (setting->flag == *flag && !streq((*flag)->name, "token") && !streq((*flag)->name, "password"))
-                shell_append(&text, "--%s=%s", (*flag)->name, setting->value);
-    return text;
-}
-
 static int why_run(Cli *cli, Error *err) {
     _cleanup_(fleet_freep) Fleet *fleet = NULL;
     _cleanup_(fleet_view_done) FleetView view = {};
-    _cleanup_free_ char *kubectl_flags = connection_repeat(&cli->line),
-                        *plugin_flags = xstrdup(kubectl_flags);
-    Venue venue = { .kubectl_flags = kubectl_flags };
+    _cleanup_free_ char *kubectl_flags = connection_repeat(&cli->line);
+    _cleanup_free_ char *plugin_flags = connection_repeat_for_plugin(&cli->line);
+    Venue venue = { .kubectl_flags = kubectl_flags, .plugin_flags = plugin_flags };
 
     int r = fleet_load(cli, &fleet, err);
     if (r >= 0)
@@ -141,9 +128,6 @@ static int why_run(Cli *cli, Error *err) {
     if (r < 0)
         return r;
 
-    if (flag_string(&cli->line, &flag_namespace))
-        shell_append(&plugin_flags, "--namespace=%s", fleet->namespace);
-    venue.plugin_flags = plugin_flags;
     venue.namespace = fleet->namespace;
     venue.predecessor = &fleet->predecessor;
 

@@ -1,3 +1,4 @@
+#include "common/plan/plan.h"
 #include "coordinator/cli/amendment.h"
 #include "tests/unit/kube/peer.h"
 
@@ -114,10 +115,25 @@ TEST_EACH(a_rerun_owes_the_reboot_again_only_from_apply_or_interrupt, reruns) {
     scene_set(&scene, true, "", "",
               "{'nodeUID':'u','resources':[{'name':'r','entries':[{'name':'a','version':'1.0.0',"
               "'stage':'post-interrupt','state':'complete','interrupted':true}]}]}");
-    amendment_set(&scene.amendment, scene.resource.revision.packages.items, reruns[_i].stage,
-                  STATE_IN_PROGRESS);
+    ck_assert(amendment_rerun(&scene.amendment, scene.resource.revision.packages.items, reruns[_i].stage));
 
     const Entry *entry = scene.amendment.request.entries.items;
     ck_assert_int_eq(entry->stage, reruns[_i].stage);
     ck_assert_int_eq(entry->interrupted, reruns[_i].interrupted);
+}
+
+TEST_EACH(a_rerun_does_not_pass_over_a_config_edit_that_waits_for_its_batch, reruns) {
+    _cleanup_(scene_done) Scene scene = {};
+
+    scene_set(&scene, true, "", "",
+              "{'nodeUID':'u','resources':[{'name':'r','entries':[{'name':'a','version':'1.0.0',"
+              "'stage':'post-interrupt','state':'complete','interrupted':true,'config':{'gone':'0'}}]}]}");
+    const Package *package = scene.resource.revision.packages.items;
+    ck_assert(amendment_rerun(&scene.amendment, package, reruns[_i].stage));
+
+    EntryList *entries = &scene.amendment.request.entries;
+    for (Stage next; (next = plan_next_stage(entries, package, false)) != STAGE_CONFIG;) {
+        ck_assert_int_ne(next, STAGE_NONE);
+        plan_finish(entries, plan_begin(entries, package, next), "boot");
+    }
 }

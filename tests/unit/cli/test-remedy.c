@@ -1,4 +1,5 @@
 #include "coordinator/cli/remedy.h"
+#include "coordinator/cli/shell.h"
 #include "tests/unit/coordinator/world.h"
 
 static const struct {

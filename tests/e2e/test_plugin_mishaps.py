@@ -1,0 +1,221 @@
+"""The kubectl plugin against a mock API server on loopback, for what a real one does only on a bad day."""
+
+import copy
+import http.server
+import json
+import subprocess
+import sys
+import threading
+import urllib.parse
+
+import pytest
+
+from harness import plugin
+from nodelab import cluster, layout
+
+PACKAGE = {"image": "example.com/abc", "version": "2.0.0", "interrupt": {"type": "reboot"}}
+OWING = {"name": "abc", "version": "2.0.0", "stage": "interrupt", "state": "in_progress"}
+PAID = OWING | {"stage": "post-interrupt", "state": "complete", "interrupted": True}
+REVISION = "tune-9d30c01599fc18d5"  # Of Api.resource.
+RERUN = ["package", "rerun", "abc", "--nodewright=tune", "--node=.*"]
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        url = urllib.parse.urlsplit(self.path)
+        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
+        status, answer = self.server.answer(self.command, url.path, dict(urllib.parse.parse_qsl(url.query)),
+                                            body)
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(json.dumps(answer).encode() + b"\n")
+
+    do_PATCH = do_POST = do_GET
+
+    def log_message(self, *args):
+        pass
+
+
+def failure(code):
+    return code, {"kind": "Status", "code": code, "message": f"mishap {code}"}
+
+
+class Api(http.server.HTTPServer):
+    """Serves `objects`, and stores no write. `mishap` may answer in its place."""
+
+    request_queue_size = 64
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.resource = {"metadata": {"name": "tune", "uid": "t", "generation": 1, "resourceVersion": "1"},
+                         "spec": {"packages": {"abc": copy.deepcopy(PACKAGE)}}}
+        self.objects = {"nodewrights": [self.resource], "nodes": [], "nodeassignments": []}
+        self.patches = []
+        self.mishap = lambda method, path, query: None
+
+    def add_node(self, name, entry, **report):
+        """Returns its assignment."""
+        self.objects["nodes"].append({"metadata": {"name": name, "uid": name}})
+        self.objects["nodeassignments"].append({
+            "metadata": {"name": name, "uid": name, "resourceVersion": "1"}, "spec": {"nodeUID": name},
+            "status": {"nodeUID": name, "finished": True,
+                       "resources": [{"name": "tune", "entries": [dict(entry)], **report}]}})
+        return self.objects["nodeassignments"][-1]
+
+    def answer(self, method, path, query, body):
+        if answer := self.mishap(method, path, query):
+            return answer
+        if method == "POST":
+            return 201, {"status": {"allowed": True}}
+
+        *_, before, last = path.split("/")
+        if method == "PATCH":
+            self.patches.append(last)
+            return 200, body
+        if "watch" in query:
+            return 200, {"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": "1"}}}
+        if before in self.objects:
+            return 200, next(each for each in self.objects[before] if each["metadata"]["name"] == last)
+
+        items = [each for each in self.objects.get(last, []) if query.get("fieldSelector") in (
+            None, f"metadata.name={each['metadata']['name']}")]
+        start = int(query.get("continue", 0))
+        end = start + int(query.get("limit", len(items)))
+        return 200, {"items": items[start:end],
+                     "metadata": {"resourceVersion": "1", "continue": str(end) if end < len(items) else ""}}
+
+    def handle_error(self, request, address):
+        """The plugin hangs up on its watches when it ends."""
+        if not isinstance(sys.exc_info()[1], ConnectionError):
+            super().handle_error(request, address)
+
+    def run(self, *args, status=0, under=()):
+        result = subprocess.run([*under, plugin.BINARY, *args, "--server", self.url], text=True,
+                                env={"PATH": layout.SYSTEM_PATH}, capture_output=True, timeout=60)
+        assert result.returncode == status, result.stdout + result.stderr
+        return result
+
+
+@pytest.fixture(autouse=True, scope="module")
+def built():
+    cluster.build()
+
+
+@pytest.fixture
+def api():
+    with Api() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_rerun_of_post_interrupt_skips_no_reboot(api):
+    api.add_node("applying", OWING | {"stage": "apply"})
+    api.add_node("owing", OWING)
+    api.add_node("paid", PAID)
+
+    warnings = api.run(*RERUN, "--stage=post-interrupt", "-y").stderr
+
+    assert api.patches == ["paid"]
+    assert "applying" in warnings and "owing" in warnings
+
+
+@pytest.mark.parametrize("before, entry, uid, words", [
+    (OWING, PAID, "a", "has changed meanwhile"),
+    (PAID, PAID | {"changedKeys": ["k"], "rebootKeys": ["k"]}, "a", "has changed meanwhile"),
+    (PAID, PAID, "successor", "has been replaced"),
+], ids=["would repeat a reboot", "would skip a reboot", "another machine"])
+def test_a_change_is_not_sent_if_the_node_has_moved_on_since_the_question(api, before, entry, uid, words):
+    assignment = api.add_node("a", before)
+    api.add_node("b", PAID)
+
+    def move_on(method, path, query):
+        if "fieldSelector" in query:
+            assignment["status"]["resources"][0]["entries"] = [entry]
+            assignment["spec"]["nodeUID"] = uid
+
+    api.mishap = move_on
+    assert words in api.run(*RERUN, "--stage=config", "-y", status=1).stderr
+    assert api.patches == ["b"]
+
+
+def test_a_change_is_sent_to_a_node_that_has_only_failed_again(api):
+    entry = api.add_node("a", OWING | {"stage": "apply"})["status"]["resources"][0]["entries"][0]
+    api.mishap = lambda method, path, query: entry.update(restarts=entry.get("restarts", 0) + 1)
+
+    api.run("update-state", "tune", "abc", "2.0.0", "apply", "complete", "-y")
+
+    assert api.patches == ["a"]
+
+
+def test_retry_goes_on_past_a_node_that_it_cannot_write_to(api):
+    for name in "abc":
+        api.add_node(name, OWING, uid="t", holdsPlace=True, compartment="__default__",
+                     revision=REVISION,
+                     failures=[{"reason": "StepFailed", "message": "no"}])
+    api.mishap = lambda method, path, query: failure(403) if path.endswith("/a") else None
+
+    assert "1 of 2 nodes" in api.run("retry", "tune", "a", "b", status=1).stderr
+    assert api.patches == ["b"]
+
+
+def test_a_wait_outlasts_a_server_that_has_yet_to_load_its_roles_and_definitions(api):
+    api.resource["status"] = {"status": "complete", "observedGeneration": 0}
+    answers = [None, None, failure(403), failure(410), failure(404)]  # To a list, three watches and a list.
+
+    def restart(method, path, query):
+        if path.endswith("/nodewrights"):
+            api.resource["status"]["observedGeneration"] = 0 if answers else 1
+            return answers.pop(0) if answers else None
+
+    api.mishap = restart
+    api.run("status", "tune", "--wait")
+    assert answers == []
+
+
+def test_a_wait_ends_at_once_for_a_user_who_may_not_watch(api):
+    api.mishap = lambda method, path, query: failure(403) if "watch" in query else None
+
+    assert "mishap 403" in api.run("status", "tune", "--wait", status=1).stderr
+
+
+def test_no_logs_are_empty_data(api):
+    result = api.run("package", "logs", "abc", "--nodewright=tune", "-ojson")
+
+    assert json.loads(result.stdout) == [] and "No node has package abc" in result.stderr
+
+
+def test_the_way_past_a_refused_undo_leads_to_the_same_cluster(api):
+    api.resource["spec"]["packages"]["abc"]["uninstall"] = {"enabled": True}
+    api.objects["controllerrevisions"] = [{
+        "metadata": {"name": "tune-old", "ownerReferences": [{"uid": "t"}]}, "revision": 1,
+        "data": {"spec": {"packages": {"abc": PACKAGE | {"version": "1.0.0"}}}}}]
+    api.mishap = lambda method, path, query: failure(422) if method == "PATCH" else None
+
+    advice = api.run("undo", "tune", "--to-revision=1", "-nours", status=1).stderr
+
+    patch, *ours = [line for line in advice.splitlines() if line.startswith("  kubectl ")]
+    assert patch.endswith(f" --server={api.url}")
+    assert [line.endswith(f" --server={api.url} --namespace=ours") for line in ours] == [True, True]
+
+
+def test_the_previous_operator_is_stopped_where_it_holds_its_lease(api):
+    api.add_node("a", OWING)
+    held = {"holderIdentity": "one", "leaseDurationSeconds": 15, "renewTime": "2099-01-01T00:00:00.000000Z"}
+    api.objects["leases"] = [{"metadata": {"name": name, "namespace": namespace}, "spec": held}
+                             for name, namespace in [("3c22c1ae.nvidia.com", "theirs"),
+                                                     ("nodewright-coordinator", "ours")]]
+
+    [scale] = [line for line in api.run("why", "tune", "-nours").stdout.splitlines() if " scale " in line]
+
+    assert "--namespace=theirs" in scale
+
+
+def test_five_thousand_nodes_are_read_a_page_at_a_time(api):
+    """Each Node lists 50 images, as a kubelet's does. Parsed all at once they take over 150 MiB."""
+    for number in range(5000):
+        api.add_node(f"node-{number:04}", PAID)
+        api.objects["nodes"][-1]["status"] = {"images": [{"names": ["a", "b"], "sizeBytes": 1}] * 50}
+
+    assert "node-4999" in api.run("reset", "tune", "--dry-run", under=["prlimit", f"--data={100 << 20}"]).stdout
