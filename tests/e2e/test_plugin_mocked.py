@@ -1,8 +1,9 @@
-"""The kubectl plugin against a mock API server on loopback, for what a real one does only on a bad day."""
+"""The kubectl plugin against a mock API server on loopback, for what the lab cannot bring about at will."""
 
 import copy
 import http.server
 import json
+import socket
 import subprocess
 import sys
 import threading
@@ -218,4 +219,68 @@ def test_five_thousand_nodes_are_read_a_page_at_a_time(api):
         api.add_node(f"node-{number:04}", PAID)
         api.objects["nodes"][-1]["status"] = {"images": [{"names": ["a", "b"], "sizeBytes": 1}] * 50}
 
-    assert "node-4999" in api.run("reset", "tune", "--dry-run", under=["prlimit", f"--data={100 << 20}"]).stdout
+    result = api.run("reset", "tune", "--dry-run", under=["prlimit", f"--data={100 << 20}"])
+
+    assert "node-4999" in result.stdout
+
+
+# As `aws eks update-kubeconfig`, `gcloud container clusters get-credentials` and `kubelogin` write them.
+CLOUD_USERS = {"eks": """
+      apiVersion: client.authentication.k8s.io/v1beta1
+      args:
+      - --region
+      - us-west-2
+      command: aws
+      env: null
+      interactiveMode: IfAvailable
+      provideClusterInfo: false""", "gke": """
+      apiVersion: client.authentication.k8s.io/v1beta1
+      args: null
+      command: gke-gcloud-auth-plugin
+      installHint: Install the plugin by following
+        https://example.com/kubernetes-engine#install_plugin
+      provideClusterInfo: true""", "aks": """
+      apiVersion: client.authentication.k8s.io/v1beta1
+      args:
+      - get-token
+      - --server-id
+      - 6e000000-0000-0000-0000-000000000000
+      command: kubelogin
+      env: null
+      installHint: '
+
+        kubelogin isn''t installed.
+
+        '
+      provideClusterInfo: false"""}
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
+@pytest.mark.parametrize("cloud, words", [
+    ("eks", "aws --region us-west-2"), ("gke", "gke-gcloud-auth-plugin "),
+    ("aks", "kubelogin get-token --server-id 6e000000-0000-0000-0000-000000000000")])
+def test_a_clouds_kubeconfig_leads_to_its_credential_plugin(tmp_path, closed_port, cloud, words):
+    """Nothing listens on the port, so the plugin comes as far as to connect."""
+    name = "arn:aws:eks:us-west-2:012345678901:cluster/prod"
+    (tmp_path / "config").write_text(
+        f"apiVersion: v1\nclusters:\n- cluster:\n    server: https://127.0.0.1:{closed_port}\n"
+        f"  name: {name}\ncontexts:\n- context:\n    cluster: {name}\n    user: {name}\n  name: {name}\n"
+        f"current-context: {name}\nkind: Config\npreferences: {{}}\n"
+        f"users:\n- name: {name}\n  user:\n    exec:{CLOUD_USERS[cloud]}\n")
+    answer = {"kind": "ExecCredential", "apiVersion": "client.authentication.k8s.io/v1beta1", "spec": {},
+              "status": {"expirationTimestamp": "2099-01-01T00:00:00Z", "token": "t"}}
+    login = tmp_path / words.split()[0]
+    login.write_text(f"#!/bin/sh\necho \"${{0##*/}} $*\" >&2\necho '{json.dumps(answer)}'\n")
+    login.chmod(0o755)
+
+    result = subprocess.run([plugin.BINARY, "node", "status"], capture_output=True, text=True, timeout=60,
+                            env={"KUBECONFIG": tmp_path / "config", "PATH": tmp_path})
+
+    called, error = result.stderr.splitlines()
+    assert called == words and "cannot reach" in error
