@@ -1,0 +1,137 @@
+/* What one version stores, the next must read. The folders beside this file hold a sample of each stored
+ * object, by the number of its format. A sample may gain fields; if one would have to lose or change a field,
+ * that is a new format, with a new folder, and the old one stays. */
+
+#include "agent/cluster/env.h"
+#include "agent/core/record.h"
+#include "agent/daemon/local-order.h"
+#include "agent/stage/job.h"
+#include "common/api/logs.h"
+#include "common/api/node.h"
+#include "common/api/status.h"
+#include "common/api/validate.h"
+#include "tests/unit/test.h"
+
+static const struct {
+    const char *name;
+    const Codec *codec;
+    const char *part; /* Where the codec's value lies, if that is not the whole. */
+} formats[] = {
+    { "assignment", &assignment_codec },
+    { "cluster-values", &cluster_values_codec },
+    { "job", &job_codec },
+    { "job-result", &job_result_codec },
+    { "local-orders", &local_orders_codec },
+    { "log-pages", &log_page_list_codec },
+    { "node", &node_codec },
+    { "record", &record_codec },
+    { "revision", &revision_codec, "data.spec" },
+    { "status", &resource_status_codec },
+};
+
+/* Tests run from the top of the tree. */
+static json_t *sample_read(const char *name) {
+    _cleanup_free_ char *path = xasprintf("tests/unit/formats/%d/%s.json", RECORD_FORMAT, name);
+    json_t *json;
+    Error err;
+
+    assert_ok(json_parse_file(path, SIZE_MAX, &json, &err));
+    return json;
+}
+
+static json_t *sample_part(json_t *sample, size_t format) {
+    return formats[format].part ? json_at(sample, formats[format].part) : sample;
+}
+
+TEST_EACH(a_stored_object_opens_whole, formats) {
+    const Codec *codec = formats[_i].codec;
+    _cleanup_json_ json_t *sample = sample_read(formats[_i].name);
+    _cleanup_free_ void *value = xcalloc(1, codec->size);
+    Error err;
+
+    assert_ok(codec_decode(codec, sample_part(sample, _i), value, &err));
+
+    _cleanup_json_ json_t *written = codec_encode(codec, value);
+    _cleanup_json_ json_t *difference = json_merge_diff(written, sample_part(sample, _i));
+    ck_assert_msg(json_equal(written, sample_part(sample, _i)), "%s.json does not keep %.2000s",
+                  formats[_i].name, json_canonical(difference));
+    codec_done(codec, value);
+}
+
+/* Notes each field below a codec, by its address: true if a sample has it, and else where it would be. */
+static void fields_note(const Codec *codec, json_t *json, const char *path, json_t *notes) {
+    const char *key;
+    json_t *item;
+    size_t i;
+
+    if (codec->item && codec->operations == &codec_optional_operations)
+        fields_note(codec->item, json, path, notes);
+    else if (codec->item) {
+        fields_note(codec->item, NULL, path, notes);
+        json_array_foreach(json, i, item)
+            fields_note(codec->item, item, path, notes);
+        json_object_foreach(json, key, item)
+            fields_note(codec->item, item, path, notes);
+    }
+
+    for (const Field *field = codec->fields; field && field->name; field++) {
+        _cleanup_free_ char *address = xasprintf("%p", (const void *) field);
+        _cleanup_free_ char *inner = xasprintf("%s.%s", path, field->name);
+
+        item = *field->name ? json_at(json, field->name) : json;
+        if (field->name != codec_key_name && *field->name && (item || !json_object_get(notes, address)))
+            json_object_set_new(notes, address, item ? json_true() : json_string(inner));
+        fields_note(field->codec, item, inner, notes);
+    }
+}
+
+TEST(every_stored_field_is_in_some_sample) {
+    _cleanup_json_ json_t *notes = must(json_object());
+    _cleanup_free_ char *missing = NULL;
+    const char *address;
+    json_t *note;
+
+    for (size_t i = 0; i < ELEMENTSOF(formats); i++) {
+        _cleanup_json_ json_t *sample = sample_read(formats[i].name);
+
+        fields_note(formats[i].codec, sample_part(sample, i), formats[i].name, notes);
+    }
+
+    json_object_foreach(notes, address, note)
+        if (json_is_string(note))
+            string_append(&missing, " %s", json_string_value(note));
+    ck_assert_msg(!missing,
+                  "add to the samples in tests/unit/formats, with a value that is not the default:%s",
+                  missing);
+}
+
+/* Under another name, every node would take it for an edit. */
+TEST(a_stored_revision_keeps_its_name_and_stays_valid) {
+    _cleanup_json_ json_t *sample = sample_read("revision");
+    const json_t *owner = json_array_get(json_at(sample, "metadata.ownerReferences"), 0);
+    _cleanup_free_ char *name = revision_name(json_string_at(owner, "name"), json_string_at(owner, "uid"),
+                                              json_at(sample, "data.spec"));
+    _cleanup_(revision_done) Revision revision = {};
+    Error err;
+
+    ck_assert_str_eq(name, json_string_at(sample, "metadata.name"));
+    assert_ok(codec_decode(&revision_codec, json_at(sample, "data.spec"), &revision, &err));
+    assert_ok(revision_validate(&revision, &err));
+}
+
+/* With another stamp, our own output would pass for a user's request. */
+TEST(the_keys_on_a_node_are_read_and_written_as_they_were_stored) {
+    _cleanup_json_ json_t *sample = sample_read("node");
+    _cleanup_(node_state_done) NodeState state = {};
+    _cleanup_(node_done) Node node = {};
+    Error err;
+
+    assert_ok(node_decode(sample, &node, &err));
+    const StringMap *keys = &node.metadata.annotations;
+    const char *stored = key_lookup(keys, KIND_NODEWRIGHT, "nodeState", "tune");
+    assert_ok(node_state_parse(stored, &state, &err));
+
+    _cleanup_free_ char *text = node_state_format(&state), *stamp = node_state_stamp(&state);
+    ck_assert_str_eq(text, stored);
+    ck_assert_pstr_eq(stamp, key_lookup(keys, KIND_NODEWRIGHT, "stamp", "tune"));
+}
