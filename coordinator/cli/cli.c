@@ -24,6 +24,10 @@ const Flag flag_resource_filter = {
     .former_name = "skyhook",
 };
 
+#define NODE_FLAG "node", 0, FLAG_STRING, "NODE", "A node's name or a regular expression; may be repeated"
+const Flag flag_node = { NODE_FLAG, .completion = COMPLETE_NODE };
+const Flag flag_node_required = { NODE_FLAG, .completion = COMPLETE_NODE, .required = true };
+
 void cli_done(Cli *cli) {
     command_line_done(&cli->line);
     session_free(cli->session);

@@ -41,6 +41,8 @@ typedef struct Verb {
 extern const Flag flag_confirm;         /* -y, --confirm */
 extern const Flag flag_resource;        /* --nodewright NAME, required */
 extern const Flag flag_resource_filter; /* The same, optional. */
+extern const Flag flag_node;            /* --node NODE, a pattern */
+extern const Flag flag_node_required;
 
 void cli_done(Cli *cli);
 

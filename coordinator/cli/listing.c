@@ -267,15 +267,6 @@ const Verb verb_node_status = {
     .run = node_status_run,
 };
 
-static const Flag flag_node = {
-    "node",
-    0,
-    FLAG_STRING,
-    "NODE",
-    "Only these nodes: a name or a regular expression; may be repeated",
-    .completion = COMPLETE_NODE,
-};
-
 static void package_status_add(const Cli *cli, json_t *rows, const Node *node, const Resource *resource) {
     _cleanup_(node_state_done) NodeState state = {};
 

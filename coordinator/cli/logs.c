@@ -11,14 +11,6 @@
 /* Each costs the API server a read in every interval. */
 #define FOLLOW_NODES_MAX 20
 
-static const Flag flag_node = {
-    "node",
-    0,
-    FLAG_STRING,
-    "NODE",
-    "A node's name, or a pattern; may be repeated",
-    .completion = COMPLETE_NODE,
-};
 static const Flag flag_stage = {
     "stage",
     0,

@@ -1,8 +1,6 @@
 /* `package rerun` and `update-state`: the verbs that put one package at another stage. */
 #include "coordinator/cli/amend.h"
 
-#define NODE_HELP "A node's name or a regular expression; may be repeated"
-
 static int survey_find_package(const Survey *survey, const char *name, const Package **ret, Error *err) {
     const Package *package = revision_find(&survey->resource.revision, name);
 
@@ -13,9 +11,6 @@ static int survey_find_package(const Survey *survey, const char *name, const Pac
     return 0;
 }
 
-static const Flag flag_rerun_node = {
-    "node", 0, FLAG_STRING, "NODE", NODE_HELP, .completion = COMPLETE_NODE, .required = true,
-};
 static const Flag flag_stage = {
     "stage",          0,
     FLAG_STRING,      "STAGE",
@@ -23,7 +18,7 @@ static const Flag flag_stage = {
 };
 
 static int rerun_run(Cli *cli, Error *err) {
-    _cleanup_(string_list_done) StringList patterns = flag_strings(&cli->line, &flag_rerun_node);
+    _cleanup_(string_list_done) StringList patterns = flag_strings(&cli->line, &flag_node_required);
     const SurveyScope scope = { flag_string(&cli->line, &flag_resource), .patterns = patterns };
     const char *stage = flag_string(&cli->line, &flag_stage);
     _cleanup_(survey_done) Survey survey = {};
@@ -61,11 +56,10 @@ const Verb verb_package_rerun = {
     .summary = "Run a package again on some nodes",
     .description = "It starts over, or at --stage, and waits for a batch like any other work.",
     .arguments = { { "PACKAGE", COMPLETE_PACKAGE } },
-    .flags = FLAGS(&flag_resource, &flag_rerun_node, &flag_stage, &flag_confirm),
+    .flags = FLAGS(&flag_resource, &flag_node_required, &flag_stage, &flag_confirm),
     .run = rerun_run,
 };
 
-static const Flag flag_node = { "node", 0, FLAG_STRING, "NODE", NODE_HELP, .completion = COMPLETE_NODE };
 static const Flag flag_selector = { "selector", 'l', FLAG_STRING, "LABELS", "Only nodes with these labels" };
 static const Flag flag_add = { "add",
                                .help = "Create the entry where it is missing; needs --node or --selector" };
