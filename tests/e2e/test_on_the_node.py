@@ -99,7 +99,8 @@ def test_the_journal_tells_the_story_of_a_package_and_a_follower_hears_it_all(fl
     report = node.report()
     assert [timing.get("stage", timing["type"]) for timing in report["timings"]] == [
         "Drain", "apply", "config", "config", "Reboot", "post-interrupt"]
-    assert "workEnd" in report["resources"][0] and node.status_line() == "Idle"
+    assert "workEnd" in report["resources"][0]
+    wait_for("the status line", node.status_line, lambda line: line == "Idle")
 
 
 def test_a_failure_can_be_read_with_no_api_server_and_no_agent(fleet, node):
@@ -107,7 +108,8 @@ def test_a_failure_can_be_read_with_no_api_server_and_no_agent(fleet, node):
     steps = {"apply": f"{NASTY}; exit 3"}
     fleet.roll_out("tune", {"tuning": fleet.package("tuning", steps)},
                    nodes=[node]).wait_for_status("erroring")
-    assert "exited with 3; waiting for a retry or an edit" in node.status_line()
+    wait_for("the status line", node.status_line,
+             lambda line: "exited with 3; waiting for a retry or an edit" in line)
 
     node.cut_off("api")
     text = node.sh("nodewright-agent status")

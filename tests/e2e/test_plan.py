@@ -72,7 +72,11 @@ def apply_as_planned(fleet, *objects):
     hosts = {node.name: Evidence(node) for node in fleet.nodes}
     earlier_cordons = len(fleet.history.cordons())
     hold(*fleet.nodes)
-    fleet.kubectl("apply", "-f", "-", input=manifest(*objects))
+    for each in objects:
+        fleet.kubectl("apply", "-f", "-", input=manifest(each))
+        if each is not objects[-1]:
+            # Policies have a watch of their own, and the first batch is sized by the one that has come.
+            wait_until_quiet(fleet)
 
     def started():
         return {name for name, host in hosts.items() if host.runs()}

@@ -1,6 +1,7 @@
 """For each cause: bring it about, ask why, paste what is suggested, and see the rollout finish."""
 
 import contextlib
+import itertools
 import re
 
 from harness import PREFIX, nodewright, plugin, policy, upstream, wait_for
@@ -113,7 +114,8 @@ def test_a_failed_step_stops_a_rollout_and_holds_up_a_later_one(fleet):
     answer = Answer(fleet, "tune", {a: "StepFailed", b: "RolloutStopped", c: "RolloutStopped"})
     assert r"| no \x1b[2Jdriver" in answer.text and "\033" not in answer.text
     assert answer.commands("RolloutStopped") == answer.commands("StepFailed", ["fix"])
-    assert rollout.condition("RolloutStopped")["message"].endswith(answer.commands("RolloutStopped")[0])
+    stop = rollout.wait_for_condition("RolloutStopped")
+    assert stop["message"].endswith(answer.commands("RolloutStopped")[0])
 
     behind = Answer(fleet, "later", {b: "WaitingForEarlierResource"}, b, "--namespace", layout.NAMESPACE,
                     "--request-timeout", "20s")
@@ -317,12 +319,14 @@ def test_status_follows_a_rollout_that_needs_only_time(fleet):
             assert re.fullmatch(
                 r"tune: in progress, 1/3 nodes complete(, about \w+ left)?\n"
                 r"  __default__  \[#{10}>{10}\.{10}\]  1/3, 1 in flight\n"
-                rf"In flight\n  {b} +\w+s  apply of tuning 1\.0\.0 \(\w+s\)\n"
+                rf"In flight\n  {b} +\w+  apply of tuning 1\.0\.0 \(\w+\)\n"
                 rf"Waiting\n  WaitingForBatch: {c}\n", board)
             assert plugin.data("status", "tune")["secondsLeft"] > 0
 
+            # A timeout that is spent on reading the cluster leaves one board, so each try gets longer.
+            timeouts = (f"--timeout={300 << tries}ms" for tries in itertools.count())
             drawn = wait_for("a board to be drawn over",
-                             lambda: plugin.on_terminal("status", "tune", "--watch", "--timeout=300ms"),
+                             lambda: plugin.on_terminal("status", "tune", "--watch", next(timeouts)),
                              lambda seen: re.search(r"\033\[\d+A", seen))
             assert "\033[1mIn flight" in drawn and "gave up" in drawn
             assert "\033" not in plugin.on_terminal("status", "tune", env={"NO_COLOR": "1"})
