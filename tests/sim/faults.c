@@ -1,10 +1,8 @@
 #include "tests/sim/strikes.h"
 
-#define KINDS_DRAWN_MAX 6
-
 static const struct {
     const char *name;
-    unsigned rarity; /* It befalls one act in this many, or up to four times fewer. */
+    unsigned rarity; /* It befalls one act in this many, or up to three times fewer. */
 } hazards[_FAULT_MAX] = {
     [FAULT_CALL_FAILS] = { "a call fails", 10 },
     [FAULT_CALL_LATE] = { "a call arrives late", 10 },
@@ -28,6 +26,19 @@ static const struct {
     [FAULT_DRAIN_BLOCKED] = { "a drain is blocked", 1 },
 };
 
+/* Kinds that are dangerous together, and that chance alone would seldom bring together. */
+static const char *const plots[][7] = {
+    { "configMap", "inhibited", "reboot is refused", "power cut after" },
+    { "configMap", "version", "interrupt is added", "drain is blocked", "someone else reboots" },
+    { "budget is changed", "a step fails", "batches are reset", "configMap", "watch lags" },
+    { "budget is changed", "paused", "env is edited", "watch lags" },
+    { "ignored", "fails every time", "batches are reset", "never returns" },
+    { "assignment is deleted", "status is wiped", "replaces a Skyhook", "watch lags", "call arrives late" },
+    { "two coordinators", "node is added", "registered again", "watch lags", "call arrives late" },
+    { "uninstall", "resource is deleted", "past its finalizer", "deselected", "crash after a write" },
+    { "reimaged", "reset by its annotation", "by hand", "call arrives late", "agent is killed" },
+};
+
 static const Strike *strikes[STRIKES_MAX];
 static size_t n_strikes;
 static Tally counts[_FAULT_MAX + STRIKES_MAX];
@@ -36,7 +47,7 @@ static bool insisted[_FAULT_MAX + STRIKES_MAX];
 static struct {
     unsigned rarities[_FAULT_MAX]; /* 0 for a kind that this run does not have. */
     unsigned hazards_left;
-    unsigned kinds[KINDS_DRAWN_MAX + STRIKES_MAX];
+    unsigned kinds[2 * STRIKES_MAX];
     unsigned n_kinds;
     unsigned strikes_left;
     bool struck;
@@ -66,11 +77,20 @@ Tally *fault_tally(size_t i) {
     return i < _FAULT_MAX + n_strikes ? &counts[i] : NULL;
 }
 
-bool faults_insist(const char *text) {
+/* The first with this in its name, or -1. */
+static int kind_find(const char *text) {
     for (size_t i = 0; fault_tally(i); i++)
         if (strstr(fault_tally(i)->name, text))
-            return insisted[i] = true;
-    return false;
+            return (int) i;
+    return -1;
+}
+
+bool faults_insist(const char *text) {
+    int kind = kind_find(text);
+
+    if (kind >= 0)
+        insisted[kind] = true;
+    return kind >= 0;
 }
 
 bool befalls(Fault fault, const char *whom) {
@@ -117,31 +137,34 @@ void faults_tempt(const char *node) {
     alarm_set(&storm.alarm, draw_time(1, 1000), storm_on_alarm, NULL);
 }
 
+static void storm_add(int kind) {
+    assert(kind >= 0 && storm.n_kinds < ELEMENTSOF(storm.kinds));
+    if (kind < _FAULT_MAX)
+        storm.rarities[kind] = hazards[kind].rarity * (1 + draw(3));
+    else
+        storm.kinds[storm.n_kinds++] = (unsigned) kind - _FAULT_MAX;
+}
+
 void faults_begin(uint64_t seed) {
     strikes_gather();
     memset(&storm, 0, sizeof(storm));
 
-    for (unsigned n = draw(4); n > 0; n--) {
-        Fault fault = draw(_FAULT_MAX);
+    storm_add(_FAULT_MAX + (int) (seed % n_strikes));
+    storm_add((int) (seed % _FAULT_MAX));
+    for (unsigned n = draw(4); n > 0; n--)
+        storm_add((int) draw(_FAULT_MAX));
+    for (unsigned n = draw(4); n > 0; n--)
+        storm_add(_FAULT_MAX + (int) draw((unsigned) n_strikes));
 
-        storm.rarities[fault] = hazards[fault].rarity * (1 + draw(4));
-    }
-    if (one_in(4))
-        storm.rarities[FAULT_WATCH_LAGS] = hazards[FAULT_WATCH_LAGS].rarity;
+    if (one_in(2))
+        for (const char *const *text = plots[draw(ELEMENTSOF(plots))]; *text; text++)
+            storm_add(kind_find(*text));
+    for (int kind = 0; kind < (int) ELEMENTSOF(insisted); kind++)
+        if (insisted[kind])
+            storm_add(kind);
+
     storm.hazards_left = 2 + draw(20);
-
-    storm.n_kinds = 1 + draw(KINDS_DRAWN_MAX);
-    for (unsigned i = 0; i < storm.n_kinds; i++)
-        storm.kinds[i] = draw((unsigned) n_strikes);
-    storm.kinds[0] = (unsigned) (seed % n_strikes);
-    storm.rarities[seed % _FAULT_MAX] = hazards[seed % _FAULT_MAX].rarity;
-    for (unsigned i = 0; i < ELEMENTSOF(insisted); i++)
-        if (insisted[i] && i < _FAULT_MAX)
-            storm.rarities[i] = hazards[i].rarity;
-        else if (insisted[i])
-            storm.kinds[storm.n_kinds++] = i - _FAULT_MAX;
-
-    storm.strikes_left = 1 + draw(10);
+    storm.strikes_left = 1 + draw(12);
     storm.calm = 4U << draw(4);
 }
 

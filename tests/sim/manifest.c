@@ -4,10 +4,10 @@
 const char *const resource_names[RESOURCES_MAX] = { "r0", "r1" };
 const char *const package_names[PACKAGES_MAX] = { "p0a", "p1b", "p2c" };
 
-Budget budget_draw(void) {
+Budget budget_draw(bool wide) {
     if (one_in(4))
         return (Budget){ .count = BUDGET_UNSET, .percent = 25 * (1 + (int) draw(4)) };
-    return (Budget){ .count = one_in(2) ? 1 : 2 + (int) draw(2), .percent = BUDGET_UNSET };
+    return (Budget){ .count = wide ? 2 + (int) draw(2) : 1, .percent = BUDGET_UNSET };
 }
 
 static InterruptType interrupt_draw(void) {
@@ -39,7 +39,7 @@ void wish_draw(Wish *wish) {
         package->depends = p > 0 && one_in(3);
         package->removable = one_in(2);
     }
-    wish->budget = budget_draw();
+    wish->budget = budget_draw(faults_include("budget") || one_in(2));
     wish->uses_policy = faults_include("policy") || one_in(2);
     wish->serial = one_in(4);
     wish->all_first = one_in(3);
@@ -48,7 +48,7 @@ void wish_draw(Wish *wish) {
 
 void policy_draw(PolicyWish *policy) {
     for (unsigned i = 0; i < LANES_MAX; i++) {
-        policy->budgets[i] = budget_draw();
+        policy->budgets[i] = budget_draw(faults_include("budget") || one_in(2));
         policy->types[i] = draw(STRATEGY_NONE + 1);
     }
     codec_init(&strategy_codec, &policy->strategy);

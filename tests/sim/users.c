@@ -79,12 +79,12 @@ static bool uninstall_or_call_off(Machine *machine, unsigned resource) {
 
 static bool edit_budget(Machine *machine, unsigned resource) {
     if (!world.wishes[resource].uses_policy) {
-        world.wishes[resource].budget = budget_draw();
+        world.wishes[resource].budget = budget_draw(one_in(4));
         return wish_apply(resource);
     }
 
     ARRAY_FOREACH(budget, world.policy.budgets)
-        *budget = budget_draw();
+        *budget = budget_draw(one_in(4));
     policy_apply();
     return true;
 }

@@ -297,7 +297,7 @@ void world_on_stored(const Object *former, const Object *object);
 void world_on_activity(const char *node);
 
 /* manifest.c: what users apply. */
-Budget budget_draw(void);
+Budget budget_draw(bool wide);
 void wish_draw(Wish *wish);
 void policy_draw(PolicyWish *policy);
 void resource_apply(unsigned resource, Kind kind);
