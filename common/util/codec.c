@@ -77,6 +77,14 @@ void codec_copy(const Codec *codec, void *to, const void *from) {
     memcpy(to, copy, codec->size);
 }
 
+static bool lists_match(const Codec *codec, const AnyList *a, const AnyList *b,
+                        bool (*match)(const Codec *codec, const void *a, const void *b)) {
+    for (size_t i = 0; a->n == b->n && i < a->n; i++)
+        if (!match(codec->item, list_item(codec, a, i), list_item(codec, b, i)))
+            return false;
+    return a->n == b->n;
+}
+
 bool codec_identical(const Codec *codec, const void *a, const void *b) {
     if (codec->fields) {
         for (const Field *field = codec->fields; field->name; field++)
@@ -84,14 +92,8 @@ bool codec_identical(const Codec *codec, const void *a, const void *b) {
                 return false;
         return true;
     }
-    if (codec_holds_list(codec)) {
-        const AnyList *first = a, *second = b;
-
-        for (size_t i = 0; first->n == second->n && i < first->n; i++)
-            if (!codec_identical(codec->item, list_item(codec, first, i), list_item(codec, second, i)))
-                return false;
-        return first->n == second->n;
-    }
+    if (codec_holds_list(codec))
+        return lists_match(codec, a, b, codec_identical);
     if (codec == &codec_string)
         return streq(*(char *const *) a, *(char *const *) b);
     if (codec->item && *(void *const *) a && *(void *const *) b)
@@ -99,9 +101,17 @@ bool codec_identical(const Codec *codec, const void *a, const void *b) {
     return memcmp(a, b, codec->size) == 0;
 }
 
+static bool keys_match(const Codec *codec, const void *a, const void *b) {
+    return streq(*(char *const *) a, *(char *const *) b);
+}
+
 bool codec_equal(const Codec *codec, const void *a, const void *b) {
     if (codec_identical(codec, a, b))
         return true;
+
+    if (codec->operations == &codec_list_operations ||
+        (codec->operations == &codec_map_operations && lists_match(codec, a, b, keys_match)))
+        return lists_match(codec, a, b, codec_equal);
 
     /* One member that differs spares spelling the others. */
     for (const Field *field = codec->fields; field && field->name; field++)

@@ -52,6 +52,44 @@ TEST(a_copy_encodes_to_what_was_decoded) {
     ck_assert_str_eq(copy.parts.items[0].name, "a");
 }
 
+static const char *const machines[] = {
+    "{}",
+    "{'enabled':false}",
+    "{'metadata':{'name':''}}",
+    "{'metadata':{'labels':{'a':'1'}}}",
+    "{'metadata':{'labels':{'b':'1'}}}",
+    "{'metadata':{'labels':{'a':'2'}}}",
+    "{'parts':{'a':{'size':1}}}",
+    "{'parts':{'b':{'size':1}}}",
+    "{'parts':{'a':{'size':1,'tags':['x','y']}}}",
+    "{'parts':{'a':{'size':1,'tags':['y','x']}}}",
+    "{'spare':{'size':0}}",
+    "{'spare':{'size':1}}",
+};
+
+TEST_EACH(a_value_equals_only_itself, machines) {
+    ARRAY_FOREACH(other, machines) {
+        _cleanup_(machine_done) Machine a = {}, b = {};
+        Error err;
+
+        assert_ok(codec_decode(&machine_codec, test_json("%s", machines[_i]), &a, &err));
+        assert_ok(codec_decode(&machine_codec, test_json("%s", *other), &b, &err));
+        ck_assert_int_eq(codec_equal(&machine_codec, &a, &b), other == &machines[_i]);
+        ck_assert_int_eq(codec_identical(&machine_codec, &a, &b), other == &machines[_i]);
+    }
+}
+
+TEST(maps_in_another_order_are_equal_but_not_identical) {
+    _cleanup_(machine_done) Machine a = {}, b = {};
+
+    string_map_set(&a.labels, "x", "1");
+    string_map_set(&a.labels, "y", "2");
+    string_map_set(&b.labels, "y", "2");
+    string_map_set(&b.labels, "x", "1");
+    ck_assert(codec_equal(&machine_codec, &a, &b));
+    ck_assert(!codec_identical(&machine_codec, &a, &b));
+}
+
 TEST(absent_null_and_unknown_keys_leave_the_defaults) {
     _cleanup_(machine_done) Machine machine = {};
     Error err;
