@@ -376,8 +376,18 @@ static bool request_is_spent(const Pass *pass, const Host *host, const Request *
 
     if (request->number > host->report->last_request)
         return false;
-    return !request->source || !rollout ||
-           !streq(rollout_slot(pass, rollout, host)->edit.source, request->source);
+    if (!request->source)
+        return true;
+
+    const Slot *slot = rollout ? rollout_slot(pass, rollout, host) : NULL;
+    if (slot && slot->selected)
+        return !streq(slot->edit.source, request->source);
+
+    /* Nobody puts the annotation back now, so the edit would be found again when the resource returns. */
+    for (Kind kind = 0; kind < _KIND_MAX; kind++)
+        if (key_lookup(&host->node->metadata.annotations, kind, "stamp", request->resource))
+            return false;
+    return true;
 }
 
 static void host_drop_requests(const Pass *pass, Host *host) {

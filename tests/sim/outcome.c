@@ -20,9 +20,9 @@ static bool machine_has_failed(const Machine *machine, const Resource *resource)
 static bool resource_is_halted(const Resource *resource) {
     /* A host that is gone keeps its place, even if the report that it failed on has been deleted. */
     FOR_MACHINES(machine)
-        if (machine->lost && streq(string_map_get(&resource->status.node_status, machine->name), "blocked") &&
-            status_mentions(resource, "Waiting", machine->name))
-            return true;
+    if (machine->lost && streq(string_map_get(&resource->status.node_status, machine->name), "blocked") &&
+        status_mentions(resource, "Waiting", machine->name))
+        return true;
 
     return status_mentions(resource, "RolloutStopped", "") ||
            status_mentions(resource, "BudgetExhausted", "");

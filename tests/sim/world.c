@@ -66,7 +66,7 @@ static void world_draw(void) {
     };
     world.latency_most = 8U << draw(6);
     world.rest_most = 4000U >> draw(one_in(4) ? 7 : 2);
-    world.shadowed = one_in(3);
+    world.shadowed = one_in(4);
     trace("world", "%u retries%s", world.limits.retries,
           world.limits.reapply_on_reboot ? ", reapply on reboot" : "");
 

@@ -200,3 +200,22 @@ TEST(a_malformed_annotation_is_kept_and_reported) {
     assert_contains(condition_of("r", "NodeStateMalformed", "message"), "n000");
     ck_assert_str_eq(status_of("r"), "blocked");
 }
+
+TEST(a_reset_by_hand_is_not_asked_for_again_when_the_node_is_selected_again) {
+    world_start(1);
+    world_patch(SHELF_NODES, "n000", "{'metadata':{'labels':{'pool':'a'}}}");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'nodeSelectors':{'matchLabels':{'pool':'a'}}");
+    world_finish();
+    string_list_add(&world.absent_agents, "n000");
+    world_annotate("n000", PREFIX "nodeState_r", NULL);
+    world_settle();
+
+    world_patch(SHELF_NODES, "n000", "{'metadata':{'labels':{'pool':null}}}");
+    string_list_done(&world.absent_agents);
+    world_settle();
+    world_patch(SHELF_NODES, "n000", "{'metadata':{'labels':{'pool':'a'}}}");
+    ck_assert_str_eq(world_finish(), "1");
+
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "status.lastRequest"), "1");
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.requests"), "");
+}
