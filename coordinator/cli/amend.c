@@ -32,7 +32,8 @@ static int survey_read_assignments(Cli *cli, Survey *survey, Error *err) {
     const KubeCall call = { .resource = &assignment_collection };
 
     int r = session_list_each(cli->session, &call, survey_on_assignment, survey, NULL, err);
-    LIST_SORT(&survey->assignments, string_compare_first);
+    if (r >= 0)
+        LIST_SORT(&survey->assignments, string_compare_first);
 
     /* Under the previous operator there is no such resource. */
     return r == -ENOENT ? 0 : r;

@@ -150,6 +150,26 @@ def test_a_change_is_sent_to_a_node_that_has_only_failed_again(api):
     assert api.patches == ["a"]
 
 
+def test_an_assignment_that_cannot_be_read_is_named(api):
+    api.add_node("a", PAID)
+    api.add_node("b", PAID | {"stage": "unheard-of"})
+
+    assert "reading the NodeAssignment b" in api.run("reset", "tune", "-y", status=1).stderr
+    assert api.patches == []
+
+
+@pytest.mark.parametrize("namespace", ["nodewright", "skyhook", "other"])
+def test_the_operators_namespace_is_found(api, namespace):
+    found = {"items": [{"metadata": {"name": "nodewright-coordinator", "namespace": namespace}}]}
+    api.mishap = lambda method, path, query: (200, found) if path.endswith(
+        (f"/{namespace}/deployments", "/v1/deployments")) else None
+
+    result = api.run("why", "tune")
+
+    assert f"the Lease {namespace}/" in result.stdout
+    assert ("Note:" in result.stderr) == (namespace == "skyhook")
+
+
 def test_retry_goes_on_past_a_node_that_it_cannot_write_to(api):
     for name in "abc":
         api.add_node(name, OWING, uid="t", holdsPlace=True, compartment="__default__",
