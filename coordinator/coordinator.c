@@ -21,13 +21,22 @@ typedef struct Coordinator {
     Outbox *outbox;
 
     Timer pass_timer;
+    usec_t pass_at; /* While that is armed. */
     usec_t rest_until;
 } Coordinator;
 
-static void coordinator_on_change(void *userdata) {
-    Coordinator *coordinator = userdata;
+/* Setting a timer that is due sends it to the back of the loop, where busy watches would keep it. */
+static void coordinator_pass_by(Coordinator *coordinator, usec_t time) {
+    time = MAX(time, coordinator->rest_until);
+    if (timer_is_armed(&coordinator->pass_timer) && coordinator->pass_at <= time)
+        return;
 
-    timer_at(&coordinator->pass_timer, coordinator->rest_until);
+    coordinator->pass_at = time;
+    timer_at(&coordinator->pass_timer, time);
+}
+
+static void coordinator_on_change(void *userdata) {
+    coordinator_pass_by(userdata, 0);
 }
 
 static void coordinator_on_pass(void *userdata) {
@@ -48,7 +57,7 @@ static void coordinator_on_pass(void *userdata) {
     /* Resting as long as a pass took leaves a large fleet's events time to be read, many for each pass. */
     usec_t end = clock_now(CLOCK_MONOTONIC);
     coordinator->rest_until = end + (end - now.monotonic);
-    timer_at(&coordinator->pass_timer, MAX(agenda.wake, coordinator->rest_until));
+    coordinator_pass_by(coordinator, agenda.wake);
 
     outbox_send(coordinator->outbox, &agenda, now);
 }
@@ -80,12 +89,13 @@ static bool coordinator_is_ready(void *userdata) {
 static char *coordinator_render(void *userdata) {
     const Coordinator *coordinator = userdata;
     bool leading = coordinator->cache && election_is_won(coordinator->election);
+    usec_t deaf_since = leading ? cache_deaf_since(coordinator->cache) : 0; /* No silence counts from then. */
     const Scrape scrape = {
         .leading = leading,
-        .following = leading && cache_is_following(coordinator->cache),
+        .following = deaf_since == USEC_INFINITY,
         .facts = leading ? cache_last_facts(coordinator->cache) : NULL,
         .durations = leading ? cache_durations(coordinator->cache) : NULL,
-        .now = { clock_now(CLOCK_MONOTONIC), clock_now(CLOCK_REALTIME) },
+        .now = { MIN(clock_now(CLOCK_MONOTONIC), deaf_since), clock_now(CLOCK_REALTIME) },
         .legacy = coordinator->options->legacy_metrics,
     };
 

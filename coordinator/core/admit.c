@@ -68,19 +68,22 @@ static void lane_score(Rollout *rollout, Lane *lane) {
 }
 
 /* A silent node that is deleted or ignored has proved nothing, so it lifts no stop. */
+static bool lane_is_forgiven(const Pass *pass, const Rollout *rollout, const Lane *lane) {
+    LIST_FOREACH(name, lane->status->batch.awaited) {
+        const Host *host = SORTED_FIND(pass->hosts, *name);
+
+        if (!host || !rollout_slot(pass, rollout, host)->complete)
+            return false;
+    }
+    return lane->status->batch.awaited.n > 0;
+}
+
 static void lane_forgive(const Pass *pass, const Rollout *rollout, Lane *lane) {
     BatchState *state = &lane->status->state;
     Batch *batch = &lane->status->batch;
 
-    if (batch->awaited.n == 0)
+    if (!lane_is_forgiven(pass, rollout, lane))
         return;
-
-    LIST_FOREACH(name, batch->awaited) {
-        const Node *node = SORTED_FIND(pass->facts->nodes, *name);
-
-        if (!node || !rollout->slots.items[node - pass->facts->nodes.items].complete)
-            return;
-    }
 
     state->should_stop = state->last_batch_failed = false;
     state->consecutive_failures = 0;
@@ -214,7 +217,7 @@ bool rollout_may_advance(const Pass *pass, const Rollout *rollout) {
     LIST_FOREACH(lane, rollout->lanes) {
         const Batch *batch = &lane->status->batch;
 
-        if ((batch->open ? lane->moving == 0 : lane->holders > 0) || batch->awaited.n > 0 ||
+        if ((batch->open ? lane->moving == 0 : lane->holders > 0) || lane_is_forgiven(pass, rollout, lane) ||
             (rollout_admits(pass, rollout, rollout->admitted) && lane->eligible > 0 && lane_room(lane) > 0))
             return true;
     }

@@ -8,6 +8,9 @@
 /* Of nodes in one decision, so that a change to all of them does not hold up the first writes. */
 #define TURNS_MAX 256
 
+/* One turn in so many goes to a node that could wait, or writes that keep failing would take them all. */
+#define TURNS_LATER_SHARE 8
+
 /* All of a resource that the survey of its slots and the keys of its Nodes depend on. */
 typedef struct Basis {
     Kind kind;
@@ -33,12 +36,15 @@ struct Follower {
     bool had_predecessor;
 
     StringList noted;
+    size_t noted_distinct; /* When the repeats were last dropped. */
     bool has_news;
     bool has_other;
 
     usec_t sum_at;
     bool plans_stand; /* No fact has changed since the last sum. */
     Queue queues[_TURN_MAX];
+    StringList orphans;
+    unsigned turns;
     size_t cursor; /* After a sum the turns go on from this host, so that none is passed over for ever. */
 };
 
@@ -63,15 +69,33 @@ Follower *follower_free(Follower *follower) {
     follower_forget(follower);
     free(follower->bases.items);
     string_list_done(&follower->noted);
+    string_list_done(&follower->orphans);
     ARRAY_FOREACH(queue, follower->queues)
         free(queue->hosts.items);
     free(follower);
     return NULL;
 }
 
+static void follower_drop_repeats(Follower *follower) {
+    StringList *noted = &follower->noted;
+    size_t kept = 0;
+
+    string_list_sort(noted);
+    LIST_FOREACH(name, *noted)
+        if (kept > 0 && streq(*name, noted->items[kept - 1]))
+            free(*name);
+        else
+            noted->items[kept++] = *name;
+    noted->n = follower->noted_distinct = kept;
+}
+
 void follower_note_node(Follower *follower, const char *name, bool news) {
     if (follower->has_pass)
         string_list_add(&follower->noted, name);
+
+    /* There are no decisions while a watch is down, and the others go on. */
+    if (follower->noted.n > 2 * follower->noted_distinct + TURNS_MAX)
+        follower_drop_repeats(follower);
     follower->has_news = follower->has_news || news;
 }
 
@@ -84,12 +108,11 @@ static const char *policy_version(const Rollout *rollout) {
 }
 
 static bool basis_holds(const Basis *basis, const Resource *resource) {
-    const Metadata *old = &basis->metadata, *new = &resource->metadata;
+    const Metadata *old = &basis->metadata, *now = &resource->metadata;
 
-    return basis->first_seen == resource->status.rollout.first_seen && streq(old->uid, new->uid) &&
-           old->generation == new->generation &&
-           old->deleted ==
-               new->deleted &&codec_equal(&codec_string_map, &old->annotations, &new->annotations);
+    return basis->first_seen == resource->status.rollout.first_seen && streq(old->uid, now->uid) &&
+           old->generation == now->generation && old->deleted == now->deleted &&
+           codec_equal(&codec_string_map, &old->annotations, &now->annotations);
 }
 
 /* Surveys the resources again. Returns false if their slots need that too. */
@@ -157,9 +180,14 @@ static void follower_survey_noted(Follower *follower) {
     pass_survey_statuses(pass);
 }
 
+static bool host_has_plan(const Host *host) {
+    return host->next &&
+           !codec_identical(&assignment_spec_codec, host->next, &host->contact->assignment.spec);
+}
+
 /* Notes all that the host's writes take from its judgement. Returns whether that has changed. */
 static bool host_note_verdict(const Pass *pass, Host *host) {
-    unsigned verdict = host->reserved | !!host->next << 1;
+    unsigned verdict = host->reserved | host_has_plan(host) << 1;
     bool changed = TAKE_AND_SET(host->verdict, verdict) != verdict;
 
     LIST_FOREACH(rollout, pass->rollouts) {
@@ -172,7 +200,7 @@ static bool host_note_verdict(const Pass *pass, Host *host) {
 }
 
 static Turn host_turn(const Host *host) {
-    return host->next || host->needs_taint || !host->contact ? TURN_FIRST : TURN_LATER;
+    return host_has_plan(host) || host->needs_taint || !host->contact ? TURN_FIRST : TURN_LATER;
 }
 
 static void host_enqueue(Follower *follower, Host *host, Turn turn) {
@@ -180,24 +208,28 @@ static void host_enqueue(Follower *follower, Host *host, Turn turn) {
     *LIST_ADD(&follower->queues[turn].hosts) = (size_t) (host - follower->pass.hosts.items);
 }
 
-static Host *host_dequeue(Follower *follower) {
-    for (Turn turn = TURN_FIRST; turn > TURN_NONE; turn--) {
-        Queue *queue = &follower->queues[turn];
+static Host *host_dequeue_from(Follower *follower, Turn turn) {
+    Queue *queue = &follower->queues[turn];
 
-        while (queue->head < queue->hosts.n) {
-            size_t index = queue->hosts.items[queue->head++];
-            Host *host = &follower->pass.hosts.items[index];
+    while (queue->head < queue->hosts.n) {
+        size_t index = queue->hosts.items[queue->head++];
+        Host *host = &follower->pass.hosts.items[index];
 
-            /* If not, it has been moved up since. */
-            if (host->turn == turn) {
-                host->turn = TURN_NONE;
-                follower->cursor = index + 1;
-                return host;
-            }
+        /* If not, it has been moved up since. */
+        if (host->turn == turn) {
+            host->turn = TURN_NONE;
+            follower->cursor = turn == TURN_FIRST ? index + 1 : follower->cursor;
+            return host;
         }
-        queue->head = queue->hosts.n = 0;
     }
+    queue->head = queue->hosts.n = 0;
     return NULL;
+}
+
+static Host *host_dequeue(Follower *follower) {
+    Host *host = ++follower->turns % TURNS_LATER_SHARE == 0 ? host_dequeue_from(follower, TURN_LATER) : NULL;
+
+    return host ?: host_dequeue_from(follower, TURN_FIRST) ?: host_dequeue_from(follower, TURN_LATER);
 }
 
 static void follower_sum(Follower *follower) {
@@ -223,7 +255,7 @@ static void follower_sum(Follower *follower) {
     for (size_t i = 0; i < pass->hosts.n; i++) {
         Host *host = &pass->hosts.items[(follower->cursor + i) % pass->hosts.n];
 
-        if (host_note_verdict(pass, host) || host->next || host->turn != TURN_NONE ||
+        if (host_note_verdict(pass, host) || host_has_plan(host) || host->turn != TURN_NONE ||
             host->wake <= pass->now.monotonic)
             host_enqueue(follower, host, host_turn(host));
         else
@@ -318,23 +350,46 @@ static void host_take_turn(Pass *pass, Host *host) {
     pass->agenda.wake = MIN(wake, host->wake);
 }
 
+static void follower_take_turns(Follower *follower, size_t writes_max) {
+    Pass *pass = &follower->pass;
+
+    for (size_t n = 0; n < TURNS_MAX && pass->agenda.writes.n < writes_max; n++) {
+        Host *host = host_dequeue(follower);
+
+        if (!host)
+            return;
+        if (!follower->plans_stand) {
+            host_find_parts(pass->facts, host); /* Its assignment moves when another is added. */
+            host_plan(pass, host);
+        }
+        host_take_turn(pass, host);
+    }
+}
+
+/* Empties the noted names. Those with no Node may have left an assignment, and wait for room apart. */
+static void follower_write_orphans(Follower *follower, size_t writes_max) {
+    Pass *pass = &follower->pass;
+    StringList *orphans = &follower->orphans;
+
+    LIST_FOREACH(name, follower->noted)
+        if (!SORTED_FIND(pass->hosts, *name))
+            *LIST_ADD(orphans) = TAKE_PTR(*name);
+    string_list_done(&follower->noted);
+
+    while (orphans->n > 0 && pass->agenda.writes.n < writes_max) {
+        _cleanup_free_ char *name = orphans->items[--orphans->n];
+
+        /* A Node of that name may have come since, and has its own turn. */
+        if (!SORTED_FIND(pass->hosts, name))
+            name_write_deletion(pass, name);
+    }
+}
+
 static bool follower_has_turns(const Follower *follower) {
     ARRAY_FOREACH(queue, follower->queues)
         if (queue->head < queue->hosts.n)
             return true;
-    return false;
-}
-
-static void noted_drop_repeats(StringList *noted) {
-    size_t kept = 0;
-
-    string_list_sort(noted);
-    LIST_FOREACH(name, *noted)
-        if (kept > 0 && streq(*name, noted->items[kept - 1]))
-            free(*name);
-        else
-            noted->items[kept++] = *name;
-    noted->n = kept;
+    return follower->orphans.n > 0;
 }
 
 /* Some deadlines are on the wall clock, and were turned into monotonic ones when they were met with. */
@@ -353,7 +408,7 @@ Agenda follower_decide(Follower *follower, const FleetFacts *facts, Moment now, 
     pass->facts = facts;
     pass->now = now;
     pass->agenda.wake = follower->sum_at;
-    noted_drop_repeats(&follower->noted);
+    follower_drop_repeats(follower);
 
     if (!follower_judge_noted(follower))
         follower_sum(follower);
@@ -361,22 +416,11 @@ Agenda follower_decide(Follower *follower, const FleetFacts *facts, Moment now, 
         pass->agenda.wake =
             MIN(pass->agenda.wake, now.monotonic + MIN(pass->hosts.n * LEISURE_PER_NODE, LEISURE_MOST));
 
-    LIST_FOREACH(name, follower->noted)
-        if (!SORTED_FIND(pass->hosts, *name))
-            name_write_deletion(pass, *name);
-    string_list_done(&follower->noted);
     follower->has_news = follower->has_other = false;
 
-    size_t others = pass->agenda.writes.n;
-    Host *host;
-    for (size_t n = 0;
-         n < TURNS_MAX && pass->agenda.writes.n - others < room && (host = host_dequeue(follower)); n++) {
-        if (!follower->plans_stand) {
-            host_find_parts(facts, host); /* Its assignment moves when another is added. */
-            host_plan(pass, host);
-        }
-        host_take_turn(pass, host);
-    }
+    size_t limit = pass->agenda.writes.n + room;
+    follower_take_turns(follower, limit);
+    follower_write_orphans(follower, limit);
 
     follower->sum_at = pass->agenda.wake;
     if (room > 0 && follower_has_turns(follower))

@@ -61,6 +61,7 @@ struct Cache {
     FleetFacts facts;
     Durations durations;
     bool following;
+    usec_t deaf_since;
 
     Predecessor predecessor;
     Timer predecessor_expiry;
@@ -220,8 +221,8 @@ static void cache_follow_predecessor(Cache *cache, Moment now) {
     bool was_there = cache->facts.predecessor;
     usec_t expiry = predecessor_report(&cache->predecessor, &cache->facts, now.wall);
 
-    /* A jump of the wall clock can end a sighting ahead of the timer. */
-    if (was_there && !cache->facts.predecessor)
+    /* A jump of the wall clock can end or revive a sighting behind the timer's back. */
+    if (was_there != !!cache->facts.predecessor)
         follower_note_other(cache->follower);
     timer_at(&cache->predecessor_expiry,
              expiry == USEC_INFINITY ? expiry : usec_add(now.monotonic, expiry - now.wall));
@@ -258,6 +259,7 @@ FleetFacts *cache_facts(Cache *cache, Moment now) {
     if (following && !cache->following)
         cache->facts.listening_since = now.monotonic;
     cache->following = following;
+    cache->deaf_since = following && pods_known ? USEC_INFINITY : MIN(cache->deaf_since, now.monotonic);
     return following && pods_known ? &cache->facts : NULL;
 }
 
@@ -269,8 +271,8 @@ const Durations *cache_durations(const Cache *cache) {
     return &cache->durations;
 }
 
-bool cache_is_following(const Cache *cache) {
-    return cache->following;
+usec_t cache_deaf_since(const Cache *cache) {
+    return cache->deaf_since;
 }
 
 Cache *cache_new(KubeClient *client, const char *namespace, const FleetSettings *settings, Follower *follower,

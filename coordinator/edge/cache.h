@@ -24,5 +24,5 @@ const FleetFacts *cache_last_facts(const Cache *cache);
 /* Of the timings that have come since the cache was made. */
 const Durations *cache_durations(const Cache *cache);
 
-/* As cache_facts() last found. */
-bool cache_is_following(const Cache *cache);
+/* Since when cache_facts() has had none to give. USEC_INFINITY while it has. */
+usec_t cache_deaf_since(const Cache *cache);

@@ -188,8 +188,9 @@ KubeCall write_to_call(const Write *write, const char *namespace, json_t **ret_b
         .body = *ret_body,
         .if_version = write->version,
 
-        /* The next batch waits for its admission, which must not queue behind a fleet's worth of labels. */
-        .urgent = write->type == WRITE_RESOURCE_STATUS && !write->routine,
+        /* The next batch waits for its admission, which must not queue behind a fleet's worth of labels, nor
+           behind a routine status that does. */
+        .urgent = write->type == WRITE_RESOURCE_STATUS,
     };
 }
 

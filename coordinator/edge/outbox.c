@@ -5,11 +5,15 @@
 
 /* Of writes for nodes: enough to keep the client busy, and so few that a grant never queues for long. */
 #define IN_FLIGHT_MAX (KUBE_IN_FLIGHT_MAX + KUBE_IN_FLIGHT_MAX / 2)
-#define EVENTS_IN_FLIGHT_MAX 1024
+#define EVENTS_IN_FLIGHT_MAX (KUBE_IN_FLIGHT_MAX / 4)
+#define EVENTS_WAITING_MAX 1024
 #define ROUTINE_INTERVAL USEC_PER_SEC
 #define ECHO_TIMEOUT (5 * USEC_PER_SEC)
 #define RETRY_FIRST (250 * USEC_PER_MSEC)
 #define RETRY_MOST (30 * USEC_PER_SEC)
+
+/* After so many in a row, a fault that ought to pass is reported like a refusal. */
+#define SETBACKS_MAX 4
 
 /* Events about objects that have no namespace are kept in this one. */
 #define EVENT_NAMESPACE "default"
@@ -29,6 +33,7 @@ typedef struct Parcel {
     usec_t not_before;
     Timer again; /* Asks whether it is still due. */
     unsigned failures;
+    unsigned collisions; /* With an object that the watch does not show. */
     char *refusal;
 } Parcel;
 
@@ -38,6 +43,7 @@ typedef struct ParcelItem {
 } ParcelItem;
 
 typedef struct Posting {
+    Outbox *outbox;
     KubeRequest *request; /* NULL once it has ended. */
 } Posting;
 
@@ -53,7 +59,10 @@ struct Outbox {
     unsigned in_flight;
     bool refusals_changed;
     Posting postings[EVENTS_IN_FLIGHT_MAX];
+    json_t *waiting_events;
 };
+
+static void events_post(Outbox *outbox);
 
 static void posting_on_reply(const KubeReply *reply, void *userdata) {
     Posting *posting = userdata;
@@ -61,25 +70,34 @@ static void posting_on_reply(const KubeReply *reply, void *userdata) {
     if (reply->result < 0)
         log_warning("An event is lost: %s", reply->error.message);
     posting->request = kube_request_free(posting->request);
+    events_post(posting->outbox);
+}
+
+static void events_post(Outbox *outbox) {
+    ARRAY_FOREACH(posting, outbox->postings) {
+        const KubeCall call = { KUBE_CREATE, &kube_events, EVENT_NAMESPACE,
+                                .body = json_array_get(outbox->waiting_events, 0) };
+
+        if (posting->request || !call.body)
+            continue;
+        *posting = (Posting){ outbox, kube_request_start(outbox->client, &call, posting_on_reply, posting) };
+        (void) json_array_remove(outbox->waiting_events, 0);
+    }
 }
 
 /* An event is worth one try. The log has it in any case. */
-static void event_record(Outbox *outbox, const json_t *event) {
-    const KubeCall call = { KUBE_CREATE, &kube_events, EVENT_NAMESPACE, .body = event };
-
+static void event_record(Outbox *outbox, json_t *event) {
     log_struct(streq(json_string_at(event, "type"), "Warning") ? LOG_WARNING : LOG_INFO, NULL, "%s %s: %s",
                json_string_at(event, "regarding.kind"), json_string_at(event, "regarding.name"),
                json_string_at(event, "note"));
 
-    ARRAY_FOREACH(posting, outbox->postings)
-        if (!posting->request) {
-            posting->request = kube_request_start(outbox->client, &call, posting_on_reply, posting);
-            return;
-        }
+    if (json_array_size(outbox->waiting_events) < EVENTS_WAITING_MAX)
+        json_array_append(outbox->waiting_events, event);
+    events_post(outbox);
 }
 
 static void events_record(Outbox *outbox, const json_t *events) {
-    const json_t *event;
+    json_t *event;
     size_t i;
 
     json_array_foreach(events, i, event)
@@ -124,7 +142,7 @@ static void parcel_fail(Parcel *parcel, const KubeReply *reply, usec_t now) {
 
     parcel->not_before = now + MAX(backoff_jitter(backoff_delay(RETRY_FIRST, RETRY_MOST, parcel->failures)),
                                    reply->retry_after_usec);
-    if (kube_result_is_transient(reply->result) || parcel->refusal)
+    if (parcel->refusal || (kube_result_is_transient(reply->result) && parcel->failures < SETBACKS_MAX))
         return;
 
     parcel_set_refusal(parcel, excerpt_of(reply->error.message));
@@ -144,7 +162,8 @@ static void parcel_on_reply(const KubeReply *reply, void *userdata) {
         events_record(outbox, parcel->events[false]);
 
     /* Either way the object has moved on, and the watch will say how. */
-    if (r >= 0 || r == -ESTALE || r == -EEXIST || (r == -ENOENT && !parcel->creates)) {
+    if (r >= 0 || r == -ESTALE || (r == -EEXIST && ++parcel->collisions < SETBACKS_MAX) ||
+        (r == -ENOENT && !parcel->creates)) {
         parcel->failures = 0;
         parcel->not_before = now + ECHO_TIMEOUT;
         parcel_set_refusal(parcel, NULL);
@@ -313,7 +332,9 @@ Outbox *outbox_new(KubeClient *client, const char *namespace, const char *identi
                    void (*callback)(void *userdata), void *userdata) {
     Outbox *outbox = NEW(Outbox);
 
-    *outbox = (Outbox){ client, namespace, identity, follower, callback, userdata };
+    *outbox = (Outbox){
+        client, namespace, identity, follower, callback, userdata, .waiting_events = must(json_array())
+    };
     return outbox;
 }
 
@@ -326,6 +347,7 @@ Outbox *outbox_free(Outbox *outbox) {
     free(outbox->parcels.items);
     ARRAY_FOREACH(posting, outbox->postings)
         kube_request_free(posting->request);
+    json_decref(outbox->waiting_events);
     free(outbox);
     return NULL;
 }

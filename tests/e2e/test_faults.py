@@ -66,6 +66,23 @@ def test_a_rollout_goes_on_through_a_restart_of_the_api_server(fleet):
     assert most_at_work(fleet.nodes) == 1
 
 
+def test_a_write_that_keeps_failing_with_a_server_error_is_named_and_tried_until_it_passes(fleet, node):
+    kind = "admissionregistration.k8s.io/v1/ValidatingWebhookConfiguration"
+    fleet.api.create({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": "down"},
+        "webhooks": [{"name": "down.lab.test", "clientConfig": {"url": "https://127.0.0.1:1/"},
+                      "sideEffects": "None", "admissionReviewVersions": ["v1"],
+                      "rules": [{"apiGroups": ["nodewright.nvidia.com"], "apiVersions": ["*"],
+                                 "resources": ["nodeassignments"], "operations": ["CREATE", "UPDATE"]}]}]})
+    try:
+        rollout = fleet.roll_out("tune", {"tuning": fleet.package("tuning", {"apply": ""})})
+        rollout.wait_to_say("WriteRefused", "down.lab.test")
+    finally:
+        fleet.api.delete(kind, "down")
+    rollout.wait_until_complete()
+
+
 def most_at_work(nodes):
     """The most nodes that were between their first step and their last at one time."""
     spans = [(runs[0].start, runs[-1].end) for node in nodes if (runs := node.runs())]

@@ -52,51 +52,43 @@ TEST(a_heartbeat_asks_for_nothing) {
     ck_assert_uint_gt(agenda.wake, world.now.monotonic + USEC_PER_SEC);
 }
 
-TEST(with_little_room_a_grant_goes_before_the_keys_of_other_nodes) {
-    start(8);
-    world_patch(SHELF_NODEWRIGHTS, "r", "{'metadata':{'annotations':{'" PREFIX "pause':'true'}}}");
+TEST(with_little_room_grants_go_first_and_yet_leave_others_a_turn) {
+    unsigned grants = 0;
 
-    for (unsigned i = 0; i < 4; i++) {
+    start(32);
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'metadata':{'annotations':{'" PREFIX "pause':'true'}}}");
+    for (unsigned i = 0; i < 16; i++) {
         _cleanup_(agenda_done) Agenda agenda = follow(1);
 
         ck_assert_uint_eq(agenda.nodes.n, 1);
-        ck_assert(string_list_contains(world_working(), agenda.nodes.items[0]));
         ck_assert_uint_eq(agenda.wake, world.now.monotonic);
+        grants += string_list_contains(world_working(), agenda.nodes.items[0]);
+    }
+    ck_assert_uint_eq(grants, 14);
+}
+
+TEST(assignments_that_have_lost_their_nodes_wait_for_room) {
+    start(8);
+    for (unsigned i = 4; i < 8; i++)
+        world_delete(SHELF_NODES, node_name(i));
+
+    for (unsigned i = 0; i < 2; i++) {
+        _cleanup_(agenda_done) Agenda agenda = follow(2);
+
+        ck_assert_uint_eq(agenda.nodes.n, 2);
     }
 }
 
-TEST(a_second_admission_of_a_listed_node_is_asked_for_until_it_is_stored) {
-    world_start(2);
-    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'count':3}");
-    world_add_node("n002");
-    string_list_add(&world.absent_agents, "n002");
+TEST(a_stop_that_awaits_silent_nodes_costs_no_sum_for_each_heartbeat) {
+    world_start(4);
+    world_add_policy("p", "'default':{'budget':{'count':2},'strategy':{'fixed':{'failureThreshold':1}}}");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'deploymentPolicy':'p'");
     world_settle();
-    world_annotate("n001", PREFIX "cordon_r", NULL);
-    world_delete(SHELF_ASSIGNMENTS, "n001");
-    string_list_add(&world.absent_agents, "n001");
-    world_settle();
-    string_list_remove(&world.absent_agents, "n001");
-    world_run_agents();
+    string_list_add(&world.absent_agents, "n000");
+    world_wait(2 * USEC_PER_HOUR);
+    ck_assert_str_eq(status_of("r"), "erroring");
 
-    _cleanup_(agenda_done) Agenda lost = follow(100);
-    ck_assert(lost.has_resources);
-    world_annotate("n000", PREFIX "note", "changed");
-
-    _cleanup_(agenda_done) Agenda again = follow(100);
-    ck_assert(again.has_resources);
-}
-
-TEST_LOOP(the_legacy_keys_expire_by_the_present_wall_clock_and_status, 2) {
-    world_start(1);
-    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
-    world_finish();
-    world_annotate("n000", API_GROUP_LEGACY "/status_r", "complete");
-    world_settle();
-
-    if (_i)
-        world.now.wall += world.settings.legacy_cleanup_delay;
-    else
-        world_patch(SHELF_NODEWRIGHTS, "r", "{'status':{'rollout':{'firstSeen':'2001-01-01T00:00:00Z'}}}");
-    world_settle();
-    ck_assert_str_eq(annotation_of("n000", API_GROUP_LEGACY "/status_r"), "");
+    follower_note_node(world.shadow.follower, "n003", false);
+    _cleanup_(agenda_done) Agenda agenda = follow(100);
+    ck_assert(!agenda.has_resources);
 }
