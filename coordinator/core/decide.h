@@ -61,6 +61,7 @@ typedef struct Write {
     const char *name;
     const char *version; /* The object's resourceVersion, or NULL if it is not to be compared. */
     bool routine;        /* Only says how far a rollout has come, so it can wait a moment. */
+    bool pressing;       /* From follower_decide(): a node's work waits for it. */
 
     const Resource *resource;
     const Node *node;

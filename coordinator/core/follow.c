@@ -8,9 +8,6 @@
 /* Of nodes in one decision, so that a change to all of them does not hold up the first writes. */
 #define TURNS_MAX 256
 
-/* One turn in so many goes to a node that could wait, or writes that keep failing would take them all. */
-#define TURNS_LATER_SHARE 8
-
 /* All of a resource that the survey of its slots and the keys of its Nodes depend on. */
 typedef struct Basis {
     Kind kind;
@@ -27,6 +24,7 @@ typedef struct Basis {
 typedef struct Queue {
     LIST(size_t) hosts;
     size_t head;
+    size_t cursor; /* After a sum the turns go on from this host, so that none is passed over for ever. */
 } Queue;
 
 struct Follower {
@@ -44,8 +42,6 @@ struct Follower {
     bool plans_stand; /* No fact has changed since the last sum. */
     Queue queues[_TURN_MAX];
     StringList orphans;
-    unsigned turns;
-    size_t cursor; /* After a sum the turns go on from this host, so that none is passed over for ever. */
 };
 
 Follower *follower_new(void) {
@@ -200,15 +196,12 @@ static bool host_note_verdict(const Pass *pass, Host *host) {
 }
 
 static Turn host_turn(const Host *host) {
-    return host_has_plan(host) || host->needs_taint || !host->contact ? TURN_FIRST : TURN_LATER;
+    bool granting = host->next && host->next->serial != host->contact->assignment.spec.serial;
+
+    return granting || host->needs_taint || !host->contact ? TURN_FIRST : TURN_LATER;
 }
 
-static void host_enqueue(Follower *follower, Host *host, Turn turn) {
-    host->turn = turn;
-    *LIST_ADD(&follower->queues[turn].hosts) = (size_t) (host - follower->pass.hosts.items);
-}
-
-static Host *host_dequeue_from(Follower *follower, Turn turn) {
+static Host *host_dequeue(Follower *follower, Turn turn) {
     Queue *queue = &follower->queues[turn];
 
     while (queue->head < queue->hosts.n) {
@@ -218,7 +211,7 @@ static Host *host_dequeue_from(Follower *follower, Turn turn) {
         /* If not, it has been moved up since. */
         if (host->turn == turn) {
             host->turn = TURN_NONE;
-            follower->cursor = turn == TURN_FIRST ? index + 1 : follower->cursor;
+            queue->cursor = index + 1;
             return host;
         }
     }
@@ -226,10 +219,14 @@ static Host *host_dequeue_from(Follower *follower, Turn turn) {
     return NULL;
 }
 
-static Host *host_dequeue(Follower *follower) {
-    Host *host = ++follower->turns % TURNS_LATER_SHARE == 0 ? host_dequeue_from(follower, TURN_LATER) : NULL;
+static void queue_fill(Follower *follower, Turn turn) {
+    Queue *queue = &follower->queues[turn];
+    size_t n = follower->pass.hosts.n;
 
-    return host ?: host_dequeue_from(follower, TURN_FIRST) ?: host_dequeue_from(follower, TURN_LATER);
+    queue->head = queue->hosts.n = 0;
+    for (size_t i = 0; i < n; i++)
+        if (follower->pass.hosts.items[(queue->cursor + i) % n].turn == turn)
+            *LIST_ADD(&queue->hosts) = (queue->cursor + i) % n;
 }
 
 static void follower_sum(Follower *follower) {
@@ -250,17 +247,14 @@ static void follower_sum(Follower *follower) {
         basis->steady = rollout_batches_are_stored(rollout) && !rollout_is_crowded(rollout);
     }
 
-    ARRAY_FOREACH(queue, follower->queues)
-        queue->head = queue->hosts.n = 0;
-    for (size_t i = 0; i < pass->hosts.n; i++) {
-        Host *host = &pass->hosts.items[(follower->cursor + i) % pass->hosts.n];
-
+    LIST_FOREACH(host, pass->hosts)
         if (host_note_verdict(pass, host) || host_has_plan(host) || host->turn != TURN_NONE ||
             host->wake <= pass->now.monotonic)
-            host_enqueue(follower, host, host_turn(host));
+            host->turn = host_turn(host);
         else
             pass->agenda.wake = MIN(pass->agenda.wake, host->wake);
-    }
+    queue_fill(follower, TURN_FIRST);
+    queue_fill(follower, TURN_LATER);
     follower->plans_stand = true;
 }
 
@@ -306,8 +300,10 @@ static bool host_judge_alone(Follower *follower, Host *host) {
 
     host_plan(pass, host);
     (void) host_note_verdict(pass, host);
-    if (host_turn(host) > host->turn)
-        host_enqueue(follower, host, host_turn(host));
+    if (host_turn(host) > host->turn) {
+        host->turn = host_turn(host);
+        *LIST_ADD(&follower->queues[host->turn].hosts) = (size_t) (host - pass->hosts.items);
+    }
     return true;
 }
 
@@ -350,25 +346,36 @@ static void host_take_turn(Pass *pass, Host *host) {
     pass->agenda.wake = MIN(wake, host->wake);
 }
 
-static void follower_take_turns(Follower *follower, size_t writes_max) {
+/* Returns whether there are more to take, and room was no reason to leave them all. */
+static bool follower_take_turns(Follower *follower, Turn turn, size_t room) {
     Pass *pass = &follower->pass;
+    size_t taken = 0;
 
-    for (size_t n = 0; n < TURNS_MAX && pass->agenda.writes.n < writes_max; n++) {
-        Host *host = host_dequeue(follower);
+    for (size_t n = 0; n < TURNS_MAX && taken < room; n++) {
+        Host *host = host_dequeue(follower, turn);
+        size_t first = pass->agenda.writes.n;
 
         if (!host)
-            return;
+            return false;
         if (!follower->plans_stand) {
             host_find_parts(pass->facts, host); /* Its assignment moves when another is added. */
             host_plan(pass, host);
         }
         host_take_turn(pass, host);
+
+        if (pass->agenda.writes.n > first) {
+            pass->agenda.writes.items[first].pressing = turn == TURN_FIRST;
+            taken++;
+        }
     }
+    return room > 0 && follower->queues[turn].head < follower->queues[turn].hosts.n;
 }
 
-/* Empties the noted names. Those with no Node may have left an assignment, and wait for room apart. */
-static void follower_write_orphans(Follower *follower, size_t writes_max) {
+/* Empties the noted names. Those with no Node may have left an assignment, and wait for room apart. Returns
+ * as the last. */
+static bool follower_write_orphans(Follower *follower, size_t room) {
     Pass *pass = &follower->pass;
+    size_t writes_max = pass->agenda.writes.n + room;
     StringList *orphans = &follower->orphans;
 
     LIST_FOREACH(name, follower->noted)
@@ -383,13 +390,7 @@ static void follower_write_orphans(Follower *follower, size_t writes_max) {
         if (!SORTED_FIND(pass->hosts, name))
             name_write_deletion(pass, name);
     }
-}
-
-static bool follower_has_turns(const Follower *follower) {
-    ARRAY_FOREACH(queue, follower->queues)
-        if (queue->head < queue->hosts.n)
-            return true;
-    return follower->orphans.n > 0;
+    return room > 0 && orphans->n > 0;
 }
 
 /* Some deadlines are on the wall clock, and were turned into monotonic ones when they were met with. */
@@ -399,7 +400,7 @@ static bool wall_clock_has_jumped(Moment before, Moment now) {
     return llabs(drift) >= (int64_t) USEC_PER_SEC;
 }
 
-Agenda follower_decide(Follower *follower, const FleetFacts *facts, Moment now, size_t room) {
+Agenda follower_decide(Follower *follower, const FleetFacts *facts, Moment now, Room room) {
     Pass *pass = &follower->pass;
 
     if (wall_clock_has_jumped(pass->now, now))
@@ -418,12 +419,12 @@ Agenda follower_decide(Follower *follower, const FleetFacts *facts, Moment now, 
 
     follower->has_news = follower->has_other = false;
 
-    size_t limit = pass->agenda.writes.n + room;
-    follower_take_turns(follower, limit);
-    follower_write_orphans(follower, limit);
+    bool more = follower_take_turns(follower, TURN_FIRST, room.pressing);
+    more |= follower_take_turns(follower, TURN_LATER, room.other);
+    more |= follower_write_orphans(follower, room.other);
 
     follower->sum_at = pass->agenda.wake;
-    if (room > 0 && follower_has_turns(follower))
+    if (more)
         pass->agenda.wake = now.monotonic;
     return TAKE_STRUCT(pass->agenda);
 }

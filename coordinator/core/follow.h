@@ -22,6 +22,12 @@ void follower_note_node(Follower *follower, const char *name, bool news);
 /* Some other fact has changed, or the writes to the resources are wanted again. */
 void follower_note_other(Follower *follower);
 
-/* Stops taking further nodes once it has `room` writes for nodes, and takes those whose work waits first.
- * The rest keep their turn, for which the agenda's `wake` allows unless `room` is 0. */
-Agenda follower_decide(Follower *follower, const FleetFacts *facts, Moment now, size_t room);
+/* How many more writes for nodes are wanted: those that are `pressing`, and the others. */
+typedef struct Room {
+    size_t pressing;
+    size_t other;
+} Room;
+
+/* Stops taking further nodes as the room runs out. The rest keep their turn, and the agenda's `wake` is now
+ * if there was room for one of them. */
+Agenda follower_decide(Follower *follower, const FleetFacts *facts, Moment now, Room room);

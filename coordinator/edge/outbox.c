@@ -3,8 +3,10 @@
 #include "coordinator/core/wording.h"
 #include "coordinator/edge/objects.h"
 
-/* Of writes for nodes: enough to keep the client busy, and so few that a grant never queues for long. */
-#define IN_FLIGHT_MAX (KUBE_IN_FLIGHT_MAX + KUBE_IN_FLIGHT_MAX / 2)
+/* Each grant sends an agent to the API server and to a registry. With few on their way at a time, a large
+ * batch starts only as fast as the server answers. The other writes leave them room in the client's queue. */
+#define PRESSING_IN_FLIGHT_MAX 3U
+#define OTHER_IN_FLIGHT_MAX (KUBE_IN_FLIGHT_MAX / 2U)
 #define EVENTS_IN_FLIGHT_MAX (KUBE_IN_FLIGHT_MAX / 4)
 #define EVENTS_WAITING_MAX 1024
 #define ROUTINE_INTERVAL USEC_PER_SEC
@@ -24,6 +26,7 @@ typedef struct Parcel {
     WriteType type;
     char *name;
     bool creates;
+    bool pressing;
     bool due;       /* The last agenda that spoke for the object had it. */
     bool overtaken; /* Another version's write came due while this was on its way. */
     char *version;
@@ -56,7 +59,7 @@ struct Outbox {
     void *userdata;
 
     LIST(ParcelItem) parcels; /* By key. */
-    unsigned in_flight;
+    unsigned in_flight[2];    /* For nodes: the others, and the pressing. */
     bool refusals_changed;
     Posting postings[EVENTS_IN_FLIGHT_MAX];
     json_t *waiting_events;
@@ -157,7 +160,7 @@ static void parcel_on_reply(const KubeReply *reply, void *userdata) {
     int r = reply->result;
 
     parcel->request = kube_request_free(parcel->request);
-    outbox->in_flight -= write_type_is_for_node(parcel->type);
+    outbox->in_flight[parcel->pressing] -= write_type_is_for_node(parcel->type);
     if (r >= 0)
         events_record(outbox, parcel->events[false]);
 
@@ -243,7 +246,8 @@ static void parcel_start(Parcel *parcel, const Write *write, Moment now) {
     parcel->sent_at = now.monotonic;
     timer_at(&parcel->again, USEC_INFINITY);
     parcel->request = kube_request_start(outbox->client, &call, parcel_on_reply, parcel);
-    outbox->in_flight += write_type_is_for_node(write->type);
+    parcel->pressing = write->pressing;
+    outbox->in_flight[parcel->pressing] += write_type_is_for_node(write->type);
 }
 
 static void parcel_offer(Parcel *parcel, const Write *write, Moment now) {
@@ -313,8 +317,11 @@ void outbox_send(Outbox *outbox, const Agenda *agenda, Moment now) {
     parcels_visit(outbox, agenda, parcel_item_retire, now.monotonic);
 }
 
-size_t outbox_room(const Outbox *outbox) {
-    return IN_FLIGHT_MAX - MIN(outbox->in_flight, (unsigned) IN_FLIGHT_MAX);
+Room outbox_room(const Outbox *outbox) {
+    return (Room){
+        PRESSING_IN_FLIGHT_MAX - MIN(outbox->in_flight[true], PRESSING_IN_FLIGHT_MAX),
+        OTHER_IN_FLIGHT_MAX - MIN(outbox->in_flight[false], OTHER_IN_FLIGHT_MAX),
+    };
 }
 
 void outbox_tell_refusal(Outbox *outbox, FleetFacts *facts) {

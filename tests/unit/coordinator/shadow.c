@@ -109,8 +109,8 @@ const char *shadow_check(Shadow *shadow, const FleetFacts *facts, Moment now, co
 
     /* With little room, so that nodes wait their turn. */
     while (!fault && wake <= now.monotonic) {
-        _cleanup_(agenda_done) Agenda part =
-            follower_decide(shadow->follower, facts, now, 1 + facts->nodes.n / 4);
+        _cleanup_(agenda_done) Agenda part = follower_decide(
+            shadow->follower, facts, now, (Room){ 1 + facts->nodes.n / 4, 1 + facts->nodes.n / 4 });
 
         fault = part_check(shadow, &part, whole);
         wake = part.wake;

@@ -10,7 +10,7 @@ static void start(unsigned nodes) {
 static Agenda follow(size_t room) {
     for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
         world_refresh(shelf);
-    return follower_decide(world.shadow.follower, &world.facts, world.now, room);
+    return follower_decide(world.shadow.follower, &world.facts, world.now, (Room){ room, room });
 }
 
 TEST(a_report_in_the_middle_of_a_batch_is_judged_alone_and_summed_up_later) {
@@ -52,19 +52,18 @@ TEST(a_heartbeat_asks_for_nothing) {
     ck_assert_uint_gt(agenda.wake, world.now.monotonic + USEC_PER_SEC);
 }
 
-TEST(with_little_room_grants_go_first_and_yet_leave_others_a_turn) {
-    unsigned grants = 0;
-
-    start(32);
+TEST(grants_and_other_writes_each_have_their_own_room) {
+    start(8);
     world_patch(SHELF_NODEWRIGHTS, "r", "{'metadata':{'annotations':{'" PREFIX "pause':'true'}}}");
-    for (unsigned i = 0; i < 16; i++) {
+
+    for (unsigned i = 0; i < 4; i++) {
         _cleanup_(agenda_done) Agenda agenda = follow(1);
 
-        ck_assert_uint_eq(agenda.nodes.n, 1);
-        ck_assert_uint_eq(agenda.wake, world.now.monotonic);
-        grants += string_list_contains(world_working(), agenda.nodes.items[0]);
+        ck_assert_uint_eq(agenda.nodes.n, 2);
+        ck_assert(string_list_contains(world_working(), agenda.nodes.items[0]));
+        ck_assert(!string_list_contains(world_working(), agenda.nodes.items[1]));
+        ck_assert_int_eq(agenda.wake == world.now.monotonic, i < 3);
     }
-    ck_assert_uint_eq(grants, 14);
 }
 
 TEST(assignments_that_have_lost_their_nodes_wait_for_room) {
