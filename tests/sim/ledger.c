@@ -35,10 +35,14 @@ static InterruptType key_interrupt(const Package *package) {
                                             : INTERRUPT_NONE;
 }
 
+static bool debt_has_own(const Debt *debt, const Package *package) {
+    return debt->own || (debt->reapplied && package->interrupt.type != INTERRUPT_REBOOT);
+}
+
 static InterruptType debt_type(const Debt *debt, const Package *package) {
     if (!package)
         return INTERRUPT_NONE;
-    return MAX(debt->own ? package->interrupt.type : INTERRUPT_NONE,
+    return MAX(debt_has_own(debt, package) ? package->interrupt.type : INTERRUPT_NONE,
                debt->key ? key_interrupt(package) : INTERRUPT_NONE);
 }
 
@@ -62,7 +66,7 @@ static void account_pay(Account *account, const Package *package) {
     if (debt_type(&account->allowed, package) != INTERRUPT_NONE) {
         account->allowed.post_interrupt = true;
         if (current && TAKE_AND_SET(account->armed, false))
-            account->allowed.own = account->allowed.key = false;
+            account->allowed = (Debt){ .post_interrupt = true };
     }
 }
 
@@ -78,7 +82,7 @@ void ledger_on_boot(Machine *machine) {
 
             account->done = 0;
             account->allowed.post_interrupt = true;
-            account->allowed.own |= package && package->interrupt.type != INTERRUPT_REBOOT;
+            account->allowed.reapplied = true;
         }
 }
 
@@ -143,7 +147,7 @@ static void interrupt_check(const Unit *unit, const Interrupt *interrupt) {
         if (interrupt->type == INTERRUPT_SERVICE) {
             services_check(unit, interrupt, p, "own",
                            covered && account->owed.own && package->interrupt.type == INTERRUPT_SERVICE,
-                           covered && account->allowed.own);
+                           covered && debt_has_own(&account->allowed, package));
             services_check(unit, interrupt, p, "key",
                            covered && account->owed.key && key_interrupt(package) == INTERRUPT_SERVICE,
                            covered && account->allowed.key);
@@ -279,13 +283,17 @@ const char *ledger_shortfall(const Ledger *ledger, const Revision *revision, boo
     return NULL;
 }
 
-static void ledger_reset(Machine *machine, unsigned resource) {
+static void ledger_reset(Machine *machine, const Request *request) {
+    unsigned resource = index_of(request->resource);
     Ledger *ledger = &machine->ledgers[resource];
 
+    /* Not promised: a second leader may still see an edit of the annotation that the first has passed on. */
+    bool echo = request->source && world.had_two_leaders;
+
     reached("an agent forgets its entries on request");
-    if (ledger->resets == 0)
+    if (ledger->resets == 0 && ledger->told && !echo)
         violation(NO_REPEAT, "%s resets %s, which nobody asked for", machine->name, resource_names[resource]);
-    *ledger = (Ledger){ .told = ledger->told, .resets = ledger->resets - 1 };
+    *ledger = (Ledger){ .told = ledger->told, .resets = ledger->resets - (ledger->resets > 0) };
     LIST_FOREACH(unit, machine->units)
         (*unit)->disowned |= (*unit)->resource == resource;
 }
@@ -307,7 +315,7 @@ static void requests_follow(Machine *machine, const Record *former) {
             continue;
 
         if (request->type == REQUEST_RESET)
-            ledger_reset(machine, index_of(request->resource));
+            ledger_reset(machine, request);
         else if (request->type == REQUEST_RETRY)
             reached("a failed node is retried");
         else

@@ -91,6 +91,7 @@ static bool two_leaders(Machine *machine, unsigned resource) {
     if (rival->leading)
         return false;
 
+    world.had_two_leaders = true;
     coordinator_lead(rival);
     alarm_set(&rival->term, draw_time(2000, 120000), coordinator_stop, rival);
     return true;

@@ -63,6 +63,7 @@ typedef struct Account {
     /* The two differ where the agent cannot know what a host has had, and so must pay to be sure. */
     struct Debt {
         bool own;
+        bool reapplied; /* Its own again, unless that is a reboot. */
         bool key;
         bool post_interrupt;
     } owed, allowed;
@@ -266,6 +267,7 @@ typedef struct World {
     Machine machines[MACHINES_MAX];
     unsigned n_machines;
     Coordinator coordinators[COORDINATORS_MAX];
+    bool had_two_leaders;
     Wish wishes[RESOURCES_MAX];
     unsigned n_resources;
     bool starts_as_skyhook;
