@@ -138,7 +138,7 @@ def test_restarts_count_only_attempts_that_ran_and_failed(fleet, node, token):
 
     node.configure_agent(RETRY_DELAY="200ms", JOB_BACKOFF_LIMIT=1)
     node.set_flag("hold")
-    package = fleet.package("tuning", {"apply": "wait_while hold; exit 1"}, gracefulShutdown="1s")
+    package = fleet.package("tuning", {"apply": "wait_while hold; exit 1"}, gracefulShutdown="100ms")
     node.cut_off("registry")
     fleet.roll_out("tune", {"tuning": package})
     wait_for("a pull to fail", node.report, lambda report: "Failed to connect" in str(report.get("waiting")))
