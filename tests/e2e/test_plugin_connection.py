@@ -6,8 +6,10 @@ import json
 import pytest
 import yaml
 
-from harness import plugin
-from harness.relay import Relay
+from harness import plugin, wait_for
+from harness.fleet import ROLLOUT_TIMEOUT
+from harness.front import Reply
+from harness.relay import Relay, forward
 from nodelab import layout, pki
 
 SERVER = f"https://{layout.API_ADDRESS}:{layout.API_PORT}"
@@ -75,6 +77,23 @@ def test_credentials_are_renewed_when_they_expire_or_are_refused(kubeconfig, tmp
     plugin.run(*VERB, env=kubeconfig(login(tmp_path, first, {"token": token()})))
 
     assert len(calls(tmp_path)) == 2
+
+
+def test_a_watch_outlives_its_token(kubeconfig, tmp_path, fleet, node):
+    node.set_flag("hold")
+    fleet.roll_out("tune", {"abc": fleet.package("abc", {"apply": "wait_while hold"})})
+
+    def watches_with(request, token):
+        return "watch=true" in request.target and request.authorization == f"Bearer {token}"
+
+    with Relay(lambda request: Reply(401) if watches_with(request, "old") else forward(request)) as relay:
+        env = kubeconfig(login(tmp_path, {"token": "old"}, {"token": "new"}), server=relay.url)
+        with plugin.start("status", "tune", "--wait", f"--timeout={ROLLOUT_TIMEOUT}s", env=env) as waiting:
+            wait_for("a watch with the new token",
+                     lambda: any(watches_with(request, "new") for request in relay.requests))
+            node.clear_flag("hold")
+            assert waiting.communicate()[1] == ""
+        assert waiting.returncode == 0
 
 
 def test_a_credential_plugin_may_give_a_certificate(kubeconfig, tmp_path):
