@@ -31,7 +31,8 @@ static bool reboot_is_announced(Pass *pass, const Progress *progress, const Entr
     const ResourceReport *report =
         facts->assignment ? report_find(&facts->assignment->status, progress->name) : NULL;
     const Entry *reported = report ? entry_list_find(&report->entries, entry->name, entry->version) : NULL;
-    if (reported && reported->stage == entry->stage && streq(reported->armed_boot_id, facts->boot_id))
+    if (reported && reported->stage == entry->stage && streq(reported->armed_boot_id, facts->boot_id) &&
+        !streq(facts->assignment->status.wait.reason, WAIT_INHIBITED))
         return true;
 
     if (facts->api_wait.reason)

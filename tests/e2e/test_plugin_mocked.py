@@ -150,6 +150,31 @@ def test_a_change_is_sent_to_a_node_that_has_only_failed_again(api):
     assert api.patches == ["a"]
 
 
+@pytest.mark.parametrize("flags, patches", [([], ["a", "status"]), (["--skip-batch-reset"], ["a"])])
+def test_a_reset_starts_the_batches_anew_unless_told_not_to(api, flags, patches):
+    api.add_node("a", PAID)
+    api.resource["status"] = {"compartmentStatuses": {"__default__": {"batchState": {"currentBatch": 2}}}}
+
+    api.run("reset", "tune", "-y", *flags)
+
+    assert api.patches == patches
+
+
+def test_clearing_stale_errors_is_refused_while_paused(api):
+    api.resource["metadata"]["annotations"] = {"nodewright.nvidia.com/pause": "true"}
+
+    assert "paused" in api.run("dp", "reset", "tune", "-y", "--clear-stale-erroring", status=1).stderr
+    assert api.patches == []
+
+
+def test_the_clients_version_needs_no_cluster(api):
+    asked = []
+    api.mishap = lambda *request: asked.append(request)
+
+    assert api.run("version", "--client-only").stdout.count("\n") == 1
+    assert asked == []
+
+
 def test_an_assignment_that_cannot_be_read_is_named(api):
     api.add_node("a", PAID)
     api.add_node("b", PAID | {"stage": "unheard-of"})

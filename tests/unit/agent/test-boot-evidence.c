@@ -79,6 +79,26 @@ TEST(an_inhibitor_is_named_and_waited_for) {
     assert_trace(world, "reboot a:post-interrupt release");
 }
 
+static World *watched;
+
+static void assert_reboot_is_the_last_word(const Event *event, const char *boot_id) {
+    if (event->type == EVENT_REBOOT_REQUESTED)
+        ck_assert_str_eq(watched->assignment.status.wait.reason, WAIT_REBOOT);
+}
+
+TEST(an_inhibitor_that_has_let_go_is_not_blamed_for_the_length_of_the_boot) {
+    World *world = watched = world_new();
+
+    world->host.inhibitor = xstrdup("fwupd: flashing");
+    world_grant(world, REBOOTING);
+    world_take_trace(world);
+
+    world->on_event = assert_reboot_is_the_last_word;
+    string_set(&world->host.inhibitor, NULL);
+    world_run(world);
+    assert_trace(world, "reboot a:post-interrupt release");
+}
+
 static const Outcome unfinished[] = { OUTCOME_CUT_SHORT, OUTCOME_STOPPED, OUTCOME_RUNNING };
 
 TEST_EACH(a_step_that_a_shutdown_ends_runs_again_at_no_cost, unfinished) {
