@@ -7,6 +7,9 @@
 #define REPORT_DELAY USEC_PER_SEC
 #define REPORTS_PER_SILENCE 4
 
+/* Over which idle agents come back to an API server that has restarted. Well within an offer's timeout. */
+#define IDLE_SPREAD (10 * USEC_PER_SEC)
+
 struct Link {
     KubeClient *client;
     char *node_name;
@@ -184,6 +187,7 @@ static void link_write(Link *link, const Report *report, int64_t beat, const Log
 void link_offer_report(Link *link, const Report *report, const LogPageList *pages, bool urgent, bool alive) {
     usec_t now = clock_now(CLOCK_MONOTONIC), due = USEC_INFINITY;
 
+    kube_watch_set_spread(link->watch, report->finished ? IDLE_SPREAD : 0);
     if (link->write || timer_is_armed(&link->retry.timer))
         return;
 

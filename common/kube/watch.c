@@ -30,6 +30,8 @@ struct KubeWatch {
     HttpTransfer *transfer;
     Splitter splitter;
     usec_t connected_at;
+    usec_t lifetime; /* That the server was asked to give the present watch. */
+    usec_t spread;
     Timer silence;
     Retry retry; /* Makes the next request. */
 
@@ -72,6 +74,23 @@ static void watch_reconnect(KubeWatch *watch, usec_t least_usec) {
 
     watch_disconnect(watch);
     retry_later(&watch->retry, least_usec);
+}
+
+/* A server that goes away breaks the watches of a whole fleet at one moment. */
+static usec_t watch_draw_spread(const KubeWatch *watch) {
+    return watch->version ? backoff_jitter(2 * watch->spread) - watch->spread : 0;
+}
+
+static void watch_renew(KubeWatch *watch) {
+    if (clock_now(CLOCK_MONOTONIC) - watch->connected_at < watch->lifetime) {
+        watch_reconnect(watch, watch_draw_spread(watch));
+        return;
+    }
+
+    /* It has run its course, and a pause would delay whatever happens in it. */
+    watch_disconnect(watch);
+    retry_reset(&watch->retry);
+    timer_after(&watch->retry.timer, 0);
 }
 
 static void watch_fail(KubeWatch *watch, int result, const Error *error, usec_t least_usec) {
@@ -173,7 +192,10 @@ static void watch_handle_failure(KubeWatch *watch, const KubeReply *reply) {
     } else if ((expired && (!listing || watch->continue_token)) || reply->result == -ENOENT) {
         watch_reconnect(watch, reply->retry_after_usec);
         watch_need_list(watch);
-    } else
+    } else if (kube_result_is_transient(reply->result) && reply->status != 401)
+        watch_fail(watch, reply->result, &reply->error,
+                   usec_add(reply->retry_after_usec, watch_draw_spread(watch)));
+    else
         watch_fail(watch, reply->result, &reply->error, reply->retry_after_usec);
 }
 
@@ -291,7 +313,7 @@ static int watch_read(KubeWatch *watch, Error *err) {
             return error_set(err, -EBADMSG, "the server answered with status %u", reply.status);
         watch_handle_failure(watch, &reply);
     } else if (watch->version)
-        watch_reconnect(watch, 0);
+        watch_renew(watch);
     else
         return watch_finish_page(watch, err);
     return 0;
@@ -330,8 +352,9 @@ static void watch_on_silence(void *userdata) {
 static int watch_build_message(KubeWatch *watch, Error *err) {
     /* Bookmarks come only when something has changed. So the server is asked to end the watch in good time,
      * and one that stays silent for longer is known to be dead. */
-    usec_t lifetime = backoff_jitter(watch->options.silence_usec / 10 * 9);
-    _cleanup_free_ char *seconds = xasprintf("%" PRIu64, MAX(lifetime / USEC_PER_SEC, 1U));
+    watch->lifetime =
+        MAX(backoff_jitter(watch->options.silence_usec / 10 * 9) / USEC_PER_SEC, 1U) * USEC_PER_SEC;
+    _cleanup_free_ char *seconds = xasprintf("%" PRIu64, watch->lifetime / USEC_PER_SEC);
     const char *const query[] = {
         "watch", "true",           "resourceVersion", watch->version, "allowWatchBookmarks",
         "true",  "timeoutSeconds", seconds,           NULL,
@@ -429,6 +452,10 @@ void kube_watch_relist(KubeWatch *watch) {
     /* A server that is failing is not asked any sooner. */
     if (watch->result >= 0 || !timer_is_armed(&watch->retry.timer))
         timer_after(&watch->retry.timer, 0);
+}
+
+void kube_watch_set_spread(KubeWatch *watch, usec_t spread) {
+    watch->spread = spread;
 }
 
 bool kube_watch_is_synced(const KubeWatch *watch) {

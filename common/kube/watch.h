@@ -50,6 +50,10 @@ DEFINE_CLEANUP(KubeWatch *, kube_watch_free);
 /* Starts a consistent list. The next `synced` vouches for all that was stored before this call. */
 void kube_watch_relist(KubeWatch *watch);
 
+/* For an owner that is in no hurry: after the server has gone away, each try waits for a random time of up to
+ * `spread`. It is 0 at first. */
+void kube_watch_set_spread(KubeWatch *watch, usec_t spread);
+
 /* False until the first list is complete, and while a later one is wanted or under way. An outage alone does
  * not clear it: ask kube_watch_error(). */
 bool kube_watch_is_synced(const KubeWatch *watch);

@@ -113,6 +113,19 @@ TEST(a_cut_stream_resumes_after_the_last_whole_event) {
     expect_story(&f, "!.+d");
 }
 
+static void (*const departures[])(PeerCall *call) = { peer_stream_end, peer_hang_up };
+
+TEST_EACH(an_owner_in_no_hurry_lets_a_server_that_went_away_wait, departures) {
+    FIXTURE();
+    PeerCall *call = sync_two(&f);
+
+    kube_watch_set_spread(f.watch, 1000000 * USEC_PER_HOUR);
+    peer_stream_begin(call);
+    departures[_i](call);
+    for (usec_t end = clock_now(CLOCK_MONOTONIC) + 100 * USEC_PER_MSEC; clock_now(CLOCK_MONOTONIC) < end;)
+        peer_expect_nothing(f.peer);
+}
+
 TEST(a_cut_list_deletes_nothing) {
     FIXTURE();
 
