@@ -176,6 +176,11 @@ static bool offer_take(Pass *pass, const Assignment *assignment) {
         return false;
     }
 
+    /* A stage can fail after a new Node has taken its place away. No reset would find that failure. */
+    Progress *known = record_find(record, grant->resource);
+    if (known && known->uid && !known->holds_place)
+        progress_retry(known);
+
     Progress *progress = grant_store(pass, grant, false);
     record->serial = assignment->spec.serial;
     progress->holds_place = true;

@@ -220,3 +220,20 @@ TEST_EACH(a_damaged_or_newer_record_is_not_taken_for_an_empty_one, bad_records) 
         file_replace(test_path("record"), bad_records[_i].text, strlen(bad_records[_i].text), 0600, &err));
     ck_assert_int_eq(record_load(test_path("record"), &record, &err), bad_records[_i].result);
 }
+
+TEST(a_stage_that_fails_with_no_place_gets_fresh_attempts_with_the_next) {
+    World *world = world_new();
+
+    world->limits.retries = 0;
+    world->held = "a:config";
+    world_grant(world, SPEC(PACKAGE("a", "")));
+    assignment_done(&world->assignment);
+    world->assignment =
+        (Assignment){ .name = xstrdup("node"), .uid = xstrdup("second"), .spec.node_uid = xstrdup("new") };
+    world_run(world);
+    world_end_held(world, OUTCOME_FAILED);
+    world_run(world);
+
+    world_offer(world, GRANT_RUN);
+    assert_complete(world);
+}
