@@ -125,7 +125,7 @@ coverage:
 demo:
 	@env -u MAKEFLAGS -u MAKELEVEL tests/lab/demo
 
-FILES ?= $(shell find .ci agent common coordinator crds packaging tests -type f -not -name '*.pyc' 2>/dev/null)
+FILES ?= $(shell find .ci agent common coordinator crds packaging tests -type f -not -name '*.pyc' -not -path '*/seeds/*' 2>/dev/null)
 scripts = $(shell awk 'FNR == 1 { if (/^\#!.*$1/) print FILENAME; nextfile }' $(FILES) /dev/null)
 C_FILES = $(filter %.c %.h,$(FILES))
 SHELL_FILES = $(sort $(filter %.sh,$(FILES)) $(call scripts,[ \/](ba)?sh))

@@ -115,12 +115,11 @@ static unsigned lane_ceiling(const Rollout *rollout, const Lane *lane) {
 }
 
 void slot_choose_lanes(const Rollout *rollout, Slot *slot) {
-    slot->lane = slot->payer = rollout->lanes.items;
-    if (rollout->lanes.n == 1)
-        return;
+    bool only = rollout->lanes.n == 1;
 
-    slot->lane = lane_choose(rollout, slot);
-    slot->payer = payer_choose(rollout, slot);
+    assert(rollout->lanes.items);
+    slot->lane = only ? rollout->lanes.items : lane_choose(rollout, slot);
+    slot->payer = only ? slot->lane : payer_choose(rollout, slot);
 }
 
 void rollout_divide(const Pass *pass, Rollout *rollout) {

@@ -94,10 +94,13 @@ def test_make_uninstall_removes_what_make_install_put(tmp_path):
 
 @pytest.mark.parametrize("program", ["nodewright-agent", "nodewright-coordinator"])
 def test_a_man_page_has_every_command_option_and_variable_of_the_help(lab, program):
-    node = lab.nodes[0]
-    node.power_on()
-    shutil.copy(layout.BUILD / program, node.disk.path("/root"))
-    usage = node.sh(f"/root/{program} --help")
+    if program == "nodewright-agent":
+        node = lab.nodes[0]
+        node.power_on()
+        shutil.copy(layout.BUILD / program, node.disk.path("/root"))
+        usage = node.sh(f"/root/{program} --help")
+    else:
+        usage = run(layout.BUILD / program, "--help")
     page = (layout.CHECKOUT / f"packaging/man/{program}.8").read_text().replace("\\-", "-")
     entries = " ".join(re.findall(r"^\.TP\n(.*)", page, re.M))
 
