@@ -24,9 +24,13 @@ def push_product(image, tag):
         f"docker://{REPOSITORY}:{tag}"]))
 
 
-def wait_for_daemonset():
-    run(*control_plane.kubectl_command("rollout", "status", "daemonset/nodewright-agent",
+def wait_for_workload(name):
+    run(*control_plane.kubectl_command("rollout", "status", name,
                                        f"--namespace={layout.NAMESPACE}", f"--timeout={TIMEOUT}s"))
+
+
+def wait_for_daemonset():
+    wait_for_workload("daemonset/nodewright-agent")
 
 
 def runs(machine, package):
@@ -54,6 +58,7 @@ def installed(fleet, machine):
 
 def test_helm_install_puts_the_agent_under_the_hosts_systemd(fleet, machine, installed):
     wait_for_daemonset()
+    wait_for_workload("deployment/nodewright-coordinator")
 
     assert agent_property(machine, "ActiveState") == "active"
     assert agent_property(machine, "ControlGroup") == "/system.slice/nodewright-agent.service"
