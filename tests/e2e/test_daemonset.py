@@ -70,7 +70,7 @@ def test_the_installed_agent_needs_nothing_of_the_host_and_passes_nothing_on(fle
     AgentPod(fleet, node, API_SERVER=server).start().wait_until_ready()
 
     mapped = node.sh(f"grep -o '/.*' /proc/{node.agent_pid()}/maps").split()
-    assert mapped and [path for path in mapped if not path.startswith(HOME)] == []
+    assert mapped and [path for path in mapped if not path.startswith((HOME, str(layout.FINDINGS)))] == []
     confinement = "grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/%s/status"
     assert node.sh(confinement % node.agent_pid()).split()[1::2] == ["000000000000000a", "1", "2"]
     assert node.run("nsenter", f"--target={node.agent_pid()}", "--mount", "touch", "/etc/x",

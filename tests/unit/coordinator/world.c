@@ -35,28 +35,11 @@ static void object_add(Shelf shelf, const char *name, const json_t *content) {
     json_object_set_new(world.shelves[shelf], name, object);
 }
 
-static void merge(json_t *target, const json_t *patch) {
-    const char *key;
-    json_t *value;
-
-    json_object_foreach((json_t *) patch, key, value) {
-        if (json_is_null(value)) {
-            json_object_del(target, key);
-        } else if (json_is_object(value)) {
-            if (!json_is_object(json_object_get(target, key)))
-                json_object_set_new(target, key, json_object());
-            merge(json_object_get(target, key), value);
-        } else {
-            json_object_set_new(target, key, json_deep_copy(value));
-        }
-    }
-}
-
 static void object_patch(Shelf shelf, const char *name, const json_t *patch) {
     json_t *object = world_get(shelf, name);
 
     ck_assert_msg(object, "there is no %s", name);
-    merge(object, patch);
+    json_merge_patch(object, patch);
     object_touch(object);
     if (json_object_get(patch, "spec"))
         json_put(object, "metadata.generation",
