@@ -24,4 +24,4 @@ soak: build/sim
 	@$< --from $(FROM) --seeds $(SEEDS) --jobs $$(nproc) --counts
 
 sim-mutants: build/sim
-	@tests/sim/try-mutants
+	@env -u MAKEFLAGS -u MAKELEVEL tests/sim/try-mutants
