@@ -7,6 +7,7 @@
 #include "agent/daemon/agent.h"
 #include "agent/daemon/local-order.h"
 #include "agent/host/child.h"
+#include "agent/host/identity.h"
 #include "agent/host/record-file.h"
 #include "common/util/file.h"
 #include "common/util/yaml.h"
@@ -44,9 +45,11 @@ static int systemctl(const char *verb, Error *err) {
 }
 
 static int unit_text_new(char **ret, Error *err) {
-    _cleanup_free_ char *program = realpath("/proc/self/exe", NULL);
-    if (!program)
-        return error_errno(err, "finding the agent's own program");
+    _cleanup_free_ char *program = NULL;
+
+    int r = identity_find_program(&program, err);
+    if (r < 0)
+        return r;
 
     if (startswith(program, "/tmp/") || startswith(program, "/run/") || startswith(program, "/dev/"))
         return error_set(err, -EINVAL, "%s may not outlast a reboot; move it, say to /usr/local/bin",

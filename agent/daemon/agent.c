@@ -345,11 +345,9 @@ static int agent_claim_host(Agent *agent, Error *err) {
     if (agent->lock < 0)
         return agent->lock;
 
-    agent->program = realpath("/proc/self/exe", NULL);
-    if (!agent->program)
-        return error_errno(err, "finding the agent's own program");
-
-    int r = identity_read_boot_id(&agent->boot_id, err);
+    int r = identity_find_program(&agent->program, err);
+    if (r >= 0)
+        r = identity_read_boot_id(&agent->boot_id, err);
     if (r >= 0)
         r = identity_read_machine_id(&agent->machine_id, err);
     return r < 0 ? r : capability_keep_only(AGENT_CAPABILITIES, err);

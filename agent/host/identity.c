@@ -49,3 +49,12 @@ int identity_read_machine_id(char **ret, Error *err) {
         *ret = xstrdup("unknown");
     return 0;
 }
+
+int identity_find_program(char **ret, Error *err) {
+    char *program = realpath("/proc/self/exe", NULL);
+    if (!program)
+        return error_errno(err, "finding the agent's own program");
+
+    *ret = program;
+    return 0;
+}

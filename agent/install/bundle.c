@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/xattr.h>
 
+#include "agent/host/identity.h"
 #include "agent/install/bundle.h"
 #include "common/util/file.h"
 
@@ -15,9 +16,11 @@
 #define SELINUX_ATTRIBUTE "security.selinux"
 
 int bundle_find_own(char **ret, Error *err) {
-    _cleanup_free_ char *program = realpath("/proc/self/exe", NULL);
-    if (!program)
-        return error_errno(err, "finding the agent's own program");
+    _cleanup_free_ char *program = NULL;
+
+    int r = identity_find_program(&program, err);
+    if (r < 0)
+        return r;
 
     const char *bundle = dirname(dirname(program));
     _cleanup_free_ char *loader = xasprintf("%s/" BUNDLE_LOADER, bundle);
