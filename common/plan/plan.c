@@ -88,30 +88,42 @@ static const Entry *uninstall_find(const EntryList *entries, const Package *pack
     return NULL;
 }
 
-static bool lower_version_installed(const EntryList *entries, const Package *package) {
-    LIST_FOREACH(entry, *entries)
-        if (streq(entry->name, package->name) && !entry_never_installed(entry) &&
-            version_compare(entry->version, package->version) < 0)
-            return true;
-    return false;
+/* Entries are in the order in which they began. So a complete `upgrade` stands only for the versions before it:
+ * one that comes after has been applied over it. */
+static bool upgrade_is_due(const EntryList *entries, const Package *package) {
+    bool due = false;
+
+    LIST_FOREACH(entry, *entries) {
+        if (!streq(entry->name, package->name) || entry_never_installed(entry))
+            continue;
+
+        if (streq(entry->version, package->version))
+            due = due && entry->stage != STAGE_UPGRADE;
+        else
+            due = due || version_compare(entry->version, package->version) < 0;
+    }
+    return due;
 }
 
 static Stage install_next_stage(const EntryList *entries, const Package *package) {
     const Entry *entry = entry_list_find(entries, package->name, package->version);
 
-    if (lower_version_installed(entries, package))
-        return entry && entry_is_at(entry, STAGE_UPGRADE, STATE_COMPLETE) ? STAGE_CONFIG : STAGE_UPGRADE;
+    if (upgrade_is_due(entries, package))
+        return STAGE_UPGRADE;
     if (!entry)
         return STAGE_APPLY;
     if (stage_precedes_config(entry->stage))
         return entry->state == STATE_COMPLETE ? STAGE_CONFIG : entry->stage;
-    if (config_changed(entry, package))
+
+    bool unfinished = entry->state != STATE_COMPLETE;
+    if ((entry->stage == STAGE_CONFIG && unfinished) || config_changed(entry, package))
         return STAGE_CONFIG;
-    if (entry->state != STATE_COMPLETE)
-        return entry->stage;
-    if (entry->stage != STAGE_INTERRUPT && entry_has_debt(entry, package))
+
+    /* An interrupt that was waived and is asked for again comes first, however far the entry has got. */
+    if (entry_awaits_interrupt(entry) || entry_has_debt(entry, package))
         return STAGE_INTERRUPT;
-    return entry->stage == STAGE_INTERRUPT || entry->post_interrupt_owed ? STAGE_POST_INTERRUPT : STAGE_NONE;
+    return unfinished || entry->stage == STAGE_INTERRUPT || entry->post_interrupt_owed ? STAGE_POST_INTERRUPT
+                                                                                       : STAGE_NONE;
 }
 
 Stage plan_next_stage(const EntryList *entries, const Package *package, bool removing) {
@@ -322,5 +334,8 @@ void plan_tidy(EntryList *entries, const Package *package) {
     /* Changes that asked for no interrupt must not be paid for by a rule that is added later. */
     if (entry_is_at(entry, STAGE_CONFIG, STATE_COMPLETE) && !entry_has_debt(entry, package))
         entry_clear_debt(entry);
-    entries_remove_other_versions(entries, package->name, package->version, false);
+
+    /* An `upgrade` that a user has declared complete replaces the other versions, as one that ran does. */
+    bool upgraded = entry_is_at(entry, STAGE_UPGRADE, STATE_COMPLETE) && !upgrade_is_due(entries, package);
+    entries_remove_other_versions(entries, package->name, package->version, upgraded);
 }

@@ -390,3 +390,49 @@ TEST(a_failed_interrupt_resumes_only_if_no_stage_has_run_since) {
     assert_contains(world_take_trace(world), "b:config a:interrupt(x,y)");
     ck_assert(!world->resumed);
 }
+
+TEST(an_upgrade_that_the_earlier_version_has_overwritten_runs_again) {
+    World *world = world_new();
+
+    world_grant(world, SPEC(PACKAGE("a", "")));
+    world->held = "a:upgrade";
+    world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", "")));
+    world_end_held(world, OUTCOME_SUCCEEDED);
+    world_grant(world, SPEC(PACKAGE("a", "")));
+    assert_trace(world, "a:apply a:config a:upgrade a:apply a:config");
+
+    world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", "")));
+    assert_trace(world, "a:upgrade a:config");
+    ck_assert_uint_eq(world_report(world)->entries.n, 1);
+}
+
+TEST(an_upgrade_that_a_user_declares_complete_replaces_the_earlier_version) {
+    World *world = world_new();
+
+    world_grant(world, SPEC(PACKAGE("a", "")));
+    world->failing = "a:upgrade";
+    world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", "")));
+    world_run_for(world, USEC_PER_HOUR);
+    world_take_trace(world);
+
+    *LIST_ADD(&world_request(world, REQUEST_SET_STATE)->entries) =
+        (Entry){ xstrdup("a"), xstrdup("2.0.0"), .stage = STAGE_UPGRADE, .state = STATE_COMPLETE };
+    world_offer(world, GRANT_RUN);
+    assert_trace(world, "a:config");
+    ck_assert_uint_eq(world_report(world)->entries.n, 1);
+}
+
+TEST(an_interrupt_that_is_added_again_comes_before_the_post_interrupt) {
+    World *world = world_new();
+
+    world->host.inhibitor = xstrdup("someone");
+    world_grant(world, SPEC(PACKAGE("a", REBOOT)));
+    world->failing = "a:post-interrupt";
+    world_grant(world, SPEC(PACKAGE("a", "")));
+    world_take_trace(world);
+
+    world->failing = NULL;
+    string_set(&world->host.inhibitor, NULL);
+    world_grant(world, SPEC(PACKAGE("a", SERVICES("'x'")) "," PACKAGE("b", REBOOT)));
+    assert_trace(world, "b:apply b:config reboot a:post-interrupt b:post-interrupt release");
+}
