@@ -342,10 +342,12 @@ static void host_release_orphans(Pass *pass, Host *host) {
     const AssignmentSpec *spec = &host->contact->assignment.spec;
     const Grant *last = spec->grant;
 
+    /* A resource that is made anew goes by these places, so each stays until its node is in service again. */
     LIST_FOREACH(place, spec->places) {
         const ResourceReport *report = report_find(host->report, place->resource);
 
-        if (!pass_find_rollout(pass, place->resource) && host->idle && !(report && report->holds_place))
+        if (!pass_find_rollout(pass, place->resource) && host->idle && !(report && report->holds_place) &&
+            (place->settled || host_is_back(host)))
             place_drop(host, place->resource);
     }
 

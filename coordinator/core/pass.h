@@ -182,6 +182,11 @@ static inline Slot *rollout_slot(const Pass *pass, const Rollout *rollout, const
     return &rollout->slots.items[host - pass->hosts.items];
 }
 
+/* Of a host with a report: its Node is Ready in the boot that the agent last spoke of. */
+static inline bool host_is_back(const Host *host) {
+    return host->node->ready && streq(host->node->boot_id, host->report->boot_id);
+}
+
 static inline const char *slot_node_name(const Slot *slot) {
     return slot->host->name;
 }

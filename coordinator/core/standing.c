@@ -172,12 +172,9 @@ static Standing standing_when_idle(Pass *pass, const Rollout *rollout, const Slo
 }
 
 static Standing standing_when_given_back(Pass *pass, const Slot *slot) {
-    const Host *host = slot->host;
-
     if (slot->hold)
         return slot_is_silent(pass, slot) ? STANDING_SILENT : STANDING_SETTLING;
-    if ((slot->place && slot->place->settled) ||
-        (host->node->ready && streq(host->node->boot_id, host->report->boot_id)))
+    if ((slot->place && slot->place->settled) || host_is_back(slot->host))
         return STANDING_DONE;
     return slot_is_overdue(pass, slot, pass->facts->settings->ready_timeout) ? STANDING_SILENT
                                                                              : STANDING_SETTLING;

@@ -257,6 +257,23 @@ TEST(a_node_at_work_lets_go_of_a_resource_that_has_vanished) {
     ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.places"), "");
 }
 
+TEST(a_resource_made_anew_counts_a_node_that_is_not_back_from_the_reboot_of_the_last) {
+    world_start(2);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'count':1}");
+    world_settle();
+    node_succeed_unready("n000");
+    delete_past_the_finalizer();
+    world_settle();
+
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'count':1}");
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "");
+
+    node_become_ready("n000");
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "n001");
+}
+
 TEST(deletion_says_what_blocks_it) {
     world_start(1);
     world_add_resource(KIND_NODEWRIGHT, "r", REMOVABLE);
