@@ -94,7 +94,7 @@ bool codec_identical(const Codec *codec, const void *a, const void *b) {
     }
     if (codec_holds_list(codec))
         return lists_match(codec, a, b, codec_identical);
-    if (codec == &codec_string)
+    if (codec == &codec_string || codec == &codec_text)
         return streq(*(char *const *) a, *(char *const *) b);
     if (codec->item && *(void *const *) a && *(void *const *) b)
         return codec_identical(codec->item, *(void *const *) a, *(void *const *) b);

@@ -90,6 +90,14 @@ TEST(maps_in_another_order_are_equal_but_not_identical) {
     ck_assert(!codec_identical(&machine_codec, &a, &b));
 }
 
+TEST(a_copy_of_free_text_is_identical) {
+    _cleanup_(string_map_done) StringMap a = {}, b = {};
+
+    string_map_set(&a, "x", "1");
+    codec_copy(&codec_text_map, &b, &a);
+    ck_assert(codec_identical(&codec_text_map, &a, &b));
+}
+
 TEST(absent_null_and_unknown_keys_leave_the_defaults) {
     _cleanup_(machine_done) Machine machine = {};
     Error err;
