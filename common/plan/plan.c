@@ -88,8 +88,8 @@ static const Entry *uninstall_find(const EntryList *entries, const Package *pack
     return NULL;
 }
 
-/* Entries are in the order in which they began. So a complete `upgrade` stands only for the versions before it:
- * one that comes after has been applied over it. */
+/* Entries are in the order in which they began. So a complete `upgrade` stands only for the versions before
+ * it: one that comes after has been applied over it. */
 static bool upgrade_is_due(const EntryList *entries, const Package *package) {
     bool due = false;
 
