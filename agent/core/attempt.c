@@ -16,9 +16,7 @@ static Digest attempt_inputs(const Package *package, Stage stage) {
     inputs.env = package->env;
     if (stage == STAGE_CONFIG)
         inputs.config_map = package->config_map;
-
-    _cleanup_json_ json_t *json = codec_encode(&package_codec, &inputs);
-    return digest_of_json(json);
+    return digest_of_value(&package_codec, &inputs);
 }
 
 bool attempt_is_outdated(const Attempt *attempt, const Package *package, Stage next) {

@@ -70,6 +70,9 @@ static Interrupt entry_debt(const Entry *entry, const Package *package) {
 }
 
 static bool entry_has_debt(const Entry *entry, const Package *package) {
+    if (entry_owes_own_interrupt(entry, package))
+        return true;
+
     _cleanup_(interrupt_done) Interrupt debt = entry_debt(entry, package);
 
     return debt.type != INTERRUPT_NONE;
@@ -152,6 +155,11 @@ Interrupt plan_interrupt(const EntryList *entries, const Package *package, bool 
     if (stage == STAGE_NONE || stage == STAGE_POST_INTERRUPT)
         return (Interrupt){};
 
+    /* Going on with a stage adds nothing to the debt, unless `config` meets new files. */
+    const Entry *own = entry_list_find(entries, package->name, package->version);
+    if (own && own->stage == stage && stage != STAGE_CONFIG && !uninstall_find(entries, package))
+        return entry_debt(own, package);
+
     LIST_FOREACH(entry, *entries)
         if (streq(entry->name, package->name))
             codec_copy(&entry_codec, LIST_ADD(&ahead), entry);
@@ -160,7 +168,7 @@ Interrupt plan_interrupt(const EntryList *entries, const Package *package, bool 
 
 const Package *plan_unmet_dependency(const EntryList *entries, const Revision *revision,
                                      const Package *package, bool removing) {
-    if (stage_is_uninstall(plan_next_stage(entries, package, removing)))
+    if (package->depends_on.n == 0 || stage_is_uninstall(plan_next_stage(entries, package, removing)))
         return NULL;
 
     LIST_FOREACH(name, package->depends_on) {

@@ -12,6 +12,7 @@ void *must(void *pointer) __attribute__((returns_nonnull));
 void *xcalloc(size_t n, size_t size) __attribute__((returns_nonnull));
 void *xreallocarray(void *pointer, size_t n, size_t size) __attribute__((returns_nonnull));
 #define NEW(type) ((type *) xcalloc(1, sizeof(type)))
+void *xmemdup(const void *data, size_t size) __attribute__((returns_nonnull));
 
 /* The copy of NULL is NULL. */
 char *xstrdup(const char *s);

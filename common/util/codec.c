@@ -32,6 +32,11 @@ static void own(const Codec *codec, void *value) {
         codec->operations->own(codec, value);
 }
 
+static void release(const Codec *codec, void *value) {
+    if (codec->operations->done)
+        codec->operations->done(codec, value);
+}
+
 void codec_init(const Codec *codec, void *value) {
     if (codec->initial)
         memcpy(value, codec->initial, codec->size);
@@ -62,18 +67,16 @@ json_t *codec_encode(const Codec *codec, const void *value) {
 }
 
 void codec_done(const Codec *codec, void *value) {
-    if (codec->operations->done)
-        codec->operations->done(codec, value);
+    release(codec, value);
     memset(value, 0, codec->size);
 }
 
 void codec_copy(const Codec *codec, void *to, const void *from) {
-    _cleanup_free_ void *copy = xcalloc(1, codec->size);
-
     /* Copied before *to is released, as *from may be a part of it. */
-    memcpy(copy, from, codec->size);
+    _cleanup_free_ void *copy = xmemdup(from, codec->size);
+
     own(codec, copy);
-    codec_done(codec, to);
+    release(codec, to);
     memcpy(to, copy, codec->size);
 }
 
@@ -85,20 +88,33 @@ static bool lists_match(const Codec *codec, const AnyList *a, const AnyList *b,
     return a->n == b->n;
 }
 
+/* With a constant size, the comparison needs no call. */
+static bool bytes_match(const void *a, const void *b, size_t size) {
+    return size == 8 ? memcmp(a, b, 8) == 0 : size == 4 ? memcmp(a, b, 4) == 0 : memcmp(a, b, size) == 0;
+}
+
+static inline bool identical(const Codec *codec, const void *a, const void *b) {
+    if (codec == &codec_string || codec == &codec_text)
+        return streq(*(char *const *) a, *(char *const *) b);
+    if (codec == &codec_bool)
+        return *(const bool *) a == *(const bool *) b;
+    return codec->fields || codec->item ? codec_identical(codec, a, b) : bytes_match(a, b, codec->size);
+}
+
 bool codec_identical(const Codec *codec, const void *a, const void *b) {
     if (codec->fields) {
         for (const Field *field = codec->fields; field->name; field++)
-            if (!codec_identical(field->codec, member(a, field), member(b, field)))
+            if (!identical(field->codec, member(a, field), member(b, field)))
                 return false;
         return true;
     }
+    if (!codec->item)
+        return identical(codec, a, b);
     if (codec_holds_list(codec))
         return lists_match(codec, a, b, codec_identical);
-    if (codec == &codec_string || codec == &codec_text)
-        return streq(*(char *const *) a, *(char *const *) b);
-    if (codec->item && *(void *const *) a && *(void *const *) b)
-        return codec_identical(codec->item, *(void *const *) a, *(void *const *) b);
-    return memcmp(a, b, codec->size) == 0;
+
+    const void *first = *(void *const *) a, *second = *(void *const *) b;
+    return first && second ? codec_identical(codec->item, first, second) : first == second;
 }
 
 static bool keys_match(const Codec *codec, const void *a, const void *b) {
@@ -203,7 +219,7 @@ static void struct_own(const Codec *codec, void *value) {
 
 static void struct_done(const Codec *codec, void *value) {
     for (const Field *field = codec->fields; field->name; field++)
-        codec_done(field->codec, member(value, field));
+        release(field->codec, member(value, field));
 }
 
 const CodecOperations codec_struct_operations = { struct_decode, struct_encode, struct_own, struct_done };
@@ -232,18 +248,18 @@ static json_t *list_encode(const Codec *codec, const void *value) {
 }
 
 static void list_own(const Codec *codec, void *value) {
-    const AnyList borrowed = TAKE_STRUCT(*(AnyList *) value);
+    AnyList *list = value;
 
-    for (size_t i = 0; i < borrowed.n; i++)
-        own(codec->item,
-            memcpy(list_add_item(codec, value), list_item(codec, &borrowed, i), codec->item->size));
+    list->items = list_duplicate(list->items, list->n, codec->item->size);
+    for (size_t i = 0; i < list->n; i++)
+        own(codec->item, list_item(codec, list, i));
 }
 
 static void list_done(const Codec *codec, void *value) {
     AnyList *list = value;
 
     for (size_t i = 0; i < list->n; i++)
-        codec_done(codec->item, list_item(codec, list, i));
+        release(codec->item, list_item(codec, list, i));
     free(list->items);
 }
 
@@ -305,7 +321,7 @@ static void optional_own(const Codec *codec, void *value) {
     if (!borrowed)
         return;
 
-    *pointer = memcpy(xcalloc(1, codec->item->size), borrowed, codec->item->size);
+    *pointer = xmemdup(borrowed, codec->item->size);
     own(codec->item, *pointer);
 }
 
@@ -313,7 +329,7 @@ static void optional_done(const Codec *codec, void *value) {
     void **pointer = value;
 
     if (*pointer)
-        codec_done(codec->item, *pointer);
+        release(codec->item, *pointer);
     free(*pointer);
 }
 

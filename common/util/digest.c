@@ -39,6 +39,12 @@ Digest digest_of_json(const json_t *json) {
     return digest_of_string(text);
 }
 
+Digest digest_of_value(const Codec *codec, const void *value) {
+    _cleanup_json_ json_t *json = codec_encode(codec, value);
+
+    return digest_of_json(json);
+}
+
 char *base64_encode(const void *data, size_t size) {
     assert(size < INT_MAX / 2);
 

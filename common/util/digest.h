@@ -1,7 +1,7 @@
 /* SHA-256 and base64, from OpenSSL. */
 #pragma once
 
-#include "common/util/json.h"
+#include "common/util/codec.h"
 
 /* Lowercase hex, returned by value. */
 typedef struct Digest {
@@ -13,6 +13,7 @@ Digest digest_of_string(const char *s);
 
 /* Of the canonical text, so equal values have equal digests. */
 Digest digest_of_json(const json_t *json);
+Digest digest_of_value(const Codec *codec, const void *value);
 
 /* Spells the 32 bytes of a SHA-256 that was computed in pieces. */
 Digest digest_from_bytes(const unsigned char bytes[static 32]);

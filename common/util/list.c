@@ -9,6 +9,14 @@ void *list_grow(void *items, size_t n, size_t size) {
     return items;
 }
 
+void *list_duplicate(const void *items, size_t n, size_t size) {
+    size_t capacity = 1;
+
+    while (capacity < n)
+        capacity *= 2;
+    return n > 0 ? memcpy(xreallocarray(NULL, capacity, size), items, n * size) : NULL;
+}
+
 void list_close_gap(void *item, const void *end, size_t size) {
     const char *next = (char *) item + size;
 

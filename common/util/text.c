@@ -2,12 +2,6 @@
 
 #include "common/util/text.h"
 
-const char *startswith(const char *s, const char *prefix) {
-    size_t n = strlen(prefix);
-
-    return strncmp(s, prefix, n) == 0 ? s + n : NULL;
-}
-
 bool endswith(const char *s, const char *suffix) {
     size_t length = strlen(s), n = strlen(suffix);
 
@@ -29,7 +23,10 @@ void string_append(char **s, const char *format, ...) {
     va_start(arguments, format);
     _cleanup_free_ char *tail = xvasprintf(format, arguments);
     va_end(arguments);
-    string_take(s, xasprintf("%s%s", strempty(*s), tail));
+
+    size_t length = strlen(strempty(*s)), size = strlen(tail) + 1;
+    *s = xreallocarray(*s, length + size, 1);
+    memcpy(*s + length, tail, size);
 }
 
 /* These change the order in which the rest of a line shows, or end it. */

@@ -5,7 +5,7 @@
 
 /* NULL equals only NULL. */
 static inline bool streq(const char *a, const char *b) {
-    return a && b ? strcmp(a, b) == 0 : a == b;
+    return a && b ? *a == *b && strcmp(a, b) == 0 : a == b;
 }
 
 static inline bool isempty(const char *s) {
@@ -17,7 +17,12 @@ static inline const char *strempty(const char *s) {
 }
 
 /* Returns what follows the prefix, or NULL if `s` does not start with it. */
-const char *startswith(const char *s, const char *prefix);
+static inline const char *startswith(const char *s, const char *prefix) {
+    size_t n = strlen(prefix);
+
+    return n == 0 || (*s == *prefix && strncmp(s, prefix, n) == 0) ? s + n : NULL;
+}
+
 bool endswith(const char *s, const char *suffix);
 
 /* Frees *s and stores a copy of `value`, which may be NULL or point into *s. */

@@ -71,8 +71,7 @@ static Digest marker_of(const BatchState *state) {
     BatchState fields = *state;
 
     fields.marker = NULL;
-    _cleanup_json_ json_t *json = codec_encode(&batch_state_codec, &fields);
-    Digest digest = digest_of_json(json);
+    Digest digest = digest_of_value(&batch_state_codec, &fields);
 
     digest.text[MARKER_LENGTH] = '\0';
     return digest;

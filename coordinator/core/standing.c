@@ -82,8 +82,7 @@ static Bar slot_bar(const Pass *pass, const Rollout *rollout, const Slot *slot, 
 }
 
 Digest host_report_digest(const Host *host) {
-    _cleanup_json_ json_t *json = codec_encode(&report_codec, &host->contact->assignment.status);
-    Digest digest = digest_of_json(json);
+    Digest digest = digest_of_value(&report_codec, &host->contact->assignment.status);
 
     digest.text[REPORT_DIGEST_LENGTH] = '\0';
     return digest;

@@ -1,3 +1,6 @@
+#include <limits.h>
+#include <stdio.h>
+
 #include "common/util/digest.h"
 #include "tests/unit/test.h"
 
@@ -13,6 +16,33 @@ TEST_EACH(controls_and_broken_characters_are_escaped, printed) {
     _cleanup_free_ char *text = string_printable(printed[_i][0], strlen(printed[_i][0]));
 
     ck_assert_str_eq(text, printed[_i][1]);
+}
+
+#define assert_formats_as_stdio(...)                                        \
+    do {                                                                    \
+        _cleanup_free_ char *ours = xasprintf(__VA_ARGS__), *theirs = NULL; \
+        ck_assert_int_ge(asprintf(&theirs, __VA_ARGS__), 0);                \
+        ck_assert_str_eq(ours, theirs);                                     \
+    } while (false)
+
+TEST(text_is_formatted_as_stdio_does_it) {
+    char text[600] = "";
+
+    assert_formats_as_stdio("%s%s/%u of %u", "", "100%s", 0U, UINT_MAX);
+    assert_formats_as_stdio("%s is %d%% of %.2s, %3u", "a", -1, "bcd", 4U);
+    for (size_t n = 0; n < sizeof(text) - 1; text[n++] = 'x')
+        assert_formats_as_stdio("<%s>%u", text, 12U);
+}
+
+TEST(a_copied_list_can_grow) {
+    _cleanup_(string_list_done) StringList list = {}, copy = {};
+
+    for (unsigned i = 0; i < 9; i++) {
+        codec_copy(&codec_string_list, &copy, &list);
+        string_list_addf(&list, "%u", i);
+        string_list_addf(&copy, "%u", i);
+        ck_assert(codec_identical(&codec_string_list, &copy, &list));
+    }
 }
 
 TEST(a_list_keeps_its_order_as_it_shrinks_and_grows) {
