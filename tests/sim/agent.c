@@ -15,14 +15,28 @@ static void agent_act(Machine *machine, const Action *action) {
     agent_wake(machine);
 }
 
-static Decision agent_decide_and_save(Machine *machine, const Facts *facts, bool *ret_changed) {
-    _cleanup_(record_done) Record other = {};
+/* As codec_copy(), but keeps what is the same already: a save changes little of a record. */
+static void value_update(const Codec *codec, void *to, const void *from) {
+    const LIST(char) *old = to, *new = from;
 
-    codec_copy(&record_codec, &other, &machine->record);
-    Decision decision = agent_decide(&other, facts);
+    if (codec->fields)
+        for (const Field *field = codec->fields; field->name; field++)
+            value_update(field->codec, (char *) to + field->offset, (const char *) from + field->offset);
+    else if (codec_identical(codec, to, from))
+        return;
+    else if (codec->operations == &codec_list_operations && old->n == new->n)
+        for (size_t i = 0; i < old->n * codec->item->size; i += codec->item->size)
+            value_update(codec->item, old->items + i, new->items + i);
+    else
+        codec_copy(codec, to, from);
+}
+
+static Decision agent_decide_and_save(Machine *machine, const Facts *facts, bool *ret_changed) {
+    Record *draft = &machine->agent.draft;
+    Decision decision = agent_decide(draft, facts);
 
     *ret_changed = false;
-    if (codec_identical(&record_codec, &other, &machine->record))
+    if (codec_identical(&record_codec, draft, &machine->record))
         return decision;
 
     if (now() < machine->disk_full_until) {
@@ -30,15 +44,16 @@ static Decision agent_decide_and_save(Machine *machine, const Facts *facts, bool
         decision_done(&decision);
         decision.wake_at = facts->now + RECORD_RETRY;
         wait_set(&decision.wait, WAIT_RECORD, "the record cannot be saved");
-        return decision;
+    } else {
+        *draft = TAKE_AND_SET(machine->record, *draft);
+        *ret_changed = true;
+        LIST_FOREACH(event, decision.events)
+            trace(machine->name, "saves: %s", event->message);
+        ledger_on_save(machine, draft, &decision);
+        world_on_activity(machine->name);
     }
 
-    other = TAKE_AND_SET(machine->record, other);
-    *ret_changed = true;
-    LIST_FOREACH(event, decision.events)
-        trace(machine->name, "saves: %s", event->message);
-    ledger_on_save(machine, &other, &decision);
-    world_on_activity(machine->name);
+    value_update(&record_codec, draft, &machine->record);
     return decision;
 }
 
@@ -49,7 +64,7 @@ static void agent_settle(Machine *machine, const Facts *facts, const Decision *d
         violation("an agent says what it waits for", "%s has a grant, does nothing and gives no reason",
                   machine->name);
 
-    if (facts->assignment) {
+    if (facts->assignment && link_takes_reports(&agent->link)) {
         _cleanup_(report_done) Report report = agent_report(&machine->record, facts, decision);
         bool alive = !facts->host->shutting_down && !streq(decision->wait.reason, WAIT_RECORD);
 
@@ -146,6 +161,7 @@ void agent_start(void *userdata) {
 
     if (machine->record.machine_id)
         record_reload(machine);
+    codec_copy(&record_codec, &agent->draft, &machine->record);
     agent->running = true;
     agent->client = (Client){ machine->name, agent->client.cut_off_until, agent_crash, machine };
     link_open(machine);
@@ -160,6 +176,7 @@ void agent_stop(Machine *machine) {
     alarm_cancel(&agent->wake);
     link_close(&agent->link);
     errands_done(&agent->errands);
+    record_done(&agent->draft);
 }
 
 void agent_crash(void *userdata) {

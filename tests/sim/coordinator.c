@@ -5,6 +5,7 @@
 #define ROUTINE_INTERVAL USEC_PER_SEC
 #define ECHO_TIMEOUT SECONDS(5)
 #define RETRY_FIRST (250 * USEC_PER_MSEC)
+#define ROOM (2 * MACHINES_MAX)
 #define RETRY_MOST SECONDS(30)
 
 #define CACHE_PUT(list, object, value)                            \
@@ -25,6 +26,13 @@ static void coordinator_on_change(void *userdata) {
     alarm_set(&coordinator->pass, time_until(coordinator->rest_until), coordinator_pass, coordinator);
 }
 
+static void follower_note(Coordinator *coordinator, Shelf shelf, const char *name, bool news) {
+    if (shelf_is_by_node(shelf))
+        follower_note_node(coordinator->follower, name, news);
+    else
+        follower_note_other(coordinator->follower);
+}
+
 static Contact contact_from(const FleetFacts *facts, const Assignment *assignment) {
     return (Contact){ *assignment, .heard = facts_heard_at(facts, assignment, now()) };
 }
@@ -33,8 +41,8 @@ static void cache_on_object(const Object *object, void *userdata) {
     Coordinator *coordinator = userdata;
     FleetFacts *facts = &coordinator->facts;
 
-    shadow_note(&coordinator->shadow,
-                object->shelf == SHELF_NODES || object->shelf == SHELF_ASSIGNMENTS ? object->name : NULL);
+    follower_note(coordinator, object->shelf, object->name, true);
+    shadow_note(&coordinator->shadow, shelf_is_by_node(object->shelf) ? object->name : NULL);
     if (object->shelf < SHELF_POLICIES)
         CACHE_PUT(&facts->resources[object->shelf], object, object->resource);
     else if (object->shelf == SHELF_POLICIES)
@@ -51,6 +59,13 @@ static void cache_on_object(const Object *object, void *userdata) {
     }
 }
 
+static void parcel_ask_again(void *userdata) {
+    const Parcel *parcel = userdata;
+
+    follower_note(parcel->coordinator, parcel->shelf, parcel->name, false);
+    coordinator_on_change(parcel->coordinator);
+}
+
 static void parcel_on_reply(Call *call) {
     Parcel *parcel = call->userdata;
 
@@ -58,7 +73,7 @@ static void parcel_on_reply(Call *call) {
     parcel->failures = call->result == -EIO ? parcel->failures + 1 : 0;
     parcel->not_before =
         now() + (parcel->failures ? backoff_delay(RETRY_FIRST, RETRY_MOST, parcel->failures) : ECHO_TIMEOUT);
-    coordinator_on_change(parcel->coordinator);
+    parcel_ask_again(parcel);
 }
 
 static Parcel *parcel_ensure(Coordinator *coordinator, const Write *write) {
@@ -80,18 +95,14 @@ static usec_t parcel_ready_at(const Parcel *parcel, const Write *write) {
     return write->routine ? MAX(at, parcel->sent_at + ROUTINE_INTERVAL) : at;
 }
 
-/* Returns when a write that is held back may go. */
-static usec_t outbox_send(Coordinator *coordinator, Agenda *agenda) {
-    usec_t wake = USEC_INFINITY;
-
+static void outbox_send(Coordinator *coordinator, Agenda *agenda) {
     LIST_FOREACH(write, agenda->writes) {
         Parcel *parcel = parcel_ensure(coordinator, write);
         usec_t at = parcel_ready_at(parcel, write);
 
-        if (at > now()) {
-            wake = MIN(wake, at);
+        alarm_set(&parcel->again, at > now() ? time_until(at) : USEC_INFINITY, parcel_ask_again, parcel);
+        if (at > now())
             continue;
-        }
 
         Call call = write_to_store_call(write, &coordinator->facts);
         call.client = &coordinator->client;
@@ -101,7 +112,14 @@ static usec_t outbox_send(Coordinator *coordinator, Agenda *agenda) {
         parcel->sent_at = now();
         parcel->call = call_start(&call);
     }
-    return wake;
+}
+
+static void follower_check(Coordinator *coordinator, Moment moment) {
+    _cleanup_(agenda_done) Agenda whole = fleet_decide(&coordinator->facts, moment);
+    const char *fault = shadow_check(&coordinator->shadow, &coordinator->facts, moment, &whole);
+
+    if (fault)
+        violation("following the changes decides as a whole pass does", "%s", fault);
 }
 
 static void coordinator_pass(void *userdata) {
@@ -116,21 +134,22 @@ static void coordinator_pass(void *userdata) {
         alarm_set(&coordinator->pass, SECONDS(2), coordinator_pass, coordinator);
         return;
     }
-    if (!TAKE_AND_SET(coordinator->following, true))
+    if (!TAKE_AND_SET(coordinator->following, true)) {
         coordinator->facts.listening_since = now();
+        follower_note_other(coordinator->follower);
+    }
 
     Moment moment = { now(), EPOCH + now() + coordinator->wall_offset };
-    _cleanup_(agenda_done) Agenda agenda = fleet_decide(&coordinator->facts, moment);
-    const char *fault =
-        world.shadowed ? shadow_check(&coordinator->shadow, &coordinator->facts, moment, &agenda) : NULL;
-    if (fault)
-        violation("following the changes decides as a whole pass does", "%s", fault);
+    if (world.shadowed)
+        follower_check(coordinator, moment);
 
-    usec_t retry = outbox_send(coordinator, &agenda);
+    _cleanup_(agenda_done) Agenda agenda =
+        follower_decide(coordinator->follower, &coordinator->facts, moment, (Room){ ROOM, ROOM });
+    outbox_send(coordinator, &agenda);
 
     coordinator->rest_until = now() + draw_time(world.rest_most / 4, world.rest_most);
-    alarm_set(&coordinator->pass, time_until(MAX(MIN(agenda.wake, retry), coordinator->rest_until)),
-              coordinator_pass, coordinator);
+    alarm_set(&coordinator->pass, time_until(MAX(agenda.wake, coordinator->rest_until)), coordinator_pass,
+              coordinator);
 }
 
 void coordinator_lead(void *userdata) {
@@ -141,6 +160,7 @@ void coordinator_lead(void *userdata) {
     trace(name, "leads");
     coordinator->leading = true;
     coordinator->following = false;
+    coordinator->follower = follower_new();
     coordinator->client = (Client){ name, coordinator->client.cut_off_until, coordinator_crash, coordinator };
 
     /* No package reads a Secret, so the Role is as it should be. */
@@ -159,11 +179,14 @@ void coordinator_stop(void *userdata) {
     if (TAKE_AND_SET(coordinator->leading, false))
         trace(coordinator->client.name, "stops");
     alarm_cancel(&coordinator->pass);
+    coordinator->follower = follower_free(coordinator->follower);
     shadow_done(&coordinator->shadow);
     ARRAY_FOREACH(watch, coordinator->watches)
         watch_close(watch);
-    LIST_FOREACH(parcel, coordinator->parcels)
+    LIST_FOREACH(parcel, coordinator->parcels) {
         call_abandon(&(*parcel)->call);
+        alarm_cancel(&(*parcel)->again);
+    }
     free(TAKE_STRUCT(coordinator->parcels).items);
 
     for (Kind kind = 0; kind < _KIND_MAX; kind++) {

@@ -33,8 +33,8 @@ static int report_store(Call *call, const Object *object) {
     if (r < 0)
         return r;
 
-    Object *draft = store_edit(object);
-    codec_copy(&report_codec, &draft->assignment.status, &body->report);
+    Object *draft = store_borrow(object);
+    draft->assignment.status = body->report;
     store_commit(draft, call->client->name);
     return 0;
 }
@@ -62,13 +62,14 @@ static void report_body_done(void *userdata) {
     report_done(userdata);
 }
 
+bool link_takes_reports(const Link *link) {
+    return !link->write && !alarm_is_set(&link->retry);
+}
+
 void link_offer_report(Machine *machine, Report *report, bool urgent, bool alive) {
     Link *link = &machine->agent.link;
     const Assignment *assignment = &link->assignment->assignment;
     usec_t due = USEC_INFINITY;
-
-    if (link->write || alarm_is_set(&link->retry))
-        return;
 
     bool news = !codec_identical(&report_codec, report, &assignment->status);
     if (!news)

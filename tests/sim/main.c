@@ -8,8 +8,9 @@
 
 #include "tests/sim/world.h"
 
-#define USAGE                                                                                                     \
-    "Usage: sim [--from SEED] [--seeds N] [--seconds N] [--jobs N] [--keep-going] [--counts] [--with FAULT]...\n" \
+#define USAGE                                                                                            \
+    "Usage: sim [--from SEED] [--seeds N] [--seconds N] [--jobs N] [--compare-every N] [--keep-going]\n" \
+    "           [--counts] [--with FAULT]...\n"                                                          \
     "       sim --trace SEED [--with FAULT]...\n"
 
 #define COUNTS_MAX 256
@@ -24,6 +25,7 @@ typedef struct Options {
     int64_t seeds;
     int64_t seconds; /* 0 for no limit. */
     int64_t jobs;
+    int64_t compare_every;
     bool keep_going;
     bool counts;
 } Options;
@@ -49,10 +51,11 @@ static Tally *tally_at(size_t i) {
     return i < n_faults ? fault_tally(i) : i - n_faults < n_states ? states[i - n_faults] : NULL;
 }
 
-static bool seed_passes(int64_t seed) {
-    uint64_t fingerprint = world_run((uint64_t) seed);
+static bool seed_passes(int64_t seed, unsigned compare_every) {
+    uint64_t fingerprint = world_run((uint64_t) seed, compare_every);
 
-    if (!violation_text() && seed % REPLAY_EVERY == 0 && world_run((uint64_t) seed) != fingerprint)
+    if (!violation_text() && seed % REPLAY_EVERY == 0 &&
+        world_run((uint64_t) seed, compare_every) != fingerprint)
         violation("a seed replays exactly", "the second run differs");
     if (violation_text())
         printf("seed %" PRId64 ": %s\n", seed, violation_text());
@@ -63,7 +66,7 @@ static void worker_run(Worker *worker, const Options *options, int64_t first) {
     usec_t end = options->seconds ? clock_now(CLOCK_MONOTONIC) + SECONDS(options->seconds) : USEC_INFINITY;
 
     for (worker->seed = first; worker->seed < options->from + options->seeds; worker->seed += options->jobs) {
-        if (seed_passes(worker->seed))
+        if (seed_passes(worker->seed, (unsigned) MIN(options->compare_every, UINT32_MAX)))
             worker->passed++;
         else if (worker->failed++ == 0)
             worker->first_failure = worker->seed;
@@ -115,7 +118,7 @@ static Worker workers_run(const Options *options) {
 
 static int seed_tell(int64_t seed) {
     tracing = true;
-    (void) world_run((uint64_t) seed);
+    (void) world_run((uint64_t) seed, 1);
     bool passed = !violation_text();
 
     violation_forget();
@@ -148,17 +151,13 @@ static int seeds_run(const Options *options) {
 
 int main(int argc, char **argv) {
     static const struct option known[] = {
-        { "from", required_argument, NULL, 'f' },
-        { "seeds", required_argument, NULL, 'n' },
-        { "jobs", required_argument, NULL, 'j' },
-        { "trace", required_argument, NULL, 't' },
-        { "keep-going", no_argument, NULL, 'k' },
-        { "counts", no_argument, NULL, 'c' },
-        { "seconds", required_argument, NULL, 's' },
-        { "with", required_argument, NULL, 'w' },
-        {},
+        { "from", required_argument, NULL, 'f' },    { "seeds", required_argument, NULL, 'n' },
+        { "jobs", required_argument, NULL, 'j' },    { "trace", required_argument, NULL, 't' },
+        { "keep-going", no_argument, NULL, 'k' },    { "counts", no_argument, NULL, 'c' },
+        { "seconds", required_argument, NULL, 's' }, { "compare-every", required_argument, NULL, 'e' },
+        { "with", required_argument, NULL, 'w' },    {},
     };
-    Options options = { .from = 1, .seeds = 1000, .jobs = 1 };
+    Options options = { .from = 1, .seeds = 1000, .jobs = 1, .compare_every = 1 };
     int64_t traced = -1;
 
     (void) setvbuf(stdout, NULL, _IOLBF, 0);
@@ -167,6 +166,7 @@ int main(int argc, char **argv) {
                           : c == 'n' ? &options.seeds
                           : c == 'j' ? &options.jobs
                           : c == 's' ? &options.seconds
+                          : c == 'e' ? &options.compare_every
                           : c == 't' ? &traced
                                      : NULL;
 

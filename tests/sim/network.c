@@ -32,7 +32,7 @@ static void call_write(Call *call) {
     const Object *object = store_get(call->shelf, call->name);
 
     if (object && befalls(FAULT_CONFLICT, call->client->name))
-        object = store_commit(store_edit(object), "bystander");
+        object = store_commit(store_borrow(object), "bystander");
 
     call->result = call->write(call, object);
     if (call->result == -ESTALE)

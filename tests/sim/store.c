@@ -1,3 +1,5 @@
+#include <stdio.h>
+
 #include "tests/sim/world.h"
 
 static struct {
@@ -30,6 +32,10 @@ static char **object_version(Object *object) {
 
 static void object_done(void *userdata) {
     Object *object = userdata;
+    char **version = object_version(object);
+
+    if (version && *version == object->version_text)
+        *version = NULL;
 
     if (codecs[object->shelf])
         codec_done(codecs[object->shelf], &object->name);
@@ -117,14 +123,24 @@ Object *store_edit(const Object *object) {
     return draft;
 }
 
+Object *store_borrow(const Object *object) {
+    Object *draft = keep(sizeof(Object), NULL);
+
+    *draft = *object;
+    if (object_version(draft))
+        *object_version(draft) = NULL;
+    return draft;
+}
+
 const Object *store_commit(Object *draft, const char *writer) {
     const Object **slot = store_find(draft->shelf, draft->name);
     const Object *former = slot ? *slot : NULL;
     char **version = object_version(draft);
 
     draft->version = ++store.version;
+    (void) snprintf(draft->version_text, sizeof(draft->version_text), "%u", draft->version);
     if (version)
-        string_take(version, xasprintf("%u", draft->version));
+        string_take(version, draft->version_text);
 
     if (!slot)
         slot = LIST_ADD(&store.present[draft->shelf]);

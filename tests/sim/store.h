@@ -14,6 +14,10 @@ typedef enum Shelf {
     _SHELF_MAX,
 } Shelf;
 
+static inline bool shelf_is_by_node(Shelf shelf) {
+    return shelf == SHELF_NODES || shelf == SHELF_ASSIGNMENTS;
+}
+
 /* The budget under which a node was let in, as the checks work it out. */
 typedef struct Licence {
     unsigned number; /* Rises with each admission and grant. */
@@ -25,6 +29,7 @@ typedef struct Licence {
 typedef struct Object {
     Shelf shelf;
     unsigned version;
+    char version_text[12];
     bool gone; /* It marks a deletion. */
     union {
         char *name;
@@ -47,9 +52,10 @@ const ObjectList *store_history(Shelf shelf);
 /* Whether a write on this precondition may go ahead: 0, -ENOENT or -ESTALE. NULL matches any version. */
 int store_check(const Object *object, const char *version);
 
-/* Both return a draft to fill in and commit. `writer` is for the trace. */
+/* These return a draft to fill in and commit. `writer` is for the trace. */
 Object *store_draft(Shelf shelf, const char *name);
 Object *store_edit(const Object *object);
+Object *store_borrow(const Object *object); /* It owns nothing, so what is put in must last the run too. */
 const Object *store_commit(Object *draft, const char *writer);
 void store_delete(const Object *object, const char *writer);
 

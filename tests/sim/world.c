@@ -25,8 +25,7 @@ void world_on_stored(const Object *former, const Object *object) {
 
     cluster_on_stored(object);
     budget_on_stored(former, object);
-    world_on_activity(object->shelf == SHELF_NODES || object->shelf == SHELF_ASSIGNMENTS ? object->name
-                                                                                         : NULL);
+    world_on_activity(shelf_is_by_node(object->shelf) ? object->name : NULL);
 }
 
 /* Returns whether every promise has held so far. */
@@ -66,7 +65,6 @@ static void world_draw(void) {
     };
     world.latency_most = 8U << draw(6);
     world.rest_most = 4000U >> draw(one_in(4) ? 7 : 2);
-    world.shadowed = one_in(4);
     trace("world", "%u retries%s", world.limits.retries,
           world.limits.reapply_on_reboot ? ", reapply on reboot" : "");
 
@@ -133,10 +131,11 @@ static void world_end(void) {
     timeline_end();
 }
 
-uint64_t world_run(uint64_t seed) {
+uint64_t world_run(uint64_t seed, unsigned compare_every) {
     world = (World){};
     violation_forget();
     draw_seed(seed);
+    world.shadowed = one_in(compare_every);
     faults_begin(seed);
     world_draw();
     world_play();

@@ -140,6 +140,7 @@ typedef struct Agent {
     Client client;
     Link link;
     Errands errands;
+    Record draft; /* The copy of the record that it decides on. */
     Alarm look;
     Alarm wake;
 } Agent;
@@ -197,6 +198,7 @@ typedef struct Parcel {
     usec_t sent_at;
     usec_t not_before;
     unsigned failures;
+    Alarm again; /* When one that was held back may go. */
 } Parcel;
 
 typedef struct Coordinator {
@@ -205,6 +207,7 @@ typedef struct Coordinator {
     Client client;
     Watch watches[_SHELF_MAX];
     FleetFacts facts; /* Its lists borrow their items' contents from the store. */
+    Follower *follower;
     Shadow shadow;
     LIST(Parcel *) parcels;
     Alarm pass;
@@ -262,7 +265,7 @@ typedef struct World {
     FleetSettings settings;
     unsigned latency_most; /* In milliseconds, like the next. */
     unsigned rest_most;
-    bool shadowed; /* follower_decide() runs beside fleet_decide(), which takes time. */
+    bool shadowed; /* Each decision is compared with that of fleet_decide(). */
 
     Machine machines[MACHINES_MAX];
     unsigned n_machines;
@@ -293,8 +296,9 @@ extern const char *const resource_names[RESOURCES_MAX], *const package_names[PAC
 
 /* world.c */
 
-/* Runs one seed to its end, or to the first violation. Returns its fingerprint. */
-uint64_t world_run(uint64_t seed);
+/* Runs one seed to its end, or to the first violation. Returns its fingerprint. One run in
+ * `compare_every` is shadowed, which changes nothing of its story. */
+uint64_t world_run(uint64_t seed, unsigned compare_every);
 void world_on_stored(const Object *former, const Object *object);
 void world_on_activity(const char *node);
 
@@ -343,6 +347,7 @@ void agent_wake(void *userdata);
 
 void link_open(Machine *machine);
 void link_close(Link *link);
+bool link_takes_reports(const Link *link);
 void link_offer_report(Machine *machine, Report *report, bool urgent, bool alive);
 
 void errands_update(Machine *machine, const Needs *needs);

@@ -69,7 +69,7 @@ static void draft_change(Object *draft, Body *body) {
     switch (write->type) {
     case WRITE_RESOURCE_STATUS:
         budget_on_admissions(&draft->resource, write->status, body->licences);
-        *write->status = TAKE_AND_SET(draft->resource.status, *write->status);
+        draft->resource.status = *write->status;
         break;
     case WRITE_RESOURCE_CLAIM:
         resource_claim(&draft->resource);
@@ -81,7 +81,7 @@ static void draft_change(Object *draft, Body *body) {
         if (write->spec->serial != draft->assignment.spec.serial && write->spec->grant)
             draft->licence =
                 budget_on_grant(&draft->assignment, write->spec->grant, body->licences, body->activity);
-        *write->spec = TAKE_AND_SET(draft->assignment.spec, *write->spec);
+        draft->assignment.spec = *write->spec;
         break;
     default:
         node_patch(&draft->node, &write->patch);
@@ -119,7 +119,7 @@ static int write_change(Call *call, const Object *object) {
         return 0;
     }
 
-    Object *draft = store_edit(object);
+    Object *draft = body->write.status || body->write.spec ? store_borrow(object) : store_edit(object);
     draft_change(draft, body);
     store_commit(draft, call->client->name);
     return 0;
