@@ -119,7 +119,8 @@ static int write_change(Call *call, const Object *object) {
         return 0;
     }
 
-    Object *draft = body->write.status || body->write.spec ? store_borrow(object) : store_edit(object);
+    bool replaces = type == WRITE_RESOURCE_STATUS || type == WRITE_ASSIGNMENT_UPDATE;
+    Object *draft = replaces ? store_borrow(object) : store_edit(object);
     draft_change(draft, body);
     store_commit(draft, call->client->name);
     return 0;
