@@ -258,13 +258,25 @@ Entry *plan_begin(EntryList *entries, const Package *package, Stage stage) {
     return entry;
 }
 
+/* Each takes in the one before. */
+typedef enum Sweep {
+    SWEEP_ABANDONED, /* Given up at their first stage. */
+    SWEEP_FORGOTTEN, /* Lost in a boot, and not yet applied again. */
+    SWEEP_INSTALLED,
+} Sweep;
+
+static Sweep entry_sweep(const Entry *entry) {
+    if (!entry_never_installed(entry))
+        return SWEEP_INSTALLED;
+    return entry->reapplying ? SWEEP_FORGOTTEN : SWEEP_ABANDONED;
+}
+
 static void entries_remove_other_versions(EntryList *entries, const char *name, const char *version,
-                                          bool installed_too) {
+                                          Sweep sweep) {
     for (size_t i = entries->n; i > 0; i--) {
         Entry *other = &entries->items[i - 1];
 
-        if (streq(other->name, name) && !streq(other->version, version) &&
-            (installed_too || entry_never_installed(other))) {
+        if (streq(other->name, name) && !streq(other->version, version) && entry_sweep(other) <= sweep) {
             entry_done(other);
             LIST_REMOVE(entries, other);
         }
@@ -283,8 +295,11 @@ void plan_finish(EntryList *entries, Entry *entry, const char *boot_id) {
 
     entry->state = STATE_COMPLETE;
     switch (entry->stage) {
+    case STAGE_APPLY:
+        entries_remove_other_versions(entries, name, version, SWEEP_FORGOTTEN);
+        break;
     case STAGE_UPGRADE:
-        entries_remove_other_versions(entries, name, version, true);
+        entries_remove_other_versions(entries, name, version, SWEEP_INSTALLED);
         break;
     case STAGE_CONFIG:
     case STAGE_UNINSTALL:
@@ -343,7 +358,10 @@ void plan_tidy(EntryList *entries, const Package *package) {
     if (entry_is_at(entry, STAGE_CONFIG, STATE_COMPLETE) && !entry_has_debt(entry, package))
         entry_clear_debt(entry);
 
-    /* An `upgrade` that a user has declared complete replaces the other versions, as one that ran does. */
-    bool upgraded = entry_is_at(entry, STAGE_UPGRADE, STATE_COMPLETE) && !upgrade_is_due(entries, package);
-    entries_remove_other_versions(entries, package->name, package->version, upgraded);
+    /* An `upgrade` that a user has declared complete replaces the other versions, as one that ran does. A
+     * version that has yet to pass its first stage replaces none that the spec could still go back to. */
+    Sweep sweep = MIN(entry_sweep(entry), (Sweep) SWEEP_FORGOTTEN);
+    if (entry_is_at(entry, STAGE_UPGRADE, STATE_COMPLETE) && !upgrade_is_due(entries, package))
+        sweep = SWEEP_INSTALLED;
+    entries_remove_other_versions(entries, package->name, package->version, sweep);
 }

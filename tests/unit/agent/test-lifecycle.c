@@ -436,3 +436,19 @@ TEST(an_interrupt_that_is_added_again_comes_before_the_post_interrupt) {
     world_grant(world, SPEC(PACKAGE("a", SERVICES("'x'")) "," PACKAGE("b", REBOOT)));
     assert_trace(world, "b:apply b:config reboot a:post-interrupt b:post-interrupt release");
 }
+
+TEST_LOOP(a_version_under_reapply_keeps_its_reboot_until_another_is_applied_over_it, 2) {
+    World *world = world_new();
+
+    world->limits.reapply_on_reboot = true;
+    world_grant(world, SPEC(PACKAGE("a", REBOOT)));
+    world_boot(world);
+    world->held = "a:apply";
+    world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", REBOOT)));
+    world_end_held(world, _i ? OUTCOME_SUCCEEDED : OUTCOME_FAILED);
+    world_take_trace(world);
+
+    world_grant(world, SPEC(PACKAGE("a", REBOOT)));
+    ck_assert_int_eq(!!strstr(world_take_trace(world), "reboot"), _i);
+    assert_complete(world);
+}
