@@ -254,9 +254,9 @@ void rollout_list_holders(Rollout *rollout) {
 
         if (slot->listing && !(slot->bereft && slot->place))
             codec_copy(&admission_codec, LIST_ADD(admissions), slot->listing);
-        else if (slot->place)
-            *LIST_ADD(admissions) =
-                slot_admission(slot, slot->host->contact->assignment.spec.serial - 1, slot->place->order);
+        else if (slot->host->contact)
+            *LIST_ADD(admissions) = slot_admission(slot, slot->host->contact->assignment.spec.serial - 1,
+                                                   slot->place ? slot->place->order : rollout->next_order);
     }
     LIST_SORT(admissions, string_compare_first);
 }

@@ -323,15 +323,11 @@ void rollout_grant(Pass *pass, Rollout *rollout) {
 /* The name in a cordon hold whose resource is gone, or NULL. What the previous operator has left, with
  * entries that we never stamped, is for a resource that is yet to come. */
 static const char *host_orphaned_hold(const Pass *pass, const Host *host) {
-    const StringMap *annotations = &host->node->metadata.annotations;
-
-    LIST_FOREACH(annotation, *annotations)
+    LIST_FOREACH(annotation, host->node->metadata.annotations)
         for (Kind kind = 0; kind < _KIND_MAX && !pass->facts->predecessor; kind++) {
             const char *name = startswith(strempty(key_in_group(annotation->key, kind)), "cordon_");
 
-            if (name && !pass_find_rollout(pass, name) &&
-                (!key_lookup(annotations, kind, "nodeState", name) ||
-                 key_lookup(annotations, kind, "stamp", name)))
+            if (name && !pass_find_rollout(pass, name) && !host_has_unstamped_state(host, kind, name))
                 return name;
         }
     return NULL;

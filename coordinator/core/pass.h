@@ -271,6 +271,7 @@ void edit_done(Edit *edit);
 void rollout_judge(Pass *pass, Rollout *rollout);
 void slot_judge(Pass *pass, Rollout *rollout, Slot *slot); /* Also counts it. */
 void slot_uncount(Rollout *rollout, const Slot *slot);
+bool host_has_unstamped_state(const Host *host, Kind kind, const char *resource);
 Digest host_report_digest(const Host *host);
 
 /* Why a failed or silent node counts as failed. The caller frees it. */

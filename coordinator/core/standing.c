@@ -81,6 +81,13 @@ static Bar slot_bar(const Pass *pass, const Rollout *rollout, const Slot *slot, 
     return BAR_NONE;
 }
 
+bool host_has_unstamped_state(const Host *host, Kind kind, const char *resource) {
+    const StringMap *annotations = &host->node->metadata.annotations;
+
+    return key_lookup(annotations, kind, "nodeState", resource) &&
+           !key_lookup(annotations, kind, "stamp", resource);
+}
+
 Digest host_report_digest(const Host *host) {
     Digest digest = digest_of_value(&report_codec, &host->contact->assignment.status);
 
@@ -143,6 +150,14 @@ static bool failure_stands(const Rollout *rollout, const Slot *slot) {
     return streq(slot->report->revision, rollout->next.rollout.revision);
 }
 
+/* As on a new disk. What the previous operator has left, with entries that we never stamped, is not that. */
+static bool slot_has_nothing_to_finish(const Rollout *rollout, const Slot *slot) {
+    for (Kind kind = 0; kind < _KIND_MAX; kind++)
+        if (host_has_unstamped_state(slot->host, kind, rollout->name))
+            return false;
+    return !slot->report || slot->report->entries.n == 0;
+}
+
 /* A node that failed does not return to service just because it is no longer selected. */
 static Standing standing_when_deselected(const Rollout *rollout, const Slot *slot) {
     if (rollout->removing)
@@ -153,7 +168,9 @@ static Standing standing_when_deselected(const Rollout *rollout, const Slot *slo
         return STANDING_WORKING;
     if (slot_has_failures(slot))
         return STANDING_FAILED;
-    return slot->report && slot->report->uid ? STANDING_WORKING : STANDING_PARKED;
+    if ((slot->report && slot->report->uid) || slot_has_nothing_to_finish(rollout, slot))
+        return STANDING_WORKING;
+    return STANDING_PARKED;
 }
 
 static Standing standing_when_idle(Pass *pass, const Rollout *rollout, const Slot *slot) {

@@ -165,6 +165,19 @@ TEST(a_node_keeps_its_place_while_its_deleted_assignment_is_made_anew) {
     ck_assert(!is_admitted("n000") && !is_admitted("n001"));
 }
 
+TEST(a_node_that_only_its_agent_vouches_for_is_listed_before_its_next_grant) {
+    start(2, ONE_AT_A_TIME);
+    world_settle();
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'status':null}");
+    world_patch(SHELF_ASSIGNMENTS, "n000",
+                "{'spec':{'places':null,'grant':null},'status':{'finished':true}}");
+    for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
+        world_refresh(shelf);
+    decide_once();
+
+    ck_assert(is_admitted("n000"));
+}
+
 TEST(a_nodewright_takes_over_the_admissions_of_the_skyhook_that_it_replaces) {
     world_start(2);
     world_add_resource(KIND_SKYHOOK, "r", ONE_AT_A_TIME);

@@ -202,6 +202,16 @@ TEST(a_failed_node_that_is_deselected_stays_cordoned_until_a_reset) {
     ck_assert_str_eq(status_of("r"), "complete");
 }
 
+TEST(a_failed_node_that_is_deselected_and_reimaged_lets_go) {
+    start_exhausted();
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'nodeSelectors':{'matchLabels':{'name':'n001'}}}}");
+    world_settle();
+    world_patch(SHELF_ASSIGNMENTS, "n000", "{'status':{'resources':null}}");
+
+    ck_assert_str_eq(world_finish(), "1");
+    ck_assert_str_eq(annotation_of("n000", PREFIX "cordon_r"), "");
+}
+
 TEST(silence_fails_a_node_and_its_return_lifts_the_stop) {
     start_careful(3, "");
     world_wait(SILENCE - 1);
