@@ -65,8 +65,10 @@ static void account_pay(Account *account, const Package *package) {
     }
     if (debt_type(&account->allowed, package) != INTERRUPT_NONE) {
         account->allowed.post_interrupt = true;
-        if (current && TAKE_AND_SET(account->armed, false))
+        if (current && TAKE_AND_SET(account->armed, false)) {
             account->allowed = (Debt){ .post_interrupt = true };
+            account->owed.own = false;
+        }
     }
 }
 
@@ -173,10 +175,6 @@ static void stage_announce(const Machine *machine, Account *account, const Packa
     if (stage_precedes_config(stage)) {
         repeated = finished && same_version(account->applied, package);
         account->done &= ~STAGE_BIT(STAGE_UNINSTALL);
-
-        /* A version that the host has forgotten in a boot, and that another then displaces, starts afresh. */
-        if (!finished && !same_version(account->applied, package))
-            account->applied = NULL;
         if (account->uninstalled && debt_type(&account->owed, package) != INTERRUPT_NONE)
             violation(PAID_ONCE, "%s installs %s again before the interrupt of its uninstall", machine->name,
                       package->name);
@@ -334,6 +332,11 @@ static void restarts_check(const Machine *machine, const Progress *former, const
         bool failed = unit && unit->failed && !unit->disowned && unit->stage == entry->stage &&
                       streq(unit->package->version, entry->version) &&
                       !record_has_attempt(&machine->record, attempt->unit);
+
+        /* Not promised: systemd gives one result for a unit that ran too long and one that was slow to stop.
+         */
+        failed = failed && !(attempt->stopping && unit->shown.timed_out);
+
         unsigned real = (old && old->stage == entry->stage ? old->restarts : 0) + failed;
 
         if (failed)
@@ -425,6 +428,7 @@ void ledger_on_save(Machine *machine, const Record *former, const Decision *deci
 
             account->waived |= account->was_due && account->allowed.own && account->ripe && !due;
             account->was_due |= due;
+            account->armed &= due;
         }
 
     if (former->grant && !grant && same_serial)
