@@ -217,7 +217,8 @@ bool rollout_may_advance(const Pass *pass, const Rollout *rollout) {
     LIST_FOREACH(lane, rollout->lanes) {
         const Batch *batch = &lane->status->batch;
 
-        if ((batch->open ? lane->moving == 0 : lane->holders > 0) || lane_is_forgiven(pass, rollout, lane) ||
+        if ((batch->open && lane->moving == 0) || lane->holders > (batch->open ? batch->size : 0) ||
+            lane_is_forgiven(pass, rollout, lane) ||
             (rollout_admits(pass, rollout, rollout->admitted) && lane->eligible > 0 && lane_room(lane) > 0))
             return true;
     }

@@ -178,6 +178,20 @@ TEST(a_node_that_only_its_agent_vouches_for_is_listed_before_its_next_grant) {
     ck_assert(is_admitted("n000"));
 }
 
+TEST(a_node_that_turns_up_with_a_place_counts_towards_the_open_batch) {
+    world_start(2);
+    string_list_add(&world.absent_agents, "n001");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'count':2}");
+    world_wait(USEC_PER_MINUTE);
+
+    world_patch(SHELF_ASSIGNMENTS, "n001",
+                "{'status':{'nodeUID':'%s','finished':true,'resources':[{'name':'r','holdsPlace':true}]}}",
+                text_at(SHELF_NODES, "n001", "metadata.uid"));
+    world_settle();
+    ck_assert_str_eq(text_at(SHELF_NODEWRIGHTS, "r", "status.compartmentStatuses.__default__.batch.size"),
+                     "2");
+}
+
 TEST(a_nodewright_takes_over_the_admissions_of_the_skyhook_that_it_replaces) {
     world_start(2);
     world_add_resource(KIND_SKYHOOK, "r", ONE_AT_A_TIME);
