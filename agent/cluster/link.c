@@ -1,10 +1,9 @@
 #include "agent/cluster/link.h"
+#include "agent/core/backlog.h"
 #include "agent/message-ids.h"
 #include "common/daemon/retry.h"
 #include "common/kube/watch.h"
 
-/* Routine progress waits this long, so that a quick stage costs no write. */
-#define REPORT_DELAY USEC_PER_SEC
 #define REPORTS_PER_SILENCE 4
 
 /* Over which idle agents come back to an API server that has restarted. Well within an offer's timeout. */
@@ -31,7 +30,7 @@ struct Link {
     bool write_is_heard;     /* It changes the report. One that changes only the pages is no sign of life. */
     bool written_is_current; /* Nobody has changed the object since. */
     usec_t written_at;
-    usec_t stale_since; /* 0 while the status says what it should. */
+    Backlog backlog;
     Timer due;
     Retry retry;
 };
@@ -139,7 +138,7 @@ static void link_on_written(const KubeReply *reply, void *userdata) {
     if (reply->result >= 0) {
         if (link->write_is_heard)
             link->written_at = clock_now(CLOCK_MONOTONIC);
-        link->stale_since = 0;
+        backlog_done(&link->backlog);
         retry_reset(&link->retry);
 
         if (!overtaken) {
@@ -195,12 +194,10 @@ void link_offer_report(Link *link, const Report *report, const LogPageList *page
     bool news = !codec_equal(&report_codec, report,
                              link->written_is_current ? &link->written : &link->assignment.status);
     if (!news)
-        link->stale_since = 0;
-    else if (link->stale_since == 0)
-        link->stale_since = now;
+        backlog_done(&link->backlog);
 
     if (news)
-        due = urgent ? now : link->stale_since + REPORT_DELAY;
+        due = urgent ? now : backlog_due(&link->backlog, report, now);
     else if (alive && report->node_uid && !report->finished)
         due = link->written_at > 0 ? link->written_at + report->due_after / REPORTS_PER_SILENCE : now;
 
@@ -254,6 +251,7 @@ Link *link_free(Link *link) {
     assignment_done(&link->assignment);
     log_page_list_done(&link->pages);
     report_done(&link->written);
+    backlog_done(&link->backlog);
     log_page_list_done(&link->written_pages);
     string_list_done(&link->echoes);
     wait_done(&link->wait);

@@ -108,14 +108,16 @@ static bool entry_is_news(const Entry *entry, const ResourceReport *last) {
 
     if (entry->restarts > 0 && (!known || known->restarts != entry->restarts))
         return true;
+
+    /* An interrupt may take the network or the whole host away. That it is over can wait. */
     return stage_is_interrupt(entry->stage) &&
-           (!known || !streq(known->armed_boot_id, entry->armed_boot_id) || known->stage != entry->stage);
+           (!known || known->stage != entry->stage ||
+            (entry->armed_boot_id && !streq(known->armed_boot_id, entry->armed_boot_id)));
 }
 
 bool report_is_urgent(const Report *last, const Report *next) {
     if (last->serial != next->serial || last->finished != next->finished ||
-        last->last_request != next->last_request || !streq(last->node_uid, next->node_uid) ||
-        !streq(last->boot_id, next->boot_id) || next->finished)
+        last->last_request != next->last_request || !streq(last->node_uid, next->node_uid) || next->finished)
         return true;
     if (!streq(last->wait.reason, next->wait.reason) &&
         (!wait_reason_is_routine(next->wait.reason) || streq(last->wait.reason, WAIT_INHIBITED)))

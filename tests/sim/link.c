@@ -1,7 +1,6 @@
 /* The agent's watch on its assignment, and its reports, after agent/cluster/link.c. */
 #include "tests/sim/world.h"
 
-#define REPORT_DELAY USEC_PER_SEC
 #define REPORTS_PER_SILENCE 4
 
 typedef struct ReportBody {
@@ -47,7 +46,7 @@ static void link_on_written(Call *call) {
     link->write = NULL;
     if (call->result >= 0) {
         link->written_at = now();
-        link->stale_since = 0;
+        backlog_done(&link->backlog);
         if (!overtaken)
             link_on_object(call->object, machine);
     } else if (!overtaken) {
@@ -73,12 +72,10 @@ void link_offer_report(Machine *machine, Report *report, bool urgent, bool alive
 
     bool news = !codec_identical(&report_codec, report, &assignment->status);
     if (!news)
-        link->stale_since = 0;
-    else if (link->stale_since == 0)
-        link->stale_since = now();
+        backlog_done(&link->backlog);
 
     if (news)
-        due = urgent ? now() : link->stale_since + REPORT_DELAY;
+        due = urgent ? now() : backlog_due(&link->backlog, report, now());
     else if (alive && report->node_uid && !report->finished)
         due = link->written_at > 0 ? link->written_at + report->due_after / REPORTS_PER_SILENCE : now();
 
@@ -107,6 +104,7 @@ void link_open(Machine *machine) {
 void link_close(Link *link) {
     watch_close(&link->watch);
     call_abandon(&link->write);
+    backlog_done(&link->backlog);
     alarm_cancel(&link->due);
     alarm_cancel(&link->retry);
 }

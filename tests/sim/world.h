@@ -4,6 +4,7 @@
 #pragma once
 
 #include "agent/cluster/permit.h"
+#include "agent/core/backlog.h"
 #include "agent/core/decide.h"
 #include "coordinator/core/decide.h"
 #include "tests/sim/draw.h"
@@ -130,7 +131,7 @@ typedef struct Link {
     Call *write;
     unsigned write_version;
     usec_t written_at;
-    usec_t stale_since;
+    Backlog backlog;
     Alarm due;
     Alarm retry;
 } Link;
