@@ -303,6 +303,7 @@ spec:
                   message: spec.serial must not fall, or a finished grant could run again
             status:
               type: object
+              x-kubernetes-map-type: atomic
               description: What the agent says of its node.
               properties:
                 nodeUID:

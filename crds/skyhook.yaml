@@ -519,17 +519,20 @@ spec:
                       description: When the condition's status last changed.
                       type: string
                       format: date-time
+              # The large maps are atomic, or managedFields would list each of their keys once more.
               nodeStatus:
                 description: >-
                   The status of each selected node, in the same words as the field status. Left out for a
                   large fleet; each Node has its own in the label skyhook.nvidia.com/status_<name>.
                 type: object
+                x-kubernetes-map-type: atomic
                 additionalProperties: {type: string}
               nodeState:
                 description: >-
                   Where each package stands, by node and then by name|version. Left out for a large fleet;
                   each Node has its own in the annotation skyhook.nvidia.com/nodeState_<name>.
                 type: object
+                x-kubernetes-map-type: atomic
                 additionalProperties:
                   type: object
                   additionalProperties:
@@ -569,11 +572,13 @@ spec:
               nodeBootIds:
                 description: The boot ID last seen on each node. Left out for a large fleet.
                 type: object
+                x-kubernetes-map-type: atomic
                 additionalProperties: {type: string}
               nodePriority:
                 description: >-
                   The selected nodes that hold a place, and when each was picked. Left out for a large batch.
                 type: object
+                x-kubernetes-map-type: atomic
                 additionalProperties: {type: string, format: date-time}
               nodeOrderOffset:
                 description: >-
@@ -677,6 +682,7 @@ spec:
               rollout:
                 description: What the coordinator must remember across restarts. Do not edit it.
                 type: object
+                x-kubernetes-map-type: atomic
                 properties:
                   firstSeen:
                     description: When a coordinator took this resource on.
