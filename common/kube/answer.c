@@ -47,13 +47,34 @@ static Buffer mend(const char *s) {
     return mended;
 }
 
-int answer_parse(const char *text, size_t size, json_t **ret, Error *err) {
-    if (json_parse(text, size, ret, NULL) >= 0)
-        return 0;
+/* Empties each list that `opening` begins. That cannot match within a string, where quotes are escaped. */
+static void lists_empty(char *s, const char *opening) {
+    char *out = s;
 
-    _cleanup_free_ char *whole = xstrndup(strempty(text), size);
-    _cleanup_(buffer_done) Buffer mended = mend(whole);
-    if (strlen(whole) < size || json_parse(mended.data, mended.size, ret, NULL) < 0)
-        return error_set(err, -EBADMSG, "the answer is not valid JSON");
-    return 0;
+    for (const char *found; (found = strstr(s, opening));) {
+        size_t kept = (size_t) (strchr(found, '[') + 1 - s);
+
+        out = (char *) memmove(out, s, kept) + kept;
+        s += kept;
+        for (int depth = 0; *s && (*s != ']' || depth > 0); s += piece_length(s, false))
+            depth += (*s == '[') - (*s == ']');
+    }
+    memmove(out, s, strlen(s) + 1);
+}
+
+int answer_parse(const char *text, size_t size, json_t **ret, Error *err) {
+    _cleanup_free_ char *copy = xstrndup(strempty(text), size);
+
+    if (strlen(copy) == size) {
+        /* Two thirds of a Node. No map that users fill holds lists of objects, so nothing else matches. */
+        lists_empty(copy, ",\"managedFields\":[{");
+        lists_empty(copy, ",\"images\":[{");
+        if (json_parse(copy, strlen(copy), ret, NULL) >= 0)
+            return 0;
+
+        _cleanup_(buffer_done) Buffer mended = mend(copy);
+        if (json_parse(mended.data, mended.size, ret, NULL) >= 0)
+            return 0;
+    }
+    return error_set(err, -EBADMSG, "the answer is not valid JSON");
 }

@@ -187,6 +187,7 @@ KubeCall write_to_call(const Write *write, const char *namespace, json_t **ret_b
         .subresource = shape->subresource,
         .body = *ret_body,
         .if_version = write->version,
+        .metadata_only = true,
 
         /* The next batch waits for its admission, which must not queue behind a fleet's worth of labels, nor
            behind a routine status that does. */

@@ -13,6 +13,30 @@ TEST(a_nul_in_a_key_becomes_text_and_nothing_else_changes) {
     ck_assert_str_eq(found, "{\"\\\\u0000\\\"\":[\"{\",\":\"],\"a\\\\x00\":\"\\u0000\"}");
 }
 
+TEST(the_bulk_that_nothing_reads_is_emptied_and_its_like_in_users_text_is_kept) {
+    static const char text[] =
+        "{\"a\":\",\\\"images\\\":[{}]\",\"b\":{\"b\":1,\"images\":[\"x\"]},\"images\":[{\"names\":[\"]\\\"\"]},{}],"
+        "\"m\":{\"a\":1,\"managedFields\":[{\"f\":[[]]}],\"name\":\"n\"}}";
+    _cleanup_json_ json_t *json = NULL;
+    Error err;
+
+    assert_ok(answer_parse(text, strlen(text), &json, &err));
+
+    _cleanup_free_ char *found = json_canonical(json);
+    ck_assert_str_eq(found,
+                     "{\"a\":\",\\\"images\\\":[{}]\",\"b\":{\"b\":1,\"images\":[\"x\"]},\"images\":[],"
+                     "\"m\":{\"a\":1,\"managedFields\":[],\"name\":\"n\"}}");
+}
+
+TEST(an_answer_that_ends_within_that_bulk_is_refused) {
+    static const char text[] = "{\"a\":1,\"managedFields\":[{\"f\":\"\\";
+    _cleanup_json_ json_t *json = NULL;
+    Error err;
+
+    for (size_t size = 0; size < sizeof(text); size++)
+        ck_assert_int_eq(answer_parse(text, size, &json, &err), -EBADMSG);
+}
+
 TEST(what_is_too_deep_to_parse_is_left_out_of_its_event) {
     _cleanup_(splitter_done) Splitter splitter = { .size_max = SIZE_MAX };
     _cleanup_free_ char *text = xstrdup("{\"deep\":");
