@@ -75,11 +75,20 @@ void values_role_done(ValuesRole *role) {
     *role = (ValuesRole){};
 }
 
+static void node_release_texts(FleetFacts *facts, Node *node) {
+    if (!node)
+        return;
+    lexicon_release(&facts->lexicon, &node->metadata.labels);
+    lexicon_release(&facts->lexicon, &node->metadata.annotations);
+}
+
 void facts_done(FleetFacts *facts) {
     for (Kind kind = 0; kind < _KIND_MAX; kind++) {
         CLEAR(&facts->resources[kind], resource_done);
         CLEAR(&facts->policies[kind], policy_done);
     }
+    LIST_FOREACH(node, facts->nodes)
+        node_release_texts(facts, node);
     CLEAR(&facts->nodes, node_done);
     CLEAR(&facts->contacts, contact_done);
     CLEAR(&facts->revisions, stored_revision_done);
@@ -121,6 +130,10 @@ int facts_put_node(FleetFacts *facts, const json_t *object, Error *err) {
         string_set(&old->metadata.resource_version, node.metadata.resource_version);
 
     bool same = old && old->ready == node.ready && codec_identical(&node_codec, old, &node);
+
+    lexicon_share(&facts->lexicon, &node.metadata.labels);
+    lexicon_share(&facts->lexicon, &node.metadata.annotations);
+    node_release_texts(facts, old);
     PUT(&facts->nodes, node.metadata.name, node, node_done);
     return same ? FACTS_SAME : 0;
 }
@@ -224,6 +237,7 @@ void facts_drop_policy(FleetFacts *facts, Kind kind, const char *name) {
 }
 
 void facts_drop_node(FleetFacts *facts, const char *name) {
+    node_release_texts(facts, SORTED_FIND(facts->nodes, name));
     DROP(&facts->nodes, name, node_done);
 }
 

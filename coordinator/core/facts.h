@@ -4,6 +4,7 @@
 
 #include "common/api/assignment.h"
 #include "common/api/resource.h"
+#include "coordinator/core/lexicon.h"
 #include "coordinator/core/sorted.h"
 
 typedef struct FleetSettings {
@@ -57,6 +58,7 @@ typedef struct FleetFacts {
     LIST(StoredRevision) revisions;
     LIST(AppliedConfig) applied_configs;
     ValuesRole role;
+    Lexicon lexicon; /* Holds the texts of the Nodes' labels and annotations. */
 
     char *predecessor;          /* How the previous operator shows that it still runs, or NULL. */
     StringMap predecessor_pods; /* A stage pod of that operator, by the node that it runs on. */

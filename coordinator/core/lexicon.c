@@ -1,0 +1,57 @@
+#include <search.h>
+
+#include "coordinator/core/lexicon.h"
+
+/* The tree holds pointers to the texts. */
+typedef struct Word {
+    size_t users;
+    char text[];
+} Word;
+
+static int text_compare(const void *a, const void *b) {
+    return strcmp(a, b);
+}
+
+static Word *word_of(char *text) {
+    return (Word *) (text - offsetof(Word, text));
+}
+
+static void text_share(Lexicon *lexicon, char **text) {
+    char **entry = must(tsearch(*text, &lexicon->tree, text_compare));
+
+    if (*entry == *text) {
+        size_t size = strlen(*text) + 1;
+        Word *word = xcalloc(1, sizeof(Word) + size);
+
+        *entry = memcpy(word->text, *text, size);
+    }
+    word_of(*entry)->users++;
+    string_take(text, *entry);
+}
+
+static void text_release(Lexicon *lexicon, char *text) {
+    Word *word = word_of(text);
+
+    if (--word->users > 0)
+        return;
+    (void) tdelete(text, &lexicon->tree, text_compare);
+    free(word);
+}
+
+void lexicon_share(Lexicon *lexicon, StringMap *map) {
+    LIST_FOREACH(pair, *map) {
+        text_share(lexicon, &pair->key);
+        if (pair->value)
+            text_share(lexicon, &pair->value);
+    }
+}
+
+void lexicon_release(Lexicon *lexicon, StringMap *map) {
+    LIST_FOREACH(pair, *map) {
+        text_release(lexicon, pair->key);
+        if (pair->value)
+            text_release(lexicon, pair->value);
+    }
+    free(map->items);
+    *map = (StringMap){};
+}
