@@ -172,20 +172,30 @@ Cause resource_wait(const Pass *pass, const Rollout *rollout, Wait *wait) {
     return CAUSE_NONE;
 }
 
+/* The compartment whose batches are all that the node waits for, or NULL. */
+static const Lane *slot_queue(const Slot *slot) {
+    return slot->standing == STANDING_NONE && slot->bar == BAR_NONE ? slot->lane : NULL;
+}
+
 void rollout_state_waits(const Pass *pass, Rollout *rollout) {
-    _cleanup_(wait_done) Wait whole = {};
+    _cleanup_(wait_done) Wait whole = {}, wait = {};
+    const Lane *queue = NULL;
+    Rank rank = RANK_QUEUED;
     Remarks remarks[_RANK_MAX] = {};
     char *reasons[_RANK_MAX] = {};
 
     resource_wait(pass, rollout, &whole);
 
     LIST_FOREACH(slot, rollout->slots) {
-        _cleanup_(wait_done) Wait wait = {};
-
         if (!slot_is_unfinished(slot) || slot_has_failed(slot))
             continue;
 
-        Rank rank = slot_wait(pass, rollout, slot, &wait).rank;
+        /* Most of a fleet is in a queue, and the same is said of each there. */
+        if (!queue || queue != slot_queue(slot)) {
+            wait_done(&wait);
+            rank = slot_wait(pass, rollout, slot, &wait).rank;
+            queue = slot_queue(slot);
+        }
         if (!wait.reason)
             continue;
         remarks_add(&remarks[rank], slot_node_name(slot), wait.message);
@@ -193,7 +203,7 @@ void rollout_state_waits(const Pass *pass, Rollout *rollout) {
             reasons[rank] = excerpt_of(wait.reason);
     }
 
-    for (Rank rank = 0; rank < _RANK_MAX; rank++) {
+    for (rank = 0; rank < _RANK_MAX; rank++) {
         _cleanup_free_ char *text = remarks_format(&remarks[rank]), *reason = reasons[rank];
 
         if (text)

@@ -35,10 +35,11 @@ void remarks_done(Remarks *remarks) {
 }
 
 void remarks_add(Remarks *remarks, const char *node, const char *text) {
-    _cleanup_free_ char *excerpt = excerpt_of(text);
+    text = strempty(text);
 
+    /* Those whose excerpts would be the same. */
     LIST_FOREACH(remark, remarks->remarks)
-        if (streq(remark->text, excerpt)) {
+        if (strncmp(remark->text, text, EXCERPT_MAX + 1) == 0) {
             names_add(&remark->nodes, node);
             return;
         }
@@ -49,7 +50,7 @@ void remarks_add(Remarks *remarks, const char *node, const char *text) {
     }
 
     Remark *remark = LIST_ADD(&remarks->remarks);
-    remark->text = TAKE_PTR(excerpt);
+    remark->text = xstrndup(text, EXCERPT_MAX + 1);
     names_add(&remark->nodes, node);
 }
 
@@ -57,10 +58,10 @@ char *remarks_format(const Remarks *remarks) {
     char *text = NULL;
 
     LIST_FOREACH(remark, remarks->remarks) {
-        _cleanup_free_ char *nodes = names_format(&remark->nodes);
+        _cleanup_free_ char *nodes = names_format(&remark->nodes), *excerpt = excerpt_of(remark->text);
 
-        string_append(&text, "%s%s: %s%s", text ? " " : "", nodes, remark->text,
-                      endswith(remark->text, ".") ? "" : ".");
+        string_append(&text, "%s%s: %s%s", text ? " " : "", nodes, excerpt,
+                      endswith(excerpt, ".") ? "" : ".");
     }
     if (remarks->unsaid > 0)
         string_append(&text, " For %u more, see \"kubectl nodewright why\".", remarks->unsaid);
