@@ -201,16 +201,17 @@ static void lane_admit(Pass *pass, Rollout *rollout, Lane *lane) {
     LIST_SORT(&candidates, candidate_compare_name);
 
     LIST_FOREACH(candidate, candidates) {
-        if (rollout->next.rollout.admissions.n >= ADMISSIONS_MAX || !slot_is_candidate(*candidate, lane))
+        if (rollout->next.rollout.admissions.n >= ADMISSIONS_PENDING_MAX ||
+            !slot_is_candidate(*candidate, lane))
             break;
         slot_admit(rollout, *candidate);
     }
     free(candidates.items);
 }
 
-/* A large batch is admitted in large parts, since each costs a write of the status. */
+/* A large batch is admitted in parts of some size, since each costs a write of the status. */
 static bool rollout_admits(const Pass *pass, const Rollout *rollout, size_t admitted) {
-    return rollout_may_start(pass, rollout) && rollout->grantable && admitted <= ADMISSIONS_MAX / 2;
+    return rollout_may_start(pass, rollout) && rollout->grantable && admitted <= ADMISSIONS_PENDING_MAX / 2;
 }
 
 bool rollout_may_advance(const Pass *pass, const Rollout *rollout) {

@@ -192,7 +192,7 @@ static bool slot_move_on(Play *play, Slot *slot, StringList *batch) {
 static void play_admit(Play *play) {
     RolloutState *state = &play->rollout->next.rollout;
 
-    for (size_t admitted = ADMISSIONS_MAX; admitted >= ADMISSIONS_MAX;) {
+    for (size_t admitted = SIZE_MAX; admitted >= ADMISSIONS_PENDING_MAX;) {
         rollout_advance(play->pass, play->rollout);
         LIST_FOREACH(admission, state->admissions)
             admission_done(admission);

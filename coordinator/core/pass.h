@@ -10,8 +10,11 @@
 #include "coordinator/core/batch.h"
 #include "coordinator/core/decide.h"
 
-/* The most admissions in a status. A larger batch is admitted in parts. */
+/* The most nodes that a status lists as admitted, and the most of them that are still without a grant. A
+ * larger batch is admitted in parts: each agent reads the resource before it drains, so that is best kept
+ * small. */
 #define ADMISSIONS_MAX 256
+#define ADMISSIONS_PENDING_MAX 64
 
 /* How soon a host's writes are to be worked out again. */
 typedef enum Turn {
