@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include "coordinator/coordinator.h"
 #include "common/util/log.h"
 #include "coordinator/edge/cache.h"
@@ -7,6 +9,7 @@
 
 #define PROGRAM "nodewright-coordinator"
 #define NAMESPACE_DEFAULT "nodewright"
+#define TRIM_DELAY (15 * USEC_PER_SEC)
 
 typedef struct Coordinator {
     const CoordinatorOptions *options;
@@ -23,6 +26,7 @@ typedef struct Coordinator {
     Timer pass_timer;
     usec_t pass_at; /* While that is armed. */
     usec_t rest_until;
+    Timer trim_timer;
 } Coordinator;
 
 /* Setting a timer that is due sends it to the back of the loop, where busy watches would keep it. */
@@ -39,6 +43,14 @@ static void coordinator_on_change(void *userdata) {
     coordinator_pass_by(userdata, 0);
 }
 
+/* Returns when to decide again. */
+static usec_t coordinator_decide(Coordinator *coordinator, const FleetFacts *facts, Moment now, Room room) {
+    _cleanup_(agenda_done) Agenda agenda = follower_decide(coordinator->follower, facts, now, room);
+
+    outbox_send(coordinator->outbox, &agenda, now);
+    return agenda.wake;
+}
+
 static void coordinator_on_pass(void *userdata) {
     Coordinator *coordinator = userdata;
     Moment now = { clock_now(CLOCK_MONOTONIC), clock_now(CLOCK_REALTIME) };
@@ -51,15 +63,22 @@ static void coordinator_on_pass(void *userdata) {
         return;
     outbox_tell_refusal(coordinator->outbox, facts);
 
-    _cleanup_(agenda_done) Agenda agenda =
-        follower_decide(coordinator->follower, facts, now, outbox_room(coordinator->outbox));
+    /* The resources' writes go first, as an admission among them leaves less room for the nodes'. */
+    (void) coordinator_decide(coordinator, facts, now, (Room){});
+    usec_t wake = coordinator_decide(coordinator, facts, now, outbox_room(coordinator->outbox));
 
     /* Resting as long as a pass took leaves a large fleet's events time to be read, many for each pass. */
     usec_t end = clock_now(CLOCK_MONOTONIC);
     coordinator->rest_until = end + (end - now.monotonic);
-    coordinator_pass_by(coordinator, agenda.wake);
+    coordinator_pass_by(coordinator, wake);
 
-    outbox_send(coordinator->outbox, &agenda, now);
+    if (!timer_is_armed(&coordinator->trim_timer))
+        timer_after(&coordinator->trim_timer, TRIM_DELAY);
+}
+
+/* The heap would otherwise stay as large as the busiest moment made it. */
+static void coordinator_on_trim(void *userdata) {
+    (void) malloc_trim(0);
 }
 
 static void coordinator_on_election(bool leading, void *userdata) {
@@ -119,6 +138,7 @@ static int coordinator_serve(Coordinator *coordinator, const KubeConfig *config,
         return r;
 
     timer_init(&coordinator->pass_timer, event, coordinator_on_pass, coordinator);
+    timer_init(&coordinator->trim_timer, event, coordinator_on_trim, NULL);
     coordinator->election = election_new(coordinator->client, coordinator->namespace, coordinator->identity,
                                          coordinator->options->lease_duration, &coordinator->options->fleet,
                                          coordinator_on_election, coordinator);
@@ -129,6 +149,7 @@ static int coordinator_serve(Coordinator *coordinator, const KubeConfig *config,
     coordinator_on_election(false, coordinator);
     election_free(coordinator->election);
     timer_done(&coordinator->pass_timer);
+    timer_done(&coordinator->trim_timer);
     return r < 0 ? error_from(err, r, "running the event loop") : claimed;
 }
 

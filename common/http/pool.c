@@ -1,5 +1,8 @@
 #include "common/http/pool.h"
 
+/* Each connection costs about 100 KiB here and more at the server, so those of a burst are not kept long. */
+#define IDLE_MAX_SEC 10L
+
 struct HttpPool {
     sd_event *event;
     CURLM *multi;
@@ -138,6 +141,7 @@ HttpTransfer *http_transfer_start(HttpPool *pool, HttpExchange *exchange, void (
     *LIST_ADD(&pool->running) = transfer;
 
     pool_avoid_distrusted(pool, exchange->curl);
+    (void) curl_easy_setopt(exchange->curl, CURLOPT_MAXAGE_CONN, IDLE_MAX_SEC);
     (void) curl_easy_setopt(exchange->curl, CURLOPT_PRIVATE, transfer);
     if (curl_multi_add_handle(pool->multi, exchange->curl) != CURLM_OK)
         transfer_finish(transfer, CURLE_FAILED_INIT);

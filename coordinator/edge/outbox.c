@@ -5,10 +5,15 @@
 
 /* Each grant sends an agent to the API server and to a registry. With few on their way at a time, a large
  * batch starts only as fast as the server answers. The other writes leave them room in the client's queue. */
-#define PRESSING_IN_FLIGHT_MAX 3U
+#define PRESSING_IN_FLIGHT_MAX 2U
 #define OTHER_IN_FLIGHT_MAX (KUBE_IN_FLIGHT_MAX / 2U)
 #define EVENTS_IN_FLIGHT_MAX (KUBE_IN_FLIGHT_MAX / 4)
 #define EVENTS_WAITING_MAX 1024
+
+/* A batch begins with its admission, its grants and their acceptance. For this long, other nodes' writes and
+ * events keep out of their way. Then those have at least as long, however quickly batches follow. */
+#define RIGHT_OF_WAY (100 * USEC_PER_MSEC)
+
 #define ROUTINE_INTERVAL USEC_PER_SEC
 #define ECHO_TIMEOUT (5 * USEC_PER_SEC)
 #define RETRY_FIRST (250 * USEC_PER_MSEC)
@@ -60,6 +65,8 @@ struct Outbox {
 
     LIST(ParcelItem) parcels; /* By key. */
     unsigned in_flight[2];    /* For nodes: the others, and the pressing. */
+    Timer right_of_way;       /* Armed while that lasts. */
+    usec_t right_of_way_end;
     bool refusals_changed;
     Posting postings[EVENTS_IN_FLIGHT_MAX];
     json_t *waiting_events;
@@ -81,7 +88,7 @@ static void events_post(Outbox *outbox) {
         const KubeCall call = { KUBE_CREATE, &kube_events, EVENT_NAMESPACE,
                                 .body = json_array_get(outbox->waiting_events, 0) };
 
-        if (posting->request || !call.body)
+        if (posting->request || !call.body || timer_is_armed(&outbox->right_of_way))
             continue;
         *posting = (Posting){ outbox, kube_request_start(outbox->client, &call, posting_on_reply, posting) };
         (void) json_array_remove(outbox->waiting_events, 0);
@@ -216,11 +223,25 @@ static Parcel *parcel_ensure(Outbox *outbox, const Write *write) {
     return parcel;
 }
 
-static void admissions_log(const Write *write) {
-    LIST_FOREACH(admission, write->status->rollout.admissions)
-        if (!SORTED_FIND(write->resource->status.rollout.admissions, admission->node))
-            log_debug("Admitting %s to %s, in compartment %s.", admission->node, write->name,
-                      admission->compartment);
+static void outbox_on_way_cleared(void *userdata) {
+    Outbox *outbox = userdata;
+
+    events_post(outbox);
+    outbox->callback(outbox->userdata);
+}
+
+static void outbox_note_admissions(Outbox *outbox, const Write *write, usec_t now) {
+    LIST_FOREACH(admission, write->status->rollout.admissions) {
+        if (SORTED_FIND(write->resource->status.rollout.admissions, admission->node))
+            continue;
+
+        log_debug("Admitting %s to %s, in compartment %s.", admission->node, write->name,
+                  admission->compartment);
+        if (!write->routine && now >= outbox->right_of_way_end + RIGHT_OF_WAY) {
+            outbox->right_of_way_end = now + RIGHT_OF_WAY;
+            timer_at(&outbox->right_of_way, outbox->right_of_way_end);
+        }
+    }
 }
 
 static void parcel_start(Parcel *parcel, const Write *write, Moment now) {
@@ -238,7 +259,7 @@ static void parcel_start(Parcel *parcel, const Write *write, Moment now) {
 
     log_debug("Writing %s %s%s.", call.resource->plural, write->name, call.subresource ? " (status)" : "");
     if (write->status)
-        admissions_log(write);
+        outbox_note_admissions(outbox, write, now.monotonic);
 
     string_set(&parcel->version, write->version);
     parcel->creates = call.verb == KUBE_CREATE;
@@ -318,9 +339,11 @@ void outbox_send(Outbox *outbox, const Agenda *agenda, Moment now) {
 }
 
 Room outbox_room(const Outbox *outbox) {
+    unsigned others_max = timer_is_armed(&outbox->right_of_way) ? 0 : OTHER_IN_FLIGHT_MAX;
+
     return (Room){
         PRESSING_IN_FLIGHT_MAX - MIN(outbox->in_flight[true], PRESSING_IN_FLIGHT_MAX),
-        OTHER_IN_FLIGHT_MAX - MIN(outbox->in_flight[false], OTHER_IN_FLIGHT_MAX),
+        others_max - MIN(outbox->in_flight[false], others_max),
     };
 }
 
@@ -342,6 +365,7 @@ Outbox *outbox_new(KubeClient *client, const char *namespace, const char *identi
     *outbox = (Outbox){
         client, namespace, identity, follower, callback, userdata, .waiting_events = must(json_array())
     };
+    timer_init(&outbox->right_of_way, kube_client_event(client), outbox_on_way_cleared, outbox);
     return outbox;
 }
 
@@ -355,6 +379,7 @@ Outbox *outbox_free(Outbox *outbox) {
     ARRAY_FOREACH(posting, outbox->postings)
         kube_request_free(posting->request);
     json_decref(outbox->waiting_events);
+    timer_done(&outbox->right_of_way);
     free(outbox);
     return NULL;
 }
