@@ -115,11 +115,10 @@ def relay(rig):
 
         def watch(kind, name):
             client = connect()
-            client.begin("GET", f"{kube.path_of(kind)}?watch=1&fieldSelector=metadata.name={name}",
-                         coordinator, accept="application/json")
-            events = client.answer()
-            events.readline()  # The object as it is.
-            return events
+            version = rig.api.request("GET", kube.path_of(kind), limit=1)["metadata"]["resourceVersion"]
+            client.begin("GET", f"{kube.path_of(kind)}?watch=1&fieldSelector=metadata.name={name}"
+                         f"&resourceVersion={version}", coordinator, accept="application/json")
+            return client.answer()
 
         watches = [watch("NodeAssignment", last), watch("NodeWright", resource.NAME),
                    watch("NodeAssignment", first)]
@@ -136,11 +135,14 @@ def relay(rig):
                 ("PATCH", rig.assignment_path(first), coordinator, {"spec": {"serial": serial + turn + 1}}),
                 report_of(first, turn + 1),
             ]
+            delivered = []
             for client, call, events in zip(clients, calls, watches):
                 client.begin(*call)
-                events.readline()
-            answers = [client.answer().read() for client in clients]
-            owner["metadata"]["resourceVersion"] = _version_in(answers[1])
+                delivered.append(events.readline())
+            versions = [_version_in(client.answer().read()) for client in clients]
+            if [json.loads(line)["object"]["metadata"]["resourceVersion"] for line in delivered] != versions:
+                raise LabError("a watch delivered something other than the bare client's write")
+            owner["metadata"]["resourceVersion"] = versions[1]
 
     recording.wait_for_quiet(0.25)
     reports = recording.reports()
