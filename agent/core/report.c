@@ -120,7 +120,8 @@ bool report_is_urgent(const Report *last, const Report *next) {
         last->last_request != next->last_request || !streq(last->node_uid, next->node_uid) || next->finished)
         return true;
     if (!streq(last->wait.reason, next->wait.reason) &&
-        (!wait_reason_is_routine(next->wait.reason) || streq(last->wait.reason, WAIT_INHIBITED)))
+        (!wait_reason_is_routine(next->wait.reason) || streq(next->wait.reason, WAIT_REBOOT) ||
+         streq(last->wait.reason, WAIT_INHIBITED)))
         return true;
 
     LIST_FOREACH(resource, next->resources) {

@@ -50,3 +50,11 @@ TEST(a_node_at_rest_reports_a_new_boot_at_once) {
     ck_assert(report_is_urgent(&(Report){ .boot_id = (char *) "1", .finished = true },
                                &(Report){ .boot_id = (char *) "2", .finished = true }));
 }
+
+TEST(a_reboot_that_was_armed_long_before_is_reported_when_its_turn_comes) {
+    const Report staging = { .wait.reason = (char *) WAIT_STAGE },
+                 rebooting = { .wait.reason = (char *) WAIT_REBOOT };
+
+    ck_assert(report_is_urgent(&staging, &rebooting));
+    ck_assert(!report_is_urgent(&rebooting, &staging));
+}
