@@ -47,16 +47,17 @@ static Buffer mend(const char *s) {
     return mended;
 }
 
-/* Empties each list that `opening` begins. That cannot match within a string, where quotes are escaped. */
-static void lists_empty(char *s, const char *opening) {
+/* Cuts out each member that `opening` begins, from its comma to the end of its list. That cannot match within
+ * a string, where quotes are escaped. */
+static void members_cut(char *s, const char *opening) {
     char *out = s;
 
     for (const char *found; (found = strstr(s, opening));) {
-        size_t kept = (size_t) (strchr(found, '[') + 1 - s);
+        size_t kept = (size_t) (found - s);
 
         out = (char *) memmove(out, s, kept) + kept;
-        s += kept;
-        for (int depth = 0; *s && (*s != ']' || depth > 0); s += piece_length(s, false))
+        s += kept + strlen(opening);
+        for (int depth = 1; *s && depth > 0; s += piece_length(s, false))
             depth += (*s == '[') - (*s == ']');
     }
     memmove(out, s, strlen(s) + 1);
@@ -67,8 +68,8 @@ int answer_parse(const char *text, size_t size, json_t **ret, Error *err) {
 
     if (strlen(copy) == size) {
         /* Two thirds of a Node. No map that users fill holds lists of objects, so nothing else matches. */
-        lists_empty(copy, ",\"managedFields\":[{");
-        lists_empty(copy, ",\"images\":[{");
+        members_cut(copy, ",\"managedFields\":[{");
+        members_cut(copy, ",\"images\":[{");
         if (json_parse(copy, strlen(copy), ret, NULL) >= 0)
             return 0;
 

@@ -13,7 +13,7 @@ TEST(a_nul_in_a_key_becomes_text_and_nothing_else_changes) {
     ck_assert_str_eq(found, "{\"\\\\u0000\\\"\":[\"{\",\":\"],\"a\\\\x00\":\"\\u0000\"}");
 }
 
-TEST(the_bulk_that_nothing_reads_is_emptied_and_its_like_in_users_text_is_kept) {
+TEST(the_bulk_that_nothing_reads_is_left_out_and_its_like_in_users_text_is_kept) {
     static const char text[] =
         "{\"a\":\",\\\"images\\\":[{}]\",\"b\":{\"b\":1,\"images\":[\"x\"]},\"images\":[{\"names\":[\"]\\\"\"]},{}],"
         "\"m\":{\"a\":1,\"managedFields\":[{\"f\":[[]]}],\"name\":\"n\"}}";
@@ -23,9 +23,8 @@ TEST(the_bulk_that_nothing_reads_is_emptied_and_its_like_in_users_text_is_kept) 
     assert_ok(answer_parse(text, strlen(text), &json, &err));
 
     _cleanup_free_ char *found = json_canonical(json);
-    ck_assert_str_eq(found,
-                     "{\"a\":\",\\\"images\\\":[{}]\",\"b\":{\"b\":1,\"images\":[\"x\"]},\"images\":[],"
-                     "\"m\":{\"a\":1,\"managedFields\":[],\"name\":\"n\"}}");
+    ck_assert_str_eq(found, "{\"a\":\",\\\"images\\\":[{}]\",\"b\":{\"b\":1,\"images\":[\"x\"]},"
+                            "\"m\":{\"a\":1,\"name\":\"n\"}}");
 }
 
 TEST(an_answer_that_ends_within_that_bulk_is_refused) {
