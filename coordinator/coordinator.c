@@ -1,7 +1,7 @@
 #include <malloc.h>
 
-#include "coordinator/coordinator.h"
 #include "common/util/log.h"
+#include "coordinator/coordinator.h"
 #include "coordinator/edge/cache.h"
 #include "coordinator/edge/election.h"
 #include "coordinator/edge/outbox.h"
@@ -63,9 +63,10 @@ static void coordinator_on_pass(void *userdata) {
         return;
     outbox_tell_refusal(coordinator->outbox, facts);
 
-    /* The resources' writes go first, as an admission among them leaves less room for the nodes'. */
+    /* First with no room for nodes: if the resources' writes admit a batch, there is less of it afterwards.
+     */
     (void) coordinator_decide(coordinator, facts, now, (Room){});
-    usec_t wake = coordinator_decide(coordinator, facts, now, outbox_room(coordinator->outbox));
+    usec_t wake = coordinator_decide(coordinator, facts, now, outbox_room(coordinator->outbox, now));
 
     /* Resting as long as a pass took leaves a large fleet's events time to be read, many for each pass. */
     usec_t end = clock_now(CLOCK_MONOTONIC);

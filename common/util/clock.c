@@ -157,3 +157,13 @@ TimeText timestamp_format(usec_t time) {
         (void) snprintf(result.text + n, sizeof(result.text) - n, ".%06" PRIu64 "Z", time % USEC_PER_SEC);
     return result;
 }
+
+unsigned throttle_allowance(const Throttle *throttle, usec_t now) {
+    usec_t owed = (MAX(throttle->rested_at, now) - now + throttle->interval - 1) / throttle->interval;
+
+    return throttle->burst - (unsigned) MIN(owed, throttle->burst);
+}
+
+void throttle_spend(Throttle *throttle, usec_t now) {
+    throttle->rested_at = MAX(throttle->rested_at, now) + throttle->interval;
+}

@@ -28,6 +28,16 @@ usec_t backoff_delay(usec_t first, usec_t most, unsigned failures);
 /* A random time from half of `delay` to all of it, so that a fleet does not retry in step. */
 usec_t backoff_jitter(usec_t delay);
 
+/* Allows `burst` acts at once, and one more for each `interval` that passes. */
+typedef struct Throttle {
+    unsigned burst;
+    usec_t interval;
+    usec_t rested_at; /* When it allows a whole burst again. */
+} Throttle;
+
+unsigned throttle_allowance(const Throttle *throttle, usec_t now);
+void throttle_spend(Throttle *throttle, usec_t now);
+
 /* Returned by value, so that `duration_format(t).text` can be an argument. */
 typedef struct TimeText {
     char text[48];

@@ -4,8 +4,11 @@
 #include "coordinator/edge/objects.h"
 
 /* Each grant sends an agent to the API server and to a registry. With few on their way at a time, a large
- * batch starts only as fast as the server answers. The other writes leave them room in the client's queue. */
+ * batch starts only as fast as the server answers, and the registry is spared however fast that is. The other
+ * writes leave them room in the client's queue. */
 #define PRESSING_IN_FLIGHT_MAX 2U
+#define PRESSING_BURST 250U
+#define PRESSING_INTERVAL (USEC_PER_SEC / 100)
 #define OTHER_IN_FLIGHT_MAX (KUBE_IN_FLIGHT_MAX / 2U)
 #define EVENTS_IN_FLIGHT_MAX (KUBE_IN_FLIGHT_MAX / 4)
 #define EVENTS_WAITING_MAX 1024
@@ -65,7 +68,9 @@ struct Outbox {
 
     LIST(ParcelItem) parcels; /* By key. */
     unsigned in_flight[2];    /* For nodes: the others, and the pressing. */
-    Timer right_of_way;       /* Armed while that lasts. */
+    Throttle pressing;
+    Timer throttled;
+    Timer right_of_way; /* Armed while that lasts. */
     usec_t right_of_way_end;
     bool refusals_changed;
     Posting postings[EVENTS_IN_FLIGHT_MAX];
@@ -103,6 +108,8 @@ static void event_record(Outbox *outbox, json_t *event) {
 
     if (json_array_size(outbox->waiting_events) < EVENTS_WAITING_MAX)
         json_array_append(outbox->waiting_events, event);
+    else
+        log_warning("An event is lost: %d others have yet to be sent.", EVENTS_WAITING_MAX);
     events_post(outbox);
 }
 
@@ -223,7 +230,7 @@ static Parcel *parcel_ensure(Outbox *outbox, const Write *write) {
     return parcel;
 }
 
-static void outbox_on_way_cleared(void *userdata) {
+static void outbox_on_room(void *userdata) {
     Outbox *outbox = userdata;
 
     events_post(outbox);
@@ -269,6 +276,12 @@ static void parcel_start(Parcel *parcel, const Write *write, Moment now) {
     parcel->request = kube_request_start(outbox->client, &call, parcel_on_reply, parcel);
     parcel->pressing = write->pressing;
     outbox->in_flight[parcel->pressing] += write_type_is_for_node(write->type);
+    if (!write->pressing)
+        return;
+
+    throttle_spend(&outbox->pressing, now.monotonic);
+    if (throttle_allowance(&outbox->pressing, now.monotonic) == 0)
+        timer_at(&outbox->throttled, now.monotonic + PRESSING_INTERVAL);
 }
 
 static void parcel_offer(Parcel *parcel, const Write *write, Moment now) {
@@ -338,11 +351,12 @@ void outbox_send(Outbox *outbox, const Agenda *agenda, Moment now) {
     parcels_visit(outbox, agenda, parcel_item_retire, now.monotonic);
 }
 
-Room outbox_room(const Outbox *outbox) {
+Room outbox_room(const Outbox *outbox, Moment now) {
+    unsigned pressing = PRESSING_IN_FLIGHT_MAX - MIN(outbox->in_flight[true], PRESSING_IN_FLIGHT_MAX);
     unsigned others_max = timer_is_armed(&outbox->right_of_way) ? 0 : OTHER_IN_FLIGHT_MAX;
 
     return (Room){
-        PRESSING_IN_FLIGHT_MAX - MIN(outbox->in_flight[true], PRESSING_IN_FLIGHT_MAX),
+        MIN(pressing, throttle_allowance(&outbox->pressing, now.monotonic)),
         others_max - MIN(outbox->in_flight[false], others_max),
     };
 }
@@ -365,7 +379,9 @@ Outbox *outbox_new(KubeClient *client, const char *namespace, const char *identi
     *outbox = (Outbox){
         client, namespace, identity, follower, callback, userdata, .waiting_events = must(json_array())
     };
-    timer_init(&outbox->right_of_way, kube_client_event(client), outbox_on_way_cleared, outbox);
+    outbox->pressing = (Throttle){ PRESSING_BURST, PRESSING_INTERVAL };
+    timer_init(&outbox->right_of_way, kube_client_event(client), outbox_on_room, outbox);
+    timer_init(&outbox->throttled, kube_client_event(client), outbox_on_room, outbox);
     return outbox;
 }
 
@@ -380,6 +396,7 @@ Outbox *outbox_free(Outbox *outbox) {
         kube_request_free(posting->request);
     json_decref(outbox->waiting_events);
     timer_done(&outbox->right_of_way);
+    timer_done(&outbox->throttled);
     free(outbox);
     return NULL;
 }

@@ -18,7 +18,7 @@ Outbox *outbox_new(KubeClient *client, const char *namespace, const char *identi
 /* Cancels what has not been sent. Returns NULL. */
 Outbox *outbox_free(Outbox *outbox);
 
-Room outbox_room(const Outbox *outbox);
+Room outbox_room(const Outbox *outbox, Moment now);
 
 /* Starts the writes that may start, and forgets those that are no longer due. */
 void outbox_send(Outbox *outbox, const Agenda *agenda, Moment now);

@@ -66,3 +66,16 @@ TEST(jitter_spreads_over_the_upper_half) {
     ck_assert_uint_eq(least, 5);
     ck_assert_uint_eq(most, 10);
 }
+
+TEST(a_throttle_allows_a_burst_and_then_one_for_each_interval) {
+    Throttle throttle = { .burst = 3, .interval = 10 };
+    unsigned acts = 0;
+
+    for (usec_t now = 1000; now < 1100; now++)
+        for (; throttle_allowance(&throttle, now) > 0; acts++)
+            throttle_spend(&throttle, now);
+
+    ck_assert_uint_eq(acts, 3 + 9);
+    ck_assert_uint_eq(throttle_allowance(&throttle, 1110), 2);
+    ck_assert_uint_eq(throttle_allowance(&throttle, 5000), 3);
+}
