@@ -23,7 +23,7 @@ PARTS = {
     "batches": ([100, 5000], "the time between batches"),
     "floor": ([1000], "a rollout against a bare client"),
     "watches": ([1000, 5000], "what the agents' watches cost the API server"),
-    "restart": ([1000], "the spread of agents after a restart of the API server"),
+    "restart": ([1000, 5000], "the spread of agents after a restart of the API server"),
     "agent": ([3], "real agents: writes, memory and wake-ups"),
     "pull": ([1024], "pulling a layer of that many MiB"),
 }

@@ -184,18 +184,17 @@ def watches(rig):
 
 
 def restart(rig):
-    rig.stop_agents()
-    rig.start_agents()
     recording = audit.Recording()
     rig.server.restart()
     rig.wait_for_watches(recording)
+    rig.wait_for_coordinator(recording)
     recording.wait_for_quiet()
 
     requests = [request for request in recording.requests() if request.user == audit.AGENT]
     arrivals = {request.node: request.received for request in reversed(requests)}
     rig.say(f"{len(requests) / rig.size:.1f} requests by each agent after a restart, "
             f"{busiest([request.received for request in requests], 1)} in the busiest second")
-    return spread(arrivals.values(), min(arrivals.values()))
+    return Figures(agents=spread(arrivals.values(), min(arrivals.values())), rss=rig.coordinator.peak_rss())
 
 
 def measure(size, parts, options):
@@ -217,12 +216,13 @@ def measure(size, parts, options):
     if "batches" in parts:
         between = gaps(rig, batches)
 
-    rig.lab.coordinator.stop()
     rig.load.tell("heartbeats off")
-    if "watches" in parts:
-        yield "watches", watches(rig)
     if "restart" in parts:
         yield "restart", restart(rig)
+
+    rig.lab.coordinator.stop()
+    if "watches" in parts:
+        yield "watches", watches(rig)
 
     rig.stop_agents()
     if "floor" in parts:

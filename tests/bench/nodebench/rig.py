@@ -122,9 +122,13 @@ class Rig:
         self.lab.coordinator.start()
         self.coordinator = Process("the coordinator", self.lab.coordinator.pid())
         self.say(f"the coordinator is process {self.coordinator.pid}")
+        self.wait_for_coordinator(recording)
+
+    def wait_for_coordinator(self, recording):
         wait_for("the coordinator to watch the fleet",
                  lambda: {request.resource for request in recording.requests()
-                          if request.user == audit.COORDINATOR and request.verb == "watch"},
+                          if request.user == audit.COORDINATOR and request.verb == "watch"
+                          and request.succeeded()},
                  {"nodes", "nodeassignments"}.issubset, 300, interval=0.25)
 
     def tally(self, **meters):

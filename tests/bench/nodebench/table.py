@@ -91,7 +91,9 @@ def watches(by_size):
 
 def restart(by_size):
     for size, each in by_size.items():
-        yield _spread(f"Return of {size:,} agents to a restarted API server", each, size)
+        yield _spread(f"Return of {size:,} agents to a restarted API server", each.agents, size)
+        yield (f"Coordinator's peak RSS through that, {size:,} nodes", _mib(each.rss), "48 MiB",
+               each.rss <= 48 * MIB)
 
 
 def agent(by_size):
