@@ -290,6 +290,13 @@ static void entry_clear_debt(Entry *entry) {
     entry->reapplying = false;
 }
 
+/* The entry of a higher version stays for show. What it owed has passed to the one applied over it. */
+static void entries_hand_over_debts(EntryList *entries, const Entry *heir) {
+    LIST_FOREACH(other, *entries)
+        if (other != heir && streq(other->name, heir->name))
+            entry_clear_debt(other);
+}
+
 void plan_finish(EntryList *entries, Entry *entry, const char *boot_id) {
     _cleanup_free_ char *name = xstrdup(entry->name), *version = xstrdup(entry->version);
 
@@ -297,6 +304,7 @@ void plan_finish(EntryList *entries, Entry *entry, const char *boot_id) {
     switch (entry->stage) {
     case STAGE_APPLY:
         entries_remove_other_versions(entries, name, version, SWEEP_FORGOTTEN);
+        entries_hand_over_debts(entries, entry_list_find(entries, name, version));
         break;
     case STAGE_UPGRADE:
         entries_remove_other_versions(entries, name, version, SWEEP_INSTALLED);

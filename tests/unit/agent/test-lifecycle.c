@@ -452,3 +452,18 @@ TEST_LOOP(a_version_under_reapply_keeps_its_reboot_until_another_is_applied_over
     ck_assert_int_eq(!!strstr(world_take_trace(world), "reboot"), _i);
     assert_complete(world);
 }
+
+TEST(a_debt_that_a_lower_version_has_paid_is_not_owed_again_by_the_next) {
+    World *world = world_new();
+
+    world_grant(world, RESTARTED_ON_CHANGE("2.0.0", "old"));
+    world->failing = "a:interrupt";
+    world_grant(world, RESTARTED_ON_CHANGE("2.0.0", "new"));
+    world->failing = NULL;
+    world_take_trace(world);
+    world_grant(world, RESTARTED_ON_CHANGE("1.0.0", "new"));
+    assert_trace(world, "a:apply a:config a:interrupt(x) a:post-interrupt release");
+
+    world_grant(world, RESTARTED_ON_CHANGE("3.0.0", "new"));
+    assert_trace(world, "a:upgrade a:config");
+}
