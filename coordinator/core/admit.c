@@ -217,8 +217,9 @@ static bool rollout_admits(const Pass *pass, const Rollout *rollout, size_t admi
 bool rollout_may_advance(const Pass *pass, const Rollout *rollout) {
     LIST_FOREACH(lane, rollout->lanes) {
         const Batch *batch = &lane->status->batch;
+        unsigned joined = batch->open && lane->stored ? lane->stored->batch.size : 0;
 
-        if ((batch->open && lane->moving == 0) || lane->holders > (batch->open ? batch->size : 0) ||
+        if ((batch->open && lane->moving == 0) || lane->holders > joined ||
             lane_is_forgiven(pass, rollout, lane) ||
             (rollout_admits(pass, rollout, rollout->admitted) && lane->eligible > 0 && lane_room(lane) > 0))
             return true;

@@ -155,7 +155,10 @@ static void slot_steer(Pass *pass, const Rollout *rollout, Slot *slot) {
 
     if (slot_is_only_offered(slot) && offer_is_void(pass, rollout, slot)) {
         grant_put(slot->host, NULL);
-        place_drop(slot->host, rollout->name);
+
+        /* A release comes with no place of its own. The one that is there waits for the node to be back. */
+        if (grant->revision)
+            place_drop(slot->host, rollout->name);
     } else if (rollout->removing && slot_is_leaving(rollout, slot)) {
         if (grant->mode != GRANT_REMOVE)
             slot_release(rollout, slot);

@@ -192,6 +192,24 @@ TEST(a_node_that_turns_up_with_a_place_counts_towards_the_open_batch) {
                      "2");
 }
 
+TEST(the_room_in_a_batch_goes_by_its_stored_size) {
+    start(3, TOOL ",'interruptionBudget':{'count':2}");
+    world_settle();
+    world_patch(SHELF_NODES, "n000", "{'metadata':{'labels':{'" PREFIX "ignore':'true'}}}");
+    world_settle();
+    world_reset_batch("r");
+    world_wait(USEC_PER_MINUTE);
+
+    world_patch(SHELF_NODES, "n000", "{'metadata':{'labels':{'" PREFIX "ignore':null}}}");
+    world_refresh(SHELF_NODES);
+    _cleanup_(agenda_done) Agenda lost = fleet_decide(&world.facts, world.now);
+    ck_assert_pstr_eq(shadow_check(&world.shadow, &world.facts, world.now, &lost), NULL);
+
+    node_succeed("n001");
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "n000 n002");
+}
+
 TEST(a_nodewright_takes_over_the_admissions_of_the_skyhook_that_it_replaces) {
     world_start(2);
     world_add_resource(KIND_SKYHOOK, "r", ONE_AT_A_TIME);

@@ -274,6 +274,25 @@ TEST(a_resource_made_anew_counts_a_node_that_is_not_back_from_the_reboot_of_the_
     ck_assert_str_eq(world_working_text(), "n001");
 }
 
+TEST(a_release_that_is_withdrawn_leaves_the_place_of_a_node_that_is_not_back) {
+    world_start(2);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'count':1}");
+    world_settle();
+    node_succeed_unready("n000");
+    string_list_add(&world.absent_agents, "n000");
+
+    /* A Node that is behind still shows the hold, for long enough that a release is offered. */
+    world_annotate("n000", PREFIX "cordon_r", "true");
+    world_settle();
+    world_wait(USEC_PER_MINUTE);
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.grant.mode"), "Remove");
+    world_annotate("n000", PREFIX "cordon_r", NULL);
+    world_wait(USEC_PER_MINUTE);
+
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.grant.mode"), "");
+    ck_assert_str_eq(world_working_text(), "");
+}
+
 TEST(deletion_says_what_blocks_it) {
     world_start(1);
     world_add_resource(KIND_NODEWRIGHT, "r", REMOVABLE);
