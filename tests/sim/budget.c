@@ -144,6 +144,17 @@ static bool node_is_ignored(const Node *node) {
     return string_map_get(&node->metadata.labels, API_GROUP "/ignore");
 }
 
+/* A change of labels counts from when a coordinator sees it, and so until it sees the next. */
+static bool node_seems_ignored(const Node *node) {
+    ARRAY_FOREACH(coordinator, world.coordinators) {
+        const Node *seen = SORTED_FIND(coordinator->facts.nodes, node->metadata.name);
+
+        if (seen && node_is_ignored(seen))
+            return true;
+    }
+    return node_is_ignored(node);
+}
+
 static bool machine_is_down(Machine *machine, const Node *node, unsigned resource) {
     Burden *burden = &machine->burdens[resource];
 
@@ -253,7 +264,7 @@ void budget_check(void) {
             bool down = machine_is_down(machine, &node->node, r);
 
             /* Ignoring a node may free its place, and then it is no longer the budget's until it is back. */
-            burden->written_off = down && (burden->written_off || node_is_ignored(&node->node));
+            burden->written_off = down && (burden->written_off || node_seems_ignored(&node->node));
             if (!down)
                 burden->down = (Licence){};
             else if (burden->down.number == 0 && burden->granted.number > 0) {

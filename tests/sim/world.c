@@ -32,6 +32,7 @@ void world_on_stored(const Object *former, const Object *object) {
 static bool world_come_to_rest(void) {
     usec_t start = world.last_activity = now();
 
+    budget_check();
     for (unsigned events = 0; !violation_text() && timeline_step(world.last_activity + REST); events++) {
         budget_check();
         if (events > EVENTS_MAX || world.last_activity > start + PATIENCE)
