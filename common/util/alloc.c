@@ -32,54 +32,16 @@ char *xstrndup(const char *s, size_t n) {
     return must(strndup(s, n));
 }
 
-/* Writes the digits so that they end at `end`, and returns where they begin. */
-static const char *digits_before(char *end, unsigned number) {
-    do
-        *--end = (char) ('0' + number % 10);
-    while ((number /= 10) > 0);
-    return end;
-}
-
-/* Returns NULL unless the format has only plain %s and %u, and its result is short. */
-static char *strings_splice(const char *format, va_list arguments) {
-    char text[512], digits[16];
-    size_t n = 0;
-
-    while (*format) {
-        const char *part = format;
-        size_t length;
-
-        if (*format != '%') {
-            format = strchrnul(format, '%');
-            length = (size_t) (format - part);
-        } else if (format[1] == 's' && (part = va_arg(arguments, const char *))) {
-            format += 2;
-            length = strlen(part);
-        } else if (format[1] == 'u') {
-            format += 2;
-            part = digits_before(digits + sizeof(digits), va_arg(arguments, unsigned));
-            length = (size_t) (digits + sizeof(digits) - part);
-        } else
-            return NULL;
-
-        if (length >= sizeof(text) - n)
-            return NULL;
-        memcpy(text + n, part, length);
-        n += length;
-    }
-    text[n] = '\0';
-    return xmemdup(text, n + 1);
-}
-
 char *xvasprintf(const char *format, va_list arguments) {
+    char text[512], *s;
     va_list copy;
 
-    /* Most formats only join a few strings, which takes less time than stdio needs to set up a stream. */
+    /* Most texts are short, and then this allocates once where vasprintf() does twice. */
     va_copy(copy, arguments);
-    char *s = strings_splice(format, copy);
+    int n = vsnprintf(text, sizeof(text), format, copy);
     va_end(copy);
-    if (s)
-        return s;
+    if (n >= 0 && (size_t) n < sizeof(text))
+        return xmemdup(text, (size_t) n + 1);
 
     return must(vasprintf(&s, format, arguments) < 0 ? NULL : s);
 }

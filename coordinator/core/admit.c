@@ -255,6 +255,8 @@ void rollout_list_holders(Rollout *rollout) {
         if (!slot_is_holder(slot) || total > ADMISSIONS_MAX)
             continue;
 
+        /* A listing lets its node in while the assignment's serial is no higher than the listed one. These
+         * nodes are in already, so one that has no listing gets a serial that is spent. */
         if (slot->listing && !(slot->bereft && slot->place))
             codec_copy(&admission_codec, LIST_ADD(admissions), slot->listing);
         else if (slot->host->contact)

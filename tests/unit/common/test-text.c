@@ -1,6 +1,3 @@
-#include <limits.h>
-#include <stdio.h>
-
 #include "common/util/digest.h"
 #include "tests/unit/test.h"
 
@@ -18,20 +15,13 @@ TEST_EACH(controls_and_broken_characters_are_escaped, printed) {
     ck_assert_str_eq(text, printed[_i][1]);
 }
 
-#define assert_formats_as_stdio(...)                                        \
-    do {                                                                    \
-        _cleanup_free_ char *ours = xasprintf(__VA_ARGS__), *theirs = NULL; \
-        ck_assert_int_ge(asprintf(&theirs, __VA_ARGS__), 0);                \
-        ck_assert_str_eq(ours, theirs);                                     \
-    } while (false)
+TEST(text_of_any_length_is_formatted_whole) {
+    for (int n = 1; n < 1100; n++) {
+        _cleanup_free_ char *text = xasprintf("%*s", n, "x");
 
-TEST(text_is_formatted_as_stdio_does_it) {
-    char text[600] = "";
-
-    assert_formats_as_stdio("%s%s/%u of %u", "", "100%s", 0U, UINT_MAX);
-    assert_formats_as_stdio("%s is %d%% of %.2s, %3u", "a", -1, "bcd", 4U);
-    for (size_t n = 0; n < sizeof(text) - 1; text[n++] = 'x')
-        assert_formats_as_stdio("<%s>%u", text, 12U);
+        ck_assert_uint_eq(strlen(text), n);
+        ck_assert(endswith(text, "x"));
+    }
 }
 
 TEST(a_copied_list_can_grow) {
