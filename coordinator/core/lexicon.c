@@ -39,6 +39,10 @@ static void text_release(Lexicon *lexicon, char *text) {
 }
 
 void lexicon_share(Lexicon *lexicon, StringMap *map) {
+    /* It will not grow again. */
+    if (map->n > 0)
+        map->items = xreallocarray(map->items, map->n, sizeof(StringPair));
+
     LIST_FOREACH(pair, *map) {
         text_share(lexicon, &pair->key);
         if (pair->value)
