@@ -9,6 +9,7 @@
 
 #define PROGRAM "nodewright-coordinator"
 #define NAMESPACE_DEFAULT "nodewright"
+#define LONG_REST_FACTOR 32
 #define TRIM_DELAY (15 * USEC_PER_SEC)
 
 typedef struct Coordinator {
@@ -25,13 +26,22 @@ typedef struct Coordinator {
 
     Timer pass_timer;
     usec_t pass_at; /* While that is armed. */
-    usec_t rest_until;
+    usec_t pass_end;
+    usec_t pass_length;
     Timer trim_timer;
 } Coordinator;
 
+/* Resting as long as a pass took leaves a large fleet's events time to be read, many for each pass. While a
+ * batch waits for its status, passes are dear and achieve little. */
+static usec_t coordinator_rest(const Coordinator *coordinator) {
+    if (!follower_awaits_status(coordinator->follower))
+        return coordinator->pass_length;
+    return MAX(coordinator->pass_length, MIN(LONG_REST_FACTOR * coordinator->pass_length, USEC_PER_SEC));
+}
+
 /* Setting a timer that is due sends it to the back of the loop, where busy watches would keep it. */
 static void coordinator_pass_by(Coordinator *coordinator, usec_t time) {
-    time = MAX(time, coordinator->rest_until);
+    time = MAX(time, coordinator->pass_end + coordinator_rest(coordinator));
     if (timer_is_armed(&coordinator->pass_timer) && coordinator->pass_at <= time)
         return;
 
@@ -68,9 +78,8 @@ static void coordinator_on_pass(void *userdata) {
     (void) coordinator_decide(coordinator, facts, now, (Room){});
     usec_t wake = coordinator_decide(coordinator, facts, now, outbox_room(coordinator->outbox, now));
 
-    /* Resting as long as a pass took leaves a large fleet's events time to be read, many for each pass. */
-    usec_t end = clock_now(CLOCK_MONOTONIC);
-    coordinator->rest_until = end + (end - now.monotonic);
+    coordinator->pass_end = clock_now(CLOCK_MONOTONIC);
+    coordinator->pass_length = coordinator->pass_end - now.monotonic;
     coordinator_pass_by(coordinator, wake);
 
     if (!timer_is_armed(&coordinator->trim_timer))

@@ -39,6 +39,7 @@ struct Follower {
     bool has_other;
 
     usec_t sum_at;
+    bool has_unstored_batches;
     bool plans_stand; /* No fact has changed since the last sum. */
     Queue queues[_TURN_MAX];
     StringList orphans;
@@ -97,6 +98,10 @@ void follower_note_node(Follower *follower, const char *name, bool news) {
 
 void follower_note_other(Follower *follower) {
     follower->has_other = true;
+}
+
+bool follower_awaits_status(const Follower *follower) {
+    return follower->has_unstored_batches && !follower->has_other;
 }
 
 static const char *policy_version(const Rollout *rollout) {
@@ -240,11 +245,14 @@ static void follower_sum(Follower *follower) {
     pass_judge(pass);
     pass_write_resources(pass);
 
+    follower->has_unstored_batches = false;
     LIST_FOREACH(basis, follower->bases) {
         const Rollout *rollout = &pass->rollouts.items[basis - follower->bases.items];
+        bool stored = rollout_batches_are_stored(rollout);
 
         basis->complete = rollout->completed == rollout->selected;
-        basis->steady = rollout_batches_are_stored(rollout) && !rollout_is_crowded(rollout);
+        basis->steady = stored && !rollout_is_crowded(rollout);
+        follower->has_unstored_batches |= !stored;
     }
 
     LIST_FOREACH(host, pass->hosts)

@@ -22,6 +22,9 @@ void follower_note_node(Follower *follower, const char *name, bool news);
 /* Some other fact has changed, or the writes to the resources are wanted again. */
 void follower_note_other(Follower *follower);
 
+/* A batch has moved, and its status has not come back. Until it does, any node's change costs a sum. */
+bool follower_awaits_status(const Follower *follower);
+
 /* How many more writes for nodes are wanted: those that are `pressing`, and the others. */
 typedef struct Room {
     size_t pressing;

@@ -40,6 +40,10 @@ TEST(the_last_report_of_a_batch_admits_the_next_at_once) {
     _cleanup_(agenda_done) Agenda agenda = follow(100);
     ck_assert(agenda.has_resources);
     ck_assert_ptr_nonnull(SORTED_FIND(agenda.writes.items[0].status->rollout.admissions, "n004"));
+    ck_assert(follower_awaits_status(world.shadow.follower));
+
+    world_settle();
+    ck_assert(!follower_awaits_status(world.shadow.follower));
 }
 
 TEST(a_heartbeat_asks_for_nothing) {
