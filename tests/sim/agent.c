@@ -22,12 +22,10 @@ static void value_update(const Codec *codec, void *to, const void *from) {
     if (codec->fields)
         for (const Field *field = codec->fields; field->name; field++)
             value_update(field->codec, (char *) to + field->offset, (const char *) from + field->offset);
-    else if (codec_identical(codec, to, from))
-        return;
     else if (codec->operations == &codec_list_operations && old->n == new->n)
         for (size_t i = 0; i < old->n * codec->item->size; i += codec->item->size)
             value_update(codec->item, old->items + i, new->items + i);
-    else
+    else if (!codec_identical(codec, to, from))
         codec_copy(codec, to, from);
 }
 
