@@ -17,10 +17,19 @@ static bool machine_has_failed(const Machine *machine, const Resource *resource)
     return machine->lost || (progress && progress_first_failure(progress));
 }
 
+/* By its label, since the status has a word only for the nodes that are still selected. */
+static bool machine_reads_blocked(const Machine *machine, const Resource *resource) {
+    const Object *node = machine_node(machine);
+
+    return node &&
+           streq(key_lookup(&node->node.metadata.labels, resource->kind, "status", resource->metadata.name),
+                 "blocked");
+}
+
 static bool resource_is_halted(const Resource *resource) {
     /* A host that is gone keeps its place, even if the report that it failed on has been deleted. */
     FOR_MACHINES(machine)
-    if (machine->lost && streq(string_map_get(&resource->status.node_status, machine->name), "blocked") &&
+    if (machine->lost && machine_reads_blocked(machine, resource) &&
         status_mentions(resource, "Waiting", machine->name))
         return true;
 
