@@ -263,7 +263,10 @@ void budget_check(void) {
             Burden *burden = &machine->burdens[r];
             bool down = machine_is_down(machine, &node->node, r);
 
-            /* Ignoring a node may free its place, and then it is no longer the budget's until it is back. */
+            /* Ignoring a node may free its place, and then it is no longer the budget's until it is back. A
+             * user who lifts its cordon and puts it back has not made it so: that takes a new grant. */
+            down = down || (burden->written_off && burden->down.number == burden->granted.number &&
+                            node_has_hold(&node->node, resource_names[r]));
             burden->written_off = down && (burden->written_off || node_seems_ignored(&node->node));
             if (!down)
                 burden->down = (Licence){};
