@@ -37,6 +37,7 @@ controllerManager:
   serviceAccount:
     annotations: {}
   manager:
+    # Enough for 5,000 nodes. No limit: a coordinator that is killed for its size would be killed again.
     resources:
       requests: {cpu: 50m, memory: 64Mi}
     env:
