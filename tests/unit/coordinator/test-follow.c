@@ -19,6 +19,7 @@ TEST(a_report_in_the_middle_of_a_batch_is_judged_alone_and_summed_up_later) {
 
     _cleanup_(agenda_done) Agenda first = follow(100);
     ck_assert(!first.has_resources);
+    ck_assert(!follower_awaits_status(world.shadow.follower));
     ck_assert_uint_eq(first.nodes.n, 1);
     ck_assert_str_eq(first.nodes.items[0], "n001");
     ck_assert_uint_gt(first.writes.n, 0);
@@ -42,7 +43,7 @@ TEST(the_last_report_of_a_batch_admits_the_next_at_once) {
     ck_assert_ptr_nonnull(SORTED_FIND(agenda.writes.items[0].status->rollout.admissions, "n004"));
     ck_assert(follower_awaits_status(world.shadow.follower));
 
-    world_settle();
+    follower_note_other(world.shadow.follower);
     ck_assert(!follower_awaits_status(world.shadow.follower));
 }
 
