@@ -194,7 +194,23 @@ static void budget_forget(const char *resource) {
     }
 }
 
+/* Ignoring a silent node frees its place, though its agent may be about to act on its grant. */
+static void silent_grant_forget(Machine *machine) {
+    const Object *node = machine_node(machine), *object = store_get(SHELF_ASSIGNMENTS, machine->name);
+
+    if (node && object)
+        LIST_FOREACH(place, object->assignment.spec.places) {
+            Burden *burden = &machine->burdens[index_of(place->resource)];
+
+            if (place->silent_at && node_seems_ignored(&node->node))
+                burden->forgotten = MAX(burden->forgotten, object->licence.number);
+        }
+}
+
 void budget_on_stored(const Object *former, const Object *object) {
+    if (shelf_is_by_node(object->shelf))
+        silent_grant_forget(&world.machines[index_of(object->name)]);
+
     /* Deleting a Node frees its place. */
     if (object->shelf == SHELF_NODES && object->gone)
         memset(world.machines[index_of(object->name)].burdens, 0, sizeof(world.machines->burdens));

@@ -91,7 +91,7 @@ typedef struct Burden {
     Licence down;           /* Its number is 0 while the node is in service. */
     unsigned rebooted_from; /* The boot, until the Node has been Ready in a later one. Else 0. */
     bool written_off;
-    unsigned forgotten; /* Licences up to this number went with a status that a user destroyed. */
+    unsigned forgotten; /* Licences up to this number are void: a user has freed or wiped their places. */
 } Burden;
 
 typedef struct Errands {
