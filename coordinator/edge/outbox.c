@@ -132,8 +132,7 @@ static void events_add_cause(json_t *events, const char *cause) {
     }
 }
 
-static void parcel_ask_again(void *userdata) {
-    const Parcel *parcel = userdata;
+static void parcel_ask_again(const Parcel *parcel) {
     Outbox *outbox = parcel->outbox;
 
     if (write_type_is_for_node(parcel->type))
@@ -187,12 +186,15 @@ static void parcel_on_reply(const KubeReply *reply, void *userdata) {
     } else {
         parcel_fail(parcel, reply, now);
     }
+    ARRAY_FOREACH(events, parcel->events)
+        json_decref(TAKE_PTR(*events));
+
+    if (parcel->due || write_type_is_for_node(parcel->type))
+        timer_at(&parcel->again, parcel->not_before);
 
     /* One that is no longer due is asked after at once, to be rid of it. */
     if (parcel->overtaken || (!parcel->due && write_type_is_for_node(parcel->type)))
         parcel_ask_again(parcel);
-    else if (parcel->due)
-        timer_at(&parcel->again, parcel->not_before);
     outbox->callback(outbox->userdata);
 }
 
@@ -214,6 +216,22 @@ static char *parcel_key(WriteType type, Kind kind, const char *name) {
     return xasprintf("%02d %d %s", type, kind, name);
 }
 
+static void parcel_on_time(void *userdata) {
+    Parcel *parcel = userdata;
+    Outbox *outbox = parcel->outbox;
+
+    parcel_ask_again(parcel);
+    if (!write_type_is_for_node(parcel->type) || parcel->failures > 0 || parcel->collisions > 0)
+        return;
+
+    /* It has nothing left to remember, and its node's next turn may be behind a whole fleet's. */
+    _cleanup_free_ char *key = parcel_key(parcel->type, 0, parcel->name);
+    ParcelItem *item = must(SORTED_FIND(outbox->parcels, key));
+
+    parcel_item_done(item);
+    LIST_REMOVE(&outbox->parcels, item);
+}
+
 static Parcel *parcel_ensure(Outbox *outbox, const Write *write) {
     _cleanup_free_ char *key =
         parcel_key(write->type, write->resource ? write->resource->kind : 0, write->name);
@@ -224,7 +242,7 @@ static Parcel *parcel_ensure(Outbox *outbox, const Write *write) {
 
     Parcel *parcel = NEW(Parcel);
     *parcel = (Parcel){ outbox, write->type, xstrdup(write->name) };
-    timer_init(&parcel->again, kube_client_event(outbox->client), parcel_ask_again, parcel);
+    timer_init(&parcel->again, kube_client_event(outbox->client), parcel_on_time, parcel);
     item = SORTED_INSERT(&outbox->parcels, key);
     *item = (ParcelItem){ TAKE_PTR(key), parcel };
     return parcel;
@@ -256,10 +274,8 @@ static void parcel_start(Parcel *parcel, const Write *write, Moment now) {
     Outbox *outbox = parcel->outbox;
     KubeCall call = write_to_call(write, outbox->namespace, &body);
 
-    ARRAY_FOREACH(events, parcel->events) {
-        json_decref(*events);
+    ARRAY_FOREACH(events, parcel->events)
         *events = must(json_array());
-    }
     LIST_FOREACH(notice, write->notices)
         json_array_append_new(parcel->events[notice->on_refusal],
                               notice_to_event(notice, write, outbox->identity, now.wall));
