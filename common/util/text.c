@@ -2,6 +2,12 @@
 
 #include "common/util/text.h"
 
+const char *startswith(const char *s, const char *prefix) {
+    size_t n = strlen(prefix);
+
+    return n == 0 || (*s == *prefix && strncmp(s, prefix, n) == 0) ? s + n : NULL;
+}
+
 bool endswith(const char *s, const char *suffix) {
     size_t length = strlen(s), n = strlen(suffix);
 

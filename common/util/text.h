@@ -17,12 +17,7 @@ static inline const char *strempty(const char *s) {
 }
 
 /* Returns what follows the prefix, or NULL if `s` does not start with it. */
-static inline const char *startswith(const char *s, const char *prefix) {
-    size_t n = strlen(prefix);
-
-    return n == 0 || (*s == *prefix && strncmp(s, prefix, n) == 0) ? s + n : NULL;
-}
-
+const char *startswith(const char *s, const char *prefix);
 bool endswith(const char *s, const char *suffix);
 
 /* Frees *s and stores a copy of `value`, which may be NULL or point into *s. */
