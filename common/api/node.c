@@ -75,8 +75,9 @@ bool toleration_matches(const Toleration *toleration, const Taint *taint) {
 }
 
 const char *key_in_group(const char *key, Kind kind) {
-    /* With literals, the compiler knows the lengths. Each pass comes here for each key of each Node. */
-    return kind == KIND_SKYHOOK ? startswith(key, API_GROUP_LEGACY "/") : startswith(key, API_GROUP "/");
+    const char *rest = startswith(key, kind_group(kind));
+
+    return rest && *rest == '/' ? rest + 1 : NULL;
 }
 
 const char *key_lookup(const StringMap *map, Kind kind, const char *name, const char *resource) {
