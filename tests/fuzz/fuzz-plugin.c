@@ -1,10 +1,12 @@
 /* What users type at the plugin, and what it prints for other programs to read. */
 
+#include "common/util/file.h"
 #include "common/util/yaml.h"
 #include "coordinator/cli/credential.h"
 #include "coordinator/cli/flags.h"
 #include "coordinator/cli/output.h"
 #include "coordinator/cli/pattern.h"
+#include "coordinator/cli/proposal.h"
 #include "tests/fuzz/fuzz.h"
 
 #define WORDS_MAX 8
@@ -58,6 +60,40 @@ FUZZ_JSON(exec_credential) {
     if (credential_accept(&config, text, &expiry, &err) >= 0)
         assert(!config.certificate.data == !config.key.data && (config.token.data || config.key.data));
     config.exec = NULL;
+}
+
+/* Where nothing was set in another way, the patch leaves the file's spec, whatever was applied before. */
+static void check_patch(const Proposal *proposal, const json_t *last) {
+    _cleanup_json_ json_t *live = must(json_deep_copy(last)), *fresh = must(json_object());
+    _cleanup_free_ char *text = json_canonical(last);
+
+    json_put(live, "metadata.annotations", json_pack("{ss}", LAST_APPLIED, text));
+    _cleanup_json_ json_t *patch = proposal_patch(proposal, live);
+    assert(!json_at(patch, "status") && !json_at(patch, "metadata.namespace"));
+
+    json_merge_patch(live, patch);
+    json_merge_patch(fresh, proposal->object);
+    assert(json_equal(json_at(live, "spec"), json_at(fresh, "spec")));
+}
+
+/* A file's documents. The first one also stands for what was last applied. */
+FUZZ_JSON(proposal) {
+    _cleanup_(proposals_done) ProposalList proposals = {};
+    Error err;
+
+    if (proposals_read(&proposals, json, &err) < 0)
+        return;
+
+    LIST_FOREACH(proposal, proposals) {
+        /* The name goes into a URL's path. */
+        assert(file_name_is_valid(proposal->name) && !strpbrk(proposal->name, " ?#%"));
+        check_patch(proposal, json_array_get(json, 0));
+
+        if (proposal_check_spelling(proposal, &err) < 0)
+            continue;
+        json_put(proposal->object, "spec.packages.tool.interupt", json_object());
+        assert(proposal_check_spelling(proposal, &err) < 0);
+    }
 }
 
 FUZZ_JSON(output) {
