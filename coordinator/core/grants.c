@@ -302,19 +302,35 @@ bool rollout_is_crowded(const Rollout *rollout) {
     return false;
 }
 
-/* Their holders then take turns. */
+/* As after a reboot under someone else's cordon. */
+static bool slot_is_away(const Slot *slot) {
+    return slot->host->report && !host_is_back(slot->host);
+}
+
+static void slot_take_turn(const Rollout *rollout, Slot *slot) {
+    if (slot->standing != STANDING_WORKING || !slot_is_in_service(rollout, slot))
+        return;
+
+    slot->payer->down += !slot_is_stirring(slot);
+    slot->queued = slot->payer->down > MAX(slot->payer->pace.ceiling, 1U);
+}
+
+/* Their holders then take turns. Those that are away go first: they are down already, and may need the work
+ * to come back. */
 static void rollout_queue_holders(const Pass *pass, Rollout *rollout) {
     if (!rollout_may_start(pass, rollout) || !rollout_is_crowded(rollout))
         return;
 
     LIST_FOREACH(slot, rollout->slots)
-        slot->payer->down += slot->charged && (!slot_is_in_service(rollout, slot) || slot_is_stirring(slot));
+        slot->payer->down += slot->charged && (!slot_is_in_service(rollout, slot) || slot_is_stirring(slot) ||
+                                               (slot_is_away(slot) && slot->standing != STANDING_WORKING));
 
     LIST_FOREACH(slot, rollout->slots)
-        if (slot->standing == STANDING_WORKING && slot_is_in_service(rollout, slot)) {
-            slot->payer->down += !slot_is_stirring(slot);
-            slot->queued = slot->payer->down > MAX(slot->payer->pace.ceiling, 1U);
-        }
+        if (slot_is_away(slot))
+            slot_take_turn(rollout, slot);
+    LIST_FOREACH(slot, rollout->slots)
+        if (!slot_is_away(slot))
+            slot_take_turn(rollout, slot);
 }
 
 void rollout_grant(Pass *pass, Rollout *rollout) {

@@ -352,6 +352,23 @@ static void lower_the_budget_and_edit(void) {
                 "{'spec':{'interruptionBudget':{'count':1},'packages':{'tool':{'version':'1.0.1'}}}}");
 }
 
+TEST_LOOP(a_holder_that_is_not_ready_uses_up_a_turn_though_it_has_no_cordon_of_ours, 2) {
+    const char *unready = node_name((unsigned) _i);
+
+    world_start(2);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_settle();
+    for (unsigned i = 0; i < 2; i++) {
+        world_annotate(node_name(i), PREFIX "cordon_r", NULL);
+        node_fail(node_name(i));
+    }
+    world_patch(SHELF_NODES, unready, "{'status':{'nodeInfo':{'bootID':'an earlier one'}}}");
+    lower_the_budget_and_edit();
+    world_settle();
+    ck_assert_str_eq(world_working_text(), unready);
+    ck_assert_str_eq(world_finish(), "1 1");
+}
+
 TEST(a_holder_does_not_take_its_turn_while_another_may_still_act_on_its_old_grant) {
     world_start(2);
     world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
