@@ -281,6 +281,26 @@ const char *ledger_shortfall(const Ledger *ledger, const Revision *revision, boo
     return NULL;
 }
 
+/* Not promised: only the request says that an edit of the annotation has been passed on. */
+void ledger_on_assignment_gone(const Assignment *assignment) {
+    Machine *machine = &world.machines[index_of(assignment->name)];
+
+    LIST_FOREACH(request, assignment->spec.requests)
+        machine->ledgers[index_of(request->resource)].resets += !!request->source;
+}
+
+static void account_reset(Machine *machine, unsigned resource, unsigned p) {
+    machine->ledgers[resource].accounts[p] = (Account){};
+    LIST_FOREACH(item, machine->units) {
+        Unit *unit = *item;
+
+        if (unit->resource != resource)
+            continue;
+        unit->disowned |= index_of(unit->package->name) == p;
+        unit->covers &= ~(1U << p);
+    }
+}
+
 static void ledger_reset(Machine *machine, const Request *request) {
     unsigned resource = index_of(request->resource);
     Ledger *ledger = &machine->ledgers[resource];
@@ -291,9 +311,10 @@ static void ledger_reset(Machine *machine, const Request *request) {
     reached("an agent forgets its entries on request");
     if (ledger->resets == 0 && ledger->told && !echo)
         violation(NO_REPEAT, "%s resets %s, which nobody asked for", machine->name, resource_names[resource]);
-    *ledger = (Ledger){ .told = ledger->told, .resets = ledger->resets - (ledger->resets > 0) };
-    LIST_FOREACH(unit, machine->units)
-        (*unit)->disowned |= (*unit)->resource == resource;
+    ledger->resets -= ledger->resets > 0;
+    FOR_PACKAGES(p)
+    if (!request->package || index_of(request->package) == p)
+        account_reset(machine, resource, p);
 }
 
 static void requests_follow(Machine *machine, const Record *former) {
@@ -323,7 +344,7 @@ static void requests_follow(Machine *machine, const Record *former) {
 }
 
 static void restarts_check(const Machine *machine, const Progress *former, const Progress *progress,
-                           bool rebooted) {
+                           bool reapplied) {
     LIST_FOREACH(entry, progress->entries) {
         const Entry *old = former ? entry_list_find(&former->entries, entry->name, entry->version) : NULL;
         const Task *task = former ? progress_find_task(former, entry->name) : NULL;
@@ -339,10 +360,14 @@ static void restarts_check(const Machine *machine, const Progress *former, const
 
         unsigned real = (old && old->stage == entry->stage ? old->restarts : 0) + failed;
 
+        /* The count is of one go at a stage. */
+        const Account *account = &machine->ledgers[index_of(progress->name)].accounts[index_of(entry->name)];
+        bool afresh = reapplied || account->failures == 0 ||
+                      (old && old->state == STATE_COMPLETE && entry->state != STATE_COMPLETE);
+
         if (failed)
             reached("a failed attempt is counted");
-        if (entry->restarts > real ||
-            (failed && entry->restarts < real && !(rebooted && world.limits.reapply_on_reboot)))
+        if (entry->restarts > real || (entry->restarts < real && !afresh))
             violation("restarts equals the real failures", "%s counts %u for %s of %s, not %u", machine->name,
                       entry->restarts, stage_to_string(entry->stage), entry->name, real);
     }
@@ -417,8 +442,10 @@ void ledger_on_save(Machine *machine, const Record *former, const Decision *deci
 
         if (progress->revision_name)
             machine->ledgers[index_of(progress->name)].told = &manifest_of(progress->revision_name)->revision;
-        restarts_check(machine, old, progress, !streq(former->boot_id, record->boot_id));
+        restarts_check(machine, old, progress,
+                       world.limits.reapply_on_reboot && !streq(former->boot_id, record->boot_id));
         failures_check(machine, old, progress);
+        machine->has_failed[index_of(progress->name)] |= !!progress_first_failure(progress);
     }
 
     ARRAY_FOREACH(ledger, machine->ledgers)

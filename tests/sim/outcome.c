@@ -26,15 +26,62 @@ static bool machine_reads_blocked(const Machine *machine, const Resource *resour
                  "blocked");
 }
 
-static bool resource_is_halted(const Resource *resource) {
+static bool machine_is_quiet(const Machine *machine, const Object *assignment) {
+    return assignment && assignment->assignment.spec.places.n > 0 &&
+           now() - machine->reported_at >= world.settings.offer_timeout;
+}
+
+static void stop_check(const Resource *resource, const CompartmentStatus *lane) {
+    FOR_MACHINES(machine)
+    if (strstr(strempty(lane->batch.cause), machine->name) &&
+        (machine->has_failed[index_of(resource->metadata.name)] || machine->was_quiet ||
+         machine_is_quiet(machine, store_get(SHELF_ASSIGNMENTS, machine->name))))
+        return;
+
+    violation("a stop has a real cause", "%s stops in %s: %s", resource->metadata.name, lane->name,
+              strempty(lane->batch.cause));
+}
+
+void outcome_on_stored(const Object *former, const Object *object) {
+    if (object->shelf == SHELF_ASSIGNMENTS && former &&
+        (object->gone ||
+         !codec_equal(&report_codec, &former->assignment.status, &object->assignment.status))) {
+        Machine *machine = &world.machines[index_of(object->name)];
+
+        machine->was_quiet |= machine_is_quiet(machine, former);
+        machine->reported_at = now();
+    }
+
+    if (object->shelf < SHELF_POLICIES && !object->gone)
+        LIST_FOREACH(lane, object->resource.status.compartments)
+            if (lane->state.should_stop)
+                stop_check(&object->resource, lane);
+}
+
+/* Whether the condition is about a compartment that the node is in, or has its place from. */
+static bool condition_concerns(const Resource *resource, const char *condition, const Machine *machine) {
+    const Progress *progress = record_find(&machine->record, resource->metadata.name);
+    bool zoned = machine->zoned && world.policy.zoned && resource->spec.policy;
+
+    return status_mentions(resource, condition, zoned ? ZONE : COMPARTMENT_DEFAULT) ||
+           (progress && progress->compartment && status_mentions(resource, condition, progress->compartment));
+}
+
+static bool machine_is_behind_failures(const Machine *waiting, const Resource *resource) {
     /* A host that is gone keeps its place, even if the report that it failed on has been deleted. */
     FOR_MACHINES(machine)
     if (machine->lost && machine_reads_blocked(machine, resource) &&
         status_mentions(resource, "Waiting", machine->name))
         return true;
 
-    return status_mentions(resource, "RolloutStopped", "") ||
-           status_mentions(resource, "BudgetExhausted", "");
+    FOR_MACHINES(machine)
+    if (machine_has_failed(machine, resource) &&
+        status_mentions(resource, "BudgetExhausted", machine->name) &&
+        condition_concerns(resource, "BudgetExhausted", waiting))
+        return true;
+
+    /* Its cause was checked when it began, and may have passed since. */
+    return condition_concerns(resource, "RolloutStopped", waiting);
 }
 
 static bool resource_waits_for_earlier(const Resource *resource) {
@@ -70,7 +117,7 @@ static void node_check(const Machine *machine, const Node *node, const Resource 
             !status_mentions(resource, "NodesFailed", machine->name))
             violation(CONVERGES, "%s reads erroring for %s, with no real or no stated cause", machine->name,
                       name);
-    } else if (resource_is_halted(resource))
+    } else if (machine_is_behind_failures(machine, resource))
         reached("a node comes to rest behind failed ones");
     else if (!machine->lost && !resource_waits_for_earlier(resource))
         violation(CONVERGES, "%s is left %s for %s", machine->name, said, name);

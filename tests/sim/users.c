@@ -201,7 +201,7 @@ static bool reset_by_annotation(Machine *machine, unsigned resource) {
     return true;
 }
 
-static bool reset_by_request(Machine *machine, unsigned resource) {
+static bool reset_request(Machine *machine, unsigned resource, const char *package) {
     const Object *object = store_get(SHELF_ASSIGNMENTS, machine->name);
 
     if (!object)
@@ -213,10 +213,19 @@ static bool reset_by_request(Machine *machine, unsigned resource) {
     LIST_FOREACH(request, draft->assignment.spec.requests)
         last = MAX(last, request->number);
     *LIST_ADD(&draft->assignment.spec.requests) =
-        (Request){ last + 1, REQUEST_RESET, xstrdup(resource_names[resource]) };
+        (Request){ last + 1, REQUEST_RESET, xstrdup(resource_names[resource]), .package = xstrdup(package) };
     machine->ledgers[resource].resets++;
     store_commit(draft, "user");
     return true;
+}
+
+static bool reset_by_request(Machine *machine, unsigned resource) {
+    return reset_request(machine, resource, NULL);
+}
+
+static bool reset_package(Machine *machine, unsigned resource) {
+    return reset_request(machine, resource,
+                         package_names[package_draw(resource) - world.wishes[resource].packages]);
 }
 
 static void resource_make_anew(void *userdata) {
@@ -268,14 +277,9 @@ static bool replace_skyhook(Machine *machine, unsigned resource) {
 static bool delete_assignment(Machine *machine, unsigned resource) {
     const Object *object = store_get(SHELF_ASSIGNMENTS, machine->name);
 
-    if (!object)
-        return false;
-
-    /* Not promised: only the request says that an edit of the annotation has been passed on. */
-    LIST_FOREACH(request, object->assignment.spec.requests)
-        machine->ledgers[index_of(request->resource)].resets += !!request->source;
-    store_delete(object, "user");
-    return true;
+    if (object)
+        store_delete(object, "user");
+    return object;
 }
 
 static bool label_toggle(Machine *machine, const char *key, bool *value) {
@@ -377,6 +381,7 @@ const Strike user_acts[] = {
     { "a status is wiped", wipe_status },
     { "a node is reset by its annotation", reset_by_annotation },
     { "a node is reset by a request", reset_by_request },
+    { "one package is reset on a node", reset_package },
     { "a resource is deleted", delete_resource },
     { "a resource is deleted past its finalizer", strip_finalizer },
     { "a NodeWright replaces a Skyhook", replace_skyhook },

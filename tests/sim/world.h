@@ -175,6 +175,11 @@ struct Machine {
     bool reboot_was_hindered;
     bool start_was_hindered;
 
+    /* What a stop may be blamed on. */
+    bool has_failed[RESOURCES_MAX];
+    bool was_quiet; /* It has held a place, and not reported for as long as the shortest deadline. */
+    usec_t reported_at;
+
     Alarm kubelet;
     bool selected[RESOURCES_MAX];
     bool zoned;
@@ -371,6 +376,7 @@ void ledger_on_reboot_request(Machine *machine, unsigned resource);
 void ledger_on_unit_start(Unit *unit, const Interrupt *interrupt);
 void ledger_on_unit_success(const Unit *unit);
 void ledger_on_boot(Machine *machine);
+void ledger_on_assignment_gone(const Assignment *assignment);
 
 /* What keeps a host from being as the revision wants it, or NULL. */
 const char *ledger_shortfall(const Ledger *ledger, const Revision *revision, bool removing);
@@ -386,4 +392,5 @@ void budget_on_stored(const Object *former, const Object *object);
 void budget_check(void);
 
 /* outcome.c: the promises about where a rollout comes to rest. */
+void outcome_on_stored(const Object *former, const Object *object);
 void outcome_check(bool recovered);
