@@ -5,18 +5,23 @@
 #include "agent/cluster/env.h"
 #include "agent/core/record.h"
 #include "agent/daemon/local-order.h"
+#include "agent/stage/history.h"
 #include "agent/stage/job.h"
 #include "common/api/logs.h"
 #include "common/api/node.h"
 #include "common/api/status.h"
 #include "common/api/validate.h"
-#include "tests/unit/test.h"
+#include "coordinator/core/lease.h"
+#include "tests/unit/stage/files.h"
+
+/* Runs once for each format there has been, which is `_i + 1`. */
+#define TEST_FORMATS(name) TEST_LOOP(name, RECORD_FORMAT)
 
 static const struct {
     const char *name;
     const Codec *codec;
     const char *part; /* Where the codec's value lies, if that is not the whole. */
-} formats[] = {
+} objects[] = {
     { "assignment", &assignment_codec },
     { "cluster-values", &cluster_values_codec },
     { "job", &job_codec },
@@ -30,8 +35,8 @@ static const struct {
 };
 
 /* Tests run from the top of the tree. */
-static json_t *sample_read(const char *name) {
-    _cleanup_free_ char *path = xasprintf("tests/unit/formats/%d/%s.json", RECORD_FORMAT, name);
+static json_t *sample_read(int format, const char *name) {
+    _cleanup_free_ char *path = xasprintf("tests/unit/formats/%d/%s.json", format, name);
     json_t *json;
     Error err;
 
@@ -39,23 +44,57 @@ static json_t *sample_read(const char *name) {
     return json;
 }
 
-static json_t *sample_part(json_t *sample, size_t format) {
-    return formats[format].part ? json_at(sample, formats[format].part) : sample;
+static json_t *sample_part(json_t *sample, size_t object) {
+    return objects[object].part ? json_at(sample, objects[object].part) : sample;
 }
 
-TEST_EACH(a_stored_object_opens_whole, formats) {
-    const Codec *codec = formats[_i].codec;
-    _cleanup_json_ json_t *sample = sample_read(formats[_i].name);
-    _cleanup_free_ void *value = xcalloc(1, codec->size);
+static void assert_kept(int format, const char *name, json_t *stored, json_t *written) {
+    _cleanup_json_ json_t *difference = json_merge_diff(written, stored);
+
+    ck_assert_msg(json_equal(written, stored), "%d/%s.json does not keep %.2000s", format, name,
+                  json_canonical(difference));
+}
+
+TEST_FORMATS(a_stored_object_opens_whole) {
+    for (size_t i = 0; i < ELEMENTSOF(objects); i++) {
+        const Codec *codec = objects[i].codec;
+        _cleanup_json_ json_t *sample = sample_read(_i + 1, objects[i].name);
+        _cleanup_free_ void *value = xcalloc(1, codec->size);
+        Error err;
+
+        ck_assert_msg(codec_decode(codec, sample_part(sample, i), value, &err) >= 0, "%d/%s.json: %s", _i + 1,
+                      objects[i].name, err.message);
+
+        _cleanup_json_ json_t *written = codec_encode(codec, value);
+        assert_kept(_i + 1, objects[i].name, sample_part(sample, i), written);
+        codec_done(codec, value);
+    }
+}
+
+TEST_FORMATS(the_settings_on_a_stored_lease_open_whole) {
+    _cleanup_json_ json_t *sample = sample_read(_i + 1, "lease");
+    _cleanup_(lease_settings_done) FleetSettings settings = lease_settings(sample);
+    json_t *written = test_json("{}");
+
+    lease_put_settings(written, &settings);
+    assert_kept(_i + 1, "lease", json_at(sample, "metadata.annotations"),
+                json_at(written, "metadata.annotations"));
+}
+
+TEST_FORMATS(a_stored_history_opens_whole) {
+    _cleanup_json_ json_t *sample = sample_read(_i + 1, "history"), *written = NULL;
+    _cleanup_free_ char *text = json_canonical(sample), *version = NULL;
     Error err;
 
-    assert_ok(codec_decode(codec, sample_part(sample, _i), value, &err));
+    put_file("history/p.json", text, 0600);
+    assert_ok(history_current_version(test_path(""), "p", &version, &err));
+    ck_assert_str_eq(version, json_string_at(sample, "current-version"));
 
-    _cleanup_json_ json_t *written = codec_encode(codec, value);
-    _cleanup_json_ json_t *difference = json_merge_diff(written, sample_part(sample, _i));
-    ck_assert_msg(json_equal(written, sample_part(sample, _i)), "%s.json does not keep %.2000s",
-                  formats[_i].name, json_canonical(difference));
-    codec_done(codec, value);
+    /* Recording that version again changes nothing but for one entry in front. */
+    assert_ok(history_record(test_path(""), "p", version, &err));
+    assert_ok(json_parse_file(test_path("history/p.json"), SIZE_MAX, &written, &err));
+    ck_assert_int_eq(json_array_remove(json_at(written, "history"), 0), 0);
+    assert_kept(_i + 1, "history", sample, written);
 }
 
 /* Notes each field below a codec, by its address: true if a sample has it, and else where it would be. */
@@ -91,10 +130,10 @@ TEST(every_stored_field_is_in_some_sample) {
     const char *address;
     json_t *note;
 
-    for (size_t i = 0; i < ELEMENTSOF(formats); i++) {
-        _cleanup_json_ json_t *sample = sample_read(formats[i].name);
+    for (size_t i = 0; i < ELEMENTSOF(objects); i++) {
+        _cleanup_json_ json_t *sample = sample_read(RECORD_FORMAT, objects[i].name);
 
-        fields_note(formats[i].codec, sample_part(sample, i), formats[i].name, notes);
+        fields_note(objects[i].codec, sample_part(sample, i), objects[i].name, notes);
     }
 
     json_object_foreach(notes, address, note)
@@ -106,8 +145,8 @@ TEST(every_stored_field_is_in_some_sample) {
 }
 
 /* Under another name, every node would take it for an edit. */
-TEST(a_stored_revision_keeps_its_name_and_stays_valid) {
-    _cleanup_json_ json_t *sample = sample_read("revision");
+TEST_FORMATS(a_stored_revision_keeps_its_name_and_stays_valid) {
+    _cleanup_json_ json_t *sample = sample_read(_i + 1, "revision");
     const json_t *owner = json_array_get(json_at(sample, "metadata.ownerReferences"), 0);
     _cleanup_free_ char *name = revision_name(json_string_at(owner, "name"), json_string_at(owner, "uid"),
                                               json_at(sample, "data.spec"));
@@ -120,8 +159,8 @@ TEST(a_stored_revision_keeps_its_name_and_stays_valid) {
 }
 
 /* With another stamp, our own output would pass for a user's request. */
-TEST(the_keys_on_a_node_are_read_and_written_as_they_were_stored) {
-    _cleanup_json_ json_t *sample = sample_read("node");
+TEST_FORMATS(the_keys_on_a_node_are_read_and_written_as_they_were_stored) {
+    _cleanup_json_ json_t *sample = sample_read(_i + 1, "node");
     _cleanup_(node_state_done) NodeState state = {};
     _cleanup_(node_done) Node node = {};
     Error err;
