@@ -32,8 +32,8 @@ static int authorities_set(CURL *curl, const StringList *files, Error *err) {
     _cleanup_free_ char *bundle = NULL;
     const char *system_file = authorities_system_file();
 
-    if (system_file)
-        (void) file_read(system_file, CA_FILE_SIZE_MAX, &bundle, NULL, NULL);
+    if (system_file && file_read(system_file, CA_FILE_SIZE_MAX, &bundle, NULL, err) == -EFBIG)
+        return IMAGE_REFUSED;
 
     LIST_FOREACH(file, *files) {
         _cleanup_free_ char *text = NULL;

@@ -2,6 +2,7 @@
 #include "common/util/clock.h"
 #include "common/util/file.h"
 #include "common/util/json.h"
+#include "common/util/log.h"
 
 #define HISTORY_SIZE_MAX ((size_t) 16 * 1024 * 1024)
 
@@ -18,6 +19,8 @@ static int history_read(const char *path, json_t **ret, Error *err) {
         return 0;
     if (r < 0 && r != -EBADMSG && r != -EFBIG)
         return r;
+    if (r == -EFBIG)
+        log_warning("Setting %s aside: it is over the limit of %zu bytes", path, HISTORY_SIZE_MAX);
 
     const json_t *entries = json_object_get(json, "history");
     if (json_string_at(json, "current-version") &&

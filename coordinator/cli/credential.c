@@ -150,6 +150,9 @@ static int exec_run(const KubeExec *exec, char **environment, bool interactive, 
         return error_not_started(exec, r, err);
 
     r = exec_wait(exec, pid, err);
+    if (reading == -EFBIG)
+        return error_set(err, reading, "the output of %s is over the limit of %zu bytes", exec->command,
+                         OUTPUT_SIZE_MAX);
     return reading < 0 ? error_from(err, reading, "reading the output of %s", exec->command) : r;
 }
 

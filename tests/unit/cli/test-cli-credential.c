@@ -17,7 +17,7 @@ static const struct {
     { "'command':'true','interactiveMode':'Always'",
       "true has interactiveMode Always, and stdin is not a terminal" },
     { "'command':'echo','args':['secret']", "the output of echo: it is not an ExecCredential in JSON" },
-    { "'command':'yes'", "reading the output of yes" },
+    { "'command':'yes'", "the output of yes is over the limit of 1048576 bytes" },
     { PRINTS(V1, ""), "neither a token nor a certificate" },
     { PRINTS(V1, "\\'clientKeyData\\':\\'k\\'"), "only one of clientCertificateData and clientKeyData" },
     { PRINTS(V1 "beta1", "\\'token\\':\\'t\\'"), "the kubeconfig asks for an ExecCredential of " V1 },

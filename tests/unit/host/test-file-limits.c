@@ -1,7 +1,9 @@
 #include "agent/host/record-file.h"
 #include "agent/image/keyring.h"
 #include "agent/image/toml.h"
+#include "agent/image/transfer.h"
 #include "agent/image/trust.h"
+#include "common/kube/wire.h"
 #include "tests/unit/image/scratch.h"
 #include "tests/unit/test.h"
 
@@ -29,6 +31,39 @@ static int read_record(const char *path, Error *err) {
     return record_load(path, &record, err);
 }
 
+static int read_registry_authority(const char *path, Error *err) {
+    _cleanup_(string_list_done) StringList files = {};
+    CURL *curl = NULL;
+
+    string_list_add(&files, path);
+    int r = transfer_open(&(Source){ .ca_files = files }, &curl, err);
+    curl_easy_cleanup(curl);
+    return r;
+}
+
+static int read_system_authorities(const char *path, Error *err) {
+    ck_assert_int_eq(setenv("SSL_CERT_FILE", path, 1), 0);
+    return read_registry_authority("/dev/null", err);
+}
+
+/* Nothing is sent. */
+static int exchange_prepare(KubeConfig config, Error *err) {
+    _cleanup_(kube_message_done) KubeMessage message = {};
+    _cleanup_(http_exchange_freep) HttpExchange *exchange = NULL;
+
+    config.server = (char *) "https://127.0.0.1";
+    int r = kube_message_build(&(KubeCall){ .resource = &kube_nodes }, &message, err);
+    return r < 0 ? r : kube_message_to_exchange(&message, &config, "test", 0, &exchange, err);
+}
+
+static int read_api_token(const char *path, Error *err) {
+    return exchange_prepare((KubeConfig){ .token.file = (char *) path }, err);
+}
+
+static int read_api_certificate(const char *path, Error *err) {
+    return exchange_prepare((KubeConfig){ .certificate.file = (char *) path }, err);
+}
+
 static const struct {
     const char *path;
     int (*read)(const char *path, Error *err);
@@ -38,6 +73,10 @@ static const struct {
     { "/etc/containers/policy.json", read_trust_policy, 4 },
     { "/var/lib/kubelet/config.json", read_auth_file, 4 },
     { "/record.json", read_record, 256 },
+    { "/registry.crt", read_registry_authority, 16 },
+    { "/system.crt", read_system_authorities, 16 },
+    { "/token", read_api_token, 1 },
+    { "/client.crt", read_api_certificate, 1 },
 };
 
 TEST_EACH(a_file_past_its_limit_is_refused_by_name, host_files) {

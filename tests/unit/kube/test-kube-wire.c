@@ -69,3 +69,36 @@ TEST_EACH(preconditions_go_into_a_copy_of_the_body, preconditions) {
     assert_json_equal(test_json("%s", message.body), test_json("%s", preconditions[_i].sent));
     assert_json_equal(call.body, test_json("%s", preconditions[_i].body));
 }
+
+DEFINE_CLEANUP(CURLM *, curl_multi_cleanup);
+
+static bool transfer_advance(CURLM *multi) {
+    int running = 0;
+
+    return curl_multi_perform(multi, &running) == CURLM_OK && running > 0;
+}
+
+TEST(an_answer_past_the_limit_is_refused_by_name) {
+    const size_t limit = (size_t) 64 << 20;
+    _cleanup_(peer_freep) Peer *peer = peer_new();
+    _cleanup_(curl_multi_cleanupp) CURLM *multi = must(curl_multi_init());
+    _cleanup_(kube_message_done) KubeMessage message = {};
+    _cleanup_(http_exchange_freep) HttpExchange *exchange = NULL;
+    _cleanup_(kube_reply_done) KubeReply reply = {};
+    Error err;
+
+    assert_ok(kube_message_build(&(KubeCall){ .resource = &kube_nodes }, &message, &err));
+    assert_ok(kube_message_to_exchange(&message, peer_config(peer), "test", 0, &exchange, &err));
+
+    /* To be quick, all but the last byte count as having arrived. */
+    exchange->body = (Buffer){ .data = xcalloc(1, limit + 2), .size = limit, .capacity = limit + 2 };
+    ck_assert_int_eq(curl_multi_add_handle(multi, exchange->curl), CURLM_OK);
+    RUN_UNTIL(peer, transfer_advance(multi) && exchange->sent);
+    peer_answer(peer_expect(peer, "GET"), 200, "}");
+    RUN_UNTIL(peer, !transfer_advance(multi));
+
+    kube_reply_from_exchange(&message, exchange, curl_multi_info_read(multi, &(int){ 0 })->data.result,
+                             &reply);
+    ck_assert_int_eq(reply.result, -EMSGSIZE);
+    ck_assert_str_eq(reply.error.message, "reading nodes: the answer is larger than 67108864 bytes");
+}

@@ -4,6 +4,7 @@
 #include "agent/stage/history.h"
 #include "agent/stage/marker.h"
 #include "common/util/digest.h"
+#include "common/util/log.h"
 #include "tests/unit/stage/files.h"
 
 static PackageStep step_with(const char *members) {
@@ -110,6 +111,23 @@ TEST_EACH(a_corrupt_history_is_set_aside, corruptions) {
     assert_current_version("unknown");
     assert_folder("state/history", "p.json.backup");
     assert_file("state/history/p.json.backup", corruptions[_i]);
+}
+
+static Error warning;
+
+static void keep_warning(int priority, const LogField *fields, const char *message) {
+    if (priority == LOG_WARNING)
+        error_write(&warning, "%s", message);
+}
+
+TEST(a_history_past_its_limit_is_set_aside_with_a_warning) {
+    put_file("state/history/p.json", "", 0600);
+    ck_assert_int_eq(truncate(test_path("state/history/p.json"), (16 << 20) + 1), 0);
+    log_set_writer(keep_warning);
+
+    assert_current_version("unknown");
+    assert_folder("state/history", "p.json.backup");
+    assert_contains(warning.message, "p.json aside: it is over the limit of 16777216 bytes");
 }
 
 static Job job_with(const char *members) {
