@@ -76,8 +76,8 @@ static int message_read(int fd, json_t **ret, Error *err) {
     _cleanup_free_ char *text = NULL;
     size_t size;
 
-    int r = fd_read_all(fd, CHILD_MESSAGE_MAX, &text, &size);
-    return r < 0 ? error_from(err, r, "reading a message") : json_parse(text, size, ret, err);
+    int r = fd_read_all(fd, "a message", CHILD_MESSAGE_MAX, &text, &size, err);
+    return r < 0 ? r : json_parse(text, size, ret, err);
 }
 
 static int child_read_answer(const Child *child, const siginfo_t *end, json_t **ret, Error *err) {
@@ -226,7 +226,8 @@ int child_run(char *const argv[], char *const environment[], const char *input, 
     if (r < 0)
         return r;
 
+    _cleanup_free_ char *name = xasprintf("the output of %s", argv[0]);
+
     (void) lseek(output_fd, 0, SEEK_SET);
-    r = fd_read_all(output_fd, CHILD_MESSAGE_MAX, ret_output, NULL);
-    return r < 0 ? error_from(err, r, "reading the output of %s", argv[0]) : 0;
+    return fd_read_all(output_fd, name, CHILD_MESSAGE_MAX, ret_output, NULL, err);
 }

@@ -54,9 +54,9 @@ static int config_obtain(Fetcher *fetcher, const char *store, Manifest *manifest
         return fd;
 
     (void) lseek(fd, 0, SEEK_SET);
-    int r = fd_read_all(fd, IMAGE_CONFIG_SIZE_MAX, &text, &size);
+    int r = fd_read_all(fd, "the image's config", IMAGE_CONFIG_SIZE_MAX, &text, &size, err);
     if (r < 0)
-        return error_from(err, r, "reading the image's config");
+        return r;
     if (json_parse(text, size, &config, err) < 0)
         return error_prefix(err, IMAGE_INVALID, "the image's config");
     return manifest_apply_config(manifest, config, image_architecture(), err);

@@ -221,7 +221,7 @@ static int read_json(const char *tree, json_t **ret, Error *err) {
     if (fd < 0)
         return fd;
 
-    int r = fd_read_all(fd, PACKAGE_CONFIG_SIZE_MAX, &text, &size);
+    int r = fd_read_all(fd, "config.json", PACKAGE_CONFIG_SIZE_MAX, &text, &size, NULL);
     if (r == -EFBIG)
         return error_set(err, r, "is over the limit of %zu bytes", PACKAGE_CONFIG_SIZE_MAX);
     if (r < 0)

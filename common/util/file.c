@@ -18,7 +18,7 @@ bool file_name_is_valid(const char *name) {
            strlen(name) <= NAME_MAX;
 }
 
-int fd_read_all(int fd, size_t size_max, char **ret, size_t *ret_size) {
+static int fd_read_up_to(int fd, size_t size_max, char **ret, size_t *ret_size) {
     _cleanup_free_ char *data = NULL;
     size_t size = 0, capacity = 0;
     struct stat status;
@@ -52,6 +52,13 @@ int fd_read_all(int fd, size_t size_max, char **ret, size_t *ret_size) {
     return 0;
 }
 
+int fd_read_all(int fd, const char *name, size_t size_max, char **ret, size_t *ret_size, Error *err) {
+    int r = fd_read_up_to(fd, size_max, ret, ret_size);
+    if (r == -EFBIG)
+        return error_set(err, r, "%s is over the limit of %zu bytes", name, size_max);
+    return r < 0 ? error_from(err, r, "reading %s", name) : 0;
+}
+
 int fd_write_all(int fd, const void *data, size_t size) {
     for (size_t done = 0; done < size;) {
         ssize_t n = write(fd, (const char *) data + done, size - done);
@@ -76,10 +83,7 @@ int file_read(const char *path, size_t size_max, char **ret, size_t *ret_size, E
     if (fd < 0)
         return error_errno(err, "opening %s", path);
 
-    int r = fd_read_all(fd, size_max, ret, ret_size);
-    if (r == -EFBIG)
-        return error_set(err, r, "%s is over the limit of %zu bytes", path, size_max);
-    return r < 0 ? error_from(err, r, "reading %s", path) : 0;
+    return fd_read_all(fd, path, size_max, ret, ret_size, err);
 }
 
 int file_read_line(const char *path, char **ret, Error *err) {

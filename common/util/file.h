@@ -9,8 +9,9 @@
 /* Whether `name` can only name an entry of a folder: not empty, not "." or "..", and with no "/". */
 bool file_name_is_valid(const char *name);
 
-/* Reads to the end, adding a NUL. Fails with -EFBIG past `size_max`. `ret_size` may be NULL. */
-int fd_read_all(int fd, size_t size_max, char **ret, size_t *ret_size);
+/* Reads to the end, adding a NUL. Fails with -EFBIG past `size_max`. `name` is for the error, and `ret_size`
+ * may be NULL. */
+int fd_read_all(int fd, const char *name, size_t size_max, char **ret, size_t *ret_size, Error *err);
 int fd_write_all(int fd, const void *data, size_t size);
 
 /* Fails with -ENOSPC if `size` more bytes cannot fit on the file's disk. Finding that out by writing would

@@ -132,6 +132,7 @@ static int error_not_started(const KubeExec *exec, int code, Error *err) {
 }
 
 static int exec_run(const KubeExec *exec, char **environment, bool interactive, char **output, Error *err) {
+    _cleanup_free_ char *name = xasprintf("the output of %s", exec->command);
     int ends[2];
     pid_t pid = 0;
 
@@ -144,16 +145,13 @@ static int exec_run(const KubeExec *exec, char **environment, bool interactive, 
     int r = exec_spawn(exec, environment, interactive, ends[1], &pid);
     (void) close(ends[1]);
 
-    int reading = r < 0 ? 0 : fd_read_all(ends[0], OUTPUT_SIZE_MAX, output, NULL);
+    int reading = r < 0 ? 0 : fd_read_all(ends[0], name, OUTPUT_SIZE_MAX, output, NULL, err);
     (void) close(ends[0]);
     if (r < 0)
         return error_not_started(exec, r, err);
 
-    r = exec_wait(exec, pid, err);
-    if (reading == -EFBIG)
-        return error_set(err, reading, "the output of %s is over the limit of %zu bytes", exec->command,
-                         OUTPUT_SIZE_MAX);
-    return reading < 0 ? error_from(err, reading, "reading the output of %s", exec->command) : r;
+    r = exec_wait(exec, pid, reading < 0 ? NULL : err);
+    return reading < 0 ? reading : r;
 }
 
 static int credential_parse(const KubeExec *exec, const char *text, Credential *credential, Error *err) {

@@ -40,9 +40,9 @@ static int documents_load(const char *path, json_t **ret, Error *err) {
     if (!streq(path, "-"))
         return yaml_parse_file(path, ret, err);
 
-    int r = fd_read_all(STDIN_FILENO, YAML_SIZE_MAX, &text, &size);
+    int r = fd_read_all(STDIN_FILENO, "standard input", YAML_SIZE_MAX, &text, &size, err);
     if (r < 0)
-        return error_from(err, r, "reading standard input");
+        return r;
     r = yaml_parse(text, size, ret, err);
     return r < 0 ? error_prefix(err, r, "standard input") : 0;
 }

@@ -178,3 +178,11 @@ TEST(a_program_that_fails_or_hangs_is_reported) {
     ck_assert_int_eq(shell_run("exec sleep 100", 50 * USEC_PER_MSEC, &output, &err), -ETIMEDOUT);
     ck_assert(!children_remain());
 }
+
+TEST(a_programs_output_past_the_limit_is_refused_by_name) {
+    char *output;
+    Error err;
+
+    ck_assert_int_eq(shell_run("head -c 16777217 /dev/zero", USEC_PER_MINUTE, &output, &err), -EFBIG);
+    ck_assert_str_eq(err.message, "the output of /bin/sh is over the limit of 16777216 bytes");
+}
