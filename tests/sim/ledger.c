@@ -82,7 +82,9 @@ void ledger_on_boot(Machine *machine) {
             if (!world.limits.reapply_on_reboot || !account->applied)
                 continue;
 
+            /* The stages run again, and no boot pays for them until they have. */
             account->done = 0;
+            account->armed = false;
             account->allowed.post_interrupt = true;
             account->allowed.reapplied = true;
         }

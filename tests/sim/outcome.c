@@ -26,32 +26,23 @@ static bool machine_reads_blocked(const Machine *machine, const Resource *resour
                  "blocked");
 }
 
-static bool machine_is_quiet(const Machine *machine, const Object *assignment) {
-    return assignment && assignment->assignment.spec.places.n > 0 &&
-           now() - machine->reported_at >= world.settings.offer_timeout;
+void outcome_on_pass(const FleetFacts *facts) {
+    LIST_FOREACH(contact, facts->contacts)
+        world.machines[index_of(contact->assignment.name)].was_quiet |=
+            contact->assignment.spec.places.n > 0 && now() - contact->heard >= world.settings.offer_timeout;
 }
 
 static void stop_check(const Resource *resource, const CompartmentStatus *lane) {
     FOR_MACHINES(machine)
     if (strstr(strempty(lane->batch.cause), machine->name) &&
-        (machine->has_failed[index_of(resource->metadata.name)] || machine->was_quiet ||
-         machine_is_quiet(machine, store_get(SHELF_ASSIGNMENTS, machine->name))))
+        (machine->has_failed[index_of(resource->metadata.name)] || machine->was_quiet))
         return;
 
     violation("a stop has a real cause", "%s stops in %s: %s", resource->metadata.name, lane->name,
               strempty(lane->batch.cause));
 }
 
-void outcome_on_stored(const Object *former, const Object *object) {
-    if (object->shelf == SHELF_ASSIGNMENTS && former &&
-        (object->gone ||
-         !codec_equal(&report_codec, &former->assignment.status, &object->assignment.status))) {
-        Machine *machine = &world.machines[index_of(object->name)];
-
-        machine->was_quiet |= machine_is_quiet(machine, former);
-        machine->reported_at = now();
-    }
-
+void outcome_on_stored(const Object *object) {
     if (object->shelf < SHELF_POLICIES && !object->gone)
         LIST_FOREACH(lane, object->resource.status.compartments)
             if (lane->state.should_stop)

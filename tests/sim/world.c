@@ -27,7 +27,7 @@ void world_on_stored(const Object *former, const Object *object) {
     if (object->shelf == SHELF_ASSIGNMENTS && object->gone)
         ledger_on_assignment_gone(&former->assignment);
     budget_on_stored(former, object);
-    outcome_on_stored(former, object);
+    outcome_on_stored(object);
     world_on_activity(shelf_is_by_node(object->shelf) ? object->name : NULL);
 }
 

@@ -177,8 +177,7 @@ struct Machine {
 
     /* What a stop may be blamed on. */
     bool has_failed[RESOURCES_MAX];
-    bool was_quiet; /* It has held a place, and not reported for as long as the shortest deadline. */
-    usec_t reported_at;
+    bool was_quiet; /* While it held a place, a coordinator heard nothing for the shortest deadline. */
 
     Alarm kubelet;
     bool selected[RESOURCES_MAX];
@@ -392,5 +391,6 @@ void budget_on_stored(const Object *former, const Object *object);
 void budget_check(void);
 
 /* outcome.c: the promises about where a rollout comes to rest. */
-void outcome_on_stored(const Object *former, const Object *object);
+void outcome_on_pass(const FleetFacts *facts);
+void outcome_on_stored(const Object *object);
 void outcome_check(bool recovered);
