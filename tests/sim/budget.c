@@ -41,9 +41,18 @@ static bool compartment_is_stopped(const Object *object, unsigned compartment) {
     return false;
 }
 
+/* A NodeWright's first status takes over those of the Skyhook that it replaces. */
+static const Admission *admission_find(const Resource *resource, const char *node) {
+    const Object *skyhook = store_get(SHELF_SKYHOOKS, resource->metadata.name);
+
+    if (skyhook && !resource->status.rollout.first_seen)
+        resource = &skyhook->resource;
+    return SORTED_FIND(resource->status.rollout.admissions, node);
+}
+
 void budget_on_admissions(const Resource *resource, const ResourceStatus *next, const Licence *licences) {
     LIST_FOREACH(admission, next->rollout.admissions) {
-        const Admission *known = SORTED_FIND(resource->status.rollout.admissions, admission->node);
+        const Admission *known = admission_find(resource, admission->node);
         const CompartmentStatus *lane = SORTED_FIND(next->compartments, admission->compartment);
         Burden *burden =
             &world.machines[index_of(admission->node)].burdens[index_of(resource->metadata.name)];
@@ -205,6 +214,17 @@ static void silent_grant_forget(Machine *machine) {
             if (place->silent_at && node_seems_ignored(&node->node))
                 burden->forgotten = MAX(burden->forgotten, object->licence.number);
         }
+}
+
+/* Not promised: a second leader that has yet to see a new Node takes it for a deleted one. */
+void budget_on_pass(const FleetFacts *facts) {
+    for (Kind kind = 0; world.had_two_leaders && kind < _KIND_MAX; kind++)
+        LIST_FOREACH(resource, facts->resources[kind])
+            LIST_FOREACH(listing, resource->status.rollout.admissions)
+                if (!SORTED_FIND(facts->nodes, listing->node))
+                    world.machines[index_of(listing->node)]
+                        .burdens[index_of(resource->metadata.name)]
+                        .forgotten = world.licences;
 }
 
 void budget_on_stored(const Object *former, const Object *object) {

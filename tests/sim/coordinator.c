@@ -140,6 +140,7 @@ static void coordinator_pass(void *userdata) {
     }
 
     Moment moment = { now(), EPOCH + now() + coordinator->wall_offset };
+    budget_on_pass(&coordinator->facts);
     outcome_on_pass(&coordinator->facts);
     if (world.shadowed)
         follower_check(coordinator, moment);

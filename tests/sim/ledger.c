@@ -458,6 +458,10 @@ void ledger_on_save(Machine *machine, const Record *former, const Decision *deci
             account->waived |= account->was_due && account->allowed.own && account->ripe && !due;
             account->was_due |= due;
             account->armed &= due;
+
+            /* The entry goes with an uninstall's interrupt that is withdrawn, so none is left to owe it
+             * again. */
+            account->owed.own &= due || !account->uninstalled;
         }
 
     if (former->grant && !grant && same_serial)
