@@ -68,6 +68,22 @@ def test_packages_run_side_by_side_after_their_dependencies(fleet, node):
     assert fleet.history.ever_cordoned() == set()
 
 
+def test_a_reboot_waits_for_the_step_of_another_package(fleet, node):
+    node.set_flag("hold")
+    slow = fleet.package("slow", {"config": "wait_while hold"})
+    rollout = fleet.roll_out("tune", reboot_package(fleet) | {"slow": slow}, nodes=[node])
+
+    node.wait_for_step("config", "slow")
+    wait_for("the reboot to be due", lambda: entries(node).get("tuning|1.0.0"),
+             lambda seen: seen and seen[0] in ("interrupt", "post-interrupt"))
+    assert node.boot_count() == 1 and not node.journal("--grep=Asking logind to reboot")
+    node.clear_flag("hold")
+
+    rollout.wait_until_complete()
+    assert node.modes_by_boot("slow") == [CONFIG, []]
+    assert node.modes_by_boot("tuning") == [BEFORE_REBOOT, AFTER_REBOOT]
+
+
 def test_serial_packages_run_one_at_a_time_by_name(fleet, node):
     packages = {name: fleet.package(name, {"apply": "", "config": ""}) for name in ("bb", "aa", "cc")}
 
