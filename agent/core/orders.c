@@ -3,6 +3,19 @@
 
 #include "agent/core/pass.h"
 
+void orders_end_grant(Record *record) {
+    record_drop_grant(record);
+    LIST_FOREACH(progress, record->resources) {
+        if (!progress->drain_failure)
+            progress_forget_drain(progress);
+
+        LIST_FOREACH(task, progress->tasks) {
+            round_clear_obstacle(task, task->round.obstacle);
+            task->round.reboot_requests = task->round.reboot_refusals = 0;
+        }
+    }
+}
+
 static void assignment_meet(Pass *pass, const Assignment *assignment) {
     Record *record = pass->record;
 
@@ -26,7 +39,7 @@ static void assignment_meet(Pass *pass, const Assignment *assignment) {
     string_set(&record->node_uid, assignment->spec.node_uid);
     string_set(&record->assignment_uid, assignment->uid);
     if (!record->local)
-        record_drop_grant(record);
+        orders_end_grant(record);
 }
 
 /* For entries that are being overwritten: what runs for them is stopped, and its result will not count. */
@@ -141,18 +154,11 @@ static void grant_stop(Record *record, bool stop_stages) {
     if (record->local)
         return;
 
-    record_drop_grant(record);
-    LIST_FOREACH(progress, record->resources) {
-        /* Time without a grant counts towards no timeout. */
-        if (!progress->drain_failure)
-            progress_forget_drain(progress);
-
-        LIST_FOREACH(task, progress->tasks) {
-            round_clear_obstacle(task, task->round.obstacle);
+    orders_end_grant(record);
+    LIST_FOREACH(progress, record->resources)
+        LIST_FOREACH(task, progress->tasks)
             if (stop_stages && task->attempt && !stage_is_interrupt(task->attempt->stage))
                 task->attempt->stopping = true;
-        }
-    }
 }
 
 static bool offer_take(Pass *pass, const Assignment *assignment) {

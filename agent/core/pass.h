@@ -66,6 +66,9 @@ void evidence_settle_debts(Pass *pass);
  */
 bool orders_take(Pass *pass);
 
+/* Time without a grant counts towards no timeout, and the next grant asks logind anew. */
+void orders_end_grant(Record *record);
+
 /* Whether the record's copy is the grant's revision. If not, asks for it or stores it. */
 bool orders_have_revision(Pass *pass, Progress *progress);
 

@@ -165,7 +165,7 @@ static void work_let_go(Work *work) {
     string_set(&progress->compartment, NULL);
     progress_forget_drain(progress);
     progress_drop_spent_tasks(progress);
-    record_drop_grant(pass->record);
+    orders_end_grant(pass->record);
 }
 
 void work_on_grant(Pass *pass, Progress *progress) {
@@ -203,7 +203,7 @@ void work_on_grant(Pass *pass, Progress *progress) {
     else if (work.busy)
         return;
     else if (progress_first_failure(progress))
-        record_drop_grant(pass->record);
+        orders_end_grant(pass->record);
     else if (plan_status(&progress->entries, work.revision, work.removing) != PLAN_WORK)
         work_let_go(&work);
 }

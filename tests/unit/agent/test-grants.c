@@ -54,6 +54,54 @@ TEST(a_pause_does_not_use_up_the_drain_timeout) {
     assert_waits(world, WAIT_DRAIN_BLOCKED);
 }
 
+TEST_LOOP(a_grant_that_goes_with_its_assignment_does_not_use_up_the_drain_timeout, 2) {
+    World *world = world_new();
+
+    world->pods_stay = true;
+    world_grant(world, SPEC_WITH(PACKAGE("a", REBOOT), ",'drainConfig':{'timeout':'5m'}"));
+
+    char *node_uid = xstrdup(_i ? "new" : world->assignment.spec.node_uid);
+    assignment_done(&world->assignment);
+    world->assignment =
+        (Assignment){ .name = xstrdup("node"), .uid = xstrdup("second"), .spec.node_uid = node_uid };
+    world_run(world);
+    world->now += USEC_PER_HOUR;
+
+    world_offer(world, GRANT_RUN);
+    assert_waits(world, WAIT_DRAIN_BLOCKED);
+}
+
+TEST(a_grant_that_ends_on_another_failure_does_not_use_up_the_drain_timeout) {
+    World *world = world_new();
+
+    world->pods_stay = true;
+    world_grant(world, SPEC_WITH(PACKAGE("a", REBOOT), ",'drainConfig':{'timeout':'5m'}"));
+    world->bad_image = "a";
+    world->bad_image_state = SUPPLY_INVALID;
+    world_run(world);
+    ck_assert_uint_eq(world_report(world)->failures.n, 1);
+    world->now += USEC_PER_HOUR;
+
+    world->bad_image = NULL;
+    world_request(world, REQUEST_RETRY);
+    world_offer(world, GRANT_RUN);
+    assert_waits(world, WAIT_DRAIN_BLOCKED);
+}
+
+TEST(a_reboot_that_was_refused_before_a_pause_is_asked_for_again_after_it) {
+    World *world = world_new();
+
+    world->limits.retries = 0;
+    world->refusal = "Access denied";
+    world_grant(world, REBOOTING);
+    world_offer(world, GRANT_PAUSE);
+    world->now += USEC_PER_HOUR;
+
+    world->refusal = NULL;
+    world_offer(world, GRANT_RUN);
+    assert_trace(world, "drain a:apply a:config refused reboot a:post-interrupt release");
+}
+
 TEST(finish_lets_the_stage_end_and_starts_nothing) {
     World *world = world_new();
 
