@@ -32,6 +32,7 @@ struct Follower {
     Pass pass;
     LIST(Basis) bases; /* One for each rollout, in the same order. */
     bool had_predecessor;
+    usec_t listening_since;
 
     StringList noted;
     size_t noted_distinct; /* When the repeats were last dropped. */
@@ -125,7 +126,8 @@ static bool resources_survey(Follower *follower) {
     for (Kind kind = 0; kind < _KIND_MAX; kind++)
         LIST_FOREACH(resource, facts->resources[kind])
             n += resource_counts(facts, resource);
-    if (!follower->has_pass || n != follower->bases.n || follower->had_predecessor != !!facts->predecessor)
+    if (!follower->has_pass || n != follower->bases.n || follower->had_predecessor != !!facts->predecessor ||
+        follower->listening_since != facts->listening_since)
         return false;
 
     LIST_FOREACH(basis, follower->bases) {
@@ -148,6 +150,7 @@ static void follower_survey_all(Follower *follower) {
     pass_survey(pass);
     follower->has_pass = true;
     follower->had_predecessor = pass->facts->predecessor;
+    follower->listening_since = pass->facts->listening_since;
 
     LIST_FOREACH(rollout, pass->rollouts) {
         Basis *basis = LIST_ADD(&follower->bases);

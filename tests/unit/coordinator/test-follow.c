@@ -57,6 +57,26 @@ TEST(a_heartbeat_asks_for_nothing) {
     ck_assert_uint_gt(agenda.wake, world.now.monotonic + USEC_PER_SEC);
 }
 
+TEST(a_write_that_silence_called_for_is_taken_back_after_an_outage) {
+    world_start(1);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_finish();
+    world_annotate("n000", PREFIX "cordon_gone", "true");
+    world_settle();
+    world.now.monotonic += USEC_PER_MINUTE;
+    world.now.wall += USEC_PER_MINUTE;
+
+    _cleanup_(agenda_done) Agenda before = follow(100);
+    ck_assert_uint_eq(before.writes.n, 1);
+
+    world.facts.listening_since = world.now.monotonic;
+    follower_note_other(world.shadow.follower);
+    _cleanup_(agenda_done) Agenda after = follow(100);
+    ck_assert_uint_eq(after.writes.n, 0);
+    ck_assert_uint_eq(after.nodes.n, 1);
+    ck_assert_uint_lt(after.wake, world.now.monotonic + USEC_PER_MINUTE);
+}
+
 TEST(grants_and_other_writes_each_have_their_own_room) {
     start(8);
     world_patch(SHELF_NODEWRIGHTS, "r", "{'metadata':{'annotations':{'" PREFIX "pause':'true'}}}");
