@@ -79,6 +79,9 @@ void ledger_on_boot(Machine *machine) {
             const Package *package = ledger_package(ledger, p) ?: account->configured;
 
             account_pay(account, package);
+
+            /* One that is out of the spec may come back with an interrupt, for which this boot may count. */
+            account->owed.own &= ledger_package(ledger, p) || !account->ripe;
             if (!world.limits.reapply_on_reboot || !account->applied)
                 continue;
 
@@ -115,7 +118,7 @@ void ledger_on_reboot_request(Machine *machine, unsigned resource) {
 
         if (type == INTERRUPT_NONE || !account_is_current(account, package))
             continue;
-        account->armed = true;
+        account->armed |= account->done != 0; /* Not while it waits to be reapplied. */
         debtors++;
         creditors += type == INTERRUPT_REBOOT;
     }
