@@ -7,6 +7,7 @@ import random
 import re
 import time
 from pathlib import Path
+from statistics import median
 
 import pytest
 
@@ -189,5 +190,5 @@ def test_the_daemons_do_not_grow_over_a_thousand_rollouts(fleet, node):
     print("KiB and files of the agent and the coordinator, each 100 rollouts:", *samples[9::10], sep="\n")
     for series in zip(*samples):
         memory, files = zip(*series)
-        assert min(memory[80:]) <= max(memory[10:30]) + 256
+        assert median(memory[90:]) <= median(memory[20:30]) + 128
         assert min(files[80:]) <= max(files[10:30])
