@@ -183,6 +183,30 @@ int facts_put_assignment(FleetFacts *facts, const json_t *object, usec_t now, Er
     return 0;
 }
 
+static bool facts_show_admitted(const FleetFacts *facts, const Admission *admission) {
+    const Contact *contact = SORTED_FIND(facts->contacts, admission->node);
+    const Node *node = SORTED_FIND(facts->nodes, admission->node);
+
+    return contact && node && streq(contact->assignment.uid, admission->assignment_uid) &&
+           streq(contact->assignment.spec.node_uid, node->metadata.uid);
+}
+
+bool facts_may_trail_admissions(const FleetFacts *facts, StringList *met) {
+    _cleanup_(string_list_done) StringList before = TAKE_STRUCT(*met);
+    bool trailing = false;
+
+    for (Kind kind = 0; kind < _KIND_MAX; kind++)
+        LIST_FOREACH(resource, facts->resources[kind])
+            LIST_FOREACH(admission, resource->status.rollout.admissions) {
+                const char *uid = strempty(admission->assignment_uid);
+
+                trailing = trailing || (!SORTED_FIND(before, uid) && !facts_show_admitted(facts, admission));
+                string_list_add(met, uid);
+            }
+    string_list_sort(met);
+    return trailing;
+}
+
 EntryList revision_configs(const Revision *revision) {
     EntryList configs = {};
 

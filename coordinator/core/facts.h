@@ -1,5 +1,6 @@
 /* All that the coordinator's decisions depend on. Each kind of object may lag behind the API server, by its
- * own amount, but never goes back in time, and all were read afresh when this coordinator began to lead. */
+ * own amount, but never goes back in time, and all were read afresh when this coordinator began to lead.
+ * Nodes and assignments are never behind the admissions: see facts_may_trail_admissions(). */
 #pragma once
 
 #include "common/api/assignment.h"
@@ -90,6 +91,12 @@ void facts_drop_node(FleetFacts *facts, const char *name);
 void facts_drop_assignment(FleetFacts *facts, const char *name);
 void facts_drop_revision(FleetFacts *facts, const char *name);
 void facts_drop_config_map(FleetFacts *facts, const char *name);
+
+/* An admission whose Node or assignment is not among the facts may be another leader's, for one that has yet
+ * to reach us, and to take that for deleted would free its place. If this returns true, Nodes and assignments
+ * must be listed again before the next decision. That settles it, so `met` keeps the admissions that have
+ * been looked at. It is empty at first. */
+bool facts_may_trail_admissions(const FleetFacts *facts, StringList *met);
 
 void values_role_done(ValuesRole *role);
 

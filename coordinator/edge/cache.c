@@ -63,6 +63,9 @@ struct Cache {
     bool following;
     usec_t deaf_since;
 
+    StringList admissions_met;
+    bool admissions_in_doubt;
+
     Predecessor predecessor;
     Timer predecessor_expiry;
     bool pods_in_doubt;
@@ -79,12 +82,16 @@ static void cache_on_change(void *userdata) {
     cache->callback(cache->userdata);
 }
 
+static bool feed_is_by_node(const Feed *feed) {
+    return feed->source->subject == SUBJECT_NODES || feed->source->subject == SUBJECT_ASSIGNMENTS;
+}
+
 static void feed_note(const Feed *feed, const char *name, bool news) {
     Cache *cache = feed->cache;
 
     if (feed->source->subject == SUBJECT_RESOURCES)
         durations_prune(&cache->durations, &cache->facts);
-    if (feed->source->subject != SUBJECT_NODES && feed->source->subject != SUBJECT_ASSIGNMENTS) {
+    if (!feed_is_by_node(feed)) {
         cache_on_change(cache);
         return;
     }
@@ -122,6 +129,7 @@ static int feed_store(Feed *feed, const json_t *object, const char *name, Error 
     switch (feed->source->subject) {
     case SUBJECT_RESOURCES:
         cache->pods_in_doubt = cache->pods_in_doubt || !SORTED_FIND(facts->resources[kind], name);
+        cache->admissions_in_doubt = true;
         return facts_put_resource(facts, kind, object, err);
     case SUBJECT_POLICIES:
         return facts_put_policy(facts, kind, object, err);
@@ -242,6 +250,19 @@ static void cache_follow_predecessor(Cache *cache, Moment now) {
     }
 }
 
+/* Returns whether it has begun to list Nodes and assignments again. */
+static bool cache_catch_up_with_admissions(Cache *cache) {
+    if (!TAKE_AND_SET(cache->admissions_in_doubt, false) ||
+        !facts_may_trail_admissions(&cache->facts, &cache->admissions_met))
+        return false;
+
+    log_info("A status lists a node whose Node or assignment is not in sight. Listing those again.");
+    ARRAY_FOREACH(feed, cache->feeds)
+        if (feed_is_by_node(feed))
+            kube_watch_relist(feed->watch);
+    return true;
+}
+
 FleetFacts *cache_facts(Cache *cache, Moment now) {
     bool following = true, pods_known = true;
 
@@ -256,6 +277,7 @@ FleetFacts *cache_facts(Cache *cache, Moment now) {
             following = false;
     }
 
+    following = following && !cache_catch_up_with_admissions(cache);
     if (following && !cache->following)
         cache->facts.listening_since = now.monotonic;
     cache->following = following;
@@ -298,6 +320,7 @@ Cache *cache_free(Cache *cache) {
         kube_watch_free(feed->watch);
     timer_done(&cache->predecessor_expiry);
     predecessor_done(&cache->predecessor);
+    string_list_done(&cache->admissions_met);
     durations_done(&cache->durations);
     facts_done(&cache->facts);
     free(cache);

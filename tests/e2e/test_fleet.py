@@ -230,6 +230,24 @@ def test_nodes_may_join_leave_and_be_replaced_during_a_rollout(fleet):
     assert fleet.history.most_cordoned_at_once() == 1
 
 
+def test_an_admission_of_an_unseen_node_is_dropped_only_after_a_new_list(fleet):
+    a, b, c = in_pick_order(fleet.nodes)
+    hold(a)
+    rollout = fleet.roll_out("tune", gated_package(fleet), interruptionBudget={"count": 1})
+    expect_batch(fleet, a)
+
+    admission = {"assignmentUID": "another-leaders", "serial": 0, "compartment": "__default__", "order": 1}
+    fleet.api.patch("NodeWright", "tune", subresource="status",
+                    patch={"status": {"rollout": {"admissions": {"unseen": admission}}}})
+    rollout.wait_until(lambda status: list(status["rollout"]["admissions"]) == [a.name])
+    assert fleet.coordinator.log().count("Listing those again") == 1
+
+    release(a)
+    rollout.wait_until_complete()
+    assert fleet.coordinator.log().count("Listing those again") == 1
+    assert fleet.history.most_cordoned_at_once() == 1
+
+
 def lease_holder(fleet):
     return next((lease["spec"].get("holderIdentity")
                  for lease in fleet.api.list("Lease", layout.NAMESPACE)), None)

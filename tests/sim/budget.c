@@ -216,17 +216,6 @@ static void silent_grant_forget(Machine *machine) {
         }
 }
 
-/* Not promised: a second leader that has yet to see a new Node takes it for a deleted one. */
-void budget_on_pass(const FleetFacts *facts) {
-    for (Kind kind = 0; world.had_two_leaders && kind < _KIND_MAX; kind++)
-        LIST_FOREACH(resource, facts->resources[kind])
-            LIST_FOREACH(listing, resource->status.rollout.admissions)
-                if (!SORTED_FIND(facts->nodes, listing->node))
-                    world.machines[index_of(listing->node)]
-                        .burdens[index_of(resource->metadata.name)]
-                        .forgotten = world.licences;
-}
-
 void budget_on_stored(const Object *former, const Object *object) {
     if (shelf_is_by_node(object->shelf))
         silent_grant_forget(&world.machines[index_of(object->name)]);

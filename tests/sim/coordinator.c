@@ -134,13 +134,20 @@ static void coordinator_pass(void *userdata) {
         alarm_set(&coordinator->pass, SECONDS(2), coordinator_pass, coordinator);
         return;
     }
+    if (facts_may_trail_admissions(&coordinator->facts, &coordinator->admissions_met)) {
+        reached("a coordinator lists the nodes again for an admission");
+        trace(coordinator->client.name, "lists Nodes and assignments again");
+        coordinator->following = false;
+        watch_relist(&coordinator->watches[SHELF_NODES]);
+        watch_relist(&coordinator->watches[SHELF_ASSIGNMENTS]);
+        return;
+    }
     if (!TAKE_AND_SET(coordinator->following, true)) {
         coordinator->facts.listening_since = now();
         follower_note_other(coordinator->follower);
     }
 
     Moment moment = { now(), EPOCH + now() + coordinator->wall_offset };
-    budget_on_pass(&coordinator->facts);
     outcome_on_pass(&coordinator->facts);
     if (world.shadowed)
         follower_check(coordinator, moment);
@@ -183,6 +190,7 @@ void coordinator_stop(void *userdata) {
     alarm_cancel(&coordinator->pass);
     coordinator->follower = follower_free(coordinator->follower);
     shadow_done(&coordinator->shadow);
+    string_list_done(&coordinator->admissions_met);
     ARRAY_FOREACH(watch, coordinator->watches)
         watch_close(watch);
     LIST_FOREACH(parcel, coordinator->parcels) {

@@ -98,7 +98,9 @@ static void watch_deliver(void *userdata) {
         return;
     }
 
-    if (!TAKE_AND_SET(watch->synced, true)) {
+    if (TAKE_AND_SET(watch->relisting, false)) {
+        watch->synced = true;
+    } else if (!TAKE_AND_SET(watch->synced, true)) {
         LIST_FOREACH(object, *store_list(watch->shelf))
             if (watch_wants(watch, *object))
                 watch->on_object(*object, watch->userdata);
@@ -118,9 +120,15 @@ void watch_open(Watch *watch) {
     watch_schedule(watch);
 }
 
+void watch_relist(Watch *watch) {
+    watch->synced = false;
+    watch->relisting = true;
+    watch_schedule(watch);
+}
+
 void watch_close(Watch *watch) {
     alarm_cancel(&watch->alarm);
-    watch->synced = false;
+    watch->synced = watch->relisting = false;
 }
 
 void watch_notify(Watch *watch, const Object *object) {

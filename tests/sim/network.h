@@ -47,11 +47,13 @@ typedef struct Watch {
     void *userdata;
 
     bool synced;
+    bool relisting;
     size_t next; /* In the shelf's history. */
     Alarm alarm;
 } Watch;
 
 void watch_open(Watch *watch);
+void watch_relist(Watch *watch); /* Of an open watch on a whole shelf. */
 void watch_close(Watch *watch);
 
 /* Tells a watch, open or not, that the store has a new version. */

@@ -212,6 +212,7 @@ typedef struct Coordinator {
     Client client;
     Watch watches[_SHELF_MAX];
     FleetFacts facts; /* Its lists borrow their items' contents from the store. */
+    StringList admissions_met;
     Follower *follower;
     Shadow shadow;
     LIST(Parcel *) parcels;
@@ -387,7 +388,6 @@ void budget_on_admissions(const Resource *resource, const ResourceStatus *next, 
 unsigned activity_from(const FleetFacts *facts, const char *resource);
 Licence budget_on_grant(const Assignment *assignment, const Grant *grant, const Licence *licences,
                         unsigned activity_seen);
-void budget_on_pass(const FleetFacts *facts);
 void budget_on_stored(const Object *former, const Object *object);
 void budget_check(void);
 

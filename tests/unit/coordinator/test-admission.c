@@ -72,6 +72,11 @@ TEST_LOOP(the_budget_holds_through_stale_caches_and_lost_writes, 12) {
     ck_assert_uint_eq(world.most_down, 2);
 }
 
+static void refresh_all(void) {
+    for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
+        world_refresh(shelf);
+}
+
 /* Makes the writes of one decision, on the facts as they are. */
 static void decide_once(void) {
     _cleanup_(agenda_done) Agenda agenda = fleet_decide(&world.facts, world.now);
@@ -92,8 +97,7 @@ static bool is_admitted(const char *node) {
 static void run_until_admitted(const char *node) {
     while (!is_admitted(node)) {
         world_run_agents();
-        for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
-            world_refresh(shelf);
+        refresh_all();
         decide_once();
     }
     ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, node, "spec.grant"), "");
@@ -149,6 +153,52 @@ TEST(a_leader_that_has_yet_to_see_another_leaders_grant_admits_no_one_beside_it)
     ck_assert(!is_admitted("n001"));
 }
 
+/* Listing again settles the doubt, even if it shows nothing new. */
+static void assert_lists_again_once(void) {
+    _cleanup_(string_list_done) StringList met = {};
+
+    ck_assert(facts_may_trail_admissions(&world.facts, &met));
+    ck_assert(!facts_may_trail_admissions(&world.facts, &met));
+}
+
+TEST(an_admission_of_a_node_that_is_not_in_sight_takes_a_new_list) {
+    start(2, ONE_AT_A_TIME);
+    run_until_admitted("n000");
+    refresh_all();
+
+    facts_drop_node(&world.facts, "n000");
+    assert_lists_again_once();
+}
+
+TEST(an_admission_of_a_namesake_that_is_not_in_sight_takes_a_new_list) {
+    start(1, ONE_AT_A_TIME);
+    world_finish();
+    _cleanup_json_ json_t *old_node = json_deep_copy(world_get(SHELF_NODES, "n000"));
+    _cleanup_json_ json_t *old_assignment = json_deep_copy(world_get(SHELF_ASSIGNMENTS, "n000"));
+
+    world_add_node("n000");
+    run_until_admitted("n000");
+    refresh_all();
+
+    ck_assert_int_ge(facts_put_node(&world.facts, old_node, NULL), 0);
+    assert_lists_again_once();
+    ck_assert_int_eq(facts_put_assignment(&world.facts, old_assignment, world.now.monotonic, NULL), 0);
+    assert_lists_again_once();
+}
+
+TEST(an_admitted_node_that_is_seen_to_be_deleted_takes_no_new_list) {
+    _cleanup_(string_list_done) StringList met = {};
+
+    start(2, ONE_AT_A_TIME);
+    run_until_admitted("n000");
+    refresh_all();
+    ck_assert(!facts_may_trail_admissions(&world.facts, &met));
+
+    world_delete(SHELF_NODES, "n000");
+    refresh_all();
+    ck_assert(!facts_may_trail_admissions(&world.facts, &met));
+}
+
 TEST(a_node_keeps_its_place_while_its_deleted_assignment_is_made_anew) {
     start(2, ONE_AT_A_TIME);
     world_settle();
@@ -171,8 +221,7 @@ TEST(a_node_that_only_its_agent_vouches_for_is_listed_before_its_next_grant) {
     world_patch(SHELF_NODEWRIGHTS, "r", "{'status':null}");
     world_patch(SHELF_ASSIGNMENTS, "n000",
                 "{'spec':{'places':null,'grant':null},'status':{'finished':true}}");
-    for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
-        world_refresh(shelf);
+    refresh_all();
     decide_once();
 
     ck_assert(is_admitted("n000"));
@@ -215,8 +264,7 @@ TEST(a_nodewright_takes_over_the_admissions_of_the_skyhook_that_it_replaces) {
     world_add_resource(KIND_SKYHOOK, "r", ONE_AT_A_TIME);
     while (!json_at(world_get(SHELF_SKYHOOKS, "r"), "status.rollout.admissions.n000")) {
         world_run_agents();
-        for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
-            world_refresh(shelf);
+        refresh_all();
         decide_once();
     }
     world_refresh(SHELF_SKYHOOKS);
