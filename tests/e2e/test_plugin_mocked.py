@@ -232,6 +232,24 @@ def test_no_logs_are_empty_data(api):
     assert json.loads(result.stdout) == [] and "No node has package abc" in result.stderr
 
 
+def test_logs_are_not_followed_on_more_nodes_than_the_limit(api):
+    for number in range(21):
+        api.add_node(f"node-{number}", PAID)
+
+    result = api.run("package", "logs", "abc", "--nodewright=tune", "--follow", status=1)
+
+    assert "up to 20 nodes, not 21" in result.stderr and api.patches == []
+
+
+def test_a_reader_of_logs_past_the_limit_displaces_no_other(api):
+    queries = [{"id": str(number), "resource": "tune", "package": "abc"} for number in range(8)]
+    api.add_node("busy", PAID)["spec"]["logQueries"] = queries
+
+    result = api.run("package", "logs", "abc", "--nodewright=tune", "--timeout=100ms", status=1)
+
+    assert "8 others are reading its logs, which is the limit" in result.stderr and api.patches == []
+
+
 def test_the_way_past_a_refused_undo_leads_to_the_same_cluster(api):
     api.resource["spec"]["packages"]["abc"]["uninstall"] = {"enabled": True}
     api.objects["controllerrevisions"] = [{

@@ -5,6 +5,7 @@
 #include "common/api/validate.h"
 #include "tests/unit/test.h"
 
+#define METADATA "'metadata':{'name':'r','uid':'u'},"
 #define IN_TOOL(start) "'packages':{'tool':{'image':'r','version':'1'," start
 
 /* A "#" in `item` stands for its number. The caller frees the result. */
@@ -53,11 +54,36 @@ TEST_EACH(a_spec_is_valid_up_to_each_limit_and_past_it_has_no_packages, spec_lim
         _cleanup_(resource_done) Resource resource = {};
         Error err;
 
-        assert_ok(resource_decode(
-            test_json("{'metadata':{'name':'r','uid':'u'},'spec':{%s%s%s}}", row->start, items, row->end),
-            KIND_NODEWRIGHT, &resource, &err));
+        assert_ok(resource_decode(test_json("{" METADATA "'spec':{%s%s%s}}", row->start, items, row->end),
+                                  KIND_NODEWRIGHT, &resource, &err));
         ck_assert_int_eq(resource.fault, excess ? SPEC_BAD_PACKAGES : SPEC_VALID);
         ck_assert_int_eq(resource.revision.packages.n == 0, excess);
+        assert_contains(resource.fault_message, excess ? row->message : "");
+    }
+}
+
+static const struct {
+    const char *start, *end;
+    size_t most;
+    const char *message;
+} name_limits[] = {
+    { "'spec':{},'metadata':{'uid':'u','name':'", "'}", 53, "at most 50 characters" },
+    { METADATA "'spec':{'packages':{'", "':{'image':'r','version':'1'}}}", 43,
+      "rename the package to 2 to 43" },
+    { METADATA "'spec':{" IN_TOOL("'configMap':{'"), "':''}}}}", 253, "use up to 253 letters" },
+};
+
+TEST_EACH(a_name_that_is_too_long_breaks_a_rule, name_limits) {
+    const __auto_type row = &name_limits[_i];
+
+    for (size_t excess = 0; excess < 2; excess++) {
+        _cleanup_free_ char *name = repeated("n", "", row->most + excess);
+        _cleanup_(resource_done) Resource resource = {};
+        Error err;
+
+        assert_ok(resource_decode(test_json("{%s%s%s}", row->start, name, row->end), KIND_NODEWRIGHT,
+                                  &resource, &err));
+        ck_assert_int_eq(resource.fault, excess ? SPEC_INVALID : SPEC_VALID);
         assert_contains(resource.fault_message, excess ? row->message : "");
     }
 }

@@ -3,7 +3,10 @@
 #include "agent/image/toml.h"
 #include "agent/image/transfer.h"
 #include "agent/image/trust.h"
+#include "agent/install/pod.h"
+#include "agent/stage/job.h"
 #include "common/kube/wire.h"
+#include "common/util/file.h"
 #include "tests/unit/image/scratch.h"
 #include "tests/unit/test.h"
 
@@ -29,6 +32,24 @@ static int read_record(const char *path, Error *err) {
     _cleanup_(record_done) Record record = {};
 
     return record_load(path, &record, err);
+}
+
+static int read_job_result(const char *path, Error *err) {
+    _cleanup_(job_result_done) JobResult result = {};
+
+    return job_result_read(path, &result, err);
+}
+
+static int read_line(const char *path, Error *err) {
+    _cleanup_free_ char *line = NULL;
+
+    return file_read_line(path, &line, err);
+}
+
+static int read_pod_setting(const char *path, Error *err) {
+    _cleanup_(pod_input_done) PodInput input = {};
+
+    return installer_pod_read(&(InstallerPod){ .settings = (char *) scratch_root() }, &input, err);
 }
 
 static int read_registry_authority(const char *path, Error *err) {
@@ -67,20 +88,23 @@ static int read_api_certificate(const char *path, Error *err) {
 static const struct {
     const char *path;
     int (*read)(const char *path, Error *err);
-    long mebibytes;
+    long limit;
 } host_files[] = {
-    { "/etc/containerd/config.toml", read_toml, 1 },
-    { "/etc/containers/policy.json", read_trust_policy, 4 },
-    { "/var/lib/kubelet/config.json", read_auth_file, 4 },
-    { "/record.json", read_record, 256 },
-    { "/registry.crt", read_registry_authority, 16 },
-    { "/system.crt", read_system_authorities, 16 },
-    { "/token", read_api_token, 1 },
-    { "/client.crt", read_api_certificate, 1 },
+    { "/etc/containerd/config.toml", read_toml, 1 << 20 },
+    { "/etc/containers/policy.json", read_trust_policy, 4 << 20 },
+    { "/var/lib/kubelet/config.json", read_auth_file, 4 << 20 },
+    { "/record.json", read_record, 256 << 20 },
+    { "/result.json", read_job_result, 64 << 20 },
+    { "/machine-id", read_line, 64 << 10 },
+    { "/LOG_LEVEL", read_pod_setting, 1 << 20 },
+    { "/registry.crt", read_registry_authority, 16 << 20 },
+    { "/system.crt", read_system_authorities, 16 << 20 },
+    { "/token", read_api_token, 1 << 20 },
+    { "/client.crt", read_api_certificate, 1 << 20 },
 };
 
 TEST_EACH(a_file_past_its_limit_is_refused_by_name, host_files) {
-    long limit = host_files[_i].mebibytes << 20;
+    long limit = host_files[_i].limit;
     _cleanup_free_ char *path = xasprintf("%s%s", scratch_root(), host_files[_i].path);
     _cleanup_free_ char *message = xasprintf("limit of %ld bytes", limit);
     Error err;

@@ -51,6 +51,15 @@ TEST_EACH(a_bad_reference_names_its_bad_part, bad_references) {
     assert_contains(err.message, bad_references[_i].expected);
 }
 
+TEST_LOOP(a_tag_has_a_limit_on_its_length, 2) {
+    _cleanup_free_ char *text = xasprintf("r.example/a:%0*d", 128 + _i, 1);
+    _cleanup_(reference_done) Reference reference = {};
+    Error err = {};
+
+    ck_assert_int_eq(reference_parse(text, &reference, &err), _i ? IMAGE_INVALID : 0);
+    assert_contains(err.message, _i ? "use up to 128" : "");
+}
+
 TEST(only_this_host_is_loopback) {
     ck_assert(host_is_loopback("localhost") && host_is_loopback("127.0.0.2:5000") &&
               host_is_loopback("[::1]:1"));
