@@ -4,10 +4,7 @@ import contextlib
 import itertools
 import os
 import random
-import re
 import time
-from pathlib import Path
-from statistics import median
 
 import pytest
 
@@ -15,6 +12,7 @@ from harness import life, wait_for
 from harness.batches import hold, release, wait_until_gone
 from harness.reboots import AFTER_REBOOT, BEFORE_REBOOT, assert_installed_with_one_reboot, reboot_package
 from harness.reset import reset
+from harness.usage import assert_no_growth, usage_of
 from nodelab import control_plane
 from nodelab.util import LabError, in_parallel
 
@@ -162,16 +160,10 @@ def test_a_fleet_comes_through_mixed_faults_within_its_budget(fleet):
         assert not any(entry.get("restarts") for entry in node.node_state("tune").values())
 
 
-def usage(proc):
-    """Anonymous memory in KiB, and open files, from a folder like /proc/PID."""
-    return (int(re.search(r"RssAnon:\s*(\d+)", (proc / "status").read_text())[1]),
-            len(list((proc / "fd").iterdir())))
-
-
 @pytest.mark.long
 def test_the_daemons_do_not_grow_over_a_thousand_rollouts(fleet, node):
     [agent] = node.service.cgroup.path.glob("**/nodewright-agent.service/cgroup.procs")
-    daemons = [Path("/proc", str(pid)) for pid in (agent.read_text().split()[0], fleet.coordinator.pid())]
+    daemons = [int(agent.read_text().split()[0]), fleet.coordinator.pid()]
     package = fleet.package("tuning", {"config": "", "uninstall": ""}, uninstall={"enabled": True},
                             configMap={"a.conf": "0"})
     samples = []
@@ -184,11 +176,9 @@ def test_the_daemons_do_not_grow_over_a_thousand_rollouts(fleet, node):
             rollout.wait_until_complete()
         rollout.delete()
         wait_until_gone(rollout)
-        samples.append([usage(daemon) for daemon in daemons])
+        samples.append([usage_of(daemon) for daemon in daemons])
 
     assert len(node.runs("config")) + len(node.runs("uninstall")) == 1000
-    print("KiB and files of the agent and the coordinator, each 100 rollouts:", *samples[9::10], sep="\n")
+    print("The agent and the coordinator, each 100 rollouts:", *samples[9::10], sep="\n")
     for series in zip(*samples):
-        memory, files = zip(*series)
-        assert median(memory[90:]) <= median(memory[20:30]) + 128
-        assert min(files[80:]) <= max(files[10:30])
+        assert_no_growth(series)
