@@ -10,6 +10,7 @@ from .util import LabError, say
 
 USAGE = """\
 usage: lab up [--nodes N]      start node-1..N (default 3) with this build; replaces a running lab
+       lab prepare             install and build what a lab needs, and start nothing
        lab kubectl ARGS...     run kubectl as the cluster's administrator
        lab helm ARGS...        run helm likewise
        lab exec NODE CMD...    run a command as root in a node
@@ -39,6 +40,8 @@ def main(args):
             up(count)
         case ["up", option] if option.startswith("--nodes="):
             up(option.removeprefix("--nodes="))
+        case ["prepare"]:
+            cluster.prepare()
         case ["kubectl", *rest]:
             cluster.attach()
             become(control_plane.kubectl_command(*rest))

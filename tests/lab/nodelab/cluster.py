@@ -91,11 +91,16 @@ def build(*targets):
         raise LabError("the build failed")
 
 
+def prepare():
+    """The slow part of a first start."""
+    build()
+    rootfs.ensure()
+
+
 def up(node_count=3):
     """Replaces any lab by a new one. A failure leaves none."""
-    build()
+    prepare()
     down()
-    rootfs.ensure()
     say(f"starting the control plane, the registry and {node_count} node(s)")
     try:
         return _start(node_count)
