@@ -16,7 +16,9 @@ usage: lab up [--nodes N]      start node-1..N (default 3) with this build; repl
        lab exec NODE CMD...    run a command as root in a node
        lab push DIR NAME:TAG   push DIR as a package image, and print the value for `image:`
        lab crash NODE          kill a node with no shutdown, and boot it again
-       lab down                remove the lab"""
+       lab down                remove the lab
+
+LAB_NAME=NAME in the environment picks a lab. Labs with different names run side by side."""
 
 
 def up(count):

@@ -1,5 +1,7 @@
 """Where the lab keeps its files, and the names and addresses of its parts."""
 
+import os
+import re
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[3]
@@ -11,14 +13,19 @@ BIN = CACHE / "bin"
 # Where an instrumented build leaves counters and reports. While it exists, nodes share it with the machine.
 FINDINGS = Path("/var/lib/nodewright-findings")
 
-STATE = Path("/run/nodewright-lab")
+# Labs with different names share only the cache, so they can run side by side.
+LAB_NAME = os.environ.get("LAB_NAME", "")
+if not re.fullmatch(r"[a-z0-9-]{0,24}", LAB_NAME):
+    raise SystemExit(f"lab: LAB_NAME takes up to 24 lower-case letters, digits and dashes, not {LAB_NAME!r}")
+
+# Names the lab's folder and its top cgroup, and is the source of its mounts.
+NAME = f"nodewright-lab-{LAB_NAME}" if LAB_NAME else "nodewright-lab"
+
+STATE = Path("/run") / NAME
 LOGS = STATE / "logs"
 NODES = STATE / "nodes"
 PKI = STATE / "pki"
 CA = PKI / "ca.crt"
-
-# Names the top cgroup, and is the source of the lab's mounts.
-NAME = "nodewright-lab"
 
 API_ADDRESS, API_PORT = "10.77.0.1", 6443
 API_NAME = "api.lab.test"  # In its certificate, but in no DNS.
