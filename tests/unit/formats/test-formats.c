@@ -1,6 +1,8 @@
-/* What one version stores, the next must read. The folders beside this file hold a sample of each stored
- * object, by the number of its format. A sample may gain fields; if one would have to lose or change a field,
- * that is a new format, with a new folder, and the old one stays. */
+/* What one version stores, the next must read. The numbered folders beside this file hold a sample of each
+ * stored object as it was released, and never change. Fields that have been added since are in the samples
+ * next/OBJECT.TOPIC.json. To remove or change a field takes a new format, with a new folder. */
+
+#include <glob.h>
 
 #include "agent/cluster/env.h"
 #include "agent/core/record.h"
@@ -48,25 +50,44 @@ static json_t *sample_part(json_t *sample, size_t object) {
     return objects[object].part ? json_at(sample, objects[object].part) : sample;
 }
 
-static void assert_kept(int format, const char *name, json_t *stored, json_t *written) {
+static void assert_kept(const char *name, json_t *stored, json_t *written) {
     _cleanup_json_ json_t *difference = json_merge_diff(written, stored);
 
-    ck_assert_msg(json_equal(written, stored), "%d/%s.json does not keep %.2000s", format, name,
-                  json_canonical(difference));
+    ck_assert_msg(json_equal(written, stored), "%s does not keep %.2000s", name, json_canonical(difference));
 }
 
-TEST_FORMATS(a_stored_object_opens_whole) {
-    for (size_t i = 0; i < ELEMENTSOF(objects); i++) {
-        const Codec *codec = objects[i].codec;
-        _cleanup_json_ json_t *sample = sample_read(_i + 1, objects[i].name);
+/* Every sample of an object, by its path. */
+static json_t *samples_read(size_t object) {
+    _cleanup_free_ char *released = xasprintf("tests/unit/formats/[0-9]*/%s.json", objects[object].name);
+    _cleanup_free_ char *added = xasprintf("tests/unit/formats/next/%s.*.json", objects[object].name);
+    _cleanup_(globfree) glob_t found = {};
+    json_t *samples = must(json_object()), *json;
+    Error err;
+
+    ck_assert_int_eq(glob(released, 0, NULL, &found), 0);
+    (void) glob(added, GLOB_APPEND, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        assert_ok(json_parse_file(found.gl_pathv[i], SIZE_MAX, &json, &err));
+        json_object_set_new(samples, found.gl_pathv[i], json);
+    }
+    return samples;
+}
+
+TEST_LOOP(a_stored_object_opens_whole, ELEMENTSOF(objects)) {
+    _cleanup_json_ json_t *samples = samples_read(_i);
+    const Codec *codec = objects[_i].codec;
+    const char *path;
+    json_t *sample;
+
+    json_object_foreach(samples, path, sample) {
         _cleanup_free_ void *value = xcalloc(1, codec->size);
         Error err;
 
-        ck_assert_msg(codec_decode(codec, sample_part(sample, i), value, &err) >= 0, "%d/%s.json: %s", _i + 1,
-                      objects[i].name, err.message);
+        ck_assert_msg(codec_decode(codec, sample_part(sample, _i), value, &err) >= 0, "%s: %s", path,
+                      err.message);
 
         _cleanup_json_ json_t *written = codec_encode(codec, value);
-        assert_kept(_i + 1, objects[i].name, sample_part(sample, i), written);
+        assert_kept(path, sample_part(sample, _i), written);
         codec_done(codec, value);
     }
 }
@@ -77,8 +98,7 @@ TEST_FORMATS(the_settings_on_a_stored_lease_open_whole) {
     json_t *written = test_json("{}");
 
     lease_put_settings(written, &settings);
-    assert_kept(_i + 1, "lease", json_at(sample, "metadata.annotations"),
-                json_at(written, "metadata.annotations"));
+    assert_kept("lease", json_at(sample, "metadata.annotations"), json_at(written, "metadata.annotations"));
 }
 
 TEST_FORMATS(a_stored_history_opens_whole) {
@@ -94,7 +114,7 @@ TEST_FORMATS(a_stored_history_opens_whole) {
     assert_ok(history_record(test_path(""), "p", version, &err));
     assert_ok(json_parse_file(test_path("history/p.json"), SIZE_MAX, &written, &err));
     ck_assert_int_eq(json_array_remove(json_at(written, "history"), 0), 0);
-    assert_kept(_i + 1, "history", sample, written);
+    assert_kept("history", sample, written);
 }
 
 /* Notes each field below a codec, by its address: true if a sample has it, and else where it would be. */
@@ -131,16 +151,20 @@ TEST(every_stored_field_is_in_some_sample) {
     json_t *note;
 
     for (size_t i = 0; i < ELEMENTSOF(objects); i++) {
-        _cleanup_json_ json_t *sample = sample_read(RECORD_FORMAT, objects[i].name);
+        _cleanup_json_ json_t *samples = samples_read(i);
+        const char *path;
+        json_t *sample;
 
-        fields_note(objects[i].codec, sample_part(sample, i), objects[i].name, notes);
+        json_object_foreach(samples, path, sample)
+            fields_note(objects[i].codec, sample_part(sample, i), objects[i].name, notes);
     }
 
     json_object_foreach(notes, address, note)
         if (json_is_string(note))
             string_append(&missing, " %s", json_string_value(note));
     ck_assert_msg(!missing,
-                  "add to the samples in tests/unit/formats, with a value that is not the default:%s",
+                  "add a sample tests/unit/formats/next/OBJECT.TOPIC.json, with values that are not the "
+                  "defaults, for:%s",
                   missing);
 }
 
