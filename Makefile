@@ -106,17 +106,17 @@ build/image/index.json: build/image-root/opt/nodewright/id packaging/image/make-
 	@CC="$(CC)" packaging/image/make-layout build/image-root build/image $(VERSION)
 
 unit: build/test/unit
-	@$<
+	@tests/sealed $<
 
 test:
 	@env -u MAKEFLAGS -u MAKELEVEL tests/run
 
-test-vm: image
-	@tests/install lab vm
+test-vm:
+	@tests/install lab
 	@/usr/bin/python3 -m pytest tests/vm --verbose
 
 test-long:
-	@tests/install build lab
+	@tests/install lab
 	@LAB_NODES=10 /usr/bin/python3 -m pytest tests/e2e -m long --verbose --capture=no
 
 coverage:

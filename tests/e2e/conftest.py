@@ -1,4 +1,4 @@
-"""One lab for the session, and a clean fleet for each test."""
+"""One lab for the session, or for each worker of `pytest -n`, and a clean fleet for each test."""
 
 import os
 
@@ -8,9 +8,30 @@ from harness import report
 from harness.fleet import Fleet
 from harness.history import History
 from harness.reset import reset
+from harness.session import set_up_and_seal
 from nodelab import cluster
 
 NODE_COUNT = int(os.environ.get("LAB_NODES", 3))
+
+
+def pytest_configure(config):
+    # A plain user can run the tests that need no lab.
+    set_up_and_seal(config, cluster.prepare if os.geteuid() == 0 else cluster.build)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Workers take the longest jobs first, so that they end together."""
+    if not hasattr(config, "workerinput"):
+        return
+
+    # The tests of a file that have no fleet of their own share its fixtures, so under
+    # --dist=loadgroup they are one job.
+    for item in items:
+        if "fleet" not in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    items.sort(key=lambda item: (not item.get_closest_marker("slow"), "fleet" in item.fixturenames,
+                                 "node" in item.fixturenames))
 
 
 @pytest.fixture(scope="session")

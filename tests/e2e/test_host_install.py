@@ -8,9 +8,9 @@ import pytest
 
 from harness import daemonset
 from harness.reboots import assert_installed_with_one_reboot, reboot_package
-from nodelab import layout
+from nodelab import cluster, layout
 from nodelab.disk import AGENT_UNIT, OWN_TOKEN
-from nodelab.util import run
+from nodelab.util import locked, run
 
 RECORD = "/var/lib/nodewright/record.json"
 
@@ -37,10 +37,12 @@ def node(fleet):
 
 
 def test_the_deb_runs_a_package_through_its_own_upgrade_and_a_reboot(fleet, node):
-    make(layout.CHECKOUT, "deb")
     version = run(layout.BUILD / "nodewright-coordinator", "--version").split()[1]
     architecture = run("dpkg", "--print-architecture").strip()
-    shutil.copy(layout.BUILD / f"nodewright_{version}_{architecture}.deb", node.disk.path("/root/agent.deb"))
+    deb = layout.BUILD / f"nodewright_{version}_{architecture}.deb"
+    with locked(layout.BUILD / "deb"):
+        cluster.build("deb")
+        shutil.copy(deb, node.disk.path("/root/agent.deb"))
     node.sh(f"dpkg --install /root/agent.deb; systemctl enable --now {AGENT_UNIT}")
     assert node.sh("nodewright-agent --version") == f"nodewright-agent {version}"
     assert node.sh("kubectl_complete-nodewright resu") == "resume\n:4"

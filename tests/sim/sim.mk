@@ -38,19 +38,19 @@ build/soak/sim: $(SIM) tests/sim/memo.c tests/sim/sim.mk $(call find,agent commo
 	@echo "  TUNE  $@"
 	@rm -rf build/soak
 	@$(MAKE) build/soak/round PROFILE=-fprofile-generate
-	@build/soak/round --seeds 200 --compare-every 16 --keep-going >/dev/null || true
+	@tests/sealed build/soak/round --seeds 200 --compare-every 16 --keep-going >/dev/null || true
 	@$(MAKE) --always-make build/soak/round PROFILE=-fprofile-use
 	@mv build/soak/round $@
 
 soak-tools: build-tools
-	@tests/install soak
+	@tests/install seal soak
 
 sim: build/test/sim
 	@tests/sim/try-mutants --apply-only
-	@ASAN_OPTIONS=malloc_context_size=0:quarantine_size_mb=16 $< --seeds 120 --jobs $$(nproc)
+	@ASAN_OPTIONS=malloc_context_size=0:quarantine_size_mb=16 tests/sealed $< --seeds 120 --jobs $$(nproc)
 
 soak: build/soak/sim
-	@$< --from $(FROM) --seeds $(SEEDS) --jobs $$(nproc) --compare-every 16 --keep-going --counts
+	@tests/sealed $< --from $(FROM) --seeds $(SEEDS) --jobs $$(nproc) --compare-every 16 --keep-going --counts
 
 sim-mutants: build/sim
 	@env -u MAKEFLAGS -u MAKELEVEL tests/sim/try-mutants

@@ -5,8 +5,19 @@ import os
 import pytest
 
 from harness.fleet import Fleet
-from nodelab import cluster, control_plane, vm
+from harness.session import set_up_and_seal
+from nodelab import cluster, control_plane, rootfs, vm
 from nodelab.util import tail
+
+
+def set_up():
+    cluster.install("build", "image", "lab", "vm")
+    cluster.build("all", "image")
+    rootfs.ensure(rootfs.VM_PACKAGES)
+
+
+def pytest_configure(config):
+    set_up_and_seal(config, set_up)
 
 
 @pytest.fixture(scope="session")

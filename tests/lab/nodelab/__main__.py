@@ -10,13 +10,13 @@ from .util import LabError, say
 
 USAGE = """\
 usage: lab up [--nodes N]      start node-1..N (default 3) with this build; replaces a running lab
-       lab prepare             install and build what a lab needs, and start nothing
+       lab prepare             install and build what the end-to-end tests need, and start nothing
        lab kubectl ARGS...     run kubectl as the cluster's administrator
        lab helm ARGS...        run helm likewise
        lab exec NODE CMD...    run a command as root in a node
        lab push DIR NAME:TAG   push DIR as a package image, and print the value for `image:`
        lab crash NODE          kill a node with no shutdown, and boot it again
-       lab down                remove the lab
+       lab down                remove the lab, and those of pytest's workers
 
 LAB_NAME=NAME in the environment picks a lab. Labs with different names run side by side."""
 
@@ -57,7 +57,7 @@ def main(args):
         case ["crash", name]:
             cluster.attach().node(name).crash()
         case ["down"]:
-            cluster.down()
+            cluster.down_with_workers()
         case ["-h" | "--help"]:
             print(USAGE)
         case _:

@@ -8,7 +8,7 @@ from . import control_plane, coordinator, disk, kube, kubelet, layout, network, 
 from .node import Node
 from .registry import Registry
 from .service import Cgroup
-from .util import LabError, in_parallel, run, say, wait_for
+from .util import LabError, in_parallel, locked, run, say, wait_for
 
 READY_MARK = layout.STATE / "ready"
 
@@ -84,22 +84,30 @@ def attach():
 
 def build(*targets):
     env = {key: value for key, value in os.environ.items() if key not in ("MAKEFLAGS", "MFLAGS")}
-    make = subprocess.run(["make", "--silent", "--no-print-directory", f"--jobs={os.cpu_count()}",
-                           *targets],
-                          cwd=layout.CHECKOUT, stdin=subprocess.DEVNULL, stdout=2, env=env)
+    with locked(layout.BUILD / "make"):
+        make = subprocess.run(["make", "--silent", "--no-print-directory", f"--jobs={os.cpu_count()}",
+                               *targets],
+                              cwd=layout.CHECKOUT, stdin=subprocess.DEVNULL, stdout=2, env=env)
     if make.returncode != 0:
         raise LabError("the build failed")
 
 
+def install(*groups):
+    if subprocess.run([layout.CHECKOUT / "tests/install", *groups]).returncode != 0:
+        raise LabError("the installation failed")
+
+
 def prepare():
-    """The slow part of a first start."""
+    """Installs and builds all that the end-to-end tests need, so that they need no network."""
+    install("build", "deb", "image", "lab", "monitoring")
     build()
     rootfs.ensure()
 
 
 def up(node_count=3):
     """Replaces any lab by a new one. A failure leaves none."""
-    prepare()
+    build()
+    rootfs.ensure()
     down()
     say(f"starting the control plane, the registry and {node_count} node(s)")
     try:
@@ -141,15 +149,22 @@ def _start(node_count):
     return cluster
 
 
-def down():
+def down_with_workers():
+    """Removes the lab, and those that the workers of `pytest -n` have named after it."""
+    workers = {path.name for folder in (layout.STATE.parent, Cgroup().path.parent)
+               for path in folder.glob(f"{layout.NAME}.gw*")}
+    in_parallel(down, [layout.NAME, *workers])
+
+
+def down(name=layout.NAME):
     """Removes whatever exists of a lab."""
-    pids = [pid for path in Cgroup().path.glob("*") if path.is_dir()
-            for pid in Cgroup(path.name).pids()]
-    Cgroup().destroy()
-    if layout.STATE.is_mount():
-        run("umount", "--lazy", layout.STATE)
-    if layout.STATE.exists():
-        layout.STATE.rmdir()
+    cgroup, state = Cgroup(lab=name), layout.STATE.with_name(name)
+    pids = [pid for path in cgroup.path.glob("*") if path.is_dir() for pid in Cgroup(path.name, name).pids()]
+    cgroup.destroy()
+    if state.is_mount():
+        run("umount", "--lazy", state)
+    if state.exists():
+        state.rmdir()
     # The dead stay listed until the machine's init collects them, which some do late or never.
     with contextlib.suppress(LabError):
         wait_for("init", lambda: not any(os.path.exists(f"/proc/{pid}") for pid in pids), timeout=3)

@@ -15,11 +15,15 @@ FINDINGS = Path("/var/lib/nodewright-findings")
 
 # Labs with different names share only the cache, so they can run side by side.
 LAB_NAME = os.environ.get("LAB_NAME", "")
-if not re.fullmatch(r"[a-z0-9-]{0,24}", LAB_NAME):
+if not re.fullmatch(r"([a-z0-9][a-z0-9-]{0,23})?(\.gw\d+)?", LAB_NAME):
     raise SystemExit(f"lab: LAB_NAME takes up to 24 lower-case letters, digits and dashes, not {LAB_NAME!r}")
 
+# Under `pytest -n`, each worker has a lab of its own, such as NAME.gw0.
+if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+    LAB_NAME += f".{worker}"
+
 # Names the lab's folder and its top cgroup, and is the source of its mounts.
-NAME = f"nodewright-lab-{LAB_NAME}" if LAB_NAME else "nodewright-lab"
+NAME = "nodewright-lab" + ("-" if LAB_NAME[:1].isalnum() else "") + LAB_NAME
 
 STATE = Path("/run") / NAME
 LOGS = STATE / "logs"

@@ -4,7 +4,7 @@ import hashlib
 import shutil
 
 from . import layout
-from .util import run, say
+from .util import locked, run, say
 
 PACKAGES = [
     "systemd", "systemd-sysv", "dbus", "procps", "iproute2", "curl", "ca-certificates",
@@ -36,8 +36,13 @@ PATH = _path(PACKAGES)
 def ensure(packages=PACKAGES):
     """Returns the root's path."""
     path = _path(packages)
-    if path.exists():
-        return path
+    with locked(path):
+        if not path.exists():
+            _build(packages, path)
+    return path
+
+
+def _build(packages, path):
     say(f"building a Debian root for nodes in {path} (once; it takes about a minute)")
     draft = path.with_suffix(".new")
     if draft.exists():
@@ -45,4 +50,4 @@ def ensure(packages=PACKAGES):
     # In a mount namespace of its own, an interrupted build leaves no /dev mounted in the draft.
     run("unshare", "--mount", "sh", "-c", 'exec "$@" </dev/null', "-",
         "mmdebstrap", "--mode=root", *_recipe(packages), draft)
-    return draft.rename(path)
+    draft.rename(path)

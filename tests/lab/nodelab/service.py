@@ -25,8 +25,8 @@ def cgroup2_mount():
 class Cgroup:
     """A cgroup below the lab's own; with no name, the lab's own."""
 
-    def __init__(self, name=""):
-        self.path = cgroup2_mount() / layout.NAME / name
+    def __init__(self, name="", lab=layout.NAME):
+        self.path = cgroup2_mount() / lab / name
 
     def command(self, argv):
         """Creates the cgroup, and returns a command that runs argv in it."""

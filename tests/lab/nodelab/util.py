@@ -1,6 +1,8 @@
 """Running commands, waiting for conditions and reporting why either failed."""
 
 import concurrent.futures
+import contextlib
+import fcntl
 import os
 import pprint
 import shlex
@@ -39,6 +41,15 @@ def wait_for(what, probe, until=bool, timeout=30, interval=0.05):
             raise LabError(f"waited {timeout} s for {what}; last saw:\n{pprint.pformat(seen)}")
         time.sleep(interval)
     return seen
+
+
+@contextlib.contextmanager
+def locked(path):
+    """Lets one process at a time make or use something that labs share. The lock is a file beside it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{path}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def in_parallel(function, items):
