@@ -133,6 +133,7 @@ spec:
       tolerations:
       - {key: "nodewright.nvidia.com", operator: Exists}
       - {key: "skyhook.nvidia.com", operator: Exists}
+      - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

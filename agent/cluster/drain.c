@@ -1,6 +1,6 @@
 #include "agent/cluster/drain.h"
-#include "agent/cluster/pod.h"
 #include "agent/cluster/reply.h"
+#include "common/api/pod.h"
 #include "common/kube/watch.h"
 
 /* A message names this many pods, and counts the rest. */
@@ -209,7 +209,7 @@ static void survey_remaining(DrainSurvey *survey, const Drain *drain) {
 
         if (fate == POD_UNMANAGED)
             survey_add_blocker(survey, pod, BLOCKER_UNMANAGED,
-                               "it has no controller, and drainConfig.force is false");
+                               "it has no controller, and drainConfig.force is not true");
         else if (fate == POD_HAS_DATA)
             survey_add_blocker(survey, pod, BLOCKER_EMPTY_DIR,
                                "it has an emptyDir, and drainConfig.deleteEmptyDirData is false");

@@ -1,17 +1,20 @@
 #include "common/api/revision.h"
 #include "common/util/digest.h"
 
+static const Codec optional_bool_codec = CODEC_OPTIONAL(codec_bool);
+
 static const Field drain_config_fields[] = {
     FIELD(DrainConfig, disable_eviction, "disableEviction", codec_bool, 0),
     FIELD(DrainConfig, delete_empty_dir_data, "deleteEmptyDirData", codec_bool, 0),
-    FIELD(DrainConfig, force, "force", codec_bool, 0),
+    FIELD(DrainConfig, force, "force", optional_bool_codec, 0),
     FIELD(DrainConfig, ignore_daemon_sets, "ignoreDaemonSets", codec_bool, 0),
+    FIELD(DrainConfig, ignore_tolerant_pods, "ignoreTolerantPods", codec_bool, 0),
     FIELD(DrainConfig, timeout, "timeout", codec_duration, 0),
     FIELD(DrainConfig, grace_period, "gracePeriod", codec_duration, 0),
     {},
 };
 static const Codec drain_config_codec =
-    CODEC_STRUCT_WITH_DEFAULTS(DrainConfig, drain_config_fields, .delete_empty_dir_data = true, .force = true,
+    CODEC_STRUCT_WITH_DEFAULTS(DrainConfig, drain_config_fields, .delete_empty_dir_data = true,
                                .ignore_daemon_sets = true, .grace_period = USEC_INFINITY);
 
 static const Codec packages_codec = CODEC_MAP(package_codec);

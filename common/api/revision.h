@@ -8,8 +8,9 @@
 typedef struct DrainConfig {
     bool disable_eviction;
     bool delete_empty_dir_data;
-    bool force;
+    bool *force; /* NULL unless it is written, so that a revision says no more than its resource does. */
     bool ignore_daemon_sets;
+    bool ignore_tolerant_pods;
     usec_t timeout;      /* 0 for no limit. */
     usec_t grace_period; /* USEC_INFINITY for each pod's own. */
 } DrainConfig;

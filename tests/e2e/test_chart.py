@@ -155,7 +155,8 @@ def test_the_values_of_the_previous_chart_reach_both_daemons():
     assert release.coordinator_settings() == shared | {
         "RUNTIME_REQUIRED_TAINT": "booting=yes:NoExecute", "LEGACY_CLEANUP_DELAY": "1h",
         "METRICS_PORT": ":8443", "PROBE_PORT": ":8081", "PUBLISH_LEGACY_METRICS": "true"}
-    assert [item["key"] for item in pod["tolerations"]] == ["booting", "skyhook.nvidia.com", "dedicated"]
+    assert [item["key"] for item in pod["tolerations"]] == [
+        "booting", "skyhook.nvidia.com", "node.kubernetes.io/unschedulable", "dedicated"]
     assert pod["hostNetwork"] and pod["nodeSelector"]["pool"] == "system"
     assert "nodeAffinity" in pod["affinity"]
     assert pod["imagePullSecrets"] == [{"name": "pull"}, {"name": "more"}]

@@ -18,13 +18,14 @@ AGENT = "nodewright-agent"
 EMPTY_DIR = [{"name": "scratch", "emptyDir": {}}]
 TOLERATES_CORDON = [{"key": "node.kubernetes.io/unschedulable", "operator": "Exists",
                      "effect": "NoSchedule"}]
+TOLERATES_ALL = [{"operator": "Exists"}]
 ADMISSION = "admissionregistration.k8s.io/v1"
 
 
 def run_workload(fleet, kind, name, node, **pod_options):
     """Runs a pod that a real controller then adopts. Its replacements go through the scheduler."""
     labels = {"app": name}
-    fleet.run_pod(name, node, labels=labels, **pod_options)
+    fleet.run_pod(name, node, labels=labels, bare=True, **pod_options)
     fleet.api.create({
         "apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name, "namespace": "default"},
         "spec": {"selector": {"matchLabels": labels},
@@ -73,11 +74,10 @@ def test_a_drain_evicts_what_it_should_and_waits_until_that_has_gone(fleet):
     fleet.run_pod("finished", node)
     end_pod(fleet, "finished")
     fleet.run_pod("tolerant", node, tolerations=TOLERATES_CORDON)
-    fleet.run_pod("tolerates-all", node, tolerations=[{"operator": "Exists"}])
     fleet.run_pod("tolerant-and-ending", node, tolerations=TOLERATES_CORDON, linger=600)
     fleet.api.delete("Pod", "tolerant-and-ending", "default")
     run_workload(fleet, "DaemonSet", "daemon", node)
-    mirror = pod("mirror", node)
+    mirror = pod("mirror", node, bare=True)
     mirror["metadata"]["annotations"] = {"kubernetes.io/config.mirror": "hash"}
     fleet.api.create(mirror)
     left_alone = pods_on(fleet, node)
@@ -85,7 +85,7 @@ def test_a_drain_evicts_what_it_should_and_waits_until_that_has_gone(fleet):
     fleet.run_pod("ending", node, linger=600)
     fleet.api.delete("Pod", "ending", "default")
     run_workload(fleet, "ReplicaSet", "managed", node)
-    fleet.run_pod("bare", node)
+    fleet.run_pod("tolerates-all", node, tolerations=TOLERATES_ALL)
     fleet.run_pod("scratch", node, volumes=EMPTY_DIR)
     fleet.run_pod("system", node, namespace="kube-system")
     fleet.run_pod("slow", node, linger=1)
@@ -105,7 +105,7 @@ def test_a_drain_evicts_what_it_should_and_waits_until_that_has_gone(fleet):
     rollout.wait_until_complete()
 
     evictions = removals(fleet, "create")
-    assert names(evictions) == ["bare", "managed", "scratch", "slow", "system"]
+    assert names(evictions) == ["managed", "scratch", "slow", "system", "tolerates-all"]
     assert removals(fleet, "delete") == []
     assert not any("gracePeriodSeconds" in event["requestObject"]["deleteOptions"]
                    for event in evictions)
@@ -114,12 +114,12 @@ def test_a_drain_evicts_what_it_should_and_waits_until_that_has_gone(fleet):
 
 
 def test_a_blocked_drain_times_out_with_no_reboot_and_goes_on_once_the_pods_leave(fleet, node):
-    fleet.run_pod("bare", node)
+    fleet.run_pod("bare", node, bare=True)
     run_workload(fleet, "ReplicaSet", "scratch", node, volumes=EMPTY_DIR)
     run_workload(fleet, "DaemonSet", "daemon", node, linger=600)
 
     rollout = fleet.roll_out("tune", reboot_package(fleet), nodes=[node], drainConfig={
-        "force": False, "deleteEmptyDirData": False, "ignoreDaemonSets": False,
+        "deleteEmptyDirData": False, "ignoreDaemonSets": False,
         "gracePeriod": "200ms", "timeout": "2s"})
     rollout.wait_to_say("MultipleCauses", f"default/bare on {node}", f"default/scratch on {node}")
     assert blockers(node, "tune") == {"bare": "UnmanagedPod", "scratch": "EmptyDirData"}

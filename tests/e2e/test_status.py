@@ -356,7 +356,7 @@ def test_an_uninstall_and_a_deletion_say_what_they_wait_for(fleet):
 def test_nodes_that_cannot_go_on_are_named_with_the_cause(fleet):
     protected, stuck, ignored = fleet.nodes
     fleet.run_pod("training", protected, labels={"job": "training"})
-    fleet.run_pod("loose", stuck)
+    fleet.run_pod("loose", stuck, bare=True)
     ignored.label({f"{PREFIX}ignore": "true"})
     rollout = fleet.roll_out("tune", {"tuning": fleet.package("tuning", STEPS, interrupt=NOOP)},
                              podNonInterruptLabels={"matchLabels": {"job": "training"}},

@@ -73,7 +73,7 @@ def test_pods_that_hold_up_a_drain(fleet):
     a, b, c = fleet.nodes
     fleet.run_pod("training", a, labels={"job": "long"})
     run_workload(fleet, "ReplicaSet", "slow", a, linger=600)
-    fleet.run_pod("bare", b)
+    fleet.run_pod("bare", b, bare=True)
     run_workload(fleet, "ReplicaSet", "scratch", b, volumes=EMPTY_DIR)
     run_workload(fleet, "ReplicaSet", "db", c)
     fleet.api.create({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget",
@@ -81,7 +81,7 @@ def test_pods_that_hold_up_a_drain(fleet):
                       "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "db"}}}})
     rollout = fleet.roll_out("tune", gated_package(fleet),
                              podNonInterruptLabels={"matchLabels": {"job": "long"}},
-                             drainConfig={"force": False, "deleteEmptyDirData": False})
+                             drainConfig={"deleteEmptyDirData": False})
 
     answer = Answer(fleet, "tune",
                     {a: "NonInterruptPodsRunning", b: "UnmanagedPod", c: "PodDisruptionBudget"})

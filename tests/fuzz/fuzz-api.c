@@ -1,8 +1,8 @@
 /* What comes from the API server, and what says how to reach it. */
 
 #include "agent/cluster/claims.h"
-#include "agent/cluster/pod.h"
 #include "common/api/assignment.h"
+#include "common/api/pod.h"
 #include "common/api/policy.h"
 #include "common/api/resource.h"
 #include "common/api/validate.h"

@@ -53,6 +53,9 @@ spec:
       {{- range list $taintKey "skyhook.nvidia.com" | uniq }}
       - {key: {{ quote . }}, operator: Exists}
       {{- end }}
+      {{- /* Only the coordinator gets a failed or paused node going again, and every node may be cordoned, as the
+             only one of a cluster is. Our drains leave such a pod alone, so its budget holds none of them. */}}
+      - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}
       {{- with $values.tolerations }}
       {{- toYaml . | nindent 6 }}
       {{- end }}

@@ -23,9 +23,15 @@ def policy(name, budget=None, kind="NodeWright", **fixed):
                                  "strategy": {"fixed": fixed}}}}
 
 
-def pod(name, node, labels=None, linger=None, namespace="default", **spec):
-    """Once deleted, the pod ends at once, or after `linger` seconds."""
+def pod(name, node, labels=None, linger=None, namespace="default", bare=False, **spec):
+    """Once deleted, the pod ends at once, or after `linger` seconds.
+
+    Unless it is `bare` it has a controller, of a kind that neither collects nor replaces it.
+    """
     metadata = {"name": name, "namespace": namespace, "labels": labels or {}}
+    if not bare:
+        metadata["ownerReferences"] = [{"apiVersion": "lab.nodewright.test/v1", "kind": "Workload",
+                                        "name": name, "uid": f"workload-{name}", "controller": True}]
     if linger:
         metadata["annotations"] = {USE_GRACE_PERIOD: "true"}
         spec["terminationGracePeriodSeconds"] = linger

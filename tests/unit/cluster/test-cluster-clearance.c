@@ -12,8 +12,10 @@
     "{'metadata':{'name':'n','uid':'n','resourceVersion':'7'" metadata "},'spec':{" spec "}}"
 #define FREE_NODE NODE("", "")
 #define HELD_NODE NODE(",'annotations':{'nodewright.nvidia.com/cordon_r':'true'}", "'unschedulable':true")
-#define POD(name, more) \
-    "{'metadata':{'namespace':'ns','name':'" name "','uid':'u','resourceVersion':'1'" more "}}"
+#define POD_OF(controller, name, more)                                                            \
+    "{'metadata':{'namespace':'ns','name':'" name "','uid':'uid-" name "','resourceVersion':'1'," \
+    "'ownerReferences':[{'controller':true,'uid':'" controller "'}]" more "}}"
+#define POD(name, more) POD_OF("owner-" name, name, more)
 
 #define QUICK (10 * USEC_PER_MSEC)
 #define FIXTURE(spec, evict, retry_usec)    \
@@ -125,7 +127,7 @@ TEST_LOOP(the_last_pod_to_go_leads_to_fresh_reads_and_only_then_to_clearance, 2)
     answer_round(&f, POD("p", ""));
     PeerCall *eviction = peer_expect(f.peer, EVICT);
     assert_json_equal(json_at(eviction->body, "deleteOptions"),
-                      test_json("{'gracePeriodSeconds':2,'preconditions':{'uid':'u'}}"));
+                      test_json("{'gracePeriodSeconds':2,'preconditions':{'uid':'uid-p'}}"));
     peer_answer(eviction, 201, "{}");
     expect_wait(&f, "Draining: Waiting for pods to leave: ns/p");
     ck_assert(f.seen.found_pods);
@@ -172,7 +174,7 @@ TEST(nothing_is_removed_while_a_protected_pod_runs) {
     peer_expect_nothing(f.peer);
     peer_answer(list, 200, "{'metadata':{'resourceVersion':'1'},'items':[" POD("p", "") "]}");
     assert_json_equal(peer_expect(f.peer, "DELETE /api/v1/namespaces/ns/pods/p")->body,
-                      test_json("{'preconditions':{'uid':'u'}}"));
+                      test_json("{'preconditions':{'uid':'uid-p'}}"));
 }
 
 TEST_LOOP(a_list_that_failed_is_not_an_empty_node, 2) {

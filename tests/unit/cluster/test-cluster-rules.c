@@ -1,6 +1,6 @@
 #include "agent/cluster/cordon.h"
 #include "agent/cluster/permit.h"
-#include "agent/cluster/pod.h"
+#include "common/api/pod.h"
 #include "tests/unit/kube/peer.h"
 
 #define OURS "'nodewright.nvidia.com/cordon_r':"
@@ -48,7 +48,7 @@ TEST_EACH(only_our_own_cordon_is_held_and_lifted, cordons) {
     "{'metadata':{'namespace':'" namespace "','labels':{'skyhook.nvidia.com/name':'r'," \
                                            "'skyhook.nvidia.com/package':'p'}}}"
 
-/* With force, deleteEmptyDirData and ignoreDaemonSets all on, and all off. */
+/* With force, deleteEmptyDirData, ignoreDaemonSets and ignoreTolerantPods all on, and all off. */
 static const struct {
     const char *pod;
     PodFate lenient;
@@ -58,7 +58,8 @@ static const struct {
     { "{'status':{'phase':'Pending'}}", POD_REMOVABLE, POD_UNMANAGED },
     { PACKAGE_POD("ours"), POD_SKIPPED, POD_SKIPPED },
     { PACKAGE_POD("theirs"), POD_REMOVABLE, POD_UNMANAGED },
-    { TOLERATES("'operator':'Exists'"), POD_SKIPPED, POD_SKIPPED },
+    { TOLERATES("'operator':'Exists'"), POD_SKIPPED, POD_UNMANAGED },
+    { TOLERATES("'operator':'Exists','effect':'NoSchedule'"), POD_SKIPPED, POD_UNMANAGED },
     { TOLERATES("'key':'node.kubernetes.io/unschedulable','effect':'NoSchedule'"), POD_SKIPPED, POD_SKIPPED },
     { TOLERATES("'key':'node.kubernetes.io/unschedulable','value':'x'"), POD_REMOVABLE, POD_UNMANAGED },
     { TOLERATES("'operator':'Exists','effect':'NoExecute'"), POD_REMOVABLE, POD_UNMANAGED },
@@ -73,12 +74,39 @@ static const struct {
 };
 
 TEST_EACH(the_first_matching_rule_decides_a_pod, fates) {
-    const DrainConfig lenient = { .force = true, .delete_empty_dir_data = true, .ignore_daemon_sets = true };
+    const DrainConfig lenient = { .force = &(bool){ true },
+                                  .delete_empty_dir_data = true,
+                                  .ignore_daemon_sets = true,
+                                  .ignore_tolerant_pods = true };
     _cleanup_(pod_done) Pod pod = {};
 
     pod_from_json(test_json("%s", fates[_i].pod), &pod);
     ck_assert_int_eq(pod_fate(&pod, &lenient, "ours"), fates[_i].lenient);
     ck_assert_int_eq(pod_fate(&pod, &(DrainConfig){}, "ours"), fates[_i].strict);
+}
+
+static const struct {
+    const char *spec;
+    const char *pod;
+    PodFate fate;
+} default_fates[] = {
+    { "{}", "{}", POD_UNMANAGED },
+    { "{'drainConfig':{'force':null}}", "{}", POD_UNMANAGED },
+    { "{'drainConfig':{'force':false}}", "{}", POD_UNMANAGED },
+    { "{'drainConfig':{'force':true}}", "{}", POD_REMOVABLE },
+    { "{}", "{'metadata':{" OWNER("Job") "},'spec':{'volumes':[{'emptyDir':{}}]}}", POD_REMOVABLE },
+    { "{}", "{'metadata':{" OWNER("Job") "},'spec':{'tolerations':[{'operator':'Exists'}]}}", POD_REMOVABLE },
+    { "{'drainConfig':{'ignoreTolerantPods':true}}", TOLERATES("'operator':'Exists'"), POD_SKIPPED },
+};
+
+TEST_EACH(what_a_spec_leaves_unsaid_destroys_no_pod_and_exempts_none, default_fates) {
+    _cleanup_(revision_done) Revision revision = {};
+    _cleanup_(pod_done) Pod pod = {};
+    Error err;
+
+    assert_ok(codec_decode(&revision_codec, test_json("%s", default_fates[_i].spec), &revision, &err));
+    pod_from_json(test_json("%s", default_fates[_i].pod), &pod);
+    ck_assert_int_eq(pod_fate(&pod, &revision.drain, "ours"), default_fates[_i].fate);
 }
 
 TEST(a_selector_protects_only_active_pods_and_an_empty_one_none) {

@@ -80,16 +80,30 @@ TEST(a_revision_leaves_out_defaults_and_what_only_the_coordinator_reads) {
     _cleanup_(revision_done) Revision revision = {};
     Error err;
 
-    assert_ok(
-        codec_decode(&revision_codec,
-                     test_json("{'priority':1,'serial':false,'drainConfig':{'force':true,'gracePeriod':'0'},"
-                               "'packages':{'aa':{'image':'i','version':'1','gracefulShutdown':'30s'}}}"),
-                     &revision, &err));
+    assert_ok(codec_decode(
+        &revision_codec,
+        test_json("{'priority':1,'serial':false,'drainConfig':{'ignoreDaemonSets':true,'gracePeriod':'0'},"
+                  "'packages':{'aa':{'image':'i','version':'1','gracefulShutdown':'30s'}}}"),
+        &revision, &err));
 
     _cleanup_json_ json_t *spec = codec_encode(&revision_codec, &revision);
     ck_assert(json_equal(
         spec,
         test_json("{'drainConfig':{'gracePeriod':'0s'},'packages':{'aa':{'image':'i','version':'1'}}}")));
+}
+
+/* A resource that does not write `force` keeps the name of its revision, and every agent reads one that does.
+ */
+TEST_LOOP(a_revision_has_force_exactly_as_it_was_written, 3) {
+    static const char *const specs[] = { "{}", "{'drainConfig':{'force':false}}",
+                                         "{'drainConfig':{'force':true}}" };
+    _cleanup_(revision_done) Revision revision = {};
+    Error err;
+
+    assert_ok(codec_decode(&revision_codec, test_json("%s", specs[_i]), &revision, &err));
+
+    _cleanup_json_ json_t *spec = codec_encode(&revision_codec, &revision);
+    ck_assert(json_equal(spec, test_json("%s", specs[_i])));
 }
 
 TEST(only_a_pattern_with_a_star_is_a_glob) {

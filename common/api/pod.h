@@ -1,6 +1,7 @@
-/* What a drain does with each pod. */
+/* What a drain does with each pod. The agent acts on this, and `plan` foretells it. */
 #pragma once
 
+#include "common/api/report.h"
 #include "common/api/revision.h"
 
 typedef enum PodFate {
@@ -19,9 +20,11 @@ typedef struct Pod {
     StringMap labels;
     bool active; /* Running or Pending. */
     bool terminating;
-    bool tolerates_cordon;
+    usec_t grace_end;      /* Of a terminating pod, on the API server's clock; 0 if it is unknown. */
+    bool tolerates_cordon; /* By the name of the cordon's taint. */
+    bool tolerates_all;    /* By a toleration with no key. */
     bool mirror;
-    bool controlled;
+    char *controller; /* Its UID; NULL if there is none. */
     bool daemon;
     bool empty_dir;
 } Pod;
@@ -34,3 +37,8 @@ void pod_done(Pod *pod);
 bool pod_is_protected(const Pod *pod, const Selector *protected_pods);
 
 PodFate pod_fate(const Pod *pod, const DrainConfig *config, const char *own_namespace);
+
+/* Says why a pod holds up a drain. The caller releases the result. */
+Blocker pod_blocker(const Pod *pod, const char *reason, const char *detail);
+Blocker pod_blocker_protected(const Pod *pod);
+Blocker pod_blocker_for_fate(const Pod *pod, PodFate fate); /* POD_UNMANAGED or POD_HAS_DATA. */

@@ -1,4 +1,4 @@
-#include "agent/cluster/pod.h"
+#include "common/api/pod.h"
 #include "common/api/keys.h"
 
 static const char *text_at(const json_t *json, const char *path) {
@@ -29,17 +29,25 @@ void pod_from_json(const json_t *json, Pod *ret) {
         .mirror = json_object_get(json_at(json, "metadata.annotations"), "kubernetes.io/config.mirror"),
     };
 
+    if (ret->terminating)
+        (void) timestamp_parse(text_at(json, "metadata.deletionTimestamp"), &ret->grace_end);
+
     json_object_foreach(json_at(json, "metadata.labels"), key, item)
         string_map_set(&ret->labels, key, json_string_value(item));
 
     json_array_foreach(json_at(json, "metadata.ownerReferences"), i, item)
         if (json_is_true(json_at(item, "controller"))) {
-            ret->controlled = true;
+            string_set(&ret->controller, text_at(item, "uid"));
             ret->daemon = streq(text_at(item, "kind"), "DaemonSet");
         }
 
     json_array_foreach(json_at(json, "spec.tolerations"), i, item)
-        ret->tolerates_cordon |= toleration_covers_cordon(item);
+        if (toleration_covers_cordon(item)) {
+            bool has_key = *text_at(item, "key");
+
+            ret->tolerates_cordon |= has_key;
+            ret->tolerates_all |= !has_key;
+        }
 
     json_array_foreach(json_at(json, "spec.volumes"), i, item)
         ret->empty_dir |= json_is_object(json_at(item, "emptyDir"));
@@ -49,6 +57,7 @@ void pod_done(Pod *pod) {
     free(pod->namespace);
     free(pod->name);
     free(pod->uid);
+    free(pod->controller);
     string_map_done(&pod->labels);
     *pod = (Pod){};
 }
@@ -72,15 +81,44 @@ static bool pod_ran_a_package(const Pod *pod, const char *own_namespace) {
     return false;
 }
 
+static bool pod_is_left_alone(const Pod *pod, const DrainConfig *config, const char *own_namespace) {
+    if (!pod->active || pod->mirror || pod_ran_a_package(pod, own_namespace))
+        return true;
+    if (pod->daemon && config->ignore_daemon_sets)
+        return true;
+
+    /* A pod that names the cordon's taint asks to run on cordoned nodes. A catch-all toleration is usually
+     * there for other taints, and says nothing about whether the pod can bear a reboot. */
+    return pod->tolerates_cordon || (pod->tolerates_all && config->ignore_tolerant_pods);
+}
+
 PodFate pod_fate(const Pod *pod, const DrainConfig *config, const char *own_namespace) {
-    if (!pod->active || pod_ran_a_package(pod, own_namespace) || pod->tolerates_cordon ||
-        (pod->daemon && config->ignore_daemon_sets) || pod->mirror)
+    bool force = config->force && *config->force;
+
+    if (pod_is_left_alone(pod, config, own_namespace))
         return POD_SKIPPED;
     if (pod->terminating)
         return POD_LEAVING;
-    if (!pod->controlled && !config->force)
+    if (!pod->controller && !force)
         return POD_UNMANAGED;
     if (pod->empty_dir && !config->delete_empty_dir_data)
         return POD_HAS_DATA;
     return POD_REMOVABLE;
+}
+
+Blocker pod_blocker(const Pod *pod, const char *reason, const char *detail) {
+    return (Blocker){ xstrdup(pod->namespace), xstrdup(pod->name), xstrdup(reason), xstrdup(detail) };
+}
+
+Blocker pod_blocker_protected(const Pod *pod) {
+    return pod_blocker(pod, BLOCKER_PROTECTED, "it matches podNonInterruptLabels");
+}
+
+Blocker pod_blocker_for_fate(const Pod *pod, PodFate fate) {
+    if (fate == POD_UNMANAGED)
+        return pod_blocker(pod, BLOCKER_UNMANAGED, "it has no controller, and drainConfig.force is not true");
+
+    assert(fate == POD_HAS_DATA);
+    return pod_blocker(pod, BLOCKER_EMPTY_DIR,
+                       "it has an emptyDir, and drainConfig.deleteEmptyDirData is false");
 }
