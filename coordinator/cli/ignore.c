@@ -1,13 +1,14 @@
 /* `node ignore` and `node unignore` */
 #include "coordinator/cli/inventory.h"
 
-/* Returns whether there is anything to change. The label counts under either prefix. */
+/* Returns whether there is anything to change. Either prefix counts here, but the previous operator reads
+ * only one, and which depends on its version. */
 static bool labels_add_changes(json_t *labels, const Node *node, bool ignore) {
     for (Kind kind = 0; kind < _KIND_MAX; kind++) {
         _cleanup_free_ char *key = key_new(kind, "ignore", NULL);
         const char *value = string_map_get(&node->metadata.labels, key);
 
-        if (ignore && kind == KIND_NODEWRIGHT && !streq(value, "true"))
+        if (ignore && !streq(value, "true"))
             json_object_set_new(labels, key, json_text("true"));
         else if (!ignore && value)
             json_object_set_new(labels, key, json_null());

@@ -53,7 +53,7 @@ static int reset_write(Cli *cli, const Survey *survey, const char *package, cons
     if (batches) {
         batches_add_reset(patch, &survey->resource);
         json_put(patch, "status.nodePriority", json_null());
-        json_put(patch, "status.nodeOrderOffset", json_null());
+        json_put(patch, "status.nodeOrderOffset", json_integer(0));
     }
 
     int r = resource_patch_status(cli->session, &survey->resource, patch, err);

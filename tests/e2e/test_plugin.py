@@ -201,8 +201,8 @@ def test_a_failed_node_is_ignored_and_retried_and_refused_writes_exit_1(fleet, n
     assert node.modes_run() == ["apply", "apply-check", "config", "config", "config-check"]
 
     plugin.run("node", "ignore", "node-.*")
-    assert node.get()["metadata"]["labels"][f"{PREFIX}ignore"] == "true"
-    node.label({"skyhook.nvidia.com/ignore": "true"})
+    labels = node.get()["metadata"]["labels"]
+    assert labels[f"{PREFIX}ignore"] == labels["skyhook.nvidia.com/ignore"] == "true"
     plugin.run("node", "unignore", node)
     assert [key for key in node.get()["metadata"]["labels"] if key.endswith("/ignore")] == []
     assert 'no node matches "node"' in plugin.run("node", "ignore", "node").stderr
