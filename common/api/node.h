@@ -31,6 +31,10 @@ DECLARE_CODEC(toleration, Toleration)
 
 bool toleration_matches(const Toleration *toleration, const Taint *taint);
 
+/* On a Node that keeps the runtime-required taint until someone acts. */
+#define CONDITION_TAINT_HELD API_GROUP "/RuntimeRequiredTaintHeld"
+#define TAINT_HELD_UNCLAIMED "NoRequiredResource"
+
 typedef struct Node {
     Metadata metadata;
     bool unschedulable;

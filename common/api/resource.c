@@ -60,8 +60,10 @@ static SpecFault spec_decode(const json_t *json, Resource *resource, Error *err)
 
     codec_init(&resource_spec_codec, &resource->spec);
     codec_init(&revision_codec, &resource->revision);
-    if (json && codec_decode(&resource_spec_codec, json, &resource->spec, &inner) < 0)
+    if (json && codec_decode(&resource_spec_codec, json, &resource->spec, &inner) < 0) {
+        resource->spec.runtime_required = json_is_true(json_object_get(json, "runtimeRequired"));
         return error_set(err, SPEC_UNREADABLE, "spec.%s", inner.message);
+    }
     if (json && codec_decode(&revision_codec, json, &resource->revision, &inner) < 0)
         return error_set(err, SPEC_BAD_PACKAGES, "spec.%s", inner.message);
 

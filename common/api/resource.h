@@ -35,7 +35,7 @@ typedef enum SpecFault {
     SPEC_INVALID,
     SPEC_BAD_DEPENDENCIES,
     SPEC_BAD_PACKAGES, /* They could not be read or are past a limit, so `revision` is empty. */
-    SPEC_UNREADABLE,   /* `spec` is empty too. */
+    SPEC_UNREADABLE,   /* `spec` is empty too, but for `runtime_required`. */
 } SpecFault;
 
 typedef struct Resource {

@@ -241,8 +241,13 @@ static int node_status_run(Cli *cli, Error *err) {
     if (r < 0)
         return r;
 
-    LIST_FOREACH(node, nodes)
+    LIST_FOREACH(node, nodes) {
+        const Condition *held = condition_find(&node->conditions, CONDITION_TAINT_HELD);
+
         node_status_add(cli, rows, node);
+        if (held)
+            print_note("%s: %s", node->metadata.name, strempty(held->message));
+    }
     if (print_without_table(cli, rows, rows, "No nodes found with NodeWright state."))
         return 0;
 

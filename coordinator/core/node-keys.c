@@ -6,6 +6,8 @@
 /* The most characters after a key's prefix. */
 #define KEY_NAME_MAX 63
 
+#define STATE_EMPTY "{}"
+
 typedef struct Painter {
     Pass *pass;
     const Host *host;
@@ -34,24 +36,37 @@ static const char *annotation(const Painter *painter, Kind kind, const char *nam
     return key_lookup(&painter->host->node->metadata.annotations, kind, name, resource);
 }
 
-static void condition_paint(Painter *painter, const Rollout *rollout, const char *suffix, bool holds,
-                            const char *reason, const char *message) {
-    _cleanup_free_ char *type =
-        xasprintf("%s/%s/%s", kind_group(rollout->resource->kind), rollout->name, suffix);
+/* Returns whether that changes the condition. */
+static bool condition_set(Painter *painter, const char *type, bool holds, const char *reason,
+                          const char *message) {
     const Condition *stored = condition_find(&painter->host->node->conditions, type);
     const char *status = holds ? "True" : "False";
 
     if (stored && streq(stored->status, status) && streq(stored->reason, reason) &&
         streq(stored->message, message))
-        return;
+        return false;
 
     *LIST_ADD(&painter->write.patch.conditions) = (Condition){
-        .type = TAKE_PTR(type),
+        .type = xstrdup(type),
         .status = xstrdup(status),
         .reason = xstrdup(reason),
         .message = xstrdup(message),
         .last_transition = painter->pass->now.wall - painter->pass->now.wall % USEC_PER_SEC,
     };
+    return true;
+}
+
+static void condition_remove(Painter *painter, const char *type) {
+    if (condition_find(&painter->host->node->conditions, type))
+        LIST_ADD(&painter->write.patch.conditions)->type = xstrdup(type);
+}
+
+static void condition_paint(Painter *painter, const Rollout *rollout, const char *suffix, bool holds,
+                            const char *reason, const char *message) {
+    _cleanup_free_ char *type =
+        xasprintf("%s/%s/%s", kind_group(rollout->resource->kind), rollout->name, suffix);
+
+    (void) condition_set(painter, type, holds, reason, message);
 }
 
 static void conditions_paint(Painter *painter, const Rollout *rollout, const Slot *slot) {
@@ -74,9 +89,17 @@ static bool slot_has_state(const Slot *slot) {
     return slot->selected && slot->host->report && slot->edit.type == EDIT_NONE;
 }
 
-/* NULL for no entries. */
-static char *state_format(const NodeState *state) {
-    return state->n > 0 ? node_state_format(state) : NULL;
+/* With no entries there is no annotation, except that the last uninstall leaves an empty one: tools wait for
+ * that. A deletion removes it too. */
+static char *state_format(const Rollout *rollout, const Slot *slot, const NodeState *state) {
+    if (state->n > 0)
+        return node_state_format(state);
+
+    const char *stored = key_lookup(&slot->host->node->metadata.annotations, rollout->resource->kind,
+                                    "nodeState", rollout->name);
+    if (!stored || rollout->removing)
+        return NULL;
+    return slot->plan == PLAN_COMPLETE || streq(stored, STATE_EMPTY) ? xstrdup(STATE_EMPTY) : NULL;
 }
 
 static bool slot_annotation_is_current(const Rollout *rollout, const Slot *slot) {
@@ -85,7 +108,7 @@ static bool slot_annotation_is_current(const Rollout *rollout, const Slot *slot)
 
     _cleanup_(node_state_done) NodeState state =
         node_state_from_entries(slot->entries, &rollout->resource->revision);
-    _cleanup_free_ char *text = state_format(&state);
+    _cleanup_free_ char *text = state_format(rollout, slot, &state);
 
     return streq(text, key_lookup(&slot->host->node->metadata.annotations, rollout->resource->kind,
                                   "nodeState", rollout->name));
@@ -94,7 +117,7 @@ static bool slot_annotation_is_current(const Rollout *rollout, const Slot *slot)
 static void state_paint(Painter *painter, const Rollout *rollout, const Slot *slot) {
     _cleanup_(node_state_done) NodeState state =
         node_state_from_entries(slot->entries, &rollout->resource->revision);
-    _cleanup_free_ char *text = state_format(&state), *stamp = node_state_stamp(&state);
+    _cleanup_free_ char *text = state_format(rollout, slot, &state), *stamp = node_state_stamp(&state);
     Kind kind = rollout->resource->kind;
 
     annotate(painter, kind, "nodeState", rollout->name, text);
@@ -253,7 +276,8 @@ static Leftover leftover_of(Painter *painter, Kind kind, const char *name) {
         return LEFTOVER_NONE;
 
     /* A stamp with no entries beside it is a reset that the next resource of this name must pass on. */
-    return !state && isempty(stamp) ? LEFTOVER_ALL : LEFTOVER_STATUS;
+    bool has_entries = state && !streq(state, STATE_EMPTY);
+    return !has_entries && isempty(stamp) ? LEFTOVER_ALL : LEFTOVER_STATUS;
 }
 
 static void leftovers_remove(Painter *painter, Kind kind, const char *name) {
@@ -275,8 +299,7 @@ static void leftovers_remove(Painter *painter, Kind kind, const char *name) {
     ARRAY_FOREACH(suffix, conditions) {
         _cleanup_free_ char *type = xasprintf("%s/%s/%s", kind_group(kind), name, *suffix);
 
-        if (condition_find(&painter->host->node->conditions, type))
-            LIST_ADD(&painter->write.patch.conditions)->type = TAKE_PTR(type);
+        condition_remove(painter, type);
     }
 }
 
@@ -347,6 +370,21 @@ static void overall_keys_paint(Painter *painter, bool has_legacy_keys) {
         overall_paint(painter, KIND_SKYHOOK, legacy ? status : NULL);
 }
 
+static void taint_hold_paint(Painter *painter) {
+    _cleanup_free_ char *message = NULL;
+    const char *reason = host_explain_taint(painter->pass, painter->host, &message);
+
+    if (!reason) {
+        condition_remove(painter, CONDITION_TAINT_HELD);
+        return;
+    }
+
+    /* A new node often gets the labels that select it a moment after it has joined, so that is no warning. */
+    if (condition_set(painter, CONDITION_TAINT_HELD, true, reason, message))
+        write_notice(&painter->write, NULL, "State", "TaintHeld", !streq(reason, TAINT_HELD_UNCLAIMED), "%s",
+                     message);
+}
+
 void host_write_keys(Pass *pass, const Host *host) {
     const Metadata *metadata = &host->node->metadata;
     Painter painter = { pass,
@@ -361,6 +399,7 @@ void host_write_keys(Pass *pass, const Host *host) {
     }
     leftovers_sweep(&painter, KIND_NODEWRIGHT);
     overall_keys_paint(&painter, leftovers_sweep(&painter, KIND_SKYHOOK));
+    taint_hold_paint(&painter);
 
     const NodePatch *patch = &painter.write.patch;
     if (patch->annotations.n + patch->labels.n + patch->conditions.n > 0)

@@ -298,6 +298,10 @@ void host_write_assignment(Pass *pass, Host *host);
 bool host_needs_taint(const Pass *pass, const Host *host);
 bool host_write_spec(Pass *pass, const Host *host); /* Returns whether a write is due. */
 
+/* If the node keeps the taint and no resource's status says why, returns the reason for CONDITION_TAINT_HELD,
+ * with a message that the caller frees. Otherwise returns NULL. */
+const char *host_explain_taint(const Pass *pass, const Host *host, char **ret_message);
+
 /* node-keys.c */
 void host_write_keys(Pass *pass, const Host *host);
 

@@ -1,6 +1,25 @@
 /* The taint that keeps workloads off a node until its runtime-required resources are complete, and the
- * lasting cordon that may follow it. */
+ * lasting cordon that may follow it.
+ *
+ * A resource that is gone cannot say what it was still to do, so a tainted Node lists the resources that it
+ * awaits in an annotation. A name leaves that list only on the word of a resource that has it. */
 #include "coordinator/core/pass.h"
+#include "coordinator/core/wording.h"
+
+#define AWAITED_KEY "runtimeRequiredBy"
+
+/* What the resources say of a tainted node. */
+typedef struct Requirements {
+    StringList awaited;         /* For the annotation. */
+    Names deleted;              /* Those of the awaited that are gone, or are being deleted. */
+    const Resource *unreadable; /* It is runtime-required, and may or may not select the node. */
+    const Resource *cordon_for;
+    bool some_met;
+} Requirements;
+
+static void requirements_done(Requirements *requirements) {
+    string_list_done(&requirements->awaited);
+}
 
 static bool taint_is_runtime_required(const Pass *pass, const Taint *taint) {
     const Taint *configured = &pass->facts->settings->runtime_taint;
@@ -24,14 +43,29 @@ static bool slot_is_reapplying(const Slot *slot) {
     return slot->awaits_boot;
 }
 
+/* A resource that installs nothing is complete anywhere, which proves nothing. */
+static bool rollout_installs_packages(const Rollout *rollout) {
+    if (rollout->resource->fault >= SPEC_BAD_PACKAGES)
+        return true;
+
+    LIST_FOREACH(package, rollout->resource->revision.packages)
+        if (!package->uninstall_apply)
+            return true;
+    return false;
+}
+
+static bool rollout_is_required(const Rollout *rollout) {
+    return rollout->resource->spec.runtime_required && !rollout->removing &&
+           rollout_installs_packages(rollout);
+}
+
 /* The resource for whose sake the taint must go on. A Node keeps only the annotations under our prefixes, so
  * one with none is new. */
 static const Rollout *taint_wanted_by(const Pass *pass, const Host *host) {
     LIST_FOREACH(rollout, pass->rollouts) {
-        const ResourceSpec *spec = &rollout->resource->spec;
         const Slot *slot = rollout_slot(pass, rollout, host);
 
-        if (slot->selected && spec->runtime_required && spec->auto_taint && !rollout->removing &&
+        if (slot->selected && rollout_is_required(rollout) && rollout->resource->spec.auto_taint &&
             (host->node->metadata.annotations.n == 0 || slot_is_reapplying(slot)))
             return rollout;
     }
@@ -40,6 +74,104 @@ static const Rollout *taint_wanted_by(const Pass *pass, const Host *host) {
 
 bool host_needs_taint(const Pass *pass, const Host *host) {
     return !host_is_tainted(pass, host) && taint_wanted_by(pass, host);
+}
+
+static const char *host_awaited_text(const Host *host) {
+    return key_lookup(&host->node->metadata.annotations, KIND_NODEWRIGHT, AWAITED_KEY, NULL);
+}
+
+/* Keeps the names in the annotation for which no resource can speak. */
+static void requirements_recall(const Pass *pass, const Host *host, Requirements *requirements) {
+    _cleanup_free_ char *text = xstrdup(host_awaited_text(host));
+
+    for (char *rest = text, *name; (name = strsep(&rest, ","));) {
+        if (isempty(name) || string_list_contains(&requirements->awaited, name))
+            continue;
+
+        const Rollout *rollout = pass_find_rollout(pass, name);
+        bool deleted = !rollout || rollout->removing;
+        if (!deleted && rollout->resource->fault != SPEC_UNREADABLE)
+            continue;
+
+        string_list_add(&requirements->awaited, name);
+        if (deleted)
+            names_add(&requirements->deleted, requirements->awaited.items[requirements->awaited.n - 1]);
+        else
+            requirements->unreadable = rollout->resource;
+    }
+}
+
+static Requirements host_requirements(const Pass *pass, const Host *host) {
+    Requirements requirements = {};
+
+    requirements_recall(pass, host, &requirements);
+    LIST_FOREACH(rollout, pass->rollouts) {
+        const Slot *slot = rollout_slot(pass, rollout, host);
+
+        if (!rollout_is_required(rollout))
+            continue;
+        if (rollout->resource->fault == SPEC_UNREADABLE) {
+            requirements.unreadable = rollout->resource;
+            continue;
+        }
+
+        /* A node that is deselected in mid-work, or after a failure, is not thereby fit for workloads. */
+        if (!slot->selected && !slot_holds_place(slot))
+            continue;
+        if (!slot->complete) {
+            string_list_add(&requirements.awaited, rollout->name);
+            continue;
+        }
+
+        requirements.some_met = true;
+        if (rollout->resource->spec.cordon_after)
+            requirements.cordon_for = rollout->resource;
+    }
+    string_list_sort(&requirements.awaited);
+    return requirements;
+}
+
+static bool requirements_are_met(const Requirements *requirements) {
+    return requirements->some_met && requirements->awaited.n == 0 && !requirements->unreadable;
+}
+
+static char *taint_removal_command(const Pass *pass, const Host *host) {
+    char *command = xasprintf("kubectl taint node %s", host->name);
+
+    LIST_FOREACH(taint, host->node->taints)
+        if (taint_is_runtime_required(pass, taint))
+            string_append(&command, " %s:%s-", taint->key, strempty(taint->effect));
+    return command;
+}
+
+const char *host_explain_taint(const Pass *pass, const Host *host, char **ret_message) {
+    if (!host_is_tainted(pass, host))
+        return NULL;
+
+    _cleanup_(requirements_done) Requirements requirements = host_requirements(pass, host);
+    _cleanup_free_ char *cause = NULL;
+    const char *reason;
+
+    if (requirements.deleted.n > 0) {
+        _cleanup_free_ char *names = names_format(&requirements.deleted), *excerpt = excerpt_of(names);
+
+        reason = "ResourceDeleted";
+        cause = xasprintf("the node still awaited %s, which has been deleted. Create that again", excerpt);
+    } else if (requirements.unreadable) {
+        reason = "InvalidSpec";
+        cause =
+            xasprintf("the spec of %s cannot be read. Correct that", requirements.unreadable->metadata.name);
+    } else if (!requirements.some_met && requirements.awaited.n == 0) {
+        reason = TAINT_HELD_UNCLAIMED;
+        cause = xstrdup("no runtimeRequired resource has a package for the node. Have one select it");
+    } else {
+        return NULL;
+    }
+
+    _cleanup_free_ char *command = taint_removal_command(pass, host);
+    *ret_message = xasprintf("The runtime-required taint stays, because %s, or let workloads in with: %s",
+                             cause, command);
+    return reason;
 }
 
 static void patch_add_taint(const Pass *pass, const Host *host, NodePatch *patch) {
@@ -52,24 +184,8 @@ static void patch_add_taint(const Pass *pass, const Host *host, NodePatch *patch
     *LIST_ADD(&patch->annotations) = (StringPair){ key_new(kind, "autoTaint", taint->key), xstrdup("true") };
 }
 
-static void patch_lift_taint(const Pass *pass, const Host *host, NodePatch *patch) {
-    const Resource *cordon_for = NULL;
-    bool required = false;
-
-    LIST_FOREACH(rollout, pass->rollouts) {
-        const Slot *slot = rollout_slot(pass, rollout, host);
-
-        if (!slot->selected || !rollout->resource->spec.runtime_required)
-            continue;
-        if (!slot->complete)
-            return;
-        required = true;
-        if (rollout->resource->spec.cordon_after && !rollout->removing)
-            cordon_for = rollout->resource;
-    }
-    if (!required)
-        return;
-
+static void patch_lift_taint(const Pass *pass, const Host *host, const Resource *cordon_for,
+                             NodePatch *patch) {
     patch->set_taints = true;
     LIST_FOREACH(taint, host->node->taints)
         if (!taint_is_runtime_required(pass, taint))
@@ -81,6 +197,14 @@ static void patch_lift_taint(const Pass *pass, const Host *host, NodePatch *patc
             (StringPair){ key_new(cordon_for->kind, "runtimeRequiredCordon", NULL), xstrdup("true") };
 }
 
+static void patch_list_awaited(const Host *host, const StringList *awaited, NodePatch *patch) {
+    _cleanup_free_ char *text = awaited->n > 0 ? string_list_join(awaited, ",") : NULL;
+
+    if (!streq(text, host_awaited_text(host)))
+        *LIST_ADD(&patch->annotations) =
+            (StringPair){ key_new(KIND_NODEWRIGHT, AWAITED_KEY, NULL), TAKE_PTR(text) };
+}
+
 /* Only someone else's uncordon ends the lasting cordon. */
 static void patch_forget_cordon(const Host *host, NodePatch *patch) {
     for (Kind kind = 0; kind < _KIND_MAX; kind++)
@@ -90,12 +214,17 @@ static void patch_forget_cordon(const Host *host, NodePatch *patch) {
 
 bool host_write_spec(Pass *pass, const Host *host) {
     const Metadata *metadata = &host->node->metadata;
+    _cleanup_(requirements_done) Requirements requirements = {};
     NodePatch patch = {};
+
+    if (host->needs_taint || host_is_tainted(pass, host))
+        requirements = host_requirements(pass, host);
 
     if (host->needs_taint)
         patch_add_taint(pass, host, &patch);
-    else if (host_is_tainted(pass, host))
-        patch_lift_taint(pass, host, &patch);
+    else if (requirements_are_met(&requirements))
+        patch_lift_taint(pass, host, requirements.cordon_for, &patch);
+    patch_list_awaited(host, &requirements.awaited, &patch);
     if (!host->node->unschedulable && !patch.cordon)
         patch_forget_cordon(host, &patch);
     if (!patch.set_taints && patch.annotations.n == 0) {

@@ -1,6 +1,6 @@
 """Several resources on one fleet, the switches that hold one back, runtime-required and deletion."""
 
-from harness import PREFIX, wait_for
+from harness import PREFIX, plugin, wait_for
 from harness.batches import (GATE, cordon_holds, expect_batch, gated_package, hold,
                              in_pick_order, pass_batch, release, switch, wait_for_node_status,
                              wait_until_gone, wait_until_quiet)
@@ -158,6 +158,29 @@ def test_the_runtime_required_taint_goes_node_by_node_or_becomes_a_lasting_cordo
     assert not inspected.is_cordoned() and awaits_runtime(unselected.get())
 
 
+def test_a_node_stays_tainted_for_a_deleted_resource_and_says_how_to_go_on(fleet, node):
+    node.configure_agent(JOB_BACKOFF_LIMIT=0)
+    node.patch({"spec": {"taints": [RUNTIME_REQUIRED]}})
+    base = fleet.roll_out("base", plain_package(fleet, "base", ""), priority=1, runtimeRequired=True)
+    failing = fleet.roll_out("harden", plain_package(fleet, "harden", "exit 1"), runtimeRequired=True)
+    base.wait_until_complete()
+    failing.wait_for_status("erroring")
+
+    failing.delete()
+    wait_until_gone(failing)
+    fleet.coordinator.crash()
+    said = wait_for("the node to say why", lambda: plugin.run("node", "status").stderr,
+                    lambda text: "awaited harden" in text)
+    wait_for("the event", lambda: fleet.kubectl("get", "events", "--field-selector=type=Warning").stdout,
+             lambda text: "awaited harden" in text)
+    assert awaits_runtime(node.get())
+
+    fleet.kubectl(*said.partition(": kubectl ")[2].split())
+    wait_for("the node to be rid of the explanation", node.get,
+             lambda body: "RuntimeRequiredTaintHeld" not in str(body["status"]))
+    assert not awaits_runtime(node.get()) and not annotation(node.get(), "runtimeRequiredBy")
+
+
 def test_with_reapply_on_reboot_a_rebooted_node_is_tainted_until_it_has_its_packages_again(fleet, node):
     node.configure_agent(REAPPLY_ON_REBOOT="true")
     fleet.coordinator.stop()
@@ -221,7 +244,7 @@ def test_deleting_a_failing_rollout_ends_its_retries_and_lifts_its_cordons(fleet
 
     wait_until_gone(plain)
     attempts = len(retrying.runs())
-    assert not retrying.is_cordoned() and not awaits_runtime(retrying.get())
+    assert not retrying.is_cordoned() and awaits_runtime(retrying.get())
     owing.wait_to_say(stuck.name, "uninstall.sh")
     assert stuck.is_cordoned()
 

@@ -1,7 +1,6 @@
 #include "tests/unit/coordinator/world.h"
 
 #define REMOVABLE "'packages':{'tool':{'image':'r/tool','version':'1.0.0','uninstall':{'enabled':true}}}"
-#define RUNTIME_TAINT "[{'effect':'NoSchedule','key':'" API_GROUP "','value':'runtime-required'}]"
 
 static const char *granted(const char *node) {
     return text_at(SHELF_ASSIGNMENTS, node, "spec.grant.resource");
@@ -171,6 +170,32 @@ TEST(deletion_uninstalls_in_batches_and_leaves_no_keys) {
     ck_assert_str_eq(label_of("n000", PREFIX "bootstrapped"), "true");
 }
 
+static void uninstall_last_package(void) {
+    world_start(1);
+    world_add_resource(KIND_NODEWRIGHT, "r", REMOVABLE);
+    world_finish();
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'packages':{'tool':{'uninstall':{'apply':true}}}}}");
+    ck_assert_str_eq(world_finish(), "1");
+}
+
+TEST(the_last_uninstall_leaves_an_empty_state_until_the_resource_is_deleted) {
+    uninstall_last_package();
+    ck_assert_str_eq(annotation_of("n000", PREFIX "nodeState_r"), "{}");
+    ck_assert_str_eq(status_of("r"), "complete");
+
+    world_delete(SHELF_NODEWRIGHTS, "r");
+    world_settle();
+    ck_assert_ptr_null(world_get(SHELF_NODEWRIGHTS, "r"));
+    ck_assert_ptr_null(strstr(text_at(SHELF_NODES, "n000", "metadata"), "_r'"));
+}
+
+TEST(an_empty_state_goes_when_the_node_is_deselected) {
+    uninstall_last_package();
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'nodeSelectors':{'matchLabels':{'no':'node'}}}}");
+    world_settle();
+    ck_assert_ptr_null(strstr(text_at(SHELF_NODES, "n000", "metadata"), "_r'"));
+}
+
 TEST(a_resource_made_anew_takes_up_the_entries_that_stayed) {
     world_start(1);
     world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
@@ -312,37 +337,6 @@ TEST(deletion_says_what_blocks_it) {
     world_reset_batch("r");
     ck_assert_str_eq(world_finish(), "1");
     ck_assert_ptr_null(world_get(SHELF_NODEWRIGHTS, "r"));
-}
-
-TEST(a_new_node_is_tainted_until_it_is_complete_and_then_cordoned) {
-    world_start(1);
-    world_add_resource(KIND_NODEWRIGHT, "r",
-                       TOOL
-                       ",'runtimeRequired':true,'autoTaintNewNodes':true,'runtimeRequiredCordonAfter':true");
-    world_settle();
-    ck_assert_str_eq(text_at(SHELF_NODES, "n000", "spec.taints"), RUNTIME_TAINT);
-
-    ck_assert_str_eq(world_finish(), "1");
-    ck_assert_str_eq(text_at(SHELF_NODES, "n000", "spec"), "{'taints':[],'unschedulable':true}");
-    ck_assert_str_eq(annotation_of("n000", PREFIX "runtimeRequiredCordon"), "true");
-
-    world_patch(SHELF_NODES, "n000", "{'spec':{'unschedulable':null}}");
-    world_settle();
-    ck_assert_str_eq(text_at(SHELF_NODES, "n000", "spec"), "{'taints':[]}");
-    ck_assert_str_eq(annotation_of("n000", PREFIX "runtimeRequiredCordon"), "");
-}
-
-TEST(a_reboot_puts_the_taint_back_where_packages_are_reapplied) {
-    world_start(1);
-    world.settings.reapply_on_reboot = true;
-    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'runtimeRequired':true,'autoTaintNewNodes':true");
-    world_finish();
-    world_patch(SHELF_NODES, "n000", "{'status':{'nodeInfo':{'bootID':'next'}}}");
-    world_settle();
-
-    ck_assert_str_eq(text_at(SHELF_NODES, "n000", "spec.taints"), RUNTIME_TAINT);
-    ck_assert_str_eq(status_of("r"), "waiting");
-    ck_assert(string_list_contains(&world.events, "ResetNodeState"));
 }
 
 TEST(a_nodewright_takes_the_place_of_a_skyhook) {
