@@ -90,12 +90,11 @@ spec:
                           safetyLimit:
                             description: >-
                               The percentage of the compartment's nodes, complete or failed, from which on
-                              failed batches neither stop nor slow the rollout. To stop at any first failure,
-                              set this to 100 and failureThreshold to 1.
+                              failed batches neither stop nor slow the rollout. At 100 they always do.
                             type: integer
                             minimum: 1
                             maximum: 100
-                            default: 50
+                            default: 100
                       linear:
                         description: Each batch has delta more nodes than the last, or delta fewer after a failed one.
                         type: object

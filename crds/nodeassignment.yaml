@@ -26,6 +26,9 @@ spec:
         - name: Finished
           type: boolean
           jsonPath: .status.finished
+        - name: Failed
+          type: string
+          jsonPath: .spec.places[*].failure
         - name: Waiting
           type: string
           jsonPath: .status.waiting.message
@@ -92,6 +95,10 @@ spec:
                         description: >-
                           A digest of the report after which the node was found silent, so that the next
                           leader need not wait out the deadline again.
+                      failure:
+                        type: string
+                        description: >-
+                          Why the node counts as failed, if it does. kubectl nodewright why has the details.
                       settled:
                         type: boolean
                         description: >-
@@ -141,6 +148,11 @@ spec:
                     compartment:
                       type: string
                       description: The compartment that gave the place.
+                    deselected:
+                      type: boolean
+                      description: >-
+                        The resource no longer selects the node. The agent lets go, unless it has begun a
+                        stage since it took its place.
                     order:
                       type: integer
                       format: int64
@@ -156,6 +168,12 @@ spec:
                     type: object
                     required: [number, type, resource]
                     properties:
+                      keepDebts:
+                        type: array
+                        items: {type: string}
+                        description: >-
+                          With SetState, the packages that go on owing the interrupt that the record says, not
+                          the one in entries. The node may have paid that since.
                       source:
                         type: string
                         description: >-
@@ -245,6 +263,10 @@ spec:
                             postInterruptOwed:
                               type: boolean
                               description: An interrupt has happened and `post-interrupt` has not passed since.
+                            configDigest:
+                              type: string
+                              description: >-
+                                Stands for all of config, in a report that has no room for that.
                             reapplying:
                               type: boolean
                               description: >-
@@ -331,6 +353,12 @@ spec:
                   format: int64
                   description: >-
                     Rises when the agent has had nothing else to say for a while, to show that it lives.
+                recordsLost:
+                  type: integer
+                  format: int64
+                  minimum: 0
+                  description: >-
+                    How often the agent has lost its record in the middle of the present work.
                 dueAfter:
                   type: string
                   description: >-
@@ -443,6 +471,10 @@ spec:
                       revision:
                         type: string
                         description: The revision that the agent last worked towards.
+                      untouched:
+                        type: boolean
+                        description: >-
+                          No stage or interrupt has begun since the node took its place.
                       holdsPlace:
                         type: boolean
                         description: The node has accepted work and not yet let go. It may be cordoned.
@@ -512,6 +544,10 @@ spec:
                             postInterruptOwed:
                               type: boolean
                               description: An interrupt has happened and `post-interrupt` has not passed since.
+                            configDigest:
+                              type: string
+                              description: >-
+                                Stands for all of config, in a report that has no room for that.
                             reapplying:
                               type: boolean
                               description: >-
@@ -579,6 +615,12 @@ spec:
                               type: string
                               description: When the attempt began, by the node's clock.
                               format: date-time
+                      lastProgress:
+                        type: string
+                        format: date-time
+                        description: >-
+                          When an image, a drain, a stage or an interrupt was last done with, on the node's
+                          clock.
                       workStart:
                         type: string
                         description: When the last unbroken spell of work began, by the node's clock.

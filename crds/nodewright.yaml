@@ -26,6 +26,7 @@ spec:
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     - {name: Nodes In-Progress, type: integer, jsonPath: .status.nodesInProgress}
     - {name: Complete Nodes, type: string, jsonPath: .status.completeNodes}
+    - {name: Failed Nodes, type: integer, jsonPath: .status.nodesFailed}
     - {name: Packages, type: string, jsonPath: .status.packageList}
     - {name: Policy, type: string, jsonPath: .spec.deploymentPolicy}
     schema:
@@ -33,7 +34,7 @@ spec:
         description: >-
           A NodeWright installs packages on the hosts of a set of nodes, a batch at a time, and drains and
           reboots them where a package asks for it. Set the annotation nodewright.nvidia.com/pause to "true"
-          to stop running stages and hold back later resources, or nodewright.nvidia.com/disable to "true" to
+          to stop after the running steps and hold back later resources, or nodewright.nvidia.com/disable to "true" to
           let running stages finish and later resources go ahead. Keep the name within 50 characters, since
           it becomes part of labels on the Node.
         type: object
@@ -95,7 +96,9 @@ spec:
                 description: >-
                   How many nodes may be at work at once, for installs, upgrades, configuration changes and
                   uninstalls alike. A failed node keeps its place in the budget. Set count or percent, and
-                  neither together with deploymentPolicy. With no budget and no policy, all nodes go at once.
+                  neither together with deploymentPolicy. With no budget and no policy, a resource that can
+                  interrupt starts with one node, doubles up to 10% of them and stops at the first failure,
+                  and any other takes all nodes at once.
                 type: object
                 properties:
                   count:
@@ -413,8 +416,8 @@ spec:
                       type: string
                     gracefulShutdown:
                       description: >-
-                        How long a running step gets to finish when its stage is stopped, as by a pause,
-                        before it is killed. Absent means 30s.
+                        How long a running step gets to finish when its stage is stopped, before it is
+                        killed. If absent, a pause lets the step finish, and any other stop gives it 30s.
                       type: string
                     uninstall:
                       description: Whether the package can be undone, and whether to undo it now.
@@ -477,6 +480,10 @@ spec:
                 default: 0/0
               nodesInProgress:
                 description: The number of nodes that read in_progress or erroring.
+                type: integer
+                default: 0
+              nodesFailed:
+                description: The number of nodes that have failed, are silent, or were deleted while down.
                 type: integer
                 default: 0
               packageList:
@@ -682,6 +689,28 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                           items: {type: string}
+                    outages:
+                      description: >-
+                        Up to 256 nodes that are down under this resource's work, by name. One whose Node is
+                        deleted has failed.
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      additionalProperties:
+                        description: One node that is down.
+                        type: object
+                        properties:
+                          nodeUID:
+                            description: The UID of its Node.
+                            type: string
+                          batch:
+                            description: The ID of the batch in which its outcome counts.
+                            type: integer
+                            format: int64
+                          lost:
+                            description: >-
+                              Its Node has been deleted. It keeps its place until the host is back or the
+                              batches are reset.
+                            type: boolean
               rollout:
                 description: What the coordinator must remember across restarts. Do not edit it.
                 type: object

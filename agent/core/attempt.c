@@ -42,6 +42,12 @@ Event *attempt_start(Pass *pass, Progress *progress, Task *task, const Package *
         LIST_FOREACH(other, progress->tasks)
             other->own_markers = false;
 
+    progress->untouched = false;
+    if (!streq(progress->stage_boot_id, pass->facts->boot_id)) {
+        string_set(&progress->stage_boot_id, pass->facts->boot_id);
+        progress->prior_shutdown_at = pass->facts->host->shutdown_at;
+    }
+
     plan_begin(&progress->entries, package, stage)->state = STATE_IN_PROGRESS;
     task_name_folder(task, package, record->grant);
     task->round.attempts++;

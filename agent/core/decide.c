@@ -4,22 +4,28 @@
  */
 #define ATTEMPT_POLL_INTERVAL (10 * USEC_PER_SEC)
 
+static void attempt_follow(Pass *pass, const Task *task) {
+    const Attempt *attempt = task->attempt;
+    Needs *needs = &pass->decision->needs;
+    const char *activity = attempt->patient    ? "pausing after the running step of"
+                           : attempt->stopping ? "stopping"
+                                               : "running";
+
+    if (attempt->stopping && !host_find_unit(pass->facts->host, attempt->unit)->stopping)
+        string_list_add(attempt->patient ? &needs->paused_units : &needs->stopped_units, attempt->unit);
+
+    if (task->round.setback.reason)
+        pass_wait(pass, task->round.setback.reason, "%s", task->round.setback.message);
+    pass_wait(pass, WAIT_STAGE, "%s %s of %s %s", activity, stage_to_string(attempt->stage), task->package,
+              attempt->version);
+    pass_wake_at(pass, pass->facts->now + ATTEMPT_POLL_INTERVAL);
+}
+
 static void attempts_follow(Pass *pass) {
     LIST_FOREACH(progress, pass->record->resources)
-        LIST_FOREACH(task, progress->tasks) {
-            const Attempt *attempt = task->attempt;
-            if (!attempt)
-                continue;
-
-            if (attempt->stopping && !host_find_unit(pass->facts->host, attempt->unit)->stopping)
-                string_list_add(&pass->decision->needs.stopped_units, attempt->unit);
-
-            if (task->round.setback.reason)
-                pass_wait(pass, task->round.setback.reason, "%s", task->round.setback.message);
-            pass_wait(pass, WAIT_STAGE, "%s %s of %s %s", attempt->stopping ? "stopping" : "running",
-                      stage_to_string(attempt->stage), task->package, attempt->version);
-            pass_wake_at(pass, pass->facts->now + ATTEMPT_POLL_INTERVAL);
-        }
+        LIST_FOREACH(task, progress->tasks)
+            if (task->attempt)
+                attempt_follow(pass, task);
 }
 
 /* A unit that outlived its record, as when that was removed by hand, may be running the very step that is
@@ -62,10 +68,8 @@ Decision agent_decide(Record *record, const Facts *facts) {
     Decision decision = { .wake_at = USEC_INFINITY };
     Pass pass = { record, facts, &decision };
 
-    evidence_check_machine(&pass);
-
     /* During a shutdown nothing is started, and nothing is concluded. */
-    if (!host_is_steady(&pass))
+    if (!identity_check(&pass) || !host_is_steady(&pass))
         return decision;
 
     /* What has happened is settled under the revision that caused it, before any new one is let in. */

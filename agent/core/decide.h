@@ -31,6 +31,7 @@ typedef struct Needs {
     char *drain_resource;
     bool release;
     StringList stopped_units;
+    StringList paused_units; /* These are to end after their running step, however long that takes. */
 } Needs;
 
 typedef enum EventType {

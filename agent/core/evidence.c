@@ -16,30 +16,6 @@ typedef enum Verdict {
     VERDICT_NOT_STARTED,
 } Verdict;
 
-void evidence_check_machine(Pass *pass) {
-    Record *record = pass->record;
-
-    if (streq(record->machine_id, pass->facts->machine_id))
-        return;
-
-    _cleanup_(record_done) Record copied = TAKE_STRUCT(*record);
-    *record = (Record){
-        .format = RECORD_FORMAT,
-        .machine_id = xstrdup(pass->facts->machine_id),
-        .boot_id = TAKE_PTR(copied.boot_id),
-        .last_local_id = TAKE_PTR(copied.last_local_id),
-        .units_started = copied.units_started,
-    };
-    LIST_FOREACH(progress, copied.resources)
-        if (progress->baked)
-            *LIST_ADD(&record->resources) = TAKE_STRUCT(*progress);
-
-    if (copied.machine_id)
-        pass_event(pass, EVENT_NEW_IDENTITY, NULL, NULL, STAGE_NONE,
-                   "The record was made on machine %s, and this is %s. Keeping only what `apply` finished.",
-                   copied.machine_id, record->machine_id);
-}
-
 static Verdict attempt_verdict(const Attempt *attempt, const StageUnit *unit, const char *boot_id) {
     bool booted = !streq(attempt->boot_id, boot_id);
 

@@ -35,6 +35,7 @@ typedef struct Host {
     bool logind_absent;   /* Not installed, as opposed to down or masked. */
     char *inhibitor;      /* Who blocks a shutdown, and why. */
     char *reboot_refusal; /* logind's answer to the last request, unless it was yes. */
+    usec_t shutdown_at;   /* Wall clock: when logind is to shut the host down, or 0. */
     LIST(StageUnit) units;
 } Host;
 
@@ -97,7 +98,7 @@ typedef struct Facts {
     usec_t now;  /* Monotonic. */
     usec_t wall; /* Only for showing, and for what must outlast a boot. */
     const Limits *limits;
-    const char *machine_id;
+    const char *machine_id; /* Empty if the host has none just now. */
     const char *boot_id;
     const Host *host;
 

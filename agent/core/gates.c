@@ -1,6 +1,9 @@
 /* What must hold before a stage or an interrupt starts. A closed gate asks the edge for what it lacks. */
 #include "agent/core/pass.h"
 
+/* logind sends no signal that we follow when a shutdown is called off. */
+#define SCHEDULE_POLL_INTERVAL (5 * USEC_PER_SEC)
+
 static const Supplies *supplies_find(const Facts *facts, const char *package) {
     static const Supplies none = {};
 
@@ -42,6 +45,15 @@ bool gate_image(Pass *pass, Progress *progress, Task *task, const Package *packa
     return true;
 }
 
+bool gate_image_defers(const Pass *pass, Task *task) {
+    const Supply *image = &supplies_find(pass->facts, task->package)->image;
+
+    /* A dependency can set up a mirror, credentials or a policy. It cannot fix what is in an image. */
+    if (image->state == SUPPLY_FAILING || image->state == SUPPLY_INVALID)
+        task->deferred |= !streq(image->wait.reason, FAILURE_PACKAGE);
+    return task->deferred;
+}
+
 bool gate_values(Pass *pass, Progress *progress, Task *task) {
     const Supply *values = &supplies_find(pass->facts, task->package)->values;
 
@@ -67,6 +79,20 @@ bool gate_boot(Pass *pass) {
     pass_wait(pass, WAIT_BOOT, "waiting up to %s after the boot for %s",
               duration_format(facts->limits->boot_wait).text, facts->host->starting_unit);
     pass_wake_at(pass, facts->now + HOST_POLL_INTERVAL);
+    return false;
+}
+
+bool gate_scheduled_shutdown(Pass *pass, const Progress *progress) {
+    const Facts *facts = pass->facts;
+    usec_t at = facts->host->shutdown_at;
+
+    if (at == 0 || at == progress->prior_shutdown_at || !streq(progress->stage_boot_id, facts->boot_id))
+        return true;
+
+    pass_wait(pass, WAIT_REBOOT_SCHEDULED,
+              "a step has scheduled a shutdown for %s, and the node keeps its place until that is over",
+              timestamp_format(at - at % USEC_PER_SEC).text);
+    pass_wake_at(pass, facts->now + SCHEDULE_POLL_INTERVAL);
     return false;
 }
 

@@ -117,6 +117,7 @@ static void reboot_run(Pass *pass, Progress *progress, Task *task, const Merge *
     if (host->logind_error)
         return;
 
+    progress->untouched = false;
     round->reboot_start = pass->facts->wall;
     task_name_folder(task, package, pass->record->grant);
     pass->decision->action = (Action){ .type = ACTION_REBOOT, .package = xstrdup(package->name) };

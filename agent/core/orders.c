@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "agent/core/pass.h"
+#include "common/api/entry-edit.h"
 
 void orders_end_grant(Record *record) {
     record_drop_grant(record);
@@ -32,6 +33,7 @@ static void assignment_meet(Pass *pass, const Assignment *assignment) {
 
     /* A reimaged host meets an assignment with a past, and must not live through it again. */
     const Report *past = &assignment->status;
+    identity_count_loss(record, past);
     record->serial = past->finished ? past->serial : 0;
     record->last_request = past->last_request;
     codec_copy(&timing_list_codec, &record->timings, &past->timings);
@@ -49,17 +51,17 @@ static void tasks_abandon(Progress *progress, const char *package, const char *v
             continue;
 
         task_start_afresh(task);
-        if (task->attempt && (!version || streq(task->attempt->version, version)))
-            task->attempt->stopping = task->attempt->discarded = true;
+        if (task->attempt && (!version || streq(task->attempt->version, version))) {
+            task_stop_attempt(task, false);
+            task->attempt->discarded = true;
+        }
     }
 }
 
 static void request_set_state(Progress *progress, const Request *request) {
-    LIST_FOREACH(entry, request->entries) {
+    LIST_FOREACH(entry, request->entries)
         tasks_abandon(progress, entry->name, entry->version);
-        entry_list_remove(&progress->entries, entry->name, entry->version);
-        codec_copy(&entry_codec, LIST_ADD(&progress->entries), entry);
-    }
+    entry_list_set_state(&progress->entries, request);
 }
 
 static void request_adopt(Pass *pass, Progress *progress, const Request *request) {
@@ -117,14 +119,19 @@ static bool record_is_busy_elsewhere(const Record *record, const char *resource)
     return false;
 }
 
+static bool progress_is_spent(const Progress *progress) {
+    if (progress->holds_place || progress->cordoned)
+        return false;
+    return progress->entries.n == 0 && !progress_has_attempt(progress);
+}
+
 /* Not as soon as a resource is done with: its last report and the pruning of its folders are still to come.
  */
 static void record_drop_spent_resources(Record *record, const char *but) {
     for (size_t i = record->resources.n; i > 0; i--) {
         Progress *progress = &record->resources.items[i - 1];
 
-        if (progress->entries.n == 0 && progress->tasks.n == 0 && !progress->holds_place &&
-            !progress->cordoned && !streq(progress->name, but)) {
+        if (progress_is_spent(progress) && !streq(progress->name, but)) {
             progress_done(progress);
             LIST_REMOVE(&record->resources, progress);
         }
@@ -149,16 +156,25 @@ static Progress *grant_store(Pass *pass, const Grant *grant, bool local) {
     return progress;
 }
 
-/* Stopping needs no acceptance. Interrupts are left to finish, as half of one is of use to nobody. */
-static void grant_stop(Record *record, bool stop_stages) {
+/* Interrupts are left to finish, as half of one is of use to nobody. A step may be in the middle of dpkg, so
+ * it is killed only if its package says after how long. */
+static void task_pause(const Progress *progress, Task *task) {
+    const Package *package = revision_find(&progress->revision, task->package);
+
+    if (task->attempt && !stage_is_interrupt(task->attempt->stage))
+        task_stop_attempt(task, package && package->graceful_shutdown == USEC_INFINITY);
+}
+
+/* Stopping needs no acceptance. */
+static void grant_stop(Record *record, bool pause) {
     if (record->local)
         return;
 
     orders_end_grant(record);
-    LIST_FOREACH(progress, record->resources)
-        LIST_FOREACH(task, progress->tasks)
-            if (stop_stages && task->attempt && !stage_is_interrupt(task->attempt->stage))
-                task->attempt->stopping = true;
+    if (pause)
+        LIST_FOREACH(progress, record->resources)
+            LIST_FOREACH(task, progress->tasks)
+                task_pause(progress, task);
 }
 
 static bool offer_take(Pass *pass, const Assignment *assignment) {
@@ -189,6 +205,8 @@ static bool offer_take(Pass *pass, const Assignment *assignment) {
 
     Progress *progress = grant_store(pass, grant, false);
     record->serial = assignment->spec.serial;
+    if (!progress->holds_place)
+        progress->untouched = !progress_has_attempt(progress);
     progress->holds_place = true;
     string_set(&progress->compartment, grant->compartment);
     return true;
@@ -200,7 +218,7 @@ static void revision_store(Progress *progress, const char *name, const Revision 
     progress_retry(progress);
 
     LIST_FOREACH(task, progress->tasks)
-        task->vetted = false;
+        task->vetted = task->deferred = false;
 }
 
 const LocalOrder *local_orders_current(const LocalOrderList *orders, const Record *record) {
@@ -255,11 +273,15 @@ bool orders_take(Pass *pass) {
            local_order_take(pass, local);
 }
 
+bool grant_only_lets_go(const Grant *grant, const Progress *progress) {
+    return !grant->revision || (grant->deselected && progress->untouched);
+}
+
 bool orders_have_revision(Pass *pass, Progress *progress) {
     const char *wanted = pass->record->grant->revision;
     const Facts *facts = pass->facts;
 
-    if (!wanted || streq(wanted, progress->revision_name))
+    if (grant_only_lets_go(pass->record->grant, progress) || streq(wanted, progress->revision_name))
         return true;
 
     if (facts->revision) {

@@ -37,7 +37,8 @@ bool round_is_held_back(Pass *pass, const Task *task);
 /* Ends the round for good. Returns the failure, for details to be added. */
 Failure *round_fail(Pass *pass, Progress *progress, Task *task, const char *reason, const char *message);
 
-/* Waits on an obstacle, and fails the round once that has lasted for the package's `stageTimeout`. */
+/* Waits on an obstacle, and fails the round once it has been obstructed for the package's `stageTimeout`.
+ * Obstacles that meet share the clock of the first. */
 void round_obstruct(Pass *pass, Progress *progress, Task *task, const char *failure, const Wait *wait);
 void round_clear_obstacle(Task *task, const char *failure);
 
@@ -52,11 +53,21 @@ void timing_add(Pass *pass, const Timing *timing);
 /* The same, for what has lasted from `start` on the wall clock until now. Does nothing if that is 0. */
 void timing_add_since(Pass *pass, usec_t start, Timing timing);
 
-/* Notes when work on each resource begins and ends. */
+/* Notes when work on each resource begins, gets further and ends. */
 void timing_follow_work(Pass *pass);
 
+/* identity.c: whether the record is this host's, and whether the host keeps it. */
+
+/* Forgets the record of another machine. Returns false while that cannot be told. */
+bool identity_check(Pass *pass);
+
+/* For a record that meets an assignment for the first time. */
+void identity_count_loss(Record *record, const Report *past);
+
+/* Fails the work of a host that keeps losing its record. Returns whether the pass may go on. */
+bool gate_record(Pass *pass, Progress *progress);
+
 /* evidence.c: what became of the attempts and reboots that the record announces. */
-void evidence_check_machine(Pass *pass);
 void evidence_judge(Pass *pass);
 void evidence_settle_debts(Pass *pass);
 
@@ -68,6 +79,9 @@ bool orders_take(Pass *pass);
 
 /* Time without a grant counts towards no timeout, and the next grant asks logind anew. */
 void orders_end_grant(Record *record);
+
+/* Whether the grant asks for no work at all. */
+bool grant_only_lets_go(const Grant *grant, const Progress *progress);
 
 /* Whether the record's copy is the grant's revision. If not, asks for it or stores it. */
 bool orders_have_revision(Pass *pass, Progress *progress);
@@ -86,10 +100,16 @@ void task_name_folder(Task *task, const Package *package, const Grant *grant);
 
 /* gates.c: what must hold before an act. Each says what it waits for when it returns false. */
 bool gate_image(Pass *pass, Progress *progress, Task *task, const Package *package);
+
+/* For an image that is asked for ahead of the package's dependencies: whether it has to wait for them. */
+bool gate_image_defers(const Pass *pass, Task *task);
 bool gate_values(Pass *pass, Progress *progress, Task *task);
 bool gate_boot(Pass *pass);
 bool gate_drain(Pass *pass, Progress *progress);
 void drain_watch_after_timeout(Pass *pass);
+
+/* Before the node gives its place back: no shutdown that a step has scheduled is still to come. */
+bool gate_scheduled_shutdown(Pass *pass, const Progress *progress);
 
 /* Fails a task that needs a reboot, on a host where nothing could do that. */
 void gate_logind(Pass *pass, Progress *progress, Task *task);

@@ -9,6 +9,7 @@ static const Field attempt_fields[] = {
     FIELD(Attempt, inputs, "inputs", codec_string, 0),
     FIELD(Attempt, covers, "covers", codec_string_list, 0),
     FIELD(Attempt, stopping, "stopping", codec_bool, 0),
+    FIELD(Attempt, patient, "patient", codec_bool, 0),
     FIELD(Attempt, discarded, "discarded", codec_bool, 0),
     {},
 };
@@ -39,6 +40,7 @@ static const Field task_fields[] = {
     FIELD(Task, reference, "reference", codec_string, 0),
     FIELD(Task, digest, "digest", codec_string, 0),
     FIELD(Task, vetted, "vetted", codec_bool, 0),
+    FIELD(Task, deferred, "deferred", codec_bool, 0),
     FIELD(Task, version, "version", codec_string, 0),
     FIELD(Task, package_uid, "packageUID", codec_string, 0),
     FIELD(Task, generation, "generation", codec_int64, 0),
@@ -60,12 +62,16 @@ static const Field progress_fields[] = {
     FIELD(Progress, revision, "revision", revision_codec, 0),
     FIELD(Progress, baked, "baked", codec_bool, 0),
     FIELD(Progress, holds_place, "holdsPlace", codec_bool, 0),
+    FIELD(Progress, untouched, "untouched", codec_bool, 0),
     FIELD(Progress, compartment, "compartment", codec_string, 0),
     FIELD(Progress, cordoned, "cordoned", codec_bool, 0),
     FIELD(Progress, drain_start, "drainStart", codec_timestamp, 0),
     FIELD(Progress, drain_failure, "drainFailure", optional_failure_codec, 0),
     FIELD(Progress, work_start, "workStart", codec_timestamp, 0),
     FIELD(Progress, work_end, "workEnd", codec_timestamp, 0),
+    FIELD(Progress, progress_time, "lastProgress", codec_timestamp, 0),
+    FIELD(Progress, stage_boot_id, "stageBootID", codec_string, 0),
+    FIELD(Progress, prior_shutdown_at, "priorShutdownAt", codec_timestamp, 0),
     FIELD(Progress, entries, "entries", entry_list_codec, FIELD_REQUIRED),
     FIELD(Progress, tasks, "tasks", tasks_codec, 0),
     {},
@@ -83,6 +89,7 @@ static const Field record_fields[] = {
     FIELD(Record, assignment_uid, "assignmentUID", codec_string, 0),
     FIELD(Record, serial, "serial", codec_int64, 0),
     FIELD(Record, last_request, "lastRequest", codec_int64, 0),
+    FIELD(Record, records_lost, "recordsLost", codec_unsigned, 0),
     FIELD(Record, grant, "grant", optional_grant_codec, 0),
     FIELD(Record, local, "local", codec_bool, 0),
     FIELD(Record, last_local_id, "lastLocalID", codec_string, 0),
@@ -201,6 +208,13 @@ void task_start_afresh(Task *task) {
     round_done(&task->round);
     task->cut_short = 0;
     task->cut_stage = STAGE_NONE;
+}
+
+void task_stop_attempt(Task *task, bool patient) {
+    Attempt *attempt = task->attempt;
+
+    attempt->patient = patient && (attempt->patient || !attempt->stopping);
+    attempt->stopping = true;
 }
 
 void task_forget_attempt(Task *task) {

@@ -19,6 +19,7 @@ typedef struct Attempt {
     char *inputs;      /* A digest of what it runs, to see that an edit has overtaken it. */
     StringList covers; /* For an interrupt: the packages that it pays for. */
     bool stopping;     /* We want it to end early, so that is no failure. */
+    bool patient;      /* While `stopping`: its running step may take as long as it needs. */
     bool discarded;    /* Its entry was overwritten meanwhile, so its result is of no interest. */
 } Attempt;
 
@@ -51,7 +52,9 @@ typedef struct Task {
     /* The image as last resolved, which is used when the registry is out of reach. */
     char *reference;
     char *digest;
-    bool vetted; /* It has been pulled and validated for the present revision. */
+    bool vetted;   /* It has been pulled and validated for the present revision. */
+    bool deferred; /* It could not be pulled ahead of the package's dependencies, which may be what it needs.
+                    */
 
     /* These named the package's folder on the host when it last ran. */
     char *version;
@@ -81,11 +84,17 @@ typedef struct Progress {
     bool baked; /* `apply FILE` finished it, so it holds for copies of this disk too. */
 
     bool holds_place;
+    bool untouched; /* No stage or interrupt has begun since it took that place. */
     char *compartment;
     bool cordoned;
     usec_t drain_start; /* Wall clock. */
     Failure *drain_failure;
-    usec_t work_start, work_end; /* Wall clock. */
+    usec_t work_start, work_end, progress_time; /* Wall clock. */
+
+    /* The last boot in which a stage began, and Host.shutdown_at before the first of that boot. Any other
+     * shutdown that is scheduled in it is taken for a step's. */
+    char *stage_boot_id;
+    usec_t prior_shutdown_at;
 
     EntryList entries;
     LIST(Task) tasks;
@@ -95,7 +104,7 @@ DECLARE_CODEC(progress, Progress)
 
 typedef struct Record {
     int format;
-    char *machine_id;
+    char *machine_id; /* Empty if a step has removed it, for systemd to make another at the next boot. */
     char *boot_id;
     usec_t boot_seen_at;
 
@@ -103,6 +112,7 @@ typedef struct Record {
     char *assignment_uid;
     int64_t serial;
     int64_t last_request;
+    unsigned records_lost; /* As in Report. */
 
     Grant *grant; /* The work in hand: GRANT_RUN or GRANT_REMOVE. */
     bool local;   /* It came from `apply FILE`, so no cluster has a say. */
@@ -141,4 +151,7 @@ void progress_forget_drain(Progress *progress);
 void progress_retry(Progress *progress);
 
 void task_start_afresh(Task *task);
+
+/* Asks the task's attempt to end early. An attempt stays `patient` only while all who ask are. */
+void task_stop_attempt(Task *task, bool patient);
 void task_forget_attempt(Task *task);

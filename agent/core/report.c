@@ -1,5 +1,10 @@
 /* Derives the assignment's status from the record, so that it cannot go stale. */
 #include "agent/core/pass.h"
+#include "common/plan/plan.h"
+
+/* A report that etcd refuses would strand the node, so its two largest parts have limits. */
+#define REPORT_CONFIG_BYTES_MAX ((size_t) 256 * 1024)
+#define REPORT_OUTPUTS_MAX 8U
 
 static void resource_report_fill(ResourceReport *report, const Progress *progress, const Facts *facts) {
     *report = (ResourceReport){
@@ -7,10 +12,12 @@ static void resource_report_fill(ResourceReport *report, const Progress *progres
         .uid = xstrdup(progress->uid),
         .revision = xstrdup(progress->revision_name),
         .holds_place = progress->holds_place,
+        .untouched = progress->holds_place && progress->untouched,
         .compartment = xstrdup(progress->compartment),
         .drain_start = progress->drain_start,
         .work_start = progress->work_start,
         .work_end = progress->work_end,
+        .progress_time = progress->progress_time,
     };
     codec_copy(&entry_list_codec, &report->entries, &progress->entries);
 
@@ -34,6 +41,31 @@ static void resource_report_fill(ResourceReport *report, const Progress *progres
         codec_copy(&blocker_list_codec, &report->blockers, &facts->drain.blockers);
 }
 
+static size_t report_config_bytes(const Report *report) {
+    size_t bytes = 0;
+
+    LIST_FOREACH(resource, report->resources)
+        LIST_FOREACH(entry, resource->entries)
+            LIST_FOREACH(file, entry->config)
+                bytes += strlen(file->key) + strlen(file->value) + strlen("'':'',");
+    return bytes;
+}
+
+static void report_trim(Report *report) {
+    bool condense = report_config_bytes(report) > REPORT_CONFIG_BYTES_MAX;
+    unsigned outputs = 0;
+
+    LIST_FOREACH(resource, report->resources) {
+        if (condense)
+            LIST_FOREACH(entry, resource->entries)
+                entry_condense_config(entry);
+
+        LIST_FOREACH(failure, resource->failures)
+            if (failure->output.n > 0 && ++outputs > REPORT_OUTPUTS_MAX)
+                string_list_done(&failure->output);
+    }
+}
+
 static void report_accept(Report *report, const AssignmentSpec *spec) {
     ResourceReport *resource = report_find(report, spec->grant->resource);
 
@@ -43,6 +75,8 @@ static void report_accept(Report *report, const AssignmentSpec *spec) {
     }
     string_set(&resource->uid, spec->grant->uid);
     string_set(&resource->compartment, spec->grant->compartment);
+    if (!resource->holds_place)
+        resource->untouched = resource->running.n == 0;
     resource->holds_place = true;
     if (resource->work_end > 0)
         resource->work_start = resource->work_end = 0;
@@ -86,12 +120,14 @@ Report agent_report(const Record *record, const Facts *facts, const Decision *de
         .serial = record->serial,
         .finished = record->local || (!record->grant && !record_has_attempt(record, NULL)),
         .last_request = record->last_request,
+        .records_lost = record->records_lost,
         .beat = last->beat,
         .due_after = facts->limits->silence,
     };
     codec_copy(&timing_list_codec, &report.timings, &record->timings);
     LIST_FOREACH(progress, record->resources)
         resource_report_fill(LIST_ADD(&report.resources), progress, facts);
+    report_trim(&report);
 
     if (decision->accepting)
         report_accept(&report, &assignment->spec);
@@ -118,6 +154,8 @@ static bool entry_is_news(const Entry *entry, const ResourceReport *last) {
 bool report_is_urgent(const Report *last, const Report *next) {
     if (last->serial != next->serial || last->finished != next->finished ||
         last->last_request != next->last_request || !streq(last->node_uid, next->node_uid) || next->finished)
+        return true;
+    if (last->records_lost != next->records_lost)
         return true;
     if (!streq(last->wait.reason, next->wait.reason) &&
         (!wait_reason_is_routine(next->wait.reason) || streq(next->wait.reason, WAIT_REBOOT) ||

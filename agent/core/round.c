@@ -61,7 +61,7 @@ void round_obstruct(Pass *pass, Progress *progress, Task *task, const char *fail
     usec_t timeout = pass_stage_timeout(pass, revision_find(&progress->revision, task->package));
     Round *round = &task->round;
 
-    if (!streq(round->obstacle, failure)) {
+    if (!round->obstacle) {
         string_set(&round->obstacle, failure);
         round->obstacle_since = pass->facts->now;
     }

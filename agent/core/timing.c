@@ -23,8 +23,20 @@ void timing_add_since(Pass *pass, usec_t start, Timing timing) {
     timing_add(pass, &timing);
 }
 
+static bool event_is_progress(const Event *event) {
+    return event->type == EVENT_IMAGE_READY || event->type == EVENT_DRAINED ||
+           event->type == EVENT_STAGE_SUCCEEDED || event->type == EVENT_REBOOT_PROVED;
+}
+
 void timing_follow_work(Pass *pass) {
     const Grant *grant = pass->record->grant;
+
+    LIST_FOREACH(event, pass->decision->events) {
+        Progress *progress = event_is_progress(event) ? record_find(pass->record, event->resource) : NULL;
+
+        if (progress)
+            progress->progress_time = pass->facts->wall;
+    }
 
     LIST_FOREACH(progress, pass->record->resources) {
         bool working = (grant && streq(grant->resource, progress->name)) || progress_has_attempt(progress);

@@ -43,7 +43,8 @@ static void work_aim(Work *work) {
         Stage next = work_next_stage(work, package);
 
         if (task->attempt) {
-            task->attempt->stopping |= attempt_is_outdated(task->attempt, package, next);
+            if (attempt_is_outdated(task->attempt, package, next))
+                task_stop_attempt(task, false);
             work->busy = true;
             work->interrupting |= stage_is_interrupt(task->attempt->stage);
         } else if (next == STAGE_NONE)
@@ -64,7 +65,8 @@ static void work_vet_reboots(Work *work) {
     }
 }
 
-/* All images come before the cordon, so that a bad one costs no workload its place. */
+/* All images come before the cordon, so that a bad one costs no workload its place. The exception is one that
+ * cannot be pulled while its package still waits for a dependency. */
 static void work_vet_images(Work *work) {
     work->vetted = true;
 
@@ -73,6 +75,9 @@ static void work_vet_images(Work *work) {
         Stage stage = task->round.stage;
 
         if (task->vetted || task->attempt || stage == STAGE_NONE || stage == STAGE_UNINSTALL_INTERRUPT)
+            continue;
+        if (plan_unmet_dependency(&work->progress->entries, work->revision, package, work->removing) &&
+            gate_image_defers(work->pass, task))
             continue;
         if (!task->round.failure && gate_image(work->pass, work->progress, task, package))
             continue;
@@ -146,6 +151,9 @@ static void work_let_go(Work *work) {
     Progress *progress = work->progress;
     const Facts *facts = pass->facts;
 
+    if (!pass->record->local && !gate_scheduled_shutdown(pass, progress))
+        return;
+
     if (!pass->record->local && !facts->released) {
         pass->decision->needs.release = true;
         if (facts->release_wait.reason)
@@ -161,7 +169,9 @@ static void work_let_go(Work *work) {
                progress->name);
 
     progress->baked = pass->record->local && !blocked;
-    progress->holds_place = progress->cordoned = false;
+    progress->holds_place = progress->untouched = progress->cordoned = false;
+    pass->record->records_lost = 0;
+    string_set(&progress->stage_boot_id, NULL);
     string_set(&progress->compartment, NULL);
     progress_forget_drain(progress);
     progress_drop_spent_tasks(progress);
@@ -175,7 +185,7 @@ void work_on_grant(Pass *pass, Progress *progress) {
     _cleanup_(work_done) Work work = {
         .pass = pass,
         .progress = progress,
-        .revision = grant->revision ? &progress->revision : &nothing,
+        .revision = grant_only_lets_go(grant, progress) ? &nothing : &progress->revision,
         .removing = grant->mode == GRANT_REMOVE,
     };
 
@@ -184,7 +194,7 @@ void work_on_grant(Pass *pass, Progress *progress) {
         progress_forget_drain(progress);
 
     work_aim(&work);
-    if (work.interrupting)
+    if (work.interrupting || !gate_record(pass, progress))
         return;
     work_vet_reboots(&work);
     work_vet_images(&work);

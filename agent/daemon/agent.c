@@ -22,10 +22,14 @@
 
 #define RECORD_RETRY (2 * USEC_PER_SEC)
 
+/* Decisions on one look at the host come to rest within a few changes of the record. If a bug keeps them from
+ * it, the loop must still get to report, and to hear of a corrected spec. */
+#define CHANGES_MAX 16
+#define UNSETTLED_RETRY (30 * USEC_PER_SEC)
+
 typedef struct Agent {
     Context context;
     char *program;
-    char *machine_id;
     char *boot_id;
     int lock;
 
@@ -62,7 +66,6 @@ static void agent_done(Agent *agent) {
     local_orders_done(&agent->local);
     record_done(&agent->record);
     free(agent->program);
-    free(agent->machine_id);
     free(agent->boot_id);
     closep(&agent->lock);
 }
@@ -237,6 +240,8 @@ static void agent_settle(Agent *agent, const Facts *facts, const Decision *decis
     errands_update(&agent->errands, &agent->record, &decision->needs);
     LIST_FOREACH(unit, decision->needs.stopped_units)
         monitor_stop_unit(agent->monitor, *unit);
+    LIST_FOREACH(unit, decision->needs.paused_units)
+        monitor_pause_unit(agent->monitor, *unit);
     if (record && !facts->host->systemd_error)
         agent_tidy(agent, facts->host);
 
@@ -249,12 +254,13 @@ static void agent_settle(Agent *agent, const Facts *facts, const Decision *decis
 }
 
 /* Returns whether to decide again on the same look at the host. */
-static bool agent_step(Agent *agent, const Host *host) {
+static bool agent_step(Agent *agent, const Host *host, bool last) {
+    _cleanup_free_ char *machine_id = identity_read_machine_id();
     Facts facts = {
         .now = clock_now(CLOCK_MONOTONIC),
         .wall = clock_now(CLOCK_REALTIME),
         .limits = &agent->context.settings->limits,
-        .machine_id = agent->machine_id,
+        .machine_id = machine_id,
         .boot_id = agent->boot_id,
         .host = host,
         .assignment = agent->link ? link_assignment(agent->link) : NULL,
@@ -267,11 +273,16 @@ static bool agent_step(Agent *agent, const Host *host) {
     _cleanup_(decision_done) Decision decision = agent_decide_and_save(agent, &facts, &changed);
     agent_note_events(agent, &decision);
 
+    if (changed && last) {
+        wait_set(&decision.wait, WAIT_UNSETTLED, "the agent changes its record without end, which is a bug");
+        decision.wake_at = facts.now + UNSETTLED_RETRY;
+    }
+
     /* An act asks for a new look, and with it the next pass. */
     bool acting = decision.action.type != ACTION_NONE;
     if (acting)
         agent_act(agent, &decision.action);
-    else if (!changed)
+    else if (!changed || last)
         agent_settle(agent, &facts, &decision);
 
     free(facts.supplies.items);
@@ -279,8 +290,9 @@ static bool agent_step(Agent *agent, const Host *host) {
 }
 
 static void agent_on_host(const Host *host, void *userdata) {
-    while (agent_step(userdata, host))
-        ;
+    for (unsigned n = 1; n <= CHANGES_MAX; n++)
+        if (!agent_step(userdata, host, n == CHANGES_MAX))
+            return;
 }
 
 static void agent_prepare_assignment(Assignment *assignment, void *userdata) {
@@ -348,8 +360,6 @@ static int agent_claim_host(Agent *agent, Error *err) {
     int r = identity_find_program(&agent->program, err);
     if (r >= 0)
         r = identity_read_boot_id(&agent->boot_id, err);
-    if (r >= 0)
-        r = identity_read_machine_id(&agent->machine_id, err);
     return r < 0 ? r : capability_keep_only(AGENT_CAPABILITIES, err);
 }
 

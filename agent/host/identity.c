@@ -39,15 +39,15 @@ static bool machine_id_may_be_forgotten(void) {
     return filesystem.f_type == TMPFS_MAGIC || filesystem.f_type == RAMFS_MAGIC;
 }
 
-int identity_read_machine_id(char **ret, Error *err) {
+char *identity_read_machine_id(void) {
+    char *id = NULL;
+
     if (!machine_id_may_be_forgotten())
-        return id_read(MACHINE_ID_FILE, ret, err);
+        return id_read(MACHINE_ID_FILE, &id, NULL) < 0 ? xstrdup("") : id;
 
     /* systemd makes such an ID up at each boot. Taking the host for a new machine after each reboot would
      * have it reboot forever, so with nothing better it is always the same one. */
-    if (id_read(PRODUCT_UUID_FILE, ret, NULL) < 0)
-        *ret = xstrdup("unknown");
-    return 0;
+    return id_read(PRODUCT_UUID_FILE, &id, NULL) < 0 ? xstrdup("unknown") : id;
 }
 
 int identity_find_program(char **ret, Error *err) {

@@ -1,3 +1,5 @@
+#include <signal.h>
+
 #include "agent/host/monitor.h"
 #include "agent/settings.h"
 #include "common/daemon/loop.h"
@@ -28,6 +30,7 @@ struct Monitor {
     char *starting; /* The unit that was last started, and why that failed. */
     char *start_error;
     char *reboot_refusal;
+    StringList paused; /* The units that have been told to. */
 };
 
 void monitor_refresh(Monitor *monitor) {
@@ -136,6 +139,20 @@ static int on_preparing(sd_bus_message *reply, void *userdata, sd_bus_error *unu
     return 0;
 }
 
+static int on_scheduled(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
+    Monitor *monitor = userdata;
+    const char *type = "";
+    uint64_t at = 0;
+
+    if (monitor_receive(monitor, reply, NULL))
+        (void) sd_bus_message_read(reply, "v", "(st)", &type, &at);
+
+    /* `shutdown -k` only warns. */
+    if (!isempty(type) && !startswith(type, "dry-") && at != USEC_INFINITY)
+        monitor->host.shutdown_at = at;
+    return 0;
+}
+
 static int on_inhibitors(sd_bus_message *reply, void *userdata, sd_bus_error *unused) {
     Monitor *monitor = userdata;
     Host *host = &monitor->host;
@@ -182,7 +199,7 @@ static void look_at_systemd(Monitor *monitor) {
 }
 
 static void look_at_logind(Monitor *monitor) {
-    _cleanup_message_ sd_bus_message *preparing = NULL, *inhibitors = NULL;
+    _cleanup_message_ sd_bus_message *preparing = NULL, *scheduled = NULL, *inhibitors = NULL;
     char **error = &monitor->host.logind_error;
     Error err;
 
@@ -192,7 +209,11 @@ static void look_at_logind(Monitor *monitor) {
         return;
     }
 
-    int r = bus_property_new(monitor->logind, &bus_logind, "PreparingForShutdown", &preparing);
+    /* In this order: a shutdown that is no longer scheduled because it has begun is then seen to have begun.
+     */
+    int r = bus_property_new(monitor->logind, &bus_logind, "ScheduledShutdown", &scheduled);
+    monitor_send(monitor, r, scheduled, on_scheduled, NULL);
+    r = bus_property_new(monitor->logind, &bus_logind, "PreparingForShutdown", &preparing);
     monitor_send(monitor, r, preparing, on_preparing, error);
     r = bus_method_new(monitor->logind, &bus_logind, "ListInhibitors", &inhibitors);
     monitor_send(monitor, r, inhibitors, on_inhibitors, error);
@@ -261,6 +282,7 @@ static void monitor_disconnect(Monitor *monitor) {
 }
 
 void monitor_rest(Monitor *monitor) {
+    string_list_done(&monitor->paused);
     if (monitor->unanswered == 0)
         monitor_disconnect(monitor);
 }
@@ -275,6 +297,7 @@ Monitor *monitor_free(Monitor *monitor) {
     free(monitor->starting);
     free(monitor->start_error);
     free(monitor->reboot_refusal);
+    string_list_done(&monitor->paused);
     free(monitor);
     return NULL;
 }
@@ -291,6 +314,20 @@ static void monitor_command(Monitor *monitor, const char *method, const char *un
 
 void monitor_stop_unit(Monitor *monitor, const char *name) {
     monitor_command(monitor, "StopUnit", name, "replace");
+}
+
+void monitor_pause_unit(Monitor *monitor, const char *name) {
+    _cleanup_message_ sd_bus_message *call = NULL;
+
+    /* systemd logs each signal. */
+    if (string_list_contains(&monitor->paused, name))
+        return;
+    string_list_add(&monitor->paused, name);
+
+    int r = bus_method_new(monitor->systemd, &bus_systemd, "KillUnit", &call);
+    if (r >= 0)
+        r = sd_bus_message_append(call, "ssi", name, "main", SIGTERM);
+    monitor_send(monitor, r, call, on_ignored, NULL);
 }
 
 void monitor_forget_unit(Monitor *monitor, const char *name) {

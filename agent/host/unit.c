@@ -52,7 +52,7 @@ static int append_properties(sd_bus_message *call, const UnitSpec *spec, const c
 
     /* To systemd, 0 would mean no limit. */
     if (r >= 0)
-        r = append_number(call, "TimeoutStopUSec", MAX(spec->package->graceful_shutdown, USEC_PER_MSEC));
+        r = append_number(call, "TimeoutStopUSec", MAX(package_grace_period(spec->package), USEC_PER_MSEC));
     if (r >= 0 && spec->timeout > 0)
         r = append_number(call, "RuntimeMaxUSec", spec->timeout);
     if (r >= 0 && spec->limited)

@@ -8,6 +8,7 @@ static const Field place_fields[] = {
     FIELD(Place, order, "order", codec_unsigned, 0),
     FIELD(Place, silent_at, "silentAt", codec_string, 0),
     FIELD(Place, settled, "settled", codec_bool, 0),
+    FIELD(Place, failure, "failure", codec_string, 0),
     {},
 };
 const Codec place_codec = CODEC_STRUCT(Place, place_fields);
@@ -31,6 +32,7 @@ static const Field grant_fields[] = {
     FIELD(Grant, mode, "mode", grant_mode_codec, FIELD_REQUIRED),
     FIELD(Grant, compartment, "compartment", codec_string, 0),
     FIELD(Grant, order, "order", codec_unsigned, 0),
+    FIELD(Grant, deselected, "deselected", codec_bool, 0),
     {},
 };
 const Codec grant_codec = CODEC_STRUCT(Grant, grant_fields);
@@ -51,6 +53,7 @@ static const Field request_fields[] = {
     FIELD(Request, package, "package", codec_string, 0),
     FIELD(Request, version, "version", codec_string, 0),
     FIELD(Request, entries, "entries", entry_list_codec, 0),
+    FIELD(Request, keep_debts, "keepDebts", codec_string_list, 0),
     FIELD(Request, package_uid, "packageUID", codec_string, 0),
     FIELD(Request, generation, "generation", codec_int64, 0),
     FIELD(Request, source, "source", codec_string, 0),

@@ -16,6 +16,7 @@ typedef struct Place {
     unsigned order;  /* SKYHOOK_NODE_ORDER */
     char *silent_at; /* A digest of the report after which the node was found silent. */
     bool settled;    /* Given back, and the Node has been Ready since. Only the score is still to come. */
+    char *failure;   /* Why the node counts as failed, in a word. It is only for people to read. */
 } Place;
 
 DECLARE_CODEC(place, Place)
@@ -40,7 +41,8 @@ typedef struct Grant {
     char *revision; /* NULL only with GRANT_REMOVE, to let go and run nothing. */
     GrantMode mode;
     char *compartment;
-    unsigned order; /* SKYHOOK_NODE_ORDER */
+    unsigned order;  /* SKYHOOK_NODE_ORDER */
+    bool deselected; /* The agent is to let go, unless it has begun a stage since it took its place. */
 } Grant;
 
 DECLARE_CODEC(grant, Grant)
@@ -66,6 +68,10 @@ typedef struct Request {
     char *package;
     char *version;
     EntryList entries;
+
+    /* With REQUEST_SET_STATE: the packages whose edit neither asks for an interrupt nor skips one. They owe
+     * what the record says, since the node may have paid the debt that their sender saw. */
+    StringList keep_debts;
 
     /* With REQUEST_ADOPT: these name the interrupt markers on the host. */
     char *package_uid;

@@ -44,3 +44,49 @@ Entry entry_edited(const Entry *old, const Package *wanted, const PackageState *
         entry_set_config(&entry, &wanted->config_map);
     return entry;
 }
+
+/* Whether the edit neither asks for an interrupt that `old` does not owe, nor skips one. */
+static bool edit_keeps_debt(const Entry *old, const PackageState *package) {
+    if (!old || package_state_is_past_interrupt(package))
+        return false;
+    if (package->stage == STAGE_CONFIG)
+        return !package->interrupt_pending || !old->interrupted;
+    return stage_is_interrupt(package->stage) && old->stage == package->stage && entry_awaits_interrupt(old);
+}
+
+void request_add_edit(Request *request, const Entry *old, const Package *wanted,
+                      const PackageState *package) {
+    *LIST_ADD(&request->entries) = entry_edited(old, wanted, package);
+    if (edit_keeps_debt(old, package))
+        string_list_add_unique(&request->keep_debts, package->name);
+}
+
+static void entry_copy_debt(Entry *entry, const Entry *from) {
+    entry->interrupted = from->interrupted;
+    entry->post_interrupt_owed = from->post_interrupt_owed;
+    codec_copy(&codec_string_list, &entry->changed_keys, &from->changed_keys);
+    codec_copy(&codec_string_list, &entry->reboot_keys, &from->reboot_keys);
+}
+
+static void entry_list_take_edit(EntryList *entries, const Entry *edit, bool keep_debt) {
+    const Entry *own = entry_list_find(entries, edit->name, edit->version);
+    Entry entry = {};
+
+    /* The interrupt of an uninstall takes the entry with it, so that one has been paid. */
+    if (keep_debt && !own && edit->stage == STAGE_UNINSTALL_INTERRUPT)
+        return;
+
+    codec_copy(&entry_codec, &entry, edit);
+    if (own && keep_debt)
+        entry_copy_debt(&entry, own);
+    if (own && entry.config_digest)
+        entry_copy_config(&entry, own);
+
+    entry_list_remove(entries, edit->name, edit->version);
+    *LIST_ADD(entries) = entry;
+}
+
+void entry_list_set_state(EntryList *entries, const Request *request) {
+    LIST_FOREACH(edit, request->entries)
+        entry_list_take_edit(entries, edit, string_list_contains(&request->keep_debts, edit->name));
+}

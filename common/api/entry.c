@@ -26,6 +26,7 @@ static const Field entry_fields[] = {
     FIELD(Entry, state, "state", state_codec, FIELD_REQUIRED),
     FIELD(Entry, restarts, "restarts", codec_unsigned, 0),
     FIELD(Entry, config, "config", codec_string_map, 0),
+    FIELD(Entry, config_digest, "configDigest", codec_string, 0),
     FIELD(Entry, interrupted, "interrupted", codec_bool, 0),
     FIELD(Entry, changed_keys, "changedKeys", codec_string_list, 0),
     FIELD(Entry, reboot_keys, "rebootKeys", codec_string_list, 0),

@@ -49,7 +49,8 @@ typedef struct Entry {
     State state;
     unsigned restarts; /* Attempts at this stage that ran and failed. */
 
-    StringMap config; /* A digest of each `configMap` value that `config` was last started with. */
+    StringMap config;    /* A digest of each `configMap` value that `config` was last started with. */
+    char *config_digest; /* Stands for all of `config`, in a report that has no room for that. */
 
     /* The debt. It is kept as its causes, so that a corrected spec corrects the interrupt too. */
     bool interrupted;        /* This version has had an interrupt, so the package's own is not owed. */

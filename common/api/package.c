@@ -3,6 +3,8 @@
 #include "common/api/package.h"
 #include "common/api/quantity.h"
 
+#define GRACE_PERIOD_DEFAULT (30 * USEC_PER_SEC)
+
 static const Field config_interrupt_fields[] = {
     FIELD_KEY(ConfigInterrupt, pattern),
     FIELD(ConfigInterrupt, interrupt, "", interrupt_codec, 0),
@@ -67,11 +69,15 @@ static const Field package_fields[] = {
     {},
 };
 const Codec package_codec = CODEC_STRUCT_WITH_DEFAULTS(
-    Package, package_fields, .stage_timeout = USEC_INFINITY, .graceful_shutdown = GRACEFUL_SHUTDOWN_DEFAULT);
+    Package, package_fields, .stage_timeout = USEC_INFINITY, .graceful_shutdown = USEC_INFINITY);
 
 char *package_reference(const Package *package) {
     return isempty(package->container_sha) ? xasprintf("%s:%s", package->image, package->version)
                                            : xasprintf("%s@%s", package->image, package->container_sha);
+}
+
+usec_t package_grace_period(const Package *package) {
+    return package->graceful_shutdown == USEC_INFINITY ? GRACE_PERIOD_DEFAULT : package->graceful_shutdown;
 }
 
 bool config_pattern_matches(const char *pattern, const char *key) {

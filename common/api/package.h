@@ -39,8 +39,6 @@ typedef struct PackageResources {
     int64_t memory_limit_milli;
 } PackageResources;
 
-#define GRACEFUL_SHUTDOWN_DEFAULT (30 * USEC_PER_SEC)
-
 typedef struct Package {
     char *name;
     char *version;
@@ -53,8 +51,8 @@ typedef struct Package {
     LIST(ConfigInterrupt) config_interrupts;
     LIST(EnvVar) env;
     PackageResources resources;
-    usec_t stage_timeout; /* USEC_INFINITY if not set; 0 for no limit. */
-    usec_t graceful_shutdown;
+    usec_t stage_timeout;     /* USEC_INFINITY if not set; 0 for no limit. */
+    usec_t graceful_shutdown; /* USEC_INFINITY if not set. */
     bool uninstall_enabled;
     bool uninstall_apply;
 } Package;
@@ -63,6 +61,9 @@ DECLARE_CODEC(package, Package)
 
 /* "image@sha" or "image:version". The caller frees it. */
 char *package_reference(const Package *package);
+
+/* How long a step has to end once its unit is being stopped. */
+usec_t package_grace_period(const Package *package);
 
 /* Whether a key of `configInterrupts` covers a key of `configMap`. Only a pattern with a "*" is a glob. */
 bool config_pattern_matches(const char *pattern, const char *key);

@@ -19,7 +19,7 @@ static const Field strategy_fields[] = {
 };
 const Codec strategy_codec =
     CODEC_STRUCT_WITH_DEFAULTS(Strategy, strategy_fields, .initial_batch = 1, .batch_threshold = 100,
-                               .safety_limit = 50, .delta = 1, .growth_factor = 2);
+                               .safety_limit = 100, .delta = 1, .growth_factor = 2);
 static const Codec optional_strategy_codec = CODEC_OPTIONAL(strategy_codec);
 
 static const Field compartment_fields[] = {

@@ -67,6 +67,7 @@ static const Field resource_report_fields[] = {
     FIELD(ResourceReport, uid, "uid", codec_string, 0),
     FIELD(ResourceReport, revision, "revision", codec_string, 0),
     FIELD(ResourceReport, holds_place, "holdsPlace", codec_bool, 0),
+    FIELD(ResourceReport, untouched, "untouched", codec_bool, 0),
     FIELD(ResourceReport, compartment, "compartment", codec_string, 0),
     FIELD(ResourceReport, entries, "entries", entry_list_codec, 0),
     FIELD(ResourceReport, failures, "failures", failures_codec, 0),
@@ -75,6 +76,7 @@ static const Field resource_report_fields[] = {
     FIELD(ResourceReport, running, "running", running_stages_codec, 0),
     FIELD(ResourceReport, work_start, "workStart", codec_timestamp, 0),
     FIELD(ResourceReport, work_end, "workEnd", codec_timestamp, 0),
+    FIELD(ResourceReport, progress_time, "lastProgress", codec_timestamp, 0),
     {},
 };
 static const Codec resource_report_codec = CODEC_STRUCT(ResourceReport, resource_report_fields);
@@ -87,6 +89,7 @@ static const Field report_fields[] = {
     FIELD(Report, serial, "serial", codec_int64, 0),
     FIELD(Report, finished, "finished", codec_bool, FIELD_ALWAYS),
     FIELD(Report, last_request, "lastRequest", codec_int64, 0),
+    FIELD(Report, records_lost, "recordsLost", codec_unsigned, 0),
     FIELD(Report, beat, "beat", codec_int64, 0),
     FIELD(Report, due_after, "dueAfter", codec_duration, 0),
     FIELD(Report, wait, "waiting", wait_codec, 0),

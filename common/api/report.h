@@ -23,6 +23,7 @@
 #define WAIT_PULL_FAILED "ImagePullFailed"
 #define WAIT_REBOOT "Rebooting"
 #define WAIT_REBOOT_REFUSED "RebootRefused"
+#define WAIT_REBOOT_SCHEDULED "RebootScheduled"
 #define WAIT_RECORD "RecordUnusable"
 #define WAIT_RETRY "RetryingStage"
 #define WAIT_REVISION "RevisionUnavailable"
@@ -30,6 +31,7 @@
 #define WAIT_STAGE "RunningStage"
 #define WAIT_START_FAILED "StageNotStarted"
 #define WAIT_SYSTEMD "SystemdUnreachable"
+#define WAIT_UNSETTLED "RecordUnsettled"
 #define WAIT_VALUES "ValueUnavailable"
 
 typedef struct Wait {
@@ -125,6 +127,7 @@ typedef struct ResourceReport {
     char *uid;      /* Of the last grant for this name, if there was one. */
     char *revision; /* The one that `failures` are about. */
     bool holds_place;
+    bool untouched;    /* No stage or interrupt has begun since the node took that place. */
     char *compartment; /* That gave the place. */
     EntryList entries;
     LIST(Failure) failures;
@@ -135,6 +138,8 @@ typedef struct ResourceReport {
     /* The last unbroken spell of work, reboots included. It ends by completion, failure or a pause. */
     usec_t work_start; /* 0 if there has been none, or a new one has only just been accepted. */
     usec_t work_end;   /* 0 while it lasts. */
+
+    usec_t progress_time; /* When an image, a drain, a stage or an interrupt was last done with. */
 } ResourceReport;
 
 typedef struct Report {
@@ -145,6 +150,10 @@ typedef struct Report {
     int64_t serial; /* The last that the agent has accepted or seen withdrawn. */
     bool finished;  /* Nothing runs, and nothing will without a higher serial. */
     int64_t last_request;
+
+    /* How often the record has been lost in the middle of the present work. The count is kept here because
+     * here it survives that. */
+    unsigned records_lost;
 
     /* While a grant is unfinished, the agent raises `beat` well within `due_after`. */
     int64_t beat;

@@ -31,6 +31,16 @@ static const Field batch_fields[] = {
 };
 static const Codec batch_codec = CODEC_STRUCT(Batch, batch_fields);
 
+static const Field outage_fields[] = {
+    FIELD_KEY(Outage, node),
+    FIELD(Outage, node_uid, "nodeUID", codec_string, 0),
+    FIELD(Outage, batch, "batch", codec_int64, 0),
+    FIELD(Outage, lost, "lost", codec_bool, 0),
+    {},
+};
+static const Codec outage_codec = CODEC_STRUCT(Outage, outage_fields);
+const Codec outage_list_codec = CODEC_MAP(outage_codec);
+
 static const Field compartment_status_fields[] = {
     FIELD_KEY(CompartmentStatus, name),
     FIELD(CompartmentStatus, matched, "matched", codec_int, FIELD_ALWAYS),
@@ -40,6 +50,7 @@ static const Field compartment_status_fields[] = {
     FIELD(CompartmentStatus, progress_percent, "progressPercent", codec_int, FIELD_ALWAYS),
     FIELD(CompartmentStatus, state, "batchState", batch_state_codec, FIELD_ALWAYS),
     FIELD(CompartmentStatus, batch, "batch", batch_codec, 0),
+    FIELD(CompartmentStatus, outages, "outages", outage_list_codec, 0),
     {},
 };
 const Codec compartment_status_codec = CODEC_STRUCT(CompartmentStatus, compartment_status_fields);
@@ -91,6 +102,7 @@ static const Field resource_status_fields[] = {
     FIELD(ResourceStatus, observed_generation, "observedGeneration", codec_int64, FIELD_ALWAYS),
     FIELD(ResourceStatus, complete_nodes, "completeNodes", codec_string, FIELD_ALWAYS),
     FIELD(ResourceStatus, nodes_in_progress, "nodesInProgress", codec_int, FIELD_ALWAYS),
+    FIELD(ResourceStatus, nodes_failed, "nodesFailed", codec_int, 0),
     FIELD(ResourceStatus, package_list, "packageList", codec_string, FIELD_ALWAYS),
     FIELD(ResourceStatus, installed_packages, "installedPackages", optional_string_list_codec, 0),
     FIELD(ResourceStatus, conditions, "conditions", condition_list_codec, 0),

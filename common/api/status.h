@@ -34,6 +34,19 @@ typedef struct BatchState {
 
 DECLARE_CODEC(batch_state, BatchState)
 
+/* A node that is down under the resource's work. Nothing else would tell of that once its Node is deleted.
+ */
+typedef struct Outage {
+    char *node;
+    char *node_uid;
+    int64_t batch; /* The ID of the batch in which its outcome counts. */
+    bool lost;     /* The Node has been deleted, which is a failure. */
+} Outage;
+
+typedef LIST(Outage) OutageList;
+
+DECLARE_CODEC(outage_list, OutageList)
+
 /* A compartment's latest batch. Its members are the nodes whose places carry its ID. */
 typedef struct Batch {
     int64_t id;
@@ -57,6 +70,7 @@ typedef struct CompartmentStatus {
     int progress_percent;
     BatchState state;
     Batch batch;
+    OutageList outages; /* By node. */
 } CompartmentStatus;
 
 DECLARE_CODEC(compartment_status, CompartmentStatus)
@@ -107,6 +121,7 @@ typedef struct ResourceStatus {
     int64_t observed_generation;
     char *complete_nodes;
     int nodes_in_progress;
+    int nodes_failed;
     char *package_list;
     StringList *installed_packages; /* NULL in a status that the previous operator wrote. */
     ConditionList conditions;

@@ -14,6 +14,7 @@ static bool entry_never_installed(const Entry *entry) {
 
 void entry_set_config(Entry *entry, const StringMap *config_map) {
     string_map_done(&entry->config);
+    string_set(&entry->config_digest, NULL);
     LIST_FOREACH(file, *config_map)
         *LIST_ADD(&entry->config) = (StringPair){
             xstrdup(file->key),
@@ -21,9 +22,42 @@ void entry_set_config(Entry *entry, const StringMap *config_map) {
         };
 }
 
+void entry_copy_config(Entry *entry, const Entry *from) {
+    codec_copy(&codec_string_map, &entry->config, &from->config);
+    string_set(&entry->config_digest, from->config_digest);
+}
+
+void entry_condense_config(Entry *entry) {
+    if (entry->config.n == 0)
+        return;
+
+    entry->config_digest =
+        xstrndup(digest_of_value(&codec_string_map, &entry->config).text, CONFIG_DIGEST_LENGTH);
+    string_map_done(&entry->config);
+}
+
+/* One digest cannot say which keys differ. Every key counts then, with "" for those that are gone. */
+static StringList condensed_config_changes(const Entry *entry, const Package *package) {
+    _cleanup_(entry_done) Entry wanted = {};
+    StringList keys = {};
+
+    entry_set_config(&wanted, &package->config_map);
+    entry_condense_config(&wanted);
+    if (streq(wanted.config_digest, entry->config_digest))
+        return keys;
+
+    string_list_add(&keys, "");
+    LIST_FOREACH(file, package->config_map)
+        string_list_add(&keys, file->key);
+    return keys;
+}
+
 /* Added, modified and removed keys. */
 static StringList config_changes(const Entry *entry, const Package *package) {
     StringList keys = {};
+
+    if (entry->config_digest)
+        return condensed_config_changes(entry, package);
 
     LIST_FOREACH(file, package->config_map) {
         const char *digest = string_map_get(&entry->config, file->key);

@@ -48,6 +48,10 @@ void plan_tidy(EntryList *entries, const Package *package);
 
 /* Sets entry->config to say that it has this configuration. */
 void entry_set_config(Entry *entry, const StringMap *config_map);
+void entry_copy_config(Entry *entry, const Entry *from);
+
+/* Replaces entry->config by one digest, which still tells whether a package has that configuration. */
+void entry_condense_config(Entry *entry);
 
 /* Whether the package's own `interrupt` is owed: `interruptPending` in a Node's annotation. */
 bool entry_owes_own_interrupt(const Entry *entry, const Package *package);

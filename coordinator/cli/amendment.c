@@ -18,10 +18,7 @@ static void entries_apply(EntryList *entries, const Request *request) {
     else if (request->type == REQUEST_ADOPT && entries->n == 0)
         codec_copy(&entry_list_codec, entries, &request->entries);
     else if (request->type == REQUEST_SET_STATE)
-        LIST_FOREACH(entry, request->entries) {
-            entry_list_remove(entries, entry->name, entry->version);
-            codec_copy(&entry_codec, LIST_ADD(entries), entry);
-        }
+        entry_list_set_state(entries, request);
 }
 
 static const Package *package_of(const Amendment *amendment, const char *name) {
@@ -113,7 +110,7 @@ void amendment_set(Amendment *amendment, const Package *package, Stage stage, St
     stated.stage = stage;
     stated.state = state;
     amendment->request = (Request){ .type = REQUEST_SET_STATE, .resource = xstrdup(amendment->name) };
-    *LIST_ADD(&amendment->request.entries) = entry_edited(old, package, &stated);
+    request_add_edit(&amendment->request, old, package, &stated);
 }
 
 bool amendment_rerun(Amendment *amendment, const Package *package, Stage stage) {
@@ -125,11 +122,8 @@ bool amendment_rerun(Amendment *amendment, const Package *package, Stage stage) 
     amendment_set(amendment, package, stage, STATE_IN_PROGRESS);
 
     const Entry *old = entry_list_find(&amendment->entries, package->name, package->version);
-    StringMap *config = &amendment->request.entries.items[0].config;
-    if (!stage_precedes_config(stage) && !stage_precedes_config(old->stage)) {
-        string_map_done(config);
-        codec_copy(&codec_string_map, config, &old->config);
-    }
+    if (!stage_precedes_config(stage) && !stage_precedes_config(old->stage))
+        entry_copy_config(amendment->request.entries.items, old);
     return true;
 }
 

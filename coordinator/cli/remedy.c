@@ -437,6 +437,10 @@ static void advise_on_cause(Advisor *advisor) {
         advise(advisor, ADVICE_LOOK, "To see what keeps the host from rebooting:");
         on_each_host(advisor, " systemd-inhibit --list");
         break;
+    case CAUSE_REBOOT_SCHEDULED:
+        advise(advisor, ADVICE_FIX, "The node goes on after that boot. To call the shutdown off:");
+        on_each_host(advisor, " sudo shutdown -c");
+        return;
     case CAUSE_PROTECTED_POD:
         advise_pods(advisor, ADVICE_FIX, "The node goes on when they have ended. To end them now:");
         break;

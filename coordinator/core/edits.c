@@ -157,12 +157,13 @@ static void request_adoption(const Pass *pass, const Rollout *rollout, Slot *slo
     host_request(slot->host, &request);
 }
 
-static Entry entry_edit(const Rollout *rollout, const Slot *slot, const PackageState *package) {
+static void request_add_change(Request *request, const Rollout *rollout, const Slot *slot,
+                               const PackageState *package) {
     const Package *wanted = revision_find(&rollout->resource->revision, package->name);
     const Entry *old =
         slot->report ? entry_list_find(&slot->report->entries, package->name, package->version) : NULL;
 
-    return entry_edited(old, wanted, package);
+    request_add_edit(request, old, wanted, package);
 }
 
 /* Only what differs from our last output: the node may have moved on since in other packages. */
@@ -191,7 +192,7 @@ static void request_changes(const Rollout *rollout, Slot *slot) {
 
     LIST_FOREACH(package, slot->edit.state)
         if (!package_state_is_stamped(package, &digests))
-            *LIST_ADD(&set.entries) = entry_edit(rollout, slot, package);
+            request_add_change(&set, rollout, slot, package);
     if (set.entries.n > 0)
         host_request(slot->host, &set);
 }

@@ -76,6 +76,8 @@ static void agent_settle(Machine *machine, const Facts *facts, const Decision *d
     errands_update(machine, &decision->needs);
     LIST_FOREACH(unit, decision->needs.stopped_units)
         machine_stop_unit(machine, *unit);
+    LIST_FOREACH(unit, decision->needs.paused_units)
+        machine_pause_unit(machine, *unit);
     machine_forget_units(machine);
 }
 

@@ -385,7 +385,7 @@ static bool failure_is_real(const Machine *machine, const Account *account, cons
     }
     if (streq(failure->reason, FAILURE_REBOOT_LOOP)) {
         reached("a reboot loop is broken");
-        return account->cut_short > 5;
+        return account->cut_short > 5 || machine->records_lost > 1;
     }
     if (streq(failure->reason, FAILURE_REBOOT)) {
         reached("a reboot is given up");

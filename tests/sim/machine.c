@@ -140,6 +140,18 @@ void machine_stop_unit(Machine *machine, const char *name) {
         alarm_set(&unit->alarm, delay, unit_stop, unit);
 }
 
+/* The running step ends as it would have. If it passes, it may not have been the last. */
+void machine_pause_unit(Machine *machine, const char *name) {
+    Unit *unit = machine_find_unit(machine, name);
+
+    if (!unit || !unit->shown.running || TAKE_AND_SET(unit->paused, true))
+        return;
+
+    reached("a pause waits for a step");
+    if (unit->alarm.handler == unit_succeed && one_in(2))
+        alarm_set(&unit->alarm, time_until(unit->alarm.at), unit_stop, unit);
+}
+
 void machine_forget_units(Machine *machine) {
     for (size_t i = machine->units.n; i > 0; i--) {
         Unit **unit = &machine->units.items[i - 1];
@@ -165,7 +177,7 @@ Host machine_show(const Machine *machine) {
 void machine_boot(void *userdata) {
     Machine *machine = userdata;
 
-    (void) snprintf(machine->boot_id, sizeof(machine->boot_id), "boot%u", ++machine->boots);
+    (void) snprintf(machine->boot_id, sizeof(machine->boot_id), "boot%u-%s", ++machine->boots, machine->name);
     trace(machine->name, "is up in %s", machine->boot_id);
     machine->power = POWER_ON;
     machine->booted_at = now();
@@ -245,6 +257,7 @@ void machine_ask_reboot(Machine *machine, unsigned resource) {
 void machine_wipe(Machine *machine) {
     assert(machine->power == POWER_OFF);
     (void) snprintf(machine->machine_id, sizeof(machine->machine_id), "%s-%u", machine->name, machine->boots);
+    machine->records_lost += !!machine->record.machine_id;
     record_done(&machine->record);
     codec_init(&record_codec, &machine->record);
     machine->units.n = 0;

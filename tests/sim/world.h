@@ -47,6 +47,7 @@ typedef struct Unit {
     Stage stage;
     unsigned covers;   /* Of an interrupt: a bit for each package. */
     bool failed;       /* It ran and failed, and the host can still show that. */
+    bool paused;       /* Its runner starts no further step. */
     bool disowned;     /* A user has reset what it was run for. */
     char node_uid[16]; /* Of the Node that it was started under. */
 } Unit;
@@ -165,6 +166,7 @@ struct Machine {
     bool retired; /* And its Node is deleted. */
 
     Record record; /* On its disk. */
+    unsigned records_lost;
     LIST(Unit *) units;
     Agent agent;
 
@@ -330,6 +332,7 @@ void machine_wipe(Machine *machine);
 void machine_ask_reboot(Machine *machine, unsigned resource);
 void machine_start_unit(Machine *machine, const Task *task, const Action *action);
 void machine_stop_unit(Machine *machine, const char *name);
+void machine_pause_unit(Machine *machine, const char *name);
 void machine_forget_units(Machine *machine);
 Unit *machine_find_unit(const Machine *machine, const char *name);
 usec_t machine_clock(const Machine *machine);

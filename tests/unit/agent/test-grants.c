@@ -28,11 +28,11 @@ TEST(an_offer_is_not_acted_on_before_its_acceptance_is_stored) {
     ck_assert(report.serial == 1 && !report.finished && report_find(&report, WORLD_RESOURCE)->holds_place);
 }
 
-TEST(a_pause_stops_the_stage_and_keeps_the_place) {
+TEST(a_pause_stops_a_stage_that_has_a_grace_period_and_keeps_the_place) {
     World *world = world_new();
 
     world->held = "a:config";
-    world_grant(world, REBOOTING);
+    world_grant(world, SPEC(PACKAGE("a", REBOOT ",'gracefulShutdown':'30s'")));
     world_offer(world, GRANT_PAUSE);
     assert_trace(world, "drain a:apply a:config stop");
     ck_assert(world->assignment.status.finished && world_report(world)->holds_place && world->cordoned);
@@ -40,6 +40,59 @@ TEST(a_pause_stops_the_stage_and_keeps_the_place) {
 
     world_offer(world, GRANT_RUN);
     assert_trace(world, "a:config reboot a:post-interrupt release");
+}
+
+TEST(a_pause_lets_the_step_of_any_other_stage_finish) {
+    World *world = world_new();
+
+    world->held = "a:apply";
+    world_grant(world, REBOOTING);
+    world_offer(world, GRANT_PAUSE);
+    world_run_for(world, 10 * USEC_PER_MINUTE);
+    assert_trace(world, "drain a:apply");
+    ck_assert(string_list_contains(&world->decision.needs.paused_units, world_held_unit(world)->name));
+    assert_contains(world->assignment.status.wait.message, "pausing after the running step of apply");
+
+    world_end_held(world, OUTCOME_STOPPED);
+    world_run(world);
+    ck_assert(world->assignment.status.finished && world_report(world)->holds_place);
+    ck_assert_uint_eq(world_entry(world, "a")->restarts, 0);
+    assert_trace(world, "");
+}
+
+TEST(an_edit_stops_a_step_that_a_pause_was_waiting_for) {
+    World *world = world_new();
+
+    world->held = "a:apply";
+    world_grant(world, SPEC(PACKAGE("a", "")));
+    world_offer(world, GRANT_PAUSE);
+    world_grant(world, SPEC(PACKAGE("a", ",'env':[{'name':'A','value':'b'}]")));
+    assert_trace(world, "a:apply stop a:apply a:config");
+}
+
+TEST(a_deselected_node_that_has_begun_no_stage_lets_go) {
+    World *world = world_new();
+
+    world->pods_stay = true;
+    world_grant(world, REBOOTING);
+    ck_assert(world_report(world)->untouched);
+
+    world_deselect(world);
+    assert_trace(world, "drain release");
+    assert_complete(world);
+}
+
+TEST(a_deselected_node_that_has_begun_a_stage_finishes) {
+    World *world = world_new();
+
+    world->held = "a:apply";
+    world_grant(world, REBOOTING);
+    world_deselect(world);
+    ck_assert(!world_report(world)->untouched);
+
+    world_end_held(world, OUTCOME_SUCCEEDED);
+    world_run(world);
+    assert_trace(world, "drain a:apply a:config reboot a:post-interrupt release");
 }
 
 TEST(a_pause_does_not_use_up_the_drain_timeout) {
@@ -225,6 +278,7 @@ TEST(what_the_cluster_installed_does_not_hold_for_copies_of_the_disk) {
     World *world = world_new();
 
     world_grant(world, SPEC(PACKAGE("a", "")));
+    world_boot(world);
     world->machine_id = "copy";
     world_offer(world, GRANT_RUN);
     assert_trace(world, "a:apply a:config a:apply a:config");

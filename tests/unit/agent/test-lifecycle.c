@@ -293,11 +293,20 @@ TEST_LOOP(one_bad_image_keeps_every_package_from_cordoning, 2) {
 
     world->bad_image = "b";
     world->bad_image_state = _i ? SUPPLY_INVALID : SUPPLY_FAILING;
-    world_grant(world, SPEC(PACKAGE("a", REBOOT) "," PACKAGE("b", AFTER("a"))));
+    world_grant(world, SPEC(PACKAGE("a", REBOOT) "," PACKAGE("b", "")));
     world_run_for(world, 2 * USEC_PER_HOUR);
     assert_trace(world, "");
     assert_contains(world_assert_failed(world, FAILURE_PULL)->message, "not found");
     ck_assert_uint_eq(world_report(world)->entries.n, 0);
+}
+
+TEST(so_does_an_invalid_package_that_waits_for_a_dependency) {
+    World *world = world_new();
+
+    world->bad_package = "b";
+    world_grant(world, SPEC(PACKAGE("a", REBOOT) "," PACKAGE("b", AFTER("a"))));
+    assert_trace(world, "");
+    world_assert_failed(world, FAILURE_PACKAGE);
 }
 
 TEST(a_drain_that_times_out_fails_and_lifts_when_the_pods_leave) {

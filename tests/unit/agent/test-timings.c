@@ -91,6 +91,7 @@ TEST(a_reimaged_host_goes_on_with_the_numbers_of_its_assignment) {
     World *world = world_new();
 
     world_grant(world, SPEC(PACKAGE("a", "")));
+    world_boot(world);
     world->machine_id = "another";
     world_run(world);
     world_offer(world, GRANT_RUN);

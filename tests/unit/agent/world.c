@@ -56,6 +56,7 @@ void world_boot(World *world) {
     (void) snprintf(world->boot_id, sizeof(world->boot_id), "boot-%u", ++world->boots);
     world->now = USEC_PER_SEC;
     world->host.shutting_down = false;
+    world->host.shutdown_at = 0;
     string_set(&world->host.reboot_refusal, NULL);
     LIST_FOREACH(unit, world->host.units)
         unit->running = false;
@@ -108,8 +109,16 @@ static void world_answer_supplies(World *world, const Needs *needs, Facts *facts
         if (streq(*package, world->bad_image))
             supplies->image =
                 (Supply){ world->bad_image_state, NULL, { (char *) FAILURE_PULL, (char *) "not found" } };
-        if (string_list_contains(&needs->values, *package))
-            supplies->values.state = SUPPLY_READY;
+        if (streq(*package, world->bad_package))
+            supplies->image =
+                (Supply){ SUPPLY_INVALID, NULL, { (char *) FAILURE_PACKAGE, (char *) "no steps" } };
+        if (!string_list_contains(&needs->values, *package))
+            continue;
+
+        supplies->values.state = SUPPLY_READY;
+        if (streq(*package, world->missing_value))
+            supplies->values =
+                (Supply){ SUPPLY_FAILING, NULL, { (char *) WAIT_VALUES, (char *) "no Secret" } };
     }
 }
 
@@ -236,6 +245,12 @@ void world_offer(World *world, GrantMode mode) {
         .mode = mode,
     };
     decision_done(&world->decision);
+    world_run(world);
+}
+
+void world_deselect(World *world) {
+    world->assignment.spec.grant->deselected = true;
+    world->assignment.spec.serial++;
     world_run(world);
 }
 

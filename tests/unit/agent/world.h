@@ -28,8 +28,10 @@ typedef struct World {
     const char *unstartable;
     const char *bad_image; /* A package, whose image is in `bad_image_state`. */
     SupplyState bad_image_state;
-    const char *refusal; /* logind's. */
-    bool slow_shutdown;  /* A reboot stays under way until world_boot(). */
+    const char *bad_package;   /* One whose image can be pulled, and is not valid. */
+    const char *missing_value; /* A package, whose Secret does not exist. */
+    const char *refusal;       /* logind's. */
+    bool slow_shutdown;        /* A reboot stays under way until world_boot(). */
     bool pods_stay;
     bool api_down;
 
@@ -46,6 +48,7 @@ World *world_new(void);
 /* Offers a grant for the spec, which is JSON as test_json() takes it, and runs. */
 void world_grant(World *world, const char *spec);
 void world_offer(World *world, GrantMode mode);
+void world_deselect(World *world); /* Renews the grant, for a node that is no longer selected. */
 Request *world_request(World *world, RequestType type);
 
 /* Decides and acts until only time, or the test, can bring a change. */

@@ -83,7 +83,7 @@ TEST(a_revision_leaves_out_defaults_and_what_only_the_coordinator_reads) {
     assert_ok(codec_decode(
         &revision_codec,
         test_json("{'priority':1,'serial':false,'drainConfig':{'ignoreDaemonSets':true,'gracePeriod':'0'},"
-                  "'packages':{'aa':{'image':'i','version':'1','gracefulShutdown':'30s'}}}"),
+                  "'packages':{'aa':{'image':'i','version':'1','uninstall':{}}}}"),
         &revision, &err));
 
     _cleanup_json_ json_t *spec = codec_encode(&revision_codec, &revision);
