@@ -10,6 +10,8 @@ PACKAGES = [
     "systemd", "systemd-sysv", "dbus", "procps", "iproute2", "curl", "ca-certificates",
     # What the agent links.
     "libarchive13", "libcap2", "libcurl4", "libjansson4", "libssl3", "libsystemd0", "libyaml-0-2",
+    # It restarts services from inside a step that runs apt-get, and does nothing until then.
+    "needrestart",
 ]
 
 # None of the agent's own libraries: the VM gets its agent from the image.
