@@ -86,6 +86,10 @@ rules:
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch]
+# It also deletes that operator's stage pods once nothing runs in them.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [delete]
 # The coordinator keeps the Role that lets agents read the Secrets and ConfigMaps that packages name.
 # It can grant only what it holds itself, and RBAC cannot limit "create" to one name.
 - apiGroups: [""]

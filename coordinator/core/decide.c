@@ -28,6 +28,16 @@ void pass_judge(Pass *pass) {
     }
 }
 
+/* The version makes sure that no new attempt is known to have begun in the pod. */
+static void idle_pod_write_deletion(Pass *pass, const IdlePod *pod) {
+    Write *write = pass_write(pass, WRITE_POD_DELETE, pod->name, pod->resource_version);
+
+    write->node = SORTED_FIND(pass->facts->nodes, pod->node);
+    if (write->node)
+        write_notice(write, NULL, "State", "DeleteStagePod", false,
+                     "Deleted the previous operator's pod %s, in which no stage was running.", pod->name);
+}
+
 void pass_write_resources(Pass *pass) {
     const FleetFacts *facts = pass->facts;
 
@@ -37,6 +47,8 @@ void pass_write_resources(Pass *pass) {
     LIST_FOREACH(skyhook, facts->resources[KIND_SKYHOOK])
         if (SORTED_FIND(facts->resources[KIND_NODEWRIGHT], skyhook->metadata.name))
             resource_write_superseded(pass, skyhook);
+    LIST_FOREACH(pod, facts->idle_pods)
+        idle_pod_write_deletion(pass, pod);
     pass->agenda.has_resources = true;
 }
 

@@ -23,6 +23,7 @@ typedef enum WriteType {
     WRITE_REVISION_RENUMBER, /* Makes one that the spec has gone back to the newest. */
     WRITE_REVISION_DELETE,
     WRITE_ROLE,
+    WRITE_POD_DELETE, /* Of an IdlePod. */
     WRITE_ASSIGNMENT_CREATE,
     WRITE_ASSIGNMENT_UPDATE,
     WRITE_ASSIGNMENT_DELETE,

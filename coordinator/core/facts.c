@@ -96,6 +96,7 @@ void facts_done(FleetFacts *facts) {
     values_role_done(&facts->role);
     free(facts->predecessor);
     string_map_done(&facts->predecessor_pods);
+    free(facts->idle_pods.items);
     free(facts->write_error);
     *facts = (FleetFacts){};
 }

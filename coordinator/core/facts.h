@@ -38,6 +38,16 @@ typedef struct AppliedConfig {
     StringMap digests; /* As in Entry.config. */
 } AppliedConfig;
 
+/* A stage pod of the previous operator in which nothing runs, and which nobody else will delete. It must go,
+ * because the kubelet would start its stage again beside ours: after a failure, and after each boot. */
+typedef struct IdlePod {
+    char *name;
+    char *resource_version;
+    char *node;
+} IdlePod;
+
+typedef LIST(IdlePod) IdlePodList;
+
 #define VALUES_ROLE_NAME "nodewright-agent-values"
 
 /* The Role through which agents read the values that packages name. */
@@ -62,7 +72,8 @@ typedef struct FleetFacts {
     Lexicon lexicon; /* Holds the texts of the Nodes' labels and annotations. */
 
     char *predecessor;          /* How the previous operator shows that it still runs, or NULL. */
-    StringMap predecessor_pods; /* A stage pod of that operator, by the node that it runs on. */
+    StringMap predecessor_pods; /* By node, a pod of that operator that runs a stage, or may yet. */
+    IdlePodList idle_pods;      /* The next few to delete. It borrows their contents from the Predecessor. */
     char *write_error;          /* A write that the API server keeps refusing, or NULL. */
     usec_t listening_since;     /* Monotonic. Silence before this may have been our own deafness. */
 } FleetFacts;

@@ -1,6 +1,8 @@
 #include "coordinator/core/predecessor.h"
 #include "coordinator/core/lease.h"
 
+#define POD_DELETIONS_AT_ONCE 8
+
 const KubeResource kube_validating_webhooks = { "admissionregistration.k8s.io/v1",
                                                 "validatingwebhookconfigurations" };
 const KubeResource kube_mutating_webhooks = { "admissionregistration.k8s.io/v1",
@@ -12,19 +14,34 @@ static void sighting_done(Sighting *sighting) {
     free(sighting->node);
 }
 
+static void idle_pod_item_done(IdlePodItem *item) {
+    free(item->key);
+    free(item->pod.name);
+    free(item->pod.resource_version);
+    free(item->pod.node);
+}
+
 void predecessor_done(Predecessor *predecessor) {
     LIST_FOREACH(sighting, predecessor->sightings)
         sighting_done(sighting);
     free(predecessor->sightings.items);
+    LIST_FOREACH(item, predecessor->idle_pods)
+        idle_pod_item_done(item);
+    free(predecessor->idle_pods.items);
     *predecessor = (Predecessor){};
 }
 
 void predecessor_forget(Predecessor *predecessor, const char *key) {
     Sighting *sighting = SORTED_FIND(predecessor->sightings, key);
+    IdlePodItem *item = SORTED_FIND(predecessor->idle_pods, key);
 
     if (sighting) {
         sighting_done(sighting);
         LIST_REMOVE(&predecessor->sightings, sighting);
+    }
+    if (item) {
+        idle_pod_item_done(item);
+        LIST_REMOVE(&predecessor->idle_pods, item);
     }
 }
 
@@ -87,13 +104,78 @@ void predecessor_see_webhooks(Predecessor *predecessor, const char *key, const j
         }
 }
 
+typedef enum PodStage {
+    POD_STAGE_RUNNING, /* Or starting. */
+    POD_STAGE_FAILING, /* Between attempts, of which the kubelet makes any number. */
+    POD_STAGE_ENDED,
+} PodStage;
+
+static PodStage init_container_stage(const json_t *status) {
+    const char *waiting = json_string_at(status, "state.waiting.reason");
+    const json_t *exit_code = json_at(status, "state.terminated.exitCode");
+
+    if (exit_code)
+        return json_integer_value(exit_code) == 0 ? POD_STAGE_ENDED : POD_STAGE_FAILING;
+    if (!waiting || streq(waiting, "PodInitializing") || streq(waiting, "ContainerCreating"))
+        return POD_STAGE_RUNNING;
+    return POD_STAGE_FAILING;
+}
+
+/* A stage is the pod's init containers. Up to v0.17 the pod then idles, Running, until the operator deletes
+ * it.
+ */
+static PodStage pod_stage(const json_t *pod) {
+    const char *phase = json_string_at(pod, "status.phase");
+    const json_t *status;
+    size_t i;
+
+    if (streq(phase, "Succeeded") || streq(phase, "Failed"))
+        return POD_STAGE_ENDED;
+
+    json_array_foreach(json_at(pod, "status.initContainerStatuses"), i, status) {
+        PodStage stage = init_container_stage(status);
+
+        if (stage != POD_STAGE_ENDED)
+            return stage;
+    }
+
+    /* Containers that have no status yet are about to start, unless the pod is past them. */
+    size_t n = json_array_size(json_at(pod, "spec.initContainers"));
+    return n > 0 && (i == n || streq(phase, "Running")) ? POD_STAGE_ENDED : POD_STAGE_RUNNING;
+}
+
+static bool pod_is_ours_to_delete(const Predecessor *predecessor, const json_t *pod) {
+    const json_t *owner;
+    size_t i;
+
+    if (!streq(namespace_of(pod), predecessor->namespace) ||
+        json_string_at(pod, "metadata.deletionTimestamp"))
+        return false;
+
+    /* A Job would only make another. */
+    json_array_foreach(json_at(pod, "metadata.ownerReferences"), i, owner)
+        if (streq(json_string_at(owner, "kind"), "Job"))
+            return false;
+    return true;
+}
+
 void predecessor_see_pod(Predecessor *predecessor, const char *key, const json_t *pod) {
-    const char *phase = json_string_at(pod, "status.phase"), *node = json_string_at(pod, "spec.nodeName");
+    const char *node = json_string_at(pod, "spec.nodeName");
+    PodStage stage = pod_stage(pod);
 
     predecessor_forget(predecessor, key);
-    if (!isempty(node) && !streq(phase, "Succeeded") && !streq(phase, "Failed"))
+    if (isempty(node))
+        return;
+
+    if (stage != POD_STAGE_ENDED)
         sighting_add(predecessor, key, xasprintf("%s/%s", namespace_of(pod), name_of(pod)), node,
                      USEC_INFINITY);
+    if (stage != POD_STAGE_RUNNING && pod_is_ours_to_delete(predecessor, pod))
+        *SORTED_INSERT(&predecessor->idle_pods, key) = (IdlePodItem){
+            xstrdup(key),
+            { xstrdup(name_of(pod)), xstrdup(json_string_at(pod, "metadata.resourceVersion")),
+              xstrdup(node) },
+        };
 }
 
 usec_t predecessor_report(const Predecessor *predecessor, FleetFacts *facts, usec_t wall) {
@@ -113,5 +195,11 @@ usec_t predecessor_report(const Predecessor *predecessor, FleetFacts *facts, use
             *SORTED_INSERT(&facts->predecessor_pods, sighting->node) =
                 (StringPair){ xstrdup(sighting->node), xstrdup(sighting->what) };
     }
+
+    /* An operator that still runs has yet to record how their stages ended. */
+    facts->idle_pods.n = 0;
+    LIST_FOREACH(item, predecessor->idle_pods)
+        if (!facts->predecessor && facts->idle_pods.n < POD_DELETIONS_AT_ONCE)
+            *LIST_ADD(&facts->idle_pods) = item->pod;
     return next;
 }

@@ -15,8 +15,15 @@ typedef struct Sighting {
     usec_t until; /* Wall clock. */
 } Sighting;
 
+typedef struct IdlePodItem {
+    char *key;
+    IdlePod pod;
+} IdlePodItem;
+
 typedef struct Predecessor {
-    LIST(Sighting) sightings; /* By key. */
+    const char *namespace;       /* The only one in which we may delete pods. NULL for an onlooker. */
+    LIST(Sighting) sightings;    /* By key. */
+    LIST(IdlePodItem) idle_pods; /* By key. */
 } Predecessor;
 
 void predecessor_done(Predecessor *predecessor);
@@ -27,6 +34,6 @@ void predecessor_see_webhooks(Predecessor *predecessor, const char *key, const j
 void predecessor_see_pod(Predecessor *predecessor, const char *key, const json_t *pod);
 void predecessor_forget(Predecessor *predecessor, const char *key);
 
-/* Sets facts->predecessor and facts->predecessor_pods. Returns the wall time at which they change by
- * themselves, or USEC_INFINITY. */
+/* Sets facts->predecessor, facts->predecessor_pods and facts->idle_pods. Returns the wall time at which they
+ * change by themselves, or USEC_INFINITY. */
 usec_t predecessor_report(const Predecessor *predecessor, FleetFacts *facts, usec_t wall);

@@ -167,6 +167,7 @@ static const struct {
     [WRITE_REVISION_RENUMBER] = { KUBE_PATCH_MERGE, true, &kube_controller_revisions, NULL, renumber_body },
     [WRITE_REVISION_DELETE] = { KUBE_DELETE, true, &kube_controller_revisions },
     [WRITE_ROLE] = { KUBE_UPDATE, true, &kube_roles, NULL, role_body },
+    [WRITE_POD_DELETE] = { KUBE_DELETE, true, &kube_pods },
     [WRITE_ASSIGNMENT_CREATE] = { KUBE_CREATE, false, &assignment_collection, NULL, assignment_body },
     [WRITE_ASSIGNMENT_UPDATE] = { KUBE_PATCH_MERGE, false, &assignment_collection, NULL, assignment_patch },
     [WRITE_ASSIGNMENT_DELETE] = { KUBE_DELETE, false, &assignment_collection },

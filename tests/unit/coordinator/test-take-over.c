@@ -143,6 +143,69 @@ TEST(nothing_starts_while_the_previous_operator_is_at_work) {
                     "n000: the previous operator still runs a stage in the pod old/p.");
 }
 
+#define EXITED(code) "{'state':{'terminated':{'exitCode':" #code "}}}"
+#define WAITING(reason) "{'state':{'waiting':{'reason':'" reason "'}}}"
+#define RUNNING "{'state':{'running':{}}}"
+#define OURS "'namespace':'ours'"
+
+static const struct {
+    const char *metadata;
+    const char *phase;
+    const char *statuses; /* Of its two init containers. */
+    bool holds_node;
+    bool is_deleted;
+} stage_pods[] = {
+    { OURS, "Pending", "", true, false },
+    { OURS, "Pending", RUNNING "," WAITING("PodInitializing"), true, false },
+    { OURS, "Pending", EXITED(0) "," WAITING("PodInitializing"), true, false },
+    { OURS, "Pending", EXITED(0) "," RUNNING, true, false },
+    { OURS, "Running", RUNNING "," EXITED(0), true, false }, /* Again, after a boot. */
+
+    { OURS, "Pending", EXITED(0) "," WAITING("CrashLoopBackOff"), true, true },
+    { OURS, "Pending", EXITED(143) "," WAITING("PodInitializing"), true, true },
+    { OURS, "Pending", WAITING("ImagePullBackOff") "," WAITING("PodInitializing"), true, true },
+
+    { OURS, "Pending", EXITED(0) "," EXITED(0), false, true },
+    { OURS, "Running", EXITED(0) "," EXITED(0), false, true },
+    { OURS, "Succeeded", EXITED(0) "," EXITED(0), false, true },
+    { OURS, "Failed", EXITED(1) "," WAITING("PodInitializing"), false, true },
+
+    { OURS ",'deletionTimestamp':'2026-01-01T00:00:00Z'", "Pending", EXITED(1), true, false },
+    { OURS ",'ownerReferences':[{'kind':'Job'}]", "Pending", WAITING("CrashLoopBackOff"), true, false },
+    { "'namespace':'other'", "Pending", WAITING("CrashLoopBackOff"), true, false },
+    { "'namespace':'other'", "Running", EXITED(0) "," EXITED(0), false, false },
+};
+
+static bool pod_deletion_is_due(void) {
+    _cleanup_(agenda_done) Agenda agenda = fleet_decide(&world.facts, world.now);
+
+    LIST_FOREACH(write, agenda.writes)
+        if (write->type == WRITE_POD_DELETE)
+            return streq(write->name, "p") && streq(write->version, "7");
+    return false;
+}
+
+TEST_EACH(a_stage_pod_holds_its_node_while_it_may_run_and_is_deleted_when_idle, stage_pods) {
+    _cleanup_(predecessor_done) Predecessor predecessor = { "ours" };
+
+    world_start(1);
+    world_settle();
+    predecessor_see_pod(&predecessor, "pod",
+                        test_json("{'metadata':{'name':'p','resourceVersion':'7',%s},"
+                                  "'spec':{'nodeName':'n000','initContainers':[{},{}]},"
+                                  "'status':{'phase':'%s','initContainerStatuses':[%s]}}",
+                                  stage_pods[_i].metadata, stage_pods[_i].phase, stage_pods[_i].statuses));
+    predecessor_see_lease(&predecessor, "lease",
+                          test_json("{'spec':{'holderIdentity':'x','leaseDurationSeconds':15}}"),
+                          world.now.wall);
+    usec_t expiry = predecessor_report(&predecessor, &world.facts, world.now.wall);
+    ck_assert(!pod_deletion_is_due());
+
+    predecessor_report(&predecessor, &world.facts, expiry);
+    ck_assert_int_eq(world.facts.predecessor_pods.n, stage_pods[_i].holds_node);
+    ck_assert_int_eq(pod_deletion_is_due(), stage_pods[_i].is_deleted);
+}
+
 static void start_complete(void) {
     world_start(1);
     world_add_resource(
