@@ -2,8 +2,9 @@
 
 #include "common/api/node.h"
 
-/* The key becomes part of the annotation "autoTaint_<key>". */
+/* The key, less its prefix, becomes part of the annotation "autoTaint_<key>". */
 #define TAINT_KEY_MAX 53
+#define TAINT_PREFIX_MAX 253
 #define TAINT_VALUE_MAX 63
 
 static const Field taint_fields[] = {
@@ -44,6 +45,12 @@ static bool word_is_valid(const char *s, size_t length_max) {
     return n <= length_max;
 }
 
+const char *taint_key_name(const Taint *taint) {
+    const char *slash = strchr(taint->key, '/');
+
+    return slash ? slash + 1 : taint->key;
+}
+
 int taint_parse(const char *s, Taint *ret, Error *err) {
     _cleanup_(taint_done) Taint taint = {};
     size_t key_end = strcspn(s, "=:"), value_end = strcspn(s, ":");
@@ -52,7 +59,12 @@ int taint_parse(const char *s, Taint *ret, Error *err) {
     taint.value = key_end < value_end ? xstrndup(s + key_end + 1, value_end - key_end - 1) : NULL;
     taint.effect = s[value_end] ? xstrdup(s + value_end + 1) : NULL;
 
-    if (isempty(taint.key) || !word_is_valid(taint.key, TAINT_KEY_MAX))
+    const char *name = taint_key_name(&taint);
+    _cleanup_free_ char *prefix = name > taint.key ? xstrndup(taint.key, strcspn(taint.key, "/")) : NULL;
+
+    if (prefix && (isempty(prefix) || !word_is_valid(prefix, TAINT_PREFIX_MAX)))
+        return error_set(err, -EINVAL, "the key's prefix must be a DNS name");
+    if (isempty(name) || !word_is_valid(name, TAINT_KEY_MAX))
         return error_set(err, -EINVAL, "the key must be up to %d letters, digits, \"-\", \"_\" and \".\"",
                          TAINT_KEY_MAX);
     if (!word_is_valid(strempty(taint.value), TAINT_VALUE_MAX))

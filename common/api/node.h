@@ -20,6 +20,9 @@ DECLARE_CODEC(taint_list, TaintList)
 /* Reads "key=value:effect" or "key:effect". Fails with -EINVAL. */
 int taint_parse(const char *s, Taint *ret, Error *err);
 
+/* The key without its prefix. */
+const char *taint_key_name(const Taint *taint);
+
 typedef struct Toleration {
     char *key;
     char *test; /* "Exists", or else the values must be equal. */

@@ -181,7 +181,8 @@ static void patch_add_taint(const Pass *pass, const Host *host, NodePatch *patch
     patch->set_taints = true;
     codec_copy(&taint_list_codec, &patch->taints, &host->node->taints);
     codec_copy(&taint_codec, LIST_ADD(&patch->taints), taint);
-    *LIST_ADD(&patch->annotations) = (StringPair){ key_new(kind, "autoTaint", taint->key), xstrdup("true") };
+    *LIST_ADD(&patch->annotations) =
+        (StringPair){ key_new(kind, "autoTaint", taint_key_name(taint)), xstrdup("true") };
 }
 
 static void patch_lift_taint(const Pass *pass, const Host *host, const Resource *cordon_for,

@@ -41,7 +41,9 @@ controllerManager:
     resources:
       requests: {cpu: 50m, memory: 64Mi}
     env:
-      runtimeRequiredTaint: nodewright.nvidia.com=runtime-required:NoSchedule
+      # If empty, that of the release of NVIDIA's chart that this one took over from,
+      # or else nodewright.nvidia.com=runtime-required:NoSchedule.
+      runtimeRequiredTaint: ""
       reapplyOnReboot: "false"
       copyDirRoot: /var/lib/skyhook
       agentLogRoot: /var/log/skyhook

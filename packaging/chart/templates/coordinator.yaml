@@ -2,7 +2,7 @@
 {{- $replicas := dig "replicas" 2 $values | int }}
 {{- $settings := include "nodewright.coordinatorSettings" . | fromJson }}
 {{- $ports := include "nodewright.coordinatorPorts" . | fromJson }}
-{{- $taintKey := $settings.RUNTIME_REQUIRED_TAINT | default "nodewright.nvidia.com" | regexFind "^[^=:]+" -}}
+{{- $taintKey := $settings.RUNTIME_REQUIRED_TAINT | regexFind "^[^=:]+" -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -10,6 +10,10 @@ metadata:
   name: nodewright-coordinator
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "nodewright.labels" . | nindent 4 }}
+  {{- with include "nodewright.inheritedTaint" . }}
+  annotations:
+    nodewright.nvidia.com/inherited-taint: {{ quote . }}
+  {{- end }}
 spec:
   replicas: {{ $replicas }}
   {{- if .Values.useHostNetwork }}

@@ -30,7 +30,8 @@ static const struct {
     { "--reapply-on-reboot=yes", "expected true or false" },
     { "--publish-legacy-metrics=no", "$PUBLISH_LEGACY_METRICS is \"no\": expected true or false" },
     { "--metrics-port=8443", "$METRICS_PORT is \"8443\": expected :PORT" },
-    { "--runtime-required-taint=a/b=c:NoSchedule", "the key must be" },
+    { "--runtime-required-taint=a/b/c=d:NoSchedule", "the key must be" },
+    { "--runtime-required-taint=/b=c:NoSchedule", "prefix must be" },
     { "--runtime-required-taint=a=b", "it must end in :NoSchedule" },
 };
 

@@ -215,6 +215,19 @@ TEST(a_failed_node_is_not_let_in_by_deselecting_it) {
     ck_assert_str_eq(awaited(), "r");
 }
 
+TEST(a_taint_whose_key_has_a_prefix_is_added_and_lifted) {
+    world_start(1);
+    taint_done(&world.settings.runtime_taint);
+    ck_assert_int_eq(taint_parse("example.com/new=yes:NoSchedule", &world.settings.runtime_taint, NULL), 0);
+    world_add_resource(KIND_NODEWRIGHT, "r", REQUIRED ",'autoTaintNewNodes':true");
+    world_settle();
+    assert_contains(text_at(SHELF_NODES, "n000", "spec.taints"), "example.com/new");
+    ck_assert_str_eq(annotation_of("n000", PREFIX "autoTaint_new"), "true");
+
+    world_finish();
+    ck_assert_str_eq(text_at(SHELF_NODES, "n000", "spec.taints"), "[]");
+}
+
 TEST(a_resource_with_no_packages_taints_no_node) {
     world_start(1);
     world_add_resource(KIND_NODEWRIGHT, "r", "'runtimeRequired':true,'autoTaintNewNodes':true");
