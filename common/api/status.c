@@ -110,7 +110,7 @@ static const Field resource_status_fields[] = {
     FIELD(ResourceStatus, node_state, "nodeState", node_states_codec, 0),
     FIELD(ResourceStatus, node_boot_ids, "nodeBootIds", codec_string_map, 0),
     FIELD(ResourceStatus, node_priority, "nodePriority", codec_string_map, 0),
-    FIELD(ResourceStatus, node_order_offset, "nodeOrderOffset", codec_int, 0),
+    FIELD(ResourceStatus, node_order_offset, "nodeOrderOffset", codec_int, FIELD_ALWAYS),
     FIELD(ResourceStatus, config_updates, "configUpdates", config_update_list_codec, 0),
     FIELD(ResourceStatus, compartments, "compartmentStatuses", compartment_statuses_codec, 0),
     FIELD(ResourceStatus, rollout, "rollout", rollout_state_codec, 0),

@@ -137,6 +137,16 @@ def test_a_request_whose_answer_is_lost_is_made_once(fleet, node):
         assert node.modes_run() == INSTALL * (1 + requests)
 
 
+def test_a_reset_writes_a_node_order_of_zero_that_the_coordinator_keeps(fleet, node):
+    rollout = install(fleet, "abc")
+    plugin.run("pause", "tune", "-y")
+    assert rollout.wait_for_status("paused")["nodeOrderOffset"] == 1
+
+    plugin.run("reset", "tune", "-y")
+
+    assert rollout.wait_until(lambda seen: seen["completeNodes"] == "0/1")["nodeOrderOffset"] == 0
+
+
 def test_a_skyhook_is_paused_and_reset_also_after_it_is_gone(fleet, node):
     rollout = install(fleet, "abc", kind="Skyhook")
 
