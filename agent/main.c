@@ -5,6 +5,7 @@
 #include "agent/daemon/agent.h"
 #include "agent/daemon/folders.h"
 #include "agent/host/journal-page.h"
+#include "agent/host/lifetime.h"
 #include "agent/image/pull.h"
 #include "agent/install/bundle.h"
 #include "agent/install/install.h"
@@ -51,7 +52,11 @@ static int verb_run(const char *unused) {
     Error err;
 
     int r = settings_load(&settings, &err);
-    return exit_status(r < 0 ? r : agent_run(&settings, &err), &err);
+    if (r >= 0)
+        r = agent_run(&settings, &err);
+    if (r >= 0)
+        lifetime_return_if_stopped_by_step();
+    return exit_status(r, &err);
 }
 
 static int verb_status(const char *option) {

@@ -8,6 +8,7 @@
 #include "agent/daemon/local-order.h"
 #include "agent/host/child.h"
 #include "agent/host/identity.h"
+#include "agent/host/lifetime.h"
 #include "agent/host/record-file.h"
 #include "common/util/file.h"
 #include "common/util/yaml.h"
@@ -23,7 +24,11 @@
     "[Unit]\n"                                                                 \
     "Description=NodeWright manifest, applied with no cluster\n"               \
     "Wants=network-online.target\n"                                            \
-    "After=nodewright-agent.service\n"                                         \
+    "After=nodewright-agent.service sysinit.target basic.target\n"             \
+    "IgnoreOnIsolate=yes\n"                                                    \
+    "DefaultDependencies=no\n"                                                 \
+    "Conflicts=shutdown.target\n"                                              \
+    "Before=shutdown.target\n"                                                 \
     "\n"                                                                       \
     "[Service]\n"                                                              \
     "Type=exec\n"                                                              \
@@ -155,6 +160,8 @@ int apply_resume(Error *err) {
         r = local_orders_load(&orders, err);
     if (r >= 0 || r == -ENOENT)
         r = orders_see_through(&settings, &orders, err);
+    if (r == 0)
+        lifetime_return_if_stopped_by_step();
     if (r <= 0)
         return r;
 

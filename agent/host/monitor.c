@@ -1,5 +1,6 @@
 #include <signal.h>
 
+#include "agent/host/lifetime.h"
 #include "agent/host/monitor.h"
 #include "agent/settings.h"
 #include "common/daemon/loop.h"
@@ -302,18 +303,12 @@ Monitor *monitor_free(Monitor *monitor) {
     return NULL;
 }
 
-/* Sends a command whose failure the next look shows well enough. */
-static void monitor_command(Monitor *monitor, const char *method, const char *unit, const char *mode) {
+/* If this fails, the next look shows it well enough. */
+void monitor_stop_unit(Monitor *monitor, const char *name) {
     _cleanup_message_ sd_bus_message *call = NULL;
 
-    int r = bus_method_new(monitor->systemd, &bus_systemd, method, &call);
-    if (r >= 0)
-        r = sd_bus_message_append(call, mode ? "ss" : "s", unit, mode);
+    int r = lifetime_stop_call_new(monitor->systemd, name, &call);
     monitor_send(monitor, r, call, on_ignored, NULL);
-}
-
-void monitor_stop_unit(Monitor *monitor, const char *name) {
-    monitor_command(monitor, "StopUnit", name, "replace");
 }
 
 void monitor_pause_unit(Monitor *monitor, const char *name) {
@@ -332,10 +327,16 @@ void monitor_pause_unit(Monitor *monitor, const char *name) {
 
 void monitor_forget_unit(Monitor *monitor, const char *name) {
     _cleanup_free_ char *result = result_path(name), *job = job_path(name);
+    _cleanup_message_ sd_bus_message *call = NULL;
 
     (void) unlink(result);
     (void) unlink(job);
-    monitor_command(monitor, "ResetFailedUnit", name, NULL);
+
+    int r = bus_method_new(monitor->systemd, &bus_systemd, "ResetFailedUnit", &call);
+    if (r >= 0)
+        r = sd_bus_message_append(call, "s", name);
+    monitor_send(monitor, r, call, on_ignored, NULL);
+
     if (streq(name, monitor->starting))
         string_set(&monitor->start_error, NULL);
 }

@@ -1,5 +1,6 @@
 #include <signal.h>
 
+#include "agent/host/lifetime.h"
 #include "agent/host/unit.h"
 
 #define STAGE_UNITS (STAGE_UNIT_PREFIX "*")
@@ -47,6 +48,8 @@ static int append_properties(sd_bus_message *call, const UnitSpec *spec, const c
             r = sd_bus_message_append(call, "(sv)", (*text)[0], "s", (*text)[1]);
     if (r >= 0)
         r = sd_bus_message_append(call, "(sv)", "PrivateMounts", "b", true);
+    if (r >= 0)
+        r = lifetime_append_protection(call);
     if (r >= 0)
         r = append_number(call, "TasksMax", UINT64_MAX);
 

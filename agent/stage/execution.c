@@ -73,9 +73,9 @@ static JobResult result_new(const Execution *execution, Outcome outcome, const c
     return result;
 }
 
-static int write_progress(const Execution *execution, const char *name, const StringList *output,
-                          Error *err) {
-    _cleanup_(job_result_done) JobResult result = result_new(execution, OUTCOME_RUNNING, name, output);
+static int write_progress(const Execution *execution, Outcome outcome, const char *name,
+                          const StringList *output, Error *err) {
+    _cleanup_(job_result_done) JobResult result = result_new(execution, outcome, name, output);
 
     return job_result_write(execution->job->result_path, &result, err);
 }
@@ -117,7 +117,7 @@ int execution_begin(Execution *execution, const Job *job, Error *err) {
         .reserve_fd = -1,
     };
 
-    int r = write_progress(execution, NULL, NULL, err);
+    int r = write_progress(execution, OUTCOME_RUNNING, NULL, NULL, err);
     if (r >= 0)
         execution->reserve_fd = reserve_space(job->result_path);
     return r;
@@ -147,7 +147,8 @@ int execution_finish(Execution *execution, const char *failure, Error *err) {
 
 bool execution_may_start(Execution *execution) {
     if (!execution->halted && process_stop_requested()) {
-        conclude(execution, OUTCOME_STOPPED, NULL, -1, "asked to stop, with steps left to run", NULL);
+        conclude(execution, system_is_shutting_down() ? OUTCOME_CUT_SHORT : OUTCOME_STOPPED, NULL, -1,
+                 "asked to stop, with steps left to run", NULL);
         execution->halted = true;
     }
     return !execution->halted;
@@ -178,11 +179,14 @@ static void on_output(const char *data, size_t size, void *userdata) {
     transcript_feed(&running->transcript, data, size);
 }
 
-/* If the command outlasts its grace we are killed with it. Its output so far then shows where it hung. */
+/* If the command outlasts its grace we are killed with it. Its output so far then shows where it hung.
+ * A soft-reboot keeps the boot ID, so only this result would show that a shutdown was the cause. */
 static void on_stop(void *userdata) {
     const Running *running = userdata;
+    Outcome outcome = system_is_shutting_down() ? OUTCOME_CUT_SHORT : OUTCOME_RUNNING;
 
-    (void) write_progress(running->execution, running->command->name, &running->transcript.tail, NULL);
+    (void) write_progress(running->execution, outcome, running->command->name, &running->transcript.tail,
+                          NULL);
 }
 
 static bool code_is_success(const ExecutionCommand *command, int code) {
@@ -237,7 +241,7 @@ int execution_run(Execution *execution, const ExecutionCommand *command, Error *
     ProcessEnd end = { .code = -1 };
     Error why_not;
 
-    int r = write_progress(execution, command->name, NULL, err);
+    int r = write_progress(execution, OUTCOME_RUNNING, command->name, NULL, err);
     if (r < 0)
         return r;
 

@@ -288,11 +288,12 @@ def test_a_stop_lets_the_step_finish_within_its_grace_and_starts_no_other(fleet,
     node.wait_for_step("apply")
 
     node.stop_agent()
-    node.sh("systemctl stop --no-block 'nodewright-stage-*'")
+    unit = node.sh("systemctl show --value -pId 'nodewright-stage-*'")
+    node.run("systemd-run", f"--property=Conflicts={unit}", "true")
     wait_for("the stop to begin", lambda: node.sh("systemctl show -pSubState 'nodewright-stage-*'"),
              lambda seen: seen == "SubState=stop-sigterm")
     node.clear_flag("hold")
-    node.sh("systemctl stop 'nodewright-stage-*'")
+    wait_for("the unit to end", lambda: not node.sh("systemctl show -pSubState 'nodewright-stage-*'"))
     assert [(run.mode, run.exit_code) for run in node.runs()] == [("apply", 0)]
     assert not node.exists("/root/signalled")
 

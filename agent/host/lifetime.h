@@ -1,0 +1,14 @@
+/* What keeps a stage and the agent alive, whatever a step asks of systemd. docs/agent.md has the table. */
+#pragma once
+
+#include "agent/host/bus.h"
+
+/* Adds the properties with which only a shutdown, a time limit or lifetime_stop_call_new() stops a unit. */
+int lifetime_append_protection(sd_bus_message *call);
+
+/* The call that stops such a stage unit. */
+int lifetime_stop_call_new(sd_bus *bus, const char *unit, sd_bus_message **ret);
+
+/* For an agent that has been told to stop, and is about to exit. If a step asked for that, rather than an
+ * administrator, systemd is left with a job that starts the agent again. Blocks. */
+void lifetime_return_if_stopped_by_step(void);
