@@ -3,6 +3,7 @@
 #include "agent/message-ids.h"
 #include "common/daemon/retry.h"
 #include "common/kube/watch.h"
+#include "common/util/digest.h"
 
 #define REPORTS_PER_SILENCE 4
 
@@ -19,6 +20,7 @@ struct Link {
     KubeWatch *watch;
     bool has_listed;
     Assignment assignment; /* Its name is NULL if there is none. */
+    Digest stored;         /* Of the object that it was read from. */
     LogPageList pages;     /* In its status. */
     StringList echoes;     /* Versions that our writes returned, and that the watch has yet to bring. */
     Wait wait;
@@ -69,9 +71,22 @@ static void link_recover(Link *link) {
     wait_done(&link->wait);
 }
 
+/* Not by the version alone, which after a restore of etcd can stand for other content. */
+static Digest object_digest(const json_t *object) {
+    _cleanup_json_ json_t *content = must(json_pack("[O? O? O?]", json_at(object, "metadata.resourceVersion"),
+                                                    json_at(object, "spec"), json_at(object, "status")));
+
+    return digest_of_json(content);
+}
+
+static bool link_has(const Link *link, const json_t *object) {
+    return link->assignment.name && streq(link->stored.text, object_digest(object).text);
+}
+
 static void link_store(Link *link, const json_t *object) {
     Error err;
 
+    link->stored = object_digest(object);
     assignment_done(&link->assignment);
     link->written_is_current = false;
 
@@ -92,11 +107,15 @@ static void link_store(Link *link, const json_t *object) {
 
 static void link_on_updated(json_t *object, void *userdata) {
     Link *link = userdata;
+    bool listed = !kube_watch_is_synced(link->watch);
 
-    if (string_list_remove(&link->echoes, json_string_at(object, "metadata.resourceVersion")))
+    if (!listed && string_list_remove(&link->echoes, json_string_at(object, "metadata.resourceVersion")))
         return;
 
     string_list_done(&link->echoes);
+    if (listed && link_has(link, object))
+        return;
+
     retry_reset(&link->retry);
     link_store(link, object);
     link_notify(link);

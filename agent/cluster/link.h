@@ -15,7 +15,7 @@ Link *link_new(KubeClient *client, const char *node_name, LinkPrepare *prepare,
                void (*changed)(void *userdata), void *userdata);
 Link *link_free(Link *link);
 
-/* The newest that is known; never an older one than before. NULL if there is none. */
+/* As the server last showed it, which after a restore of etcd is older than before. NULL if there is none. */
 const Assignment *link_assignment(const Link *link);
 
 /* The log pages in its status. */

@@ -3,6 +3,9 @@
 
 #include "agent/core/pass.h"
 #include "common/api/entry-edit.h"
+#include "common/util/digest.h"
+
+#define REQUESTS_KEPT 32
 
 void orders_end_grant(Record *record) {
     record_drop_grant(record);
@@ -36,6 +39,7 @@ static void assignment_meet(Pass *pass, const Assignment *assignment) {
     identity_count_loss(record, past);
     record->serial = past->finished ? past->serial : 0;
     record->last_request = past->last_request;
+    string_map_done(&record->requests_done);
     codec_copy(&timing_list_codec, &record->timings, &past->timings);
     record->last_timing = past->timings.n > 0 ? past->timings.items[past->timings.n - 1].number : 0;
     string_set(&record->node_uid, assignment->spec.node_uid);
@@ -85,6 +89,27 @@ static void request_adopt(Pass *pass, Progress *progress, const Request *request
     }
 }
 
+static bool request_is_new(const Record *record, const Report *stored, const Request *request) {
+    if (request->number > record->last_request)
+        return true;
+    if (request->number <= stored->last_request)
+        return false;
+
+    /* After a restore of etcd, a number that we have seen may be given to another request. */
+    _cleanup_free_ char *number = xasprintf("%" PRId64, request->number);
+    const char *done = string_map_get(&record->requests_done, number);
+    return done && !streq(done, digest_of_value(&request_codec, request).text);
+}
+
+static void request_note_done(Record *record, const Request *request) {
+    _cleanup_free_ char *number = xasprintf("%" PRId64, request->number);
+    _cleanup_free_ char *oldest = xasprintf("%" PRId64, request->number - REQUESTS_KEPT);
+
+    string_map_set(&record->requests_done, oldest, NULL);
+    string_map_set(&record->requests_done, number, digest_of_value(&request_codec, request).text);
+    record->last_request = MAX(record->last_request, request->number);
+}
+
 static void request_carry_out(Pass *pass, const Request *request) {
     Progress *progress = record_ensure(pass->record, request->resource);
 
@@ -105,7 +130,7 @@ static void request_carry_out(Pass *pass, const Request *request) {
         break;
     }
 
-    pass->record->last_request = request->number;
+    request_note_done(pass->record, request);
     pass_event(pass, EVENT_REQUEST_DONE, progress, request->package, STAGE_NONE,
                "Carried out request %" PRId64 " for %s: %s.", request->number, progress->name,
                request_type_to_string(request->type));
@@ -175,6 +200,15 @@ static void grant_stop(Record *record, bool pause) {
         LIST_FOREACH(progress, record->resources)
             LIST_FOREACH(task, progress->tasks)
                 task_pause(progress, task);
+}
+
+/* After a restore of etcd, the assignment can be from before the grant in hand. No budget then counts it. */
+static bool grant_is_lost(const Record *record, const AssignmentSpec *spec) {
+    if (!record->grant || spec->serial > record->serial)
+        return false;
+    if (spec->serial < record->serial || !spec->grant)
+        return true;
+    return !codec_equal(&grant_codec, spec->grant, record->grant);
 }
 
 static bool offer_take(Pass *pass, const Assignment *assignment) {
@@ -262,8 +296,12 @@ bool orders_take(Pass *pass) {
         assignment_meet(pass, assignment);
 
         LIST_FOREACH(request, assignment->spec.requests)
-            if (request->number > record->last_request)
+            if (request_is_new(record, &assignment->status, request))
                 request_carry_out(pass, request);
+
+        /* The record keeps its serial, and the coordinator's next one is above that. */
+        if (grant_is_lost(record, &assignment->spec))
+            grant_stop(record, false);
 
         if (assignment->spec.serial > record->serial && offer_take(pass, assignment))
             return true;

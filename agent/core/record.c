@@ -89,6 +89,7 @@ static const Field record_fields[] = {
     FIELD(Record, assignment_uid, "assignmentUID", codec_string, 0),
     FIELD(Record, serial, "serial", codec_int64, 0),
     FIELD(Record, last_request, "lastRequest", codec_int64, 0),
+    FIELD(Record, requests_done, "requestsDone", codec_string_map, 0),
     FIELD(Record, records_lost, "recordsLost", codec_unsigned, 0),
     FIELD(Record, grant, "grant", optional_grant_codec, 0),
     FIELD(Record, local, "local", codec_bool, 0),

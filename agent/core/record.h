@@ -112,7 +112,8 @@ typedef struct Record {
     char *assignment_uid;
     int64_t serial;
     int64_t last_request;
-    unsigned records_lost; /* As in Report. */
+    StringMap requests_done; /* The latest: each one's number, and a digest of it. */
+    unsigned records_lost;   /* As in Report. */
 
     Grant *grant; /* The work in hand: GRANT_RUN or GRANT_REMOVE. */
     bool local;   /* It came from `apply FILE`, so no cluster has a say. */

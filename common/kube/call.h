@@ -25,6 +25,9 @@ typedef enum KubeVerb {
 
 #define KUBE_TIMEOUT_USEC (15 * USEC_PER_SEC)
 
+/* Of one list, which would otherwise follow a faulty server's continue tokens for ever. */
+#define KUBE_PAGES_MAX 4000U
+
 /* Borrows all that it points to, and only while the call is being started. What is zero is left out. */
 typedef struct KubeCall {
     KubeVerb verb;

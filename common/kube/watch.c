@@ -6,6 +6,8 @@
 #include "common/kube/watch.h"
 
 #define PAGE_SIZE_DEFAULT 250
+#define PAGE_TIMEOUT_FACTOR 8
+#define RENEWALS_MAX_DEFAULT 10
 #define SILENCE_DEFAULT_USEC (90 * USEC_PER_SEC)
 #define RETRY_FIRST_DEFAULT_USEC (500 * USEC_PER_MSEC)
 #define RETRY_MOST_DEFAULT_USEC (15 * USEC_PER_SEC)
@@ -17,10 +19,13 @@ struct KubeWatch {
     char *label_selector;
     char *field_selector;
 
-    json_t *known;        /* "namespace/name" to "uid version", for each object that the owner was given. */
+    json_t *known;        /* "namespace/name" to its UID, for each object that the owner was given. */
     json_t *unlisted;     /* Those of them that the present list has not yet shown. */
     char *continue_token; /* Of the present list's next page. */
+    unsigned pages;       /* That the present list has had. */
     char *version;        /* Where watching resumes. NULL while a list is needed. */
+    bool broken;          /* Since the last list. */
+    unsigned renewals;    /* Likewise. */
     bool synced;
     bool served;
     int result;
@@ -72,6 +77,7 @@ static void watch_reconnect(KubeWatch *watch, usec_t least_usec) {
         clock_now(CLOCK_MONOTONIC) - watch->connected_at >= watch->options.retry_most_usec)
         retry_reset(&watch->retry);
 
+    watch->broken = true;
     watch_disconnect(watch);
     retry_later(&watch->retry, least_usec);
 }
@@ -86,6 +92,10 @@ static void watch_renew(KubeWatch *watch) {
         watch_reconnect(watch, watch_draw_spread(watch));
         return;
     }
+
+    /* Behind a load balancer, a restored server can take the old one's place with no break. */
+    if (++watch->renewals >= watch->options.renewals_max)
+        watch_need_list(watch);
 
     /* It has run its course, and a pause would delay whatever happens in it. */
     watch_disconnect(watch);
@@ -123,21 +133,17 @@ static void watch_forget(KubeWatch *watch, const char *key) {
 
 static void watch_remember(KubeWatch *watch, json_t *object) {
     _cleanup_free_ char *key = object_key(object);
-    _cleanup_free_ char *uid = xasprintf("%s ", strempty(json_string_at(object, "metadata.uid")));
-    _cleanup_free_ char *mark = xasprintf("%s%s", uid, json_string_at(object, "metadata.resourceVersion"));
+    const char *uid = strempty(json_string_at(object, "metadata.uid"));
     const char *former = json_string_value(json_object_get(watch->known, key));
 
     (void) json_object_del(watch->unlisted, key);
-    if (streq(former, mark))
-        return;
-
-    if (former && !startswith(former, uid)) {
+    if (former && !streq(former, uid)) {
         watch_forget(watch, key);
         if (watch_was_interrupted(watch))
             return;
     }
 
-    json_object_set_new(watch->known, key, must(json_string(mark)));
+    json_object_set_new(watch->known, key, must(json_string(uid)));
     if (watch->options.updated)
         watch->options.updated(object, watch->options.userdata);
 }
@@ -152,10 +158,10 @@ static int object_check(const json_t *object, bool named, Error *err) {
 /* `version` is NULL for a resource that is not served. */
 static void watch_finish_list(KubeWatch *watch, const char *version) {
     _cleanup_json_ json_t *vanished = TAKE_PTR(watch->unlisted);
-    const json_t *mark;
+    const json_t *uid;
     const char *key;
 
-    json_object_foreach(vanished, key, mark) {
+    json_object_foreach(vanished, key, uid) {
         watch_forget(watch, key);
         if (watch_was_interrupted(watch))
             return;
@@ -167,6 +173,8 @@ static void watch_finish_list(KubeWatch *watch, const char *version) {
         return;
 
     string_set(&watch->version, version);
+    watch->broken = false;
+    watch->renewals = 0;
     watch_disconnect(watch);
     timer_after(&watch->retry.timer, version ? 0 : backoff_jitter(watch->options.retry_most_usec));
 
@@ -176,6 +184,7 @@ static void watch_finish_list(KubeWatch *watch, const char *version) {
 
 static void watch_begin_list(KubeWatch *watch) {
     string_set(&watch->continue_token, NULL);
+    watch->pages = 0;
     json_decref(watch->unlisted);
     watch->unlisted = must(json_copy(watch->known));
 }
@@ -279,6 +288,9 @@ static int watch_finish_page(KubeWatch *watch, Error *err) {
         return 0;
     }
 
+    if (++watch->pages >= watch->options.pages_max)
+        return error_set(err, -EMSGSIZE, "the list is over the limit of %u pages", watch->options.pages_max);
+
     string_set(&watch->continue_token, token);
     watch_disconnect(watch);
     timer_after(&watch->retry.timer, 0);
@@ -288,6 +300,15 @@ static int watch_finish_page(KubeWatch *watch, Error *err) {
 static int watch_read(KubeWatch *watch, Error *err) {
     const HttpTransfer *transfer = watch->transfer;
     bool answered = transfer->exchange->status == 200;
+
+    /* During a break etcd may have been restored from a backup. The server then accepts a version that it has
+     * yet to reach, and says nothing until it has. So resuming only shows that the server is back. */
+    if (answered && watch->version && watch->broken) {
+        watch_disconnect(watch);
+        watch_need_list(watch);
+        timer_after(&watch->retry.timer, 0);
+        return 0;
+    }
 
     if (answered) {
         if (watch->version) {
@@ -386,11 +407,13 @@ static void watch_on_retry(void *userdata) {
     watch->connected_at = clock_now(CLOCK_MONOTONIC);
     timer_after(&watch->silence, watch->options.timeout_usec);
 
+    usec_t timeout = watch->version ? 0 : PAGE_TIMEOUT_FACTOR * watch->options.timeout_usec;
+
     watch->busy = true;
     int r = watch_build_message(watch, &error);
     if (r >= 0)
-        r = kube_client_send(watch->client, &watch->message, 0, watch_on_transfer, watch, &watch->transfer,
-                             &error);
+        r = kube_client_send(watch->client, &watch->message, timeout, watch_on_transfer, watch,
+                             &watch->transfer, &error);
     if (r < 0)
         watch_fail(watch, r, &error, 0);
     watch_leave(watch);
@@ -405,6 +428,8 @@ KubeWatch *kube_watch_new(KubeClient *client, const KubeWatchOptions *options) {
     own->label_selector = watch->label_selector = xstrdup(options->label_selector);
     own->field_selector = watch->field_selector = xstrdup(options->field_selector);
     own->page_size = options->page_size ?: PAGE_SIZE_DEFAULT;
+    own->pages_max = options->pages_max ?: KUBE_PAGES_MAX;
+    own->renewals_max = options->renewals_max ?: RENEWALS_MAX_DEFAULT;
     own->timeout_usec = options->timeout_usec ?: KUBE_TIMEOUT_USEC;
     own->silence_usec = options->silence_usec ?: SILENCE_DEFAULT_USEC;
     own->retry_first_usec = options->retry_first_usec ?: RETRY_FIRST_DEFAULT_USEC;

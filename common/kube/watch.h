@@ -1,5 +1,5 @@
-/* Follows a set of objects: lists them in pages, then watches, and mends every break by itself. It keeps only
- * each object's name and version, so that its owner can keep just the fields that it uses. */
+/* Follows a set of objects: lists them in pages, then watches, and lists them again after every break. It
+ * keeps only each object's name and UID, so that its owner can keep just the fields that it uses. */
 #pragma once
 
 #include "common/kube/client.h"
@@ -19,8 +19,9 @@ typedef struct KubeWatchOptions {
     const char *field_selector;
     bool metadata_only;
 
-    /* An object is new, or its version has changed. json_incref() keeps it. It may lack `kind` and
-     * `apiVersion`. One that was replaced by another of its name is first reported as deleted. */
+    /* An object is new, has changed, or is listed again: after a restore of etcd, a version may be older than
+     * the last, or stand for other content. json_incref() keeps it. It may lack `kind` and `apiVersion`. One
+     * that was replaced by another of its name is first reported as deleted. */
     void (*updated)(json_t *object, void *userdata);
 
     /* An object is gone, or no longer selected. `namespace` is NULL if it had none. */
@@ -34,8 +35,11 @@ typedef struct KubeWatchOptions {
     void *userdata;
 
     /* Zero takes the default. */
-    unsigned page_size;      /* 250 objects */
-    usec_t timeout_usec;     /* KUBE_TIMEOUT_USEC, for an answer to begin, and for a page to go on. */
+    unsigned page_size;    /* 250 objects */
+    unsigned pages_max;    /* KUBE_PAGES_MAX */
+    unsigned renewals_max; /* 10 watches that run their course, and then a list. */
+    usec_t
+        timeout_usec; /* KUBE_TIMEOUT_USEC, for an answer to begin or go on. A page gets eight times that. */
     usec_t silence_usec;     /* 90 s. The server is asked to end each watch sooner. */
     usec_t retry_first_usec; /* 500 ms */
     usec_t retry_most_usec;  /* 15 s; also how often a resource that is not served is tried again. */

@@ -125,7 +125,7 @@ int session_list_each(Session *session, const KubeCall *call, WatchHandler *hand
     KubeCall next = *call;
 
     next.limit = PAGE_SIZE;
-    for (;;) {
+    for (unsigned pages = 0; pages < KUBE_PAGES_MAX; pages++) {
         _cleanup_json_ json_t *page = NULL;
         const json_t *item;
         size_t i;
@@ -146,6 +146,8 @@ int session_list_each(Session *session, const KubeCall *call, WatchHandler *hand
             *ret_version = xstrdup(json_string_at(page, "metadata.resourceVersion"));
         return 0;
     }
+    return error_set(err, -EMSGSIZE, "the list of %s is over the limit of %u pages", call->resource->plural,
+                     KUBE_PAGES_MAX);
 }
 
 static int items_on_item(const char *type, const json_t *object, void *userdata, Error *err) {

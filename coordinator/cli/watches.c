@@ -81,6 +81,10 @@ static int stream_read(Stream *stream, Error *err) {
     if (!stream->exchange || stream->exchange->status != 200)
         return 0;
 
+    /* Between two connections etcd may have been restored, after which the server would just say nothing. */
+    if (stream->was_served)
+        return error_set(err, -EIDRM, "the watch of %s broke off", stream->call.resource->plural);
+
     _cleanup_(buffer_done) Buffer arrived = TAKE_STRUCT(stream->exchange->body);
     const char *data = arrived.data;
     size_t size = arrived.size;

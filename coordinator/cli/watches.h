@@ -1,4 +1,4 @@
-/* Follows several lists at once, each over as many connections as it takes. */
+/* Follows several lists at once. When a connection ends, it waits for the server and asks for new lists. */
 #pragma once
 
 #include "coordinator/cli/session.h"

@@ -1,7 +1,9 @@
-#include "coordinator/edge/cache.h"
+#include <limits.h>
+
 #include "common/kube/watch.h"
 #include "common/util/log.h"
 #include "coordinator/core/predecessor.h"
+#include "coordinator/edge/cache.h"
 #include "coordinator/edge/objects.h"
 
 typedef enum Subject {
@@ -67,6 +69,7 @@ struct Cache {
     bool admissions_in_doubt;
 
     Predecessor predecessor;
+    StringMap old_lease_versions;
     Timer predecessor_expiry;
     bool pods_in_doubt;
 };
@@ -120,6 +123,16 @@ static int cache_put_assignment(Cache *cache, const json_t *object, const char *
     return r;
 }
 
+/* One that is only listed again has not been renewed. */
+static void cache_see_old_lease(Cache *cache, const char *key, const json_t *lease) {
+    const char *version = json_string_at(lease, "metadata.resourceVersion");
+
+    if (streq(string_map_get(&cache->old_lease_versions, key), version))
+        return;
+    string_map_set(&cache->old_lease_versions, key, version);
+    predecessor_see_lease(&cache->predecessor, key, lease, clock_now(CLOCK_REALTIME));
+}
+
 static int feed_store(Feed *feed, const json_t *object, const char *name, Error *err) {
     Cache *cache = feed->cache;
     FleetFacts *facts = &cache->facts;
@@ -146,7 +159,7 @@ static int feed_store(Feed *feed, const json_t *object, const char *name, Error 
         facts->role = values_role_decode(object);
         break;
     case SUBJECT_OLD_LEASE:
-        predecessor_see_lease(&cache->predecessor, key, object, clock_now(CLOCK_REALTIME));
+        cache_see_old_lease(cache, key, object);
         break;
     case SUBJECT_OLD_WEBHOOKS:
         predecessor_see_webhooks(&cache->predecessor, key, object);
@@ -200,6 +213,7 @@ static void feed_on_deleted(const char *namespace, const char *name, void *userd
     case SUBJECT_OLD_LEASE:
     case SUBJECT_OLD_WEBHOOKS:
     case SUBJECT_OLD_PODS:
+        string_map_set(&feed->cache->old_lease_versions, key, NULL);
         predecessor_forget(&feed->cache->predecessor, key);
         break;
     }
@@ -213,6 +227,8 @@ static void feed_open(Feed *feed) {
         .namespace = source->namespaced ? feed->cache->namespace : NULL,
         .label_selector = source->label_selector,
         .field_selector = source->field_selector,
+        /* The Lease shows a restore of etcd, and a list would restart the clocks of silence. */
+        .renewals_max = UINT_MAX,
         .updated = feed_on_updated,
         .deleted = feed_on_deleted,
         .synced = feed_on_synced,
@@ -320,6 +336,7 @@ Cache *cache_free(Cache *cache) {
         kube_watch_free(feed->watch);
     timer_done(&cache->predecessor_expiry);
     predecessor_done(&cache->predecessor);
+    string_map_done(&cache->old_lease_versions);
     string_list_done(&cache->admissions_met);
     durations_done(&cache->durations);
     facts_done(&cache->facts);

@@ -150,6 +150,13 @@ static void election_write(Election *election) {
         election_on_written);
 }
 
+static usec_t lease_renew_time(const json_t *lease) {
+    usec_t time = 0;
+
+    (void) timestamp_parse(strempty(json_string_at(lease, "spec.renewTime")), &time);
+    return time;
+}
+
 static void election_on_read(const KubeReply *reply, void *userdata) {
     Election *election = userdata;
 
@@ -158,6 +165,10 @@ static void election_on_read(const KubeReply *reply, void *userdata) {
         election_retry(election, reply);
         return;
     }
+
+    /* If etcd was restored from a backup, the caches are ahead of it. Winning anew lists everything again. */
+    if (reply->result >= 0 && lease_renew_time(reply->body) < lease_renew_time(election->lease))
+        election_on_expiry(election);
 
     election->joined = true;
     election_see(election, reply->result < 0 ? NULL : reply->body);

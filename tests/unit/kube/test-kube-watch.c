@@ -97,7 +97,7 @@ TEST(pages_are_listed_and_then_watched_from_their_version) {
     expect_story(&f, "+a+b=+a-b");
 }
 
-TEST(a_cut_stream_resumes_after_the_last_whole_event) {
+TEST(a_cut_stream_resumes_after_the_last_whole_event_and_then_lists) {
     FIXTURE();
     PeerCall *call = sync_two(&f);
 
@@ -109,8 +109,8 @@ TEST(a_cut_stream_resumes_after_the_last_whole_event) {
     call = peer_expect(f.peer, WATCH_FROM("6"));
     ck_assert_int_eq(kube_watch_error(f.watch, NULL), -ECONNRESET);
     peer_stream_begin(call);
-    peer_stream(call, EVENT("ADDED", NODE("d", "7")));
-    expect_story(&f, "!.+d");
+    peer_answer(peer_expect(f.peer, LIST_NODES), 200, PAGE(AT("7"), NODE("d", "7")));
+    expect_story(&f, "!+d-a-b-c.=");
 }
 
 static void (*const departures[])(PeerCall *call) = { peer_stream_end, peer_hang_up };
@@ -126,6 +126,70 @@ TEST_EACH(an_owner_in_no_hurry_lets_a_server_that_went_away_wait, departures) {
         peer_expect_nothing(f.peer);
 }
 
+TEST_EACH(a_server_that_comes_back_from_a_backup_is_followed_from_its_own_version, departures) {
+    FIXTURE();
+    PeerCall *call = sync_two(&f);
+
+    peer_stream_begin(call);
+    departures[_i](call);
+    peer_stream_begin(peer_expect(f.peer, WATCH_FROM("5")));
+
+    /* "a" comes again, as its version may stand for other content now. */
+    peer_answer(peer_expect(f.peer, LIST_NODES), 200, PAGE(AT("3"), NODE("a", "1")));
+    call = peer_expect(f.peer, WATCH_FROM("3"));
+    peer_stream_begin(call);
+    peer_stream(call, EVENT("ADDED", NODE("c", "4")));
+    expect_story(&f, _i ? "!+a-b.=+c" : "+a-b=+c");
+}
+
+TEST(a_server_that_refuses_the_watch_is_not_asked_for_lists) {
+    FIXTURE();
+
+    peer_answer(sync_two(&f), 429, "{}");
+    peer_answer(peer_expect(f.peer, "GET "), 429, "{}");
+    assert_contains(peer_expect(f.peer, "GET ")->line, WATCH_FROM("5"));
+}
+
+TEST(a_watch_that_never_breaks_is_listed_again_now_and_then) {
+    FIXTURE(.silence_usec = 2200 * USEC_PER_MSEC, .renewals_max = 2);
+    PeerCall *call = sync_two(&f);
+
+    for (int i = 0; i < 2; i++) {
+        assert_contains(call->line, WATCH_FROM("5"));
+        peer_stream_begin(call);
+        usec_t over = clock_now(CLOCK_MONOTONIC) + USEC_PER_SEC;
+        RUN_UNTIL(f.peer, clock_now(CLOCK_MONOTONIC) > over);
+        peer_stream_end(call);
+        call = peer_expect(f.peer, "GET ");
+    }
+    ck_assert_str_eq(call->line, LIST_NODES);
+}
+
+TEST(a_list_with_no_last_page_is_an_error) {
+    FIXTURE(.pages_max = 3);
+    Error err;
+
+    for (int i = 0; i < 3; i++)
+        peer_answer(peer_expect(f.peer, LIST_NODES), 200, PAGE(AT("5") ",'continue':'x%d'", ""), i);
+
+    ck_assert_str_eq(peer_expect(f.peer, LIST_NODES)->line, LIST_NODES);
+    ck_assert_int_eq(kube_watch_error(f.watch, &err), -EMSGSIZE);
+    assert_contains(err.message, "over the limit of 3 pages");
+}
+
+TEST(a_page_that_trickles_is_given_up) {
+    FIXTURE(.timeout_usec = 300 * USEC_PER_MSEC);
+    PeerCall *call = peer_expect(f.peer, LIST_NODES);
+
+    peer_stream_begin(call);
+    peer_stream(call, "{'items':[");
+    for (usec_t end = clock_now(CLOCK_MONOTONIC) + PEER_PATIENCE_USEC; !f.story; peer_run_once(f.peer)) {
+        ck_assert_uint_lt(clock_now(CLOCK_MONOTONIC), end);
+        peer_stream(call, " ");
+    }
+    ck_assert_int_eq(kube_watch_error(f.watch, NULL), -ETIMEDOUT);
+}
+
 TEST(a_cut_list_deletes_nothing) {
     FIXTURE();
 
@@ -137,7 +201,7 @@ TEST(a_cut_list_deletes_nothing) {
     peer_stream_end(call);
 
     peer_expect(f.peer, LIST_NODES);
-    expect_story(&f, "!");
+    expect_story(&f, "+a!");
     ck_assert(!kube_watch_is_synced(f.watch));
 }
 
@@ -156,7 +220,7 @@ TEST_EACH(a_lost_version_leads_to_a_list_that_drops_what_vanished, expiries) {
     peer_answer(sync_two(&f), expiries[_i].status, "%s", expiries[_i].body);
     peer_answer(peer_expect(f.peer, LIST_NODES), 200, PAGE(AT("20"), NODE("a", "1") "," NODE("c", "19")));
     peer_expect(f.peer, WATCH_FROM("20"));
-    expect_story(&f, "+c-b=");
+    expect_story(&f, "+a+c-b=");
 }
 
 TEST(an_expired_page_starts_the_list_over) {
@@ -178,7 +242,7 @@ TEST(an_object_made_anew_is_first_deleted) {
     kube_watch_relist(f.watch);
     peer_answer(peer_expect(f.peer, LIST_NODES), 200,
                 PAGE(AT("9"), NODE("a", "1") ",{'metadata':{'name':'b','uid':'new'," AT("8") "}}"));
-    expect_story(&f, "-b+b=");
+    expect_story(&f, "+a-b+b=");
 }
 
 TEST_LOOP(a_silent_peer_is_left_for_a_new_connection, 2) {
@@ -249,7 +313,7 @@ TEST(a_list_that_began_before_a_relist_does_not_count) {
     f.relist_at = "+a";
     peer_answer(peer_expect(f.peer, LIST_NODES), 200, PAGE(AT("5"), NODE("a", "1") "," NODE("b", "2")));
     peer_answer(peer_expect(f.peer, LIST_NODES), 200, PAGE(AT("6"), NODE("a", "1") "," NODE("c", "6")));
-    expect_story(&f, "+a+c=");
+    expect_story(&f, "+a+a+c=");
 }
 
 static const char *const ends[] = { "!", "!+c", "!+c-a", "!+c-a-b", "!+c-a-b.", "!+c-a-b.=" };
