@@ -240,7 +240,7 @@ static void feed_open(Feed *feed) {
         feed->watch = kube_watch_new(feed->cache->client, &options);
 }
 
-/* Pods are looked for only when a take-over may be starting, and followed only until the last has ended. */
+/* Pods are looked for only when a take-over may be starting, and followed only until the last has gone. */
 static void cache_follow_predecessor(Cache *cache, Moment now) {
     bool was_there = cache->facts.predecessor;
     usec_t expiry = predecessor_report(&cache->predecessor, &cache->facts, now.wall);
@@ -254,6 +254,7 @@ static void cache_follow_predecessor(Cache *cache, Moment now) {
         log_warning("Starting nothing while the previous operator is installed: %s.",
                     cache->facts.predecessor);
 
+    bool pods_remain = cache->facts.predecessor_pods.n > 0 || cache->predecessor.idle_pods.n > 0;
     bool look = TAKE_AND_SET(cache->pods_in_doubt, false) || (was_there && !cache->facts.predecessor);
     ARRAY_FOREACH(feed, cache->feeds) {
         if (feed->source->subject != SUBJECT_OLD_PODS)
@@ -261,7 +262,7 @@ static void cache_follow_predecessor(Cache *cache, Moment now) {
 
         if (look)
             feed_open(feed);
-        else if (feed->watch && kube_watch_is_synced(feed->watch) && cache->facts.predecessor_pods.n == 0)
+        else if (feed->watch && kube_watch_is_synced(feed->watch) && !pods_remain)
             feed->watch = kube_watch_free(feed->watch);
     }
 }
@@ -318,6 +319,7 @@ Cache *cache_new(KubeClient *client, const char *namespace, const FleetSettings 
     Cache *cache = NEW(Cache);
 
     *cache = (Cache){ client, namespace, follower, callback, userdata, .facts.settings = settings };
+    cache->predecessor.namespace = namespace;
     timer_init(&cache->predecessor_expiry, kube_client_event(client), cache_on_change, cache);
 
     for (size_t i = 0; i < ELEMENTSOF(sources); i++) {
