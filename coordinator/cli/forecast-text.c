@@ -96,6 +96,10 @@ static void summary_print(const Forecast *forecast) {
         print_line("%u of %u node%s would have work: %u drained, %u rebooted.", forecast->working,
                    forecast->selected, forecast->selected == 1 ? "" : "s", forecast->drained,
                    forecast->rebooted);
+
+    if (forecast->drained > 0)
+        print_line("Up to %u can be down at once, %u of them in the control plane.", forecast->most_down,
+                   forecast->most_control_plane_down);
 }
 
 void forecast_print(const Forecast *forecast, bool wide) {

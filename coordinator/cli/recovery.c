@@ -7,6 +7,7 @@ static const Field recovery_fields[] = {
     FIELD(Recovery, retried, "retriedNodes", codec_string_list, FIELD_ALWAYS),
     FIELD(Recovery, released, "releasedNodes", codec_string_list, FIELD_ALWAYS),
     FIELD(Recovery, silent, "silentNodes", codec_string_list, FIELD_ALWAYS),
+    FIELD(Recovery, lost, "lostNodes", codec_string_list, FIELD_ALWAYS),
     FIELD(Recovery, held, "stoppedCompartments", codec_string_list, FIELD_ALWAYS),
     {},
 };
@@ -16,15 +17,20 @@ static bool node_is_stuck(const NodeView *node, const CompartmentView *compartme
     return node->compartment == compartment && (node->failed || node->cause == CAUSE_NOT_SELECTED);
 }
 
+static StringList *recovery_list_for(Recovery *recovery, const NodeView *node) {
+    if (node->cause == CAUSE_NODE_LOST)
+        return &recovery->lost;
+    if (node->silent)
+        return &recovery->silent;
+    return node->selected ? &recovery->retried : &recovery->released;
+}
+
 static void compartment_reset(const ResourceView *resource, const CompartmentView *compartment,
                               Recovery *recovery) {
     string_list_add(&recovery->resets, compartment->name);
     LIST_FOREACH(node, resource->nodes)
         if (node_is_stuck(node, compartment))
-            string_list_add(node->silent     ? &recovery->silent
-                            : node->selected ? &recovery->retried
-                                             : &recovery->released,
-                            node->name);
+            string_list_add(recovery_list_for(recovery, node), node->name);
 }
 
 /* A reset also starts a strategy's ramp afresh, so a compartment with no trouble is left alone. */

@@ -11,6 +11,7 @@ typedef struct Recovery {
     StringList retried;  /* Nodes, by either means. */
     StringList released; /* Nodes that are not selected, and that a reset uncordons. */
     StringList silent;   /* Nodes that count as failed, but that only their own return can mend. */
+    StringList lost;     /* Nodes that were deleted while down, and whose places a reset frees. */
     StringList held;     /* Compartments that stay stopped. */
 } Recovery;
 

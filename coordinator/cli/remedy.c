@@ -2,6 +2,7 @@
  * for a flag. A command for a host goes through ssh, so that it cannot act on the machine where it is pasted.
  */
 #include "coordinator/cli/remedy.h"
+#include "coordinator/cli/progress.h"
 #include "coordinator/cli/shell.h"
 
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -383,6 +384,42 @@ static void advise_other_resource(Advisor *advisor) {
             plugin(advisor, WORDS("why", (*node)->subject, only ? only->name : NULL));
 }
 
+static void advise_stalled(Advisor *advisor, usec_t idle) {
+    usec_t shown = idle - idle % USEC_PER_SEC;
+    _cleanup_free_ char *text =
+        xasprintf("Nothing has moved on for %s. If that is longer than it should take, ask the hosts:",
+                  duration_format(shown).text);
+
+    advise(advisor, ADVICE_LOOK, text);
+    LIST_FOREACH(node, advisor->venue->resource->nodes)
+        if (node->moving &&
+            node_idle_time(advisor->venue->resource, node, advisor->venue->wall) > PROGRESS_AGE_MAX)
+            command_add(advisor,
+                        command_new("ssh", WORDS(node->name, "systemctl status --no-pager 'nodewright-*'")),
+                        NULL);
+}
+
+/* For a cause that is part of any rollout. That it will pass is said only on recent evidence of progress. */
+static void advise_waiting(Advisor *advisor) {
+    const Venue *venue = advisor->venue;
+    usec_t idle = 0;
+
+    if (venue->only && venue->only->moving)
+        idle = node_idle_time(venue->resource, venue->only, venue->wall);
+    else if (resource_needs_help(venue->resource)) {
+        advise(advisor, ADVICE_LOOK, "Other nodes need more than time. To see what they wait for:");
+        plugin(advisor, WORDS("why", advisor->name));
+        return;
+    } else
+        idle = resource_idle_time(venue->resource, venue->wall);
+
+    if (idle > PROGRESS_AGE_MAX)
+        advise_stalled(advisor, idle);
+    advise(advisor, ADVICE_LOOK,
+           idle > PROGRESS_AGE_MAX ? "To follow it:" : "This needs only time. To follow it:");
+    plugin(advisor, WORDS("status", advisor->name, "--wait"));
+}
+
 static void advise_on_cause(Advisor *advisor) {
     const char *namespace = advisor->venue->namespace;
 
@@ -471,6 +508,12 @@ static void advise_on_cause(Advisor *advisor) {
         advise(advisor, ADVICE_LOOK, "It completes once its kubelet reports. If this lasts:");
         for_each_node(advisor, "kubectl describe", WORDS(NULL));
         return;
+    case CAUSE_NODE_LOST:
+        advise(advisor, ADVICE_FIX, "If the packages are not why the host stayed down, go on without it:");
+        plugin(advisor, WORDS("retry", advisor->name));
+        advise(advisor, ADVICE_INSTEAD, "Or correct the packages:");
+        resource_edit(advisor);
+        return;
 
     case CAUSE_IGNORED:
         advise_ignored(advisor);
@@ -507,8 +550,7 @@ static void advise_on_cause(Advisor *advisor) {
     case CAUSE_WORKING:
     case CAUSE_PLACE:
     case CAUSE_BATCH:
-        advise(advisor, ADVICE_LOOK, "This needs only time. To follow it:");
-        plugin(advisor, WORDS("status", advisor->name, "--wait"));
+        advise_waiting(advisor);
         return;
     case CAUSE_NONE:
     case _CAUSE_MAX:

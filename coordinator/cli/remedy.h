@@ -41,6 +41,7 @@ typedef struct Venue {
     const char *kubectl_flags; /* Quoted, each after a space: they lead to the same cluster. */
     const char *plugin_flags;  /* The same for this plugin. */
     const Predecessor *predecessor;
+    usec_t wall;
 } Venue;
 
 Remedy remedy_find(const Venue *venue, const Trouble *trouble);

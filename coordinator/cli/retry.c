@@ -52,6 +52,7 @@ static void recovery_print(const ResourceView *resource, const Recovery *recover
     names_print(dry_run ? "Would reset compartment" : "Reset compartment", &recovery->resets);
     names_print(dry_run ? "Would retry" : "Retrying", &recovery->retried);
     names_print("No longer selected, so to be uncordoned", &recovery->released);
+    names_print("Deleted while down, and no longer counted", &recovery->lost);
     names_print("Silent, so failed until they are heard from", &recovery->silent);
     names_print("Stopped until all of its failed nodes are retried", &recovery->held);
     if (idle)

@@ -86,7 +86,7 @@ static void troubles_print(const Venue *venue, const TroubleList *troubles) {
         print_line("%s%s", trouble->nodes.n > 0 ? ": " : "", names);
         if (trouble->nodes.n == 0)
             print_line("  %s", venue->resource->message);
-        accounts_print(trouble, clock_now(CLOCK_REALTIME));
+        accounts_print(trouble, venue->wall);
 
         /* To wait is good advice only if nothing else is in the way, and only once. */
         if (!cause_is_routine(trouble->cause) || (last && cause_is_routine(troubles->items[0].cause)))
@@ -118,7 +118,9 @@ static int why_run(Cli *cli, Error *err) {
     _cleanup_(fleet_view_done) FleetView view = {};
     _cleanup_free_ char *kubectl_flags = connection_repeat(&cli->line);
     _cleanup_free_ char *plugin_flags = connection_repeat_for_plugin(&cli->line);
-    Venue venue = { .kubectl_flags = kubectl_flags, .plugin_flags = plugin_flags };
+    Venue venue = { .kubectl_flags = kubectl_flags,
+                    .plugin_flags = plugin_flags,
+                    .wall = clock_now(CLOCK_REALTIME) };
 
     int r = fleet_load(cli, &fleet, err);
     if (r >= 0)

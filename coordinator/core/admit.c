@@ -17,12 +17,16 @@ static bool slot_is_member(const Slot *slot, const Lane *lane) {
            slot->place->batch == lane->status->batch.id;
 }
 
-/* Keeps what a stop will have to say, and whether silence alone brought it about. */
+static bool outage_fails_batch(const Outage *outage, const Batch *batch) {
+    return outage->lost && outage->batch == batch->id;
+}
+
+/* Keeps what a stop will have to say, and whether only the absence of nodes brought it about. */
 static void lane_note_failures(const Rollout *rollout, Lane *lane) {
     _cleanup_(remarks_done) Remarks remarks = {};
     Batch *batch = &lane->status->batch;
     bool first = lane->status->state.consecutive_failures == 1 && !batch->cause;
-    bool only_silence = first || batch->awaited.n > 0;
+    bool only_absence = first || batch->awaited.n > 0;
 
     LIST_FOREACH(slot, rollout->slots) {
         if (!slot_is_member(slot, lane) || !slot->charged || !slot_has_failed(slot))
@@ -30,12 +34,18 @@ static void lane_note_failures(const Rollout *rollout, Lane *lane) {
 
         _cleanup_free_ char *text = slot_describe_failure(slot);
         remarks_add(&remarks, slot_node_name(slot), text);
-        only_silence = only_silence && slot->standing == STANDING_SILENT && batch->awaited.n < ADMISSIONS_MAX;
-        if (only_silence)
+        only_absence = only_absence && slot->standing == STANDING_SILENT && batch->awaited.n < ADMISSIONS_MAX;
+        if (only_absence)
             string_list_add_unique(&batch->awaited, slot_node_name(slot));
     }
 
-    if (!only_silence)
+    LIST_FOREACH(outage, lane->status->outages)
+        if (outage_fails_batch(outage, batch)) {
+            remarks_add(&remarks, outage->node, LOST_NODE_TEXT);
+            string_list_add_unique(&batch->awaited, outage->node);
+        }
+
+    if (!only_absence || batch->awaited.n > ADMISSIONS_MAX)
         string_list_done(&batch->awaited);
     string_take(&batch->cause, remarks_format(&remarks));
 }
@@ -51,6 +61,9 @@ static void lane_score(Rollout *rollout, Lane *lane) {
             score.failed += slot->charged && slot_has_failed(slot);
         }
 
+    LIST_FOREACH(outage, lane->status->outages)
+        score.failed += outage_fails_batch(outage, batch);
+
     batch->open = false;
     if (score.succeeded + score.failed == 0) {
         /* Packages give node 0 a special role, so an offer that was withdrawn must not use that number up. */
@@ -59,7 +72,9 @@ static void lane_score(Rollout *rollout, Lane *lane) {
         return;
     }
 
-    batch_state_score(state, &lane->pace, &score);
+    Pace pace = lane->pace;
+    pace.nodes += lane->lost;
+    batch_state_score(state, &pace, &score);
     if (state->last_batch_failed) {
         lane_note_failures(rollout, lane);
     } else if (!state->should_stop) {
@@ -67,12 +82,17 @@ static void lane_score(Rollout *rollout, Lane *lane) {
     }
 }
 
+/* A host that comes back as a new Node has no place to complete in, but it has shown that it boots. */
+static bool slot_is_forgiven(const Slot *slot) {
+    return slot->complete || (slot->selected && slot->standing == STANDING_NONE && slot_has_returned(slot));
+}
+
 /* A silent node that is deleted or ignored has proved nothing, so it lifts no stop. */
 static bool lane_is_forgiven(const Pass *pass, const Rollout *rollout, const Lane *lane) {
     LIST_FOREACH(name, lane->status->batch.awaited) {
         const Host *host = SORTED_FIND(pass->hosts, *name);
 
-        if (!host || !rollout_slot(pass, rollout, host)->complete)
+        if (!host || !slot_is_forgiven(rollout_slot(pass, rollout, host)))
             return false;
     }
     return lane->status->batch.awaited.n > 0;
@@ -185,6 +205,20 @@ static unsigned lane_room(const Lane *lane) {
     return MIN(capacity - joined, lane->pace.ceiling - lane->charged);
 }
 
+/* Under the default budget, only one node of the control plane has a place at a time. */
+static void candidates_spare_control_plane(const Rollout *rollout, SlotList *candidates) {
+    bool taken = false;
+    size_t kept = 0;
+
+    LIST_FOREACH(slot, rollout->slots)
+        taken |= slot->charged && host_is_control_plane(slot->host);
+
+    LIST_FOREACH(candidate, *candidates)
+        if (!host_is_control_plane((*candidate)->host) || !TAKE_AND_SET(taken, true))
+            candidates->items[kept++] = *candidate;
+    candidates->n = kept;
+}
+
 /* The oldest nodes make up the batch, and are numbered by name. */
 static void lane_admit(Pass *pass, Rollout *rollout, Lane *lane) {
     unsigned room = lane_room(lane);
@@ -197,6 +231,8 @@ static void lane_admit(Pass *pass, Rollout *rollout, Lane *lane) {
         if (slot_is_candidate(slot, lane) || slot_keeps_turn(pass, rollout, slot, lane))
             *LIST_ADD(&candidates) = slot;
     LIST_SORT(&candidates, candidate_compare_age);
+    if (rollout->careful)
+        candidates_spare_control_plane(rollout, &candidates);
     candidates.n = MIN(candidates.n, room);
     LIST_SORT(&candidates, candidate_compare_name);
 
@@ -279,7 +315,7 @@ void rollout_advance(Pass *pass, Rollout *rollout) {
 
         if (!frozen)
             lane_advance(pass, rollout, lane, admits);
-        if (!frozen && rollout->completed == rollout->selected && rollout_resets_are_enabled(rollout)) {
+        if (!frozen && rollout_is_complete(rollout) && rollout_resets_are_enabled(rollout)) {
             batch_state_reset(&lane->status->state);
             batch_forget_failures(batch);
         }

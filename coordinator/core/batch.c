@@ -16,6 +16,9 @@ unsigned budget_ceiling(const Budget *budget, unsigned nodes) {
 static bool is_early(const Pace *pace, const BatchState *state) {
     int64_t done = (int64_t) state->completed_nodes + state->failed_nodes;
 
+    /* A failure of the last node counts too, as more may join. */
+    if (pace->strategy->safety_limit >= 100)
+        return true;
     return done * 100 / MAX(pace->nodes, 1U) < pace->strategy->safety_limit;
 }
 

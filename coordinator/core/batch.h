@@ -4,6 +4,9 @@
 #include "common/api/policy.h"
 #include "common/api/status.h"
 
+/* Under the default budget, the compartment of the nodes that have never had workloads. */
+#define COMPARTMENT_NEW "__new__"
+
 /* How many of `nodes` may hold a place at once. */
 unsigned budget_ceiling(const Budget *budget, unsigned nodes);
 

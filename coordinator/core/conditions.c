@@ -101,10 +101,14 @@ static void ready_state(const Writer *writer) {
             string_append(&message, " (%s)", n > NAMES_MAX ? "list truncated; see controller logs" : names);
         truncated = truncated || (n > NAMES_MAX && status != STATUS_COMPLETE);
     }
+    if (rollout->departing > 0)
+        string_append(&message, ", %u no longer selected but still at work", rollout->departing);
+    if (rollout->lost > 0)
+        string_append(&message, ", %u deleted while down", rollout->lost);
     if (truncated)
         string_append(&message, ". For each node, run: kubectl nodewright why %s", rollout->name);
 
-    bool ready = rollout->completed == rollout->selected && !rollout->removing &&
+    bool ready = rollout_is_complete(rollout) && !rollout->removing &&
                  rollout->resource->fault == SPEC_VALID && !rollout->policy_missing;
     ready_conditions_put(writer->pass, rollout->resource, &rollout->next, rollout->status, ready, message);
 }
@@ -165,6 +169,11 @@ static char *failures_format(const Rollout *rollout, const Lane *lane) {
             "%s%s", slot->selected ? "" : "(no longer selected; a reset lets it go as it is) ", cause);
         remarks_add(&remarks, slot_node_name(slot), text);
     }
+
+    LIST_FOREACH(other, rollout->lanes)
+        LIST_FOREACH(outage, other->status->outages)
+            if (outage->lost && (!lane || other == lane))
+                remarks_add(&remarks, outage->node, LOST_NODE_TEXT);
     return remarks_format(&remarks);
 }
 
@@ -191,7 +200,10 @@ static void failures_state(const Writer *writer) {
 
     LIST_FOREACH(lane, rollout->lanes) {
         if (lane_is_stopped(lane))
-            lane_describe(&stopped, rollout, lane, "has reached its failureThreshold and admits no new node");
+            lane_describe(&stopped, rollout, lane,
+                          rollout->careful
+                              ? "admits no new node, as the default budget stops at the first failure"
+                              : "has reached its failureThreshold and admits no new node");
         if (lane_is_exhausted(lane))
             lane_describe(&exhausted, rollout, lane, "has no place left that a failed node does not hold");
     }

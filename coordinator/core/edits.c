@@ -30,6 +30,16 @@ static bool state_differs_from_stamp(const NodeState *state, const char *stamp) 
     return digests.n != state->n;
 }
 
+bool slot_annotation_is_ours(const Rollout *rollout, const Slot *slot) {
+    const char *text = slot_annotation(rollout, slot, rollout->resource->kind, "nodeState");
+    const char *stamp = slot_annotation(rollout, slot, rollout->resource->kind, "stamp");
+    _cleanup_(node_state_done) NodeState state = {};
+
+    if (!stamp || (text && node_state_parse(text, &state, NULL) < 0))
+        return false;
+    return !state_differs_from_stamp(&state, stamp);
+}
+
 static void edit_find_requests(Edit *edit, const Host *host) {
     bool done = true;
 

@@ -24,6 +24,7 @@ static const char *const cause_names[_CAUSE_MAX] = {
     [CAUSE_AGENT_FAULT] = "AgentFault",
     [CAUSE_AGENT_SILENT] = "AgentSilent",
     [CAUSE_NODE_NOT_READY] = "WaitingForNodeReady",
+    [CAUSE_NODE_LOST] = "NodeLost",
     [CAUSE_IGNORED] = WAIT_IGNORED,
     [CAUSE_TAINT] = "TaintNotTolerable",
     [CAUSE_MALFORMED_STATE] = "NodeStateMalformed",
@@ -133,9 +134,8 @@ static void node_view_add(const Pass *pass, const Rollout *rollout, const Slot *
         .selected = slot->selected,
         .complete = slot->complete,
         .holds_place = slot->charged,
-        .moving = slot->standing == STANDING_ADMITTED || slot->standing == STANDING_WORKING ||
-                  slot->standing == STANDING_SETTLING,
-        .failed = slot_has_failed(slot),
+        .moving = slot_is_moving(slot),
+        .failed = slot_has_failed(slot) || slot->bar == BAR_LOST,
         .silent = slot->standing == STANDING_SILENT,
         .entries = slot->entries,
         .taint = slot->taint,
@@ -146,6 +146,26 @@ static void node_view_add(const Pass *pass, const Rollout *rollout, const Slot *
     };
     if (slot_is_unfinished(slot))
         node_explain(pass, rollout, slot, whole, view);
+}
+
+/* Unless a namesake stands for it. */
+static void lost_node_view_add(const Outage *outage, const CompartmentView *compartment,
+                               ResourceView *whole) {
+    static const EntryList none = {};
+
+    if (!outage->lost || SORTED_FIND(whole->nodes, outage->node))
+        return;
+
+    *SORTED_INSERT(&whole->nodes, outage->node) = (NodeView){
+        .name = outage->node,
+        .compartment = compartment,
+        .entries = &none,
+        .status = STATUS_ERRORING,
+        .holds_place = true,
+        .failed = true,
+        .cause = CAUSE_NODE_LOST,
+        .message = xstrdup(LOST_NODE_TEXT),
+    };
 }
 
 static void resource_explain(const Pass *pass, const Rollout *rollout, ResourceView *view) {
@@ -176,6 +196,10 @@ static void resource_explain(const Pass *pass, const Rollout *rollout, ResourceV
     LIST_FOREACH(slot, rollout->slots)
         if (slot->selected || slot->charged)
             node_view_add(pass, rollout, slot, view);
+
+    LIST_FOREACH(compartment, view->compartments)
+        LIST_FOREACH(outage, compartment->status->outages)
+            lost_node_view_add(outage, compartment, view);
 }
 
 FleetView fleet_explain(const FleetFacts *facts, Moment now) {

@@ -35,6 +35,7 @@ typedef enum Cause {
     CAUSE_AGENT_FAULT,
     CAUSE_AGENT_SILENT,
     CAUSE_NODE_NOT_READY,
+    CAUSE_NODE_LOST,
 
     /* Of a node that may not start. */
     CAUSE_IGNORED,
@@ -77,7 +78,7 @@ typedef struct CompartmentView {
 
 typedef struct NodeView {
     const char *name;
-    const Node *node;
+    const Node *node;                   /* NULL only with CAUSE_NODE_LOST. */
     const CompartmentView *compartment; /* That its place is charged to, or else that its labels choose. */
     const EntryList *entries;
     Status status;

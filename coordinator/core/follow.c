@@ -253,8 +253,8 @@ static void follower_sum(Follower *follower) {
         const Rollout *rollout = &pass->rollouts.items[basis - follower->bases.items];
         bool stored = rollout_batches_are_stored(rollout);
 
-        basis->complete = rollout->completed == rollout->selected;
-        basis->steady = stored && !rollout_is_crowded(rollout);
+        basis->complete = rollout_is_complete(rollout);
+        basis->steady = stored && !rollout_is_crowded(rollout) && rollout->lost == 0;
         follower->has_unstored_batches |= !stored;
     }
 
@@ -275,7 +275,7 @@ static bool follower_is_steady(const Follower *follower) {
     LIST_FOREACH(basis, follower->bases) {
         const Rollout *rollout = &pass->rollouts.items[basis - follower->bases.items];
 
-        if (!basis->steady || basis->complete != (rollout->completed == rollout->selected) ||
+        if (!basis->steady || basis->complete != rollout_is_complete(rollout) ||
             rollout_is_crowded(rollout) || rollout_may_advance(pass, rollout))
             return false;
     }

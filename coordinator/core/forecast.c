@@ -36,6 +36,8 @@ static const Field forecast_fields[] = {
     FIELD(Forecast, working, "working", codec_unsigned, FIELD_ALWAYS),
     FIELD(Forecast, drained, "drained", codec_unsigned, FIELD_ALWAYS),
     FIELD(Forecast, rebooted, "rebooted", codec_unsigned, FIELD_ALWAYS),
+    FIELD(Forecast, most_down, "mostDown", codec_unsigned, FIELD_ALWAYS),
+    FIELD(Forecast, most_control_plane_down, "mostControlPlaneDown", codec_unsigned, FIELD_ALWAYS),
     FIELD(Forecast, groups, "groups", groups_codec, FIELD_ALWAYS),
     FIELD(Forecast, compartments, "compartments", compartments_codec, FIELD_ALWAYS),
     FIELD(Forecast, holds, "held", holds_codec, FIELD_ALWAYS),
@@ -52,12 +54,19 @@ typedef struct Route {
     EntryList end;
 } Route;
 
+/* The nodes of one compartment that would be drained. */
+typedef struct Drained {
+    unsigned nodes;
+    unsigned control_plane;
+} Drained;
+
 /* One rollout, as it is played. */
 typedef struct Play {
     Pass *pass;
     Rollout *rollout;
     Forecast *forecast;
     Place *places;         /* For each slot: the one that its grant would come with. */
+    Drained *drained;      /* For each lane. */
     const char **busy_for; /* For each host: the last resource that has had work there. */
 
     LIST(Route) routes;
@@ -70,6 +79,7 @@ static void play_done(Play *play) {
     free(play->routes.items);
     json_decref(play->route_index);
     free(play->places);
+    free(play->drained);
 }
 
 static size_t group_ensure(Forecast *forecast, Itinerary *itinerary) {
@@ -113,7 +123,13 @@ static void slot_work(Play *play, Slot *slot) {
 
         string_list_add(&group->nodes, slot_node_name(slot));
         forecast->working++;
-        forecast->drained += itinerary_drains(&group->itinerary);
+        if (itinerary_drains(&group->itinerary)) {
+            Drained *drained = &play->drained[slot->payer - rollout->lanes.items];
+
+            forecast->drained++;
+            drained->nodes++;
+            drained->control_plane += host_is_control_plane(slot->host);
+        }
         forecast->rebooted += itinerary_reboots(&group->itinerary) > 0;
         if (*busy_for) {
             _cleanup_free_ char *note =
@@ -272,6 +288,28 @@ static void slot_explain_hold(const Play *play, const Slot *slot) {
 /* What a node with no assignment is taken to report, once it has one. */
 #define ASSUMED_AGENT "assumed"
 
+/* Any nodes may come to share a batch, as some are passed over or turn up late. */
+static void play_count_down(const Play *play) {
+    Forecast *forecast = play->forecast;
+
+    LIST_FOREACH(compartment, forecast->compartments) {
+        const Drained *drained = &play->drained[compartment - forecast->compartments.items];
+        unsigned largest = 0;
+
+        LIST_FOREACH(batch, compartment->batches)
+            largest = MAX(largest, (unsigned) batch->n);
+        forecast->most_down += MIN(largest, drained->nodes);
+        forecast->most_control_plane_down +=
+            MIN(play->rollout->careful ? 1 : largest, drained->control_plane);
+    }
+
+    if (play->rollout->careful && forecast->working > 0)
+        string_list_add(
+            &forecast->notes,
+            "With no interruptionBudget and no deploymentPolicy, one node goes first, batches double up "
+            "to 10% of the nodes, and the first failure stops the rollout.");
+}
+
 static void play_sum_up(const Play *play) {
     Forecast *forecast = play->forecast;
     unsigned unmet = 0;
@@ -343,6 +381,7 @@ ForecastList fleet_forecast(const FleetFacts *facts, Moment now) {
             .rollout = rollout,
             .forecast = LIST_ADD(&forecasts),
             .places = xcalloc(rollout->slots.n + 1, sizeof(Place)),
+            .drained = xcalloc(rollout->lanes.n, sizeof(Drained)),
             .busy_for = busy_for,
             .route_index = must(json_object()),
         };
@@ -352,6 +391,7 @@ ForecastList fleet_forecast(const FleetFacts *facts, Moment now) {
         while (rollout_may_start(&pass, rollout) && play_round(&play))
             continue;
         rollout_roll_up(&pass, rollout);
+        play_count_down(&play);
         play_sum_up(&play);
     }
     return forecasts;

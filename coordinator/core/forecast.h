@@ -32,6 +32,8 @@ typedef struct Forecast {
     unsigned working;
     unsigned drained;
     unsigned rebooted;
+    unsigned most_down; /* Of the drained, at one time. Compartments advance side by side. */
+    unsigned most_control_plane_down;
 
     LIST(ForecastGroup) groups;
     LIST(ForecastCompartment) compartments;

@@ -122,7 +122,7 @@ static void slot_use_admission(const Pass *pass, const Rollout *rollout, Slot *s
         return;
 
     if (!rollout_may_start(pass, rollout) || !slot->selected || slot->bar != BAR_NONE ||
-        slot->plan != PLAN_WORK)
+        slot->plan != PLAN_WORK || slot->queued)
         grant_put(slot->host, NULL);
     else if (slot_may_work(pass, rollout, slot))
         grant_work(rollout, slot);
@@ -144,9 +144,19 @@ static void grant_change_mode(Slot *slot, GrantMode mode) {
 
 /* One from an earlier resource of this name is not: the agent drains and reboots only for one that exists. */
 static bool grant_is_current(const Rollout *rollout, const Grant *grant) {
-    return streq(grant->uid, rollout->resource->metadata.uid) &&
+    return !grant->deselected && streq(grant->uid, rollout->resource->metadata.uid) &&
            streq(grant->revision, rollout->resource->revision_name) &&
            grant->mode == (rollout->removing ? GRANT_REMOVE : GRANT_RUN);
+}
+
+/* A report may be older than the first stage, so the agent decides whether it can still let go. */
+static void grant_note_deselection(Slot *slot) {
+    Grant grant = *slot->grant;
+
+    if (grant.deselected || grant.mode != GRANT_RUN || !slot->report || !slot->report->untouched)
+        return;
+    grant.deselected = true;
+    grant_put(slot->host, &grant);
 }
 
 /* An accepted grant cannot be taken back. It can be asked to stop, or be given a newer revision. */
@@ -170,8 +180,11 @@ static void slot_steer(Pass *pass, const Rollout *rollout, Slot *slot) {
         grant_change_mode(slot, GRANT_PAUSE);
     } else if (rollout->disabled || slot->host->ignored || slot->queued) {
         grant_change_mode(slot, GRANT_FINISH);
-    } else if (slot->selected && grant->revision && !grant_is_current(rollout, grant) &&
-               slot->standing == STANDING_WORKING && slot_may_work(pass, rollout, slot)) {
+    } else if (!slot->selected) {
+        if (rollout->resource->fault != SPEC_UNREADABLE)
+            grant_note_deselection(slot);
+    } else if (grant->revision && !grant_is_current(rollout, grant) && slot->standing == STANDING_WORKING &&
+               slot_may_work(pass, rollout, slot)) {
         grant_work(rollout, slot);
     }
 }
@@ -243,6 +256,14 @@ static void slot_retire_place(const Rollout *rollout, Slot *slot) {
         place_find(host_edit(slot->host), rollout->name)->settled = true;
 }
 
+static void slot_note_failure(const Rollout *rollout, const Slot *slot) {
+    const Place *place = slot->host->next ? place_find(slot->host->next, rollout->name) : slot->place;
+    const char *reason = slot_failure_reason(slot);
+
+    if (place && !streq(place->failure, reason))
+        string_set(&place_find(host_edit(slot->host), rollout->name)->failure, reason);
+}
+
 void slot_grant(Pass *pass, const Rollout *rollout, Slot *slot) {
     if (!slot->host->contact || slot->host->contact->fault)
         return;
@@ -278,6 +299,7 @@ void slot_grant(Pass *pass, const Rollout *rollout, Slot *slot) {
     case STANDING_NONE:
         break;
     }
+    slot_note_failure(rollout, slot);
 }
 
 /* The node has a place and no cordon, and goes no further without a new grant. */
@@ -315,8 +337,20 @@ static void slot_take_turn(const Rollout *rollout, Slot *slot) {
     slot->queued = slot->payer->down > MAX(slot->payer->pace.ceiling, 1U);
 }
 
-/* Their holders then take turns. Those that are away go first: they are down already, and may need the work
- * to come back. */
+/* A node that has not accepted its first grant has nothing under way, so it can give its place up. */
+static void slot_recall(Slot *slot) {
+    bool offered = slot->standing == STANDING_WORKING && slot->grant && slot->grant->revision &&
+                   slot_is_only_offered(slot);
+    Lane *lane = slot->payer;
+
+    if (!(slot->admission || offered) || lane->charged - lane->recalled <= MAX(lane->pace.ceiling, 1U))
+        return;
+    slot->queued = true;
+    lane->recalled++;
+}
+
+/* If more nodes hold a place than the budget allows, only `ceiling` of them may be down at once. Those that
+ * are away go first: they are down already, and may need the work to come back. */
 static void rollout_queue_holders(const Pass *pass, Rollout *rollout) {
     if (!rollout_may_start(pass, rollout) || !rollout_is_crowded(rollout))
         return;
@@ -331,6 +365,8 @@ static void rollout_queue_holders(const Pass *pass, Rollout *rollout) {
     LIST_FOREACH(slot, rollout->slots)
         if (!slot_is_away(slot))
             slot_take_turn(rollout, slot);
+    for (size_t i = rollout->slots.n; i > 0; i--)
+        slot_recall(&rollout->slots.items[i - 1]);
 }
 
 void rollout_grant(Pass *pass, Rollout *rollout) {
@@ -438,6 +474,7 @@ void host_write_assignment(Pass *pass, Host *host) {
     if (host->report) {
         host_release_orphans(pass, host);
         host_drop_requests(pass, host);
+        host_forget_deleted_resources(pass, host);
     }
 
     const Assignment *assignment = &host->contact->assignment;

@@ -1,7 +1,7 @@
 /* Divides a resource's nodes into compartments, and starts their batch state afresh when that is due. */
 #include "coordinator/core/pass.h"
 
-/* With no policy, failed batches are counted but stop nothing. */
+/* With a budget and no policy, failed batches are counted but stop nothing. */
 static const Strategy whole_budget = { .initial_batch = UINT32_MAX,
                                        .batch_threshold = 100,
                                        .safety_limit = 50 };
@@ -46,6 +46,8 @@ static void lanes_make(const Pass *pass, Rollout *rollout) {
     const Resource *resource = rollout->resource;
 
     compartment_add(rollout, COMPARTMENT_DEFAULT);
+    if (rollout_has_new_nodes(rollout))
+        compartment_add(rollout, COMPARTMENT_NEW);
     if (policy)
         LIST_FOREACH(compartment, policy->compartments)
             compartment_add(rollout, compartment->name);
@@ -61,6 +63,8 @@ static void lanes_make(const Pass *pass, Rollout *rollout) {
         lane->status = status;
         lane->stored = SORTED_FIND(rollout->resource->status.compartments, status->name);
         lane->pace = (Pace){ .type = STRATEGY_FIXED, .strategy = &whole_budget };
+        if (rollout->careful)
+            lane->pace = default_budget_pace(status->name);
         if (!policy)
             continue;
 
@@ -84,7 +88,7 @@ static bool lane_is_safer(const Lane *lane, const Lane *other) {
 
 /* The lanes are in order of name, which settles a tie. */
 static Lane *lane_choose(const Rollout *rollout, const Slot *slot) {
-    Lane *best = NULL;
+    Lane *best = slot->is_new ? lane_find(rollout, COMPARTMENT_NEW) : NULL;
 
     LIST_FOREACH(lane, rollout->lanes)
         if (lane_matches(rollout, lane, slot) && (!best || lane_is_safer(lane, best)))
@@ -109,6 +113,8 @@ static unsigned lane_ceiling(const Rollout *rollout, const Lane *lane) {
         return budget_ceiling(&lane->compartment->budget, lane->pace.nodes);
     if (rollout->policy_missing)
         return 0;
+    if (rollout->careful)
+        return default_budget_ceiling(rollout, lane);
 
     unsigned ceiling = budget_ceiling(&rollout->resource->spec.budget, lane->pace.nodes);
     return MIN(ceiling, lane->pace.nodes);
@@ -207,7 +213,8 @@ bool rollout_resets_are_enabled(const Rollout *rollout) {
 
     if (options)
         return options->reset_on_completion;
-    return rollout->policy_missing || (rollout->policy && rollout->policy->reset_on_completion);
+    return rollout->careful || rollout->policy_missing ||
+           (rollout->policy && rollout->policy->reset_on_completion);
 }
 
 static void config_update_note(ConfigUpdateList *updates, const Entry *old, const Entry *new) {
@@ -253,12 +260,13 @@ static void config_updates_revise(const Pass *pass, Rollout *rollout) {
 }
 
 /* Ends the open batch unscored. Whoever holds a place joins the next one, and failed nodes try again. */
-static void lane_restart(Rollout *rollout, Lane *lane, bool forget_scores) {
+static void lane_restart(const Pass *pass, Rollout *rollout, Lane *lane, bool forget_scores) {
     Batch *batch = &lane->status->batch;
 
     batch->id = batch->reset_id = ++rollout->next.rollout.last_batch_id;
     batch->open = false;
     batch->size = 0;
+    lane_forget_losses(pass, lane);
     if (!forget_scores)
         return;
 
@@ -270,6 +278,9 @@ void rollout_apply_resets(const Pass *pass, Rollout *rollout) {
     RolloutState *state = &rollout->next.rollout;
     const char *revision = rollout->resource->revision_name;
     bool revised = revision && state->revision && !streq(revision, state->revision);
+    /* An upgrade of ours can give the same spec another revision, which corrects nothing. */
+    bool corrected =
+        revised && rollout->resource->metadata.generation != rollout->resource->status.observed_generation;
     bool deleted = rollout->removing && !state->removing;
     bool succeeded = state->package_uid && !rollout->resource->status.rollout.first_seen;
 
@@ -288,8 +299,8 @@ void rollout_apply_resets(const Pass *pass, Rollout *rollout) {
         bool replaced = !batch_state_is_marked(&lane->status->state);
 
         if (replaced || deleted || revised || succeeded)
-            lane_restart(rollout, lane,
-                         replaced || deleted || (revised && rollout_resets_are_enabled(rollout)));
+            lane_restart(pass, rollout, lane,
+                         replaced || deleted || (corrected && rollout_resets_are_enabled(rollout)));
     }
 }
 
@@ -300,10 +311,14 @@ bool lane_is_stored(const Lane *lane) {
     return lane->stored && lane->stored->batch.id == batch->id && lane->stored->batch.open == batch->open;
 }
 
+static bool lane_is_complete(const Lane *lane) {
+    return lane->completed >= lane->pace.nodes && lane->lost == 0;
+}
+
 bool lane_is_stopped(const Lane *lane) {
-    return lane->status->state.should_stop && lane->completed < lane->pace.nodes;
+    return lane->status->state.should_stop && !lane_is_complete(lane);
 }
 
 bool lane_is_exhausted(const Lane *lane) {
-    return lane->pace.ceiling > 0 && lane->failed >= lane->pace.ceiling && lane->completed < lane->pace.nodes;
+    return lane->pace.ceiling > 0 && lane->failed >= lane->pace.ceiling && !lane_is_complete(lane);
 }

@@ -86,7 +86,9 @@ static void conditions_paint(Painter *painter, const Rollout *rollout, const Slo
 
 /* Whether the report may be written over the annotation. */
 static bool slot_has_state(const Slot *slot) {
-    return slot->selected && slot->host->report && slot->edit.type == EDIT_NONE;
+    if (!slot->selected)
+        return slot->judged;
+    return slot->host->report && slot->edit.type == EDIT_NONE;
 }
 
 /* With no entries there is no annotation, except that the last uninstall leaves an empty one: tools wait for
@@ -222,6 +224,8 @@ static bool slot_is_hands_off(const Rollout *rollout, const Slot *slot) {
 }
 
 static bool slot_is_shown(const Rollout *rollout, const Slot *slot) {
+    if (!slot->selected && slot->standing == STANDING_DONE)
+        return false;
     return slot_is_involved(slot) && !(slot->released && slot_annotation_is_current(rollout, slot));
 }
 
@@ -235,6 +239,20 @@ static void slot_paint(Painter *painter, const Rollout *rollout, const Slot *slo
     drain_paint(painter, rollout, slot);
     if (slot_has_state(slot))
         state_paint(painter, rollout, slot);
+}
+
+/* A node that is no longer selected keeps its entries, and they follow the work that it was still to finish.
+ */
+static bool slot_keeps_state(const Painter *painter, const Rollout *rollout, const Slot *slot) {
+    return !slot->selected && slot_has_state(slot) &&
+           !isempty(annotation(painter, rollout->resource->kind, "stamp", rollout->name));
+}
+
+/* What the agent has forgotten, as it does the oldest of deleted resources, the Node need not keep. */
+static bool host_has_forgotten(const Host *host, const char *resource) {
+    const ResourceReport *report = host->report ? report_find(host->report, resource) : NULL;
+
+    return host->report && (!report || report->entries.n == 0);
 }
 
 static bool legacy_keys_have_expired(Pass *pass, const Rollout *rollout) {
@@ -274,6 +292,9 @@ static Leftover leftover_of(Painter *painter, Kind kind, const char *name) {
 
     if (rollout && slot_is_shown(rollout, slot) && (kind == rollout->resource->kind || kind == KIND_SKYHOOK))
         return LEFTOVER_NONE;
+
+    if (!rollout && host_has_forgotten(painter->host, name))
+        return LEFTOVER_ALL;
 
     /* A stamp with no entries beside it is a reset that the next resource of this name must pass on. */
     bool has_entries = state && !streq(state, STATE_EMPTY);
@@ -394,8 +415,12 @@ void host_write_keys(Pass *pass, const Host *host) {
     LIST_FOREACH(rollout, pass->rollouts) {
         const Slot *slot = rollout_slot(pass, rollout, host);
 
-        if (slot_is_shown(rollout, slot) && !slot_is_hands_off(rollout, slot))
+        if (slot_is_hands_off(rollout, slot))
+            continue;
+        if (slot_is_shown(rollout, slot))
             slot_paint(&painter, rollout, slot);
+        else if (slot_keeps_state(&painter, rollout, slot))
+            state_paint(&painter, rollout, slot);
     }
     leftovers_sweep(&painter, KIND_NODEWRIGHT);
     overall_keys_paint(&painter, leftovers_sweep(&painter, KIND_SKYHOOK));

@@ -67,6 +67,7 @@ typedef enum Bar {
     BAR_MALFORMED,
     BAR_PREDECESSOR_POD,
     BAR_AGENT_FAULT,
+    BAR_LOST,
     BAR_DEPENDENCY,
 
     /* These, `waiting`. */
@@ -113,6 +114,8 @@ typedef struct Lane {
     unsigned holders;  /* Admitted or working. */
     unsigned eligible; /* Have work, and nothing but the batches keeps them from it. */
     unsigned down;     /* Charged and out of service, or about to be. */
+    unsigned recalled; /* Charged, and about to lose their places before they have begun. */
+    unsigned lost;     /* Deleted while down. They have no slots, but are among the charged and the failed. */
 } Lane;
 
 typedef struct Slot {
@@ -129,6 +132,7 @@ typedef struct Slot {
     PlanStatus plan;
     bool estimated; /* `entries` is the estimate. */
     bool selected;
+    bool is_new;      /* The default budget passes it over, as it has never had workloads. */
     bool hold;        /* The Node has this resource's cordon hold. */
     bool judged;      /* The report is all there is to know. */
     bool awaits_boot; /* Under reapply on reboot, the report and the Node are of different boots. */
@@ -160,6 +164,7 @@ typedef struct Rollout {
     bool paused;
     bool disabled;
     bool removing;
+    bool careful;   /* It can interrupt and names no budget, so it has the default one. */
     bool grantable; /* All that a grant relies on is stored. */
 
     ResourceStatus next; /* The status as it is to be. */
@@ -168,7 +173,9 @@ typedef struct Rollout {
     LIST(Slot) slots; /* One for each host, in the same order. */
     unsigned selected;
     unsigned completed;
-    unsigned admitted;            /* By the stored status. */
+    unsigned lost;
+    unsigned departing; /* Nodes that are no longer selected, and are still at work or letting go. */
+    unsigned admitted;  /* By the stored status. */
     const struct Rollout *behind; /* An incomplete earlier resource with `sequencing: all`. */
     Status status;
 } Rollout;
@@ -218,6 +225,15 @@ static inline bool slot_is_leaving(const Rollout *rollout, const Slot *slot) {
     return !slot->selected || (rollout->removing && slot->plan == PLAN_COMPLETE);
 }
 
+static inline bool slot_is_moving(const Slot *slot) {
+    return slot->standing == STANDING_ADMITTED || slot->standing == STANDING_WORKING ||
+           slot->standing == STANDING_SETTLING;
+}
+
+static inline bool rollout_is_complete(const Rollout *rollout) {
+    return rollout->completed == rollout->selected && rollout->lost == 0 && rollout->departing == 0;
+}
+
 /* pass.c */
 Write *pass_write(Pass *pass, WriteType type, const char *name, const char *version);
 Notice *write_notice(Write *write, const Resource *resource, const char *reason, const char *action,
@@ -264,7 +280,27 @@ bool lane_is_stored(const Lane *lane);
 bool lane_is_stopped(const Lane *lane);
 bool lane_is_exhausted(const Lane *lane);
 
+/* default-budget.c: the pace of a resource that can interrupt and names none. */
+bool resource_has_default_budget(const Resource *resource);
+bool host_is_control_plane(const Host *host);
+bool slot_is_new(const Pass *pass, const Rollout *rollout, const Slot *slot);
+bool rollout_has_new_nodes(const Rollout *rollout); /* Or places that were given to such nodes. */
+Pace default_budget_pace(const char *compartment);
+unsigned default_budget_ceiling(const Rollout *rollout, const Lane *lane);
+
+/* outages.c: nodes that are down under a resource's work, and those that are deleted meanwhile. */
+#define LOST_NODE_TEXT "its Node was deleted while the host was down for this resource"
+void rollout_find_losses(const Pass *pass, Rollout *rollout); /* Before its slots are judged. */
+void rollout_list_outages(Rollout *rollout);                  /* For the status. */
+void lane_forget_losses(const Pass *pass, Lane *lane);
+bool slot_was_lost(const Rollout *rollout, const Slot *slot);
+bool slot_has_returned(const Slot *slot); /* Its host has worked on the resource, and has the record of it. */
+
+/* leftovers.c */
+void host_forget_deleted_resources(const Pass *pass, Host *host);
+
 /* edits.c: take-over and hand edits. */
+bool slot_annotation_is_ours(const Rollout *rollout, const Slot *slot); /* Stamped, and not edited since. */
 void slot_inspect_annotation(const Rollout *rollout, Slot *slot);
 void slot_request_edit(const Pass *pass, const Rollout *rollout, Slot *slot);
 bool slot_inherits_failure(const Rollout *rollout, const Slot *slot);
@@ -279,6 +315,7 @@ Digest host_report_digest(const Host *host);
 
 /* Why a failed or silent node counts as failed. The caller frees it. */
 char *slot_describe_failure(const Slot *slot);
+const char *slot_failure_reason(const Slot *slot); /* The same in a word, or NULL if it has not failed. */
 
 /* admit.c: scores batches and forms new ones. */
 void rollout_advance(Pass *pass, Rollout *rollout);
@@ -295,6 +332,8 @@ void slot_grant(Pass *pass, const Rollout *rollout, Slot *slot);
 void host_write_assignment(Pass *pass, Host *host);
 
 /* runtime-required.c */
+bool host_is_tainted(const Pass *pass, const Host *host);
+bool host_was_auto_tainted(const Pass *pass, const Host *host);
 bool host_needs_taint(const Pass *pass, const Host *host);
 bool host_write_spec(Pass *pass, const Host *host); /* Returns whether a write is due. */
 

@@ -35,7 +35,7 @@ static Status rollout_status(const Pass *pass, const Rollout *rollout) {
         return STATUS_DISABLED;
     if (rollout->policy_missing || rollout->resource->fault != SPEC_VALID)
         return STATUS_BLOCKED;
-    if (incomplete == 0)
+    if (rollout_is_complete(rollout))
         return rollout->removing ? STATUS_IN_PROGRESS : STATUS_COMPLETE;
     if (pass->facts->predecessor)
         return STATUS_BLOCKED;
@@ -48,8 +48,10 @@ static Status rollout_status(const Pass *pass, const Rollout *rollout) {
 
     LIST_FOREACH(slot, rollout->slots)
         counts[slot->status] += slot->selected && !slot->complete;
-    if (counts[STATUS_IN_PROGRESS] > 0)
+    if (counts[STATUS_IN_PROGRESS] > 0 || rollout->departing > 0)
         return STATUS_IN_PROGRESS;
+    if (rollout->lost > 0)
+        return STATUS_ERRORING;
     for (Status status = 0; status < _STATUS_MAX; status++)
         if (counts[status] == incomplete)
             return status;
@@ -89,6 +91,10 @@ static void counts_fill(Rollout *rollout) {
             status->nodes_in_progress +=
                 slot->status == STATUS_IN_PROGRESS || slot->status == STATUS_ERRORING;
         }
+
+    status->nodes_failed = (int) rollout->lost;
+    LIST_FOREACH(slot, rollout->slots)
+        status->nodes_failed += slot_has_failed(slot);
     status->complete_nodes = xasprintf("%u/%u", rollout->completed, rollout->selected);
 }
 
@@ -280,6 +286,7 @@ void rollout_write_status(Pass *pass, Rollout *rollout) {
     rollout->next.status = xstrdup(status_to_string(rollout->status));
     rollout->next.observed_generation = rollout->resource->metadata.generation;
     rollout_list_holders(rollout);
+    rollout_list_outages(rollout);
     counts_fill(rollout);
     packages_fill(rollout);
     members_fill(pass, rollout);

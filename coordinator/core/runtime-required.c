@@ -29,9 +29,18 @@ static bool taint_is_runtime_required(const Pass *pass, const Taint *taint) {
     return streq(taint->key, API_GROUP_LEGACY) && streq(taint->value, "runtime-required");
 }
 
-static bool host_is_tainted(const Pass *pass, const Host *host) {
+bool host_is_tainted(const Pass *pass, const Host *host) {
     LIST_FOREACH(taint, host->node->taints)
         if (taint_is_runtime_required(pass, taint))
+            return true;
+    return false;
+}
+
+bool host_was_auto_tainted(const Pass *pass, const Host *host) {
+    const char *name = taint_key_name(&pass->facts->settings->runtime_taint);
+
+    for (Kind kind = 0; kind < _KIND_MAX; kind++)
+        if (key_lookup(&host->node->metadata.annotations, kind, "autoTaint", name))
             return true;
     return false;
 }

@@ -5,6 +5,10 @@
 
 /* For a report that names no time. Bare metal can take this long to boot. */
 #define SILENCE_DEFAULT (30 * USEC_PER_MINUTE)
+
+/* An agent that is up answers a request to stop within this time. */
+#define STOP_ANSWER_TIMEOUT (5 * USEC_PER_SEC)
+
 #define REPORT_DIGEST_LENGTH 16
 
 static bool rollout_gates_others(const Rollout *rollout) {
@@ -14,7 +18,7 @@ static bool rollout_gates_others(const Rollout *rollout) {
 static const Rollout *fleet_wide_gate(const Pass *pass, const Rollout *rollout) {
     for (const Rollout *earlier = pass->rollouts.items; earlier < rollout && !rollout->removing; earlier++)
         if (rollout_gates_others(earlier) && earlier->resource->spec.sequencing == SEQUENCING_ALL &&
-            earlier->completed < earlier->selected)
+            (earlier->completed < earlier->selected || earlier->lost > 0))
             return earlier;
     return NULL;
 }
@@ -55,6 +59,7 @@ static Bar slot_bar(const Pass *pass, const Rollout *rollout, const Slot *slot, 
         const char *detail;
     } bars[] = {
         { host->ignored, BAR_IGNORED },
+        { slot_was_lost(rollout, slot), BAR_LOST },
         { taint, BAR_TAINT, taint ? taint->key : NULL },
         { slot->edit.type == EDIT_MALFORMED, BAR_MALFORMED, slot->edit.error },
         { pod, BAR_PREDECESSOR_POD, pod ? pod->value : NULL },
@@ -158,13 +163,14 @@ static bool slot_has_nothing_to_finish(const Rollout *rollout, const Slot *slot)
     return !slot->report || slot->report->entries.n == 0;
 }
 
-/* A node that failed does not return to service just because it is no longer selected. */
+/* A node that failed in the middle of its work does not return to service just because it is no longer
+ * selected. */
 static Standing standing_when_deselected(const Rollout *rollout, const Slot *slot) {
     if (rollout->removing)
         return STANDING_WORKING;
     if (rollout->resource->fault == SPEC_UNREADABLE)
         return STANDING_PARKED;
-    if (place_predates_reset(slot))
+    if (place_predates_reset(slot) || (slot->report && slot->report->untouched))
         return STANDING_WORKING;
     if (slot_has_failures(slot))
         return STANDING_FAILED;
@@ -224,14 +230,36 @@ static Standing slot_standing(Pass *pass, const Rollout *rollout, const Slot *sl
     return standing_when_given_back(pass, slot);
 }
 
+/* Of an ignored node with a grant: whether a step may be running, or may yet begin. */
+static bool slot_may_run_step(Pass *pass, const Slot *slot) {
+    const Host *host = slot->host;
+    bool told_to_stop =
+        slot->grant->mode == GRANT_FINISH || slot->grant->mode == GRANT_PAUSE || !slot->grant->revision;
+
+    if (!told_to_stop)
+        return true;
+    if (!slot->report || slot->report->running.n == 0)
+        return !host_is_quiet_for(pass, host, STOP_ANSWER_TIMEOUT);
+
+    /* An agent that has answered is letting its stage finish. One that does not answer may have gone down
+     * with its host. */
+    return host->report->serial >= host->contact->assignment.spec.serial ||
+           !host_is_quiet_for(pass, host, pass->facts->settings->offer_timeout);
+}
+
+/* Neither its batch nor the budget waits for an ignored node on which no step runs. */
+static Standing standing_when_ignored(Pass *pass, const Slot *slot, Standing standing) {
+    if (standing == STANDING_SETTLING && !slot->grant)
+        return STANDING_PARKED;
+    if (standing == STANDING_WORKING && slot->grant && !slot_may_run_step(pass, slot))
+        return STANDING_PARKED;
+    return standing;
+}
+
 static bool slot_is_charged(const Slot *slot) {
     if (slot->standing == STANDING_NONE || slot->standing == STANDING_DONE)
         return false;
-
-    bool written_off =
-        slot_has_failed(slot) || (slot->standing == STANDING_PARKED &&
-                                  (slot_has_failures(slot) || !slot->selected || !slot->host->report));
-    return !(written_off && slot->host->ignored);
+    return !slot->host->ignored || slot_is_moving(slot);
 }
 
 /* Deletion waits for uninstalls and for cordons, but not for an agent that is gone and owes neither. */
@@ -255,7 +283,8 @@ static void slot_count(Rollout *rollout, const Slot *slot, unsigned sign) {
     slot->payer->charged += sign * slot->charged;
     slot->payer->failed += sign * (slot->charged && slot_has_failed(slot));
     slot->payer->holders += sign * holder;
-    slot->payer->moving += sign * (holder || slot->standing == STANDING_SETTLING);
+    slot->payer->moving += sign * slot_is_moving(slot);
+    rollout->departing += sign * (slot_is_moving(slot) && !slot->selected);
 }
 
 void slot_uncount(Rollout *rollout, const Slot *slot) {
@@ -268,6 +297,8 @@ void slot_judge(Pass *pass, Rollout *rollout, Slot *slot) {
     slot->retry_due =
         place_predates_reset(slot) && !slot_is_leaving(rollout, slot) && slot_has_failures(slot);
     slot->standing = slot_standing(pass, rollout, slot);
+    if (slot->host->ignored)
+        slot->standing = standing_when_ignored(pass, slot, slot->standing);
     slot->charged = slot_is_charged(slot);
     slot->queued = false;
     slot->released = slot_is_released(rollout, slot);
@@ -280,8 +311,17 @@ void slot_judge(Pass *pass, Rollout *rollout, Slot *slot) {
 
 void rollout_judge(Pass *pass, Rollout *rollout) {
     rollout->behind = fleet_wide_gate(pass, rollout);
+    rollout_find_losses(pass, rollout);
     LIST_FOREACH(slot, rollout->slots)
         slot_judge(pass, rollout, slot);
+}
+
+const char *slot_failure_reason(const Slot *slot) {
+    if (!slot_has_failed(slot))
+        return NULL;
+    if (slot->standing == STANDING_SILENT)
+        return "NodeSilent";
+    return slot->report->failures.n > 0 ? slot->report->failures.items[0].reason : FAILURE_STEP;
 }
 
 char *slot_describe_failure(const Slot *slot) {

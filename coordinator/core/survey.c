@@ -144,12 +144,16 @@ static void slot_survey(const Pass *pass, const Rollout *rollout, Slot *slot) {
                      selector_matches(&resource->spec.nodes, &host->node->metadata.labels);
     slot_find_parts(rollout, slot);
     slot->matches = slot_matches(rollout, slot);
+    slot->is_new = slot_is_new(pass, rollout, slot);
     slot->taint = slot_untolerated_taint(pass, rollout, slot);
 
     slot->estimated = !slot->report;
     slot->entries = slot->report ? &slot->report->entries : &slot->estimate;
-    if (!slot->selected)
+    if (!slot->selected) {
+        slot->judged = slot->report && !request_is_pending(host, rollout->name) &&
+                       slot_annotation_is_ours(rollout, slot);
         return;
+    }
 
     slot_inspect_annotation(rollout, slot);
     if (!host->report || slot->edit.type == EDIT_INHERITED || slot->edit.type == EDIT_BY_HAND) {
@@ -183,7 +187,8 @@ bool host_survey(Pass *pass, Host *host) {
 
         *slot = (Slot){ .host = host };
         slot_survey(pass, rollout, slot);
-        reselected = reselected || slot->selected != former.selected || !streq(slot->matches, former.matches);
+        reselected |= slot->selected != former.selected || slot->is_new != former.is_new ||
+                      !streq(slot->matches, former.matches);
         slot_done(&former);
     }
     host->needs_taint = host_needs_taint(pass, host);
@@ -264,6 +269,7 @@ void rollout_survey(const Pass *pass, Rollout *rollout, const Resource *resource
     rollout->paused = key_is_true(&resource->metadata.annotations, resource->kind, "pause");
     rollout->disabled = key_is_true(&resource->metadata.annotations, resource->kind, "disable");
     rollout->removing = resource->metadata.deleted != 0;
+    rollout->careful = resource_has_default_budget(resource);
     if (!isempty(resource->spec.policy)) {
         rollout->policy = SORTED_FIND(pass->facts->policies[resource->kind], resource->spec.policy);
         rollout->policy_missing = !rollout->policy || rollout->policy->fault;

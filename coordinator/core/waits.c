@@ -14,6 +14,8 @@ static const struct {
     [BAR_PREDECESSOR_POD] = { { CAUSE_PREDECESSOR, RANK_TROUBLE },
                               "the previous operator still runs a stage in the pod " },
     [BAR_AGENT_FAULT] = { { CAUSE_AGENT_FAULT, RANK_TROUBLE }, "its agent's report cannot be used: " },
+    [BAR_LOST] = { { CAUSE_NODE_LOST, RANK_TROUBLE },
+                   "an earlier Node of this name was deleted while its host was down for this resource" },
     [BAR_DEPENDENCY] = { { CAUSE_DEPENDENCY, RANK_TROUBLE },
                          "an unfinished package depends on the uninstalled package " },
     [BAR_RUNTIME_TAINT] = { { CAUSE_WORKING, RANK_PENDING },

@@ -419,7 +419,8 @@ static void failures_check(const Machine *machine, const Progress *former, const
 }
 
 /* The agent has ended its grant of its own accord. */
-static void grant_check_end(const Machine *machine, const Grant *grant) {
+static void grant_check_end(const Machine *machine, const Record *former) {
+    const Grant *grant = former->grant;
     const Progress *progress = record_find(&machine->record, grant->resource);
     const Ledger *ledger = &machine->ledgers[index_of(grant->resource)];
 
@@ -427,6 +428,8 @@ static void grant_check_end(const Machine *machine, const Grant *grant) {
         violation("an admitted node runs to its end", "%s lays down its work on %s", machine->name,
                   grant->resource);
     if (progress->holds_place || !grant->revision)
+        return;
+    if (grant->deselected && record_find(former, grant->resource)->untouched)
         return;
 
     const char *shortfall = ledger_shortfall(ledger, ledger->told, grant->mode == GRANT_REMOVE);
@@ -468,7 +471,7 @@ void ledger_on_save(Machine *machine, const Record *former, const Decision *deci
         }
 
     if (former->grant && !grant && same_serial)
-        grant_check_end(machine, former->grant);
+        grant_check_end(machine, former);
     if (grant && grant->revision && !(former->grant && same_serial))
         machine->burdens[index_of(grant->resource)].granted = machine->agent.link.assignment->licence;
 

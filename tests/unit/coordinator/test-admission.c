@@ -377,7 +377,7 @@ TEST(an_edit_goes_first_to_those_that_hold_a_place) {
 
 TEST_LOOP(holders_that_are_still_in_service_keep_to_a_lowered_budget, 2) {
     world_start(3);
-    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL_AT_ONCE);
     world_settle();
     for (unsigned i = 0; i < 3; i++) {
         world_annotate(node_name(i), PREFIX "cordon_r", NULL);
@@ -386,8 +386,9 @@ TEST_LOOP(holders_that_are_still_in_service_keep_to_a_lowered_budget, 2) {
     }
     world_settle();
 
-    world_patch(SHELF_NODEWRIGHTS, "r",
-                "{'spec':{'interruptionBudget':{'count':1},'packages':{'tool':{'version':'1.0.1'}}}}");
+    world_patch(
+        SHELF_NODEWRIGHTS, "r",
+        "{'spec':{'interruptionBudget':{'count':1,'percent':null},'packages':{'tool':{'version':'1.0.1'}}}}");
     world_settle();
     ck_assert_str_eq(world_working_text(), "n000");
     assert_contains(condition_of("r", "Waiting", "message"), "n001, n002: more nodes hold a place");
@@ -396,15 +397,16 @@ TEST_LOOP(holders_that_are_still_in_service_keep_to_a_lowered_budget, 2) {
 }
 
 static void lower_the_budget_and_edit(void) {
-    world_patch(SHELF_NODEWRIGHTS, "r",
-                "{'spec':{'interruptionBudget':{'count':1},'packages':{'tool':{'version':'1.0.1'}}}}");
+    world_patch(
+        SHELF_NODEWRIGHTS, "r",
+        "{'spec':{'interruptionBudget':{'count':1,'percent':null},'packages':{'tool':{'version':'1.0.1'}}}}");
 }
 
 TEST_LOOP(a_holder_that_is_not_ready_uses_up_a_turn_though_it_has_no_cordon_of_ours, 2) {
     const char *unready = node_name((unsigned) _i);
 
     world_start(2);
-    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL_AT_ONCE);
     world_settle();
     for (unsigned i = 0; i < 2; i++) {
         world_annotate(node_name(i), PREFIX "cordon_r", NULL);
@@ -419,7 +421,7 @@ TEST_LOOP(a_holder_that_is_not_ready_uses_up_a_turn_though_it_has_no_cordon_of_o
 
 TEST(a_holder_does_not_take_its_turn_while_another_may_still_act_on_its_old_grant) {
     world_start(2);
-    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL_AT_ONCE);
     world_settle();
     world_annotate("n000", PREFIX "cordon_r", NULL);
     world_annotate("n001", PREFIX "cordon_r", NULL);
@@ -435,7 +437,7 @@ TEST(a_holder_does_not_take_its_turn_while_another_may_still_act_on_its_old_gran
 
 TEST(a_holder_that_was_uncordoned_by_hand_waits_for_its_turn) {
     world_start(2);
-    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL_AT_ONCE);
     world_settle();
     node_fail("n000");
     node_fail("n001");

@@ -26,7 +26,7 @@ static const struct {
     const char *sizes;
     const char *stopped_at;
 } examples[] = {
-    { 10, "", NULL, 0, "10" },
+    { 10, "'percent':100", NULL, 0, "10" },
     { 10, "'count':3", NULL, 0, "3 3 3 1" },
     { 10, "'percent':25", NULL, 0, "2 2 2 2 2" },
     { 3, "'count':0", NULL, 0, "1 1 1" },
@@ -200,7 +200,7 @@ TEST(a_freed_place_is_not_filled_until_the_batch_ends) {
 
 TEST(a_large_batch_is_admitted_in_parts_and_status_stays_small) {
     world_start(300);
-    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL_AT_ONCE);
     world_settle();
 
     ck_assert_uint_eq(world_working()->n, 300);

@@ -55,7 +55,7 @@ TEST(a_failure_explains_its_node_and_those_behind_it) {
 }
 
 TEST(silence_is_told_from_a_node_that_is_not_ready) {
-    start(TOOL);
+    start(TOOL_AT_ONCE);
     node_succeed_unready("n001");
     world_wait(USEC_PER_HOUR);
     assert_causes("r", "AgentSilent WaitingForNodeReady");

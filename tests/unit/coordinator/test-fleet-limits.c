@@ -9,7 +9,7 @@ TEST(a_resource_past_a_limit_says_so_and_lets_later_ones_by) {
     world_start(2);
     world_add_resource(KIND_NODEWRIGHT, "big", "'packages':{'aa':{'version':'1','image':'%0*d'}}", HUGE_SIZE,
                        0);
-    world_add_resource(KIND_NODEWRIGHT, "good", TOOL);
+    world_add_resource(KIND_NODEWRIGHT, "good", TOOL_AT_ONCE);
 
     ck_assert_str_eq(world_finish(), "2");
     ck_assert_str_eq(status_of("good"), "complete");

@@ -8,8 +8,8 @@ static const char *granted(const char *node) {
 
 static void start_two(const char *first) {
     world_start(2);
-    world_add_resource(KIND_NODEWRIGHT, "z", TOOL ",'priority':1%s", first);
-    world_add_resource(KIND_NODEWRIGHT, "a", TOOL);
+    world_add_resource(KIND_NODEWRIGHT, "z", TOOL_AT_ONCE ",'priority':1%s", first);
+    world_add_resource(KIND_NODEWRIGHT, "a", TOOL_AT_ONCE);
     world_settle();
     node_succeed("n000");
     world_settle();
@@ -133,7 +133,7 @@ TEST_LOOP(an_unusable_record_is_named_and_takes_a_place_only_from_a_node_at_work
 
 TEST(what_an_agent_waits_for_reaches_the_status) {
     world_start(2);
-    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL_AT_ONCE);
     world_settle();
     world_patch(SHELF_ASSIGNMENTS, "n000",
                 "{'status':{'waiting':{'reason':'ImagePullFailed','message':'no such\\ntag'}}}");

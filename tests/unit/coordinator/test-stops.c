@@ -143,8 +143,18 @@ TEST(a_stop_passes_from_a_skyhook_to_a_nodewright_that_comes_before_its_policy) 
     ck_assert_str_eq(label_of("n001", PREFIX "status_r"), "waiting");
 }
 
+TEST(a_failure_of_the_last_node_stops_those_that_join_later) {
+    start_careful(1, "");
+    node_fail("n000");
+    world_settle();
+    world_patch(SHELF_NODES, "n000", "{'metadata':{'labels':{'" PREFIX "ignore':'true'}}}");
+    world_add_node("n001");
+    ck_assert_str_eq(world_finish(), "");
+}
+
 TEST(a_failure_that_stops_nothing_is_named_and_recovers_the_same_way) {
     start_careful(2, "");
+    world_patch(SHELF_POLICIES, "careful", "{'spec':{'default':{'strategy':{'fixed':{'safetyLimit':99}}}}}");
     node_succeed("n000");
     world_settle();
     node_fail("n001");
@@ -176,17 +186,16 @@ TEST(ignoring_a_failed_node_frees_its_place_and_keeps_its_cordon) {
     ck_assert_str_eq(status_of("r"), "blocked");
 }
 
-TEST(ignoring_a_busy_node_does_not_free_its_place) {
+TEST(a_node_that_is_no_longer_ignored_takes_its_work_up_again) {
     world_start(2);
     world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'count':1}");
     world_settle();
     world_patch(SHELF_NODES, "n000", "{'metadata':{'labels':{'" PREFIX "ignore':'true'}}}");
-
-    ck_assert_str_eq(world_finish(), "");
-    assert_contains(condition_of("r", "Waiting", "message"), "n001: every place");
+    ck_assert_str_eq(world_finish(), "1");
 
     world_patch(SHELF_NODES, "n000", "{'metadata':{'labels':{'" PREFIX "ignore':null}}}");
-    ck_assert_str_eq(world_finish(), "1 1");
+    ck_assert_str_eq(world_finish(), "1");
+    ck_assert_str_eq(status_of("r"), "complete");
 }
 
 TEST(a_failed_node_that_is_deselected_stays_cordoned_until_a_reset) {

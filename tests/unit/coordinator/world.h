@@ -7,6 +7,7 @@
 
 #define PREFIX API_GROUP "/"
 #define TOOL "'packages':{'tool':{'image':'r/tool','version':'1.0.0','interrupt':{'type':'reboot'}}}"
+#define TOOL_AT_ONCE TOOL ",'interruptionBudget':{'percent':100}"
 
 typedef enum Shelf {
     SHELF_NODEWRIGHTS,
