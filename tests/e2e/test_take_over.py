@@ -275,12 +275,34 @@ def test_nothing_starts_while_the_previous_operator_may_still_be_at_work(fleet):
     rollout.wait_to_say(busy.name, "tune-tuning-apply")
     assert busy.runs() == []
 
-    # Finished pods are kept for their logs.
     fleet.api.patch("Pod", "tune-tuning-apply", {"status": {"phase": "Succeeded"}},
                     layout.NAMESPACE, "status")
 
     rollout.wait_until_taken_over()
     assert busy.modes_run() == CONFIG + AFTER_REBOOT and not busy.is_cordoned()
+
+
+def test_a_pod_that_keeps_failing_is_gone_before_its_stage_runs_here(fleet, node):
+    fleet.coordinator.stop()
+    rollout = Inheritance(fleet, "tune", reboot_package(fleet), kind="Skyhook")
+    rollout.leave_node(node, "erroring", cordoned=True, tuning=("config", "erroring", {"restarts": 9}))
+    rollout.leave_status("erroring")
+    pod = rollout.leave_pod(node, "tuning", upstream.CRASH_LOOPING)
+    fleet.api.patch("Pod", pod, {"metadata": {"finalizers": ["lab.nodewright.test/slow"]}}, layout.NAMESPACE)
+
+    fleet.coordinator.start()
+
+    wait_for("the pod to be deleted", lambda: fleet.api.get("Pod", pod, layout.NAMESPACE),
+             lambda body: "deletionTimestamp" in body["metadata"])
+    rollout.wait_to_say(node.name, pod)
+    assert not node.report().get("resources")
+
+    fleet.api.patch("Pod", pod, {"metadata": {"finalizers": None}}, layout.NAMESPACE)
+    wait_for_adoption(rollout, [node])
+    rollout.wait_for_status("erroring")
+    rollout.retry()
+    rollout.wait_until_taken_over()
+    assert node.modes_by_boot() == [CONFIG, AFTER_REBOOT]
 
 
 def write_state(node, resource, entries):

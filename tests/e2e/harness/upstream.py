@@ -4,6 +4,7 @@ import contextlib
 import json
 
 from nodelab import kubelet, layout
+from nodelab.util import wait_for
 
 from . import manifests
 from .fleet import Rollout
@@ -42,8 +43,11 @@ class Inheritance(Rollout):
             "labels": {f"{prefix}name": self.name},
             "annotations": {f"{prefix}name": self.name, f"{prefix}Package.Name": package,
                             f"{prefix}Package.Version": version},
-            "ownerReferences": [{"apiVersion": manifests.API_VERSIONS[self.kind], "kind": self.kind,
-                                 "name": self.name, "uid": self.uid, "controller": True}]}})
+            "ownerReferences": [self._as_owner()]}})
+
+    def _as_owner(self):
+        return {"apiVersion": manifests.API_VERSIONS[self.kind], "kind": self.kind, "name": self.name,
+                "uid": self.uid, "controller": True}
 
     def entry(self, package, stage, state, fields=None):
         spec = self.packages[package]
@@ -87,6 +91,32 @@ class Inheritance(Rollout):
                 "batchState": batch_state or {"currentBatch": 1}}},
             **fields}})
 
+    def _stage_metadata(self, name, package):
+        prefix = PREFIXES[self.kind]
+        return {"name": name, "namespace": layout.NAMESPACE,
+                "labels": {f"{prefix}name": self.name,
+                           f"{prefix}package": f"{package}-{self.packages[package]['version']}"},
+                "ownerReferences": [self._as_owner()]}
+
+    def leave_pod(self, node, package, state):
+        """A stage as up to v0.17. Returns the pod's name."""
+        name = f"{self.name}-{package}-{node.name}"
+        self.api.create({"apiVersion": "v1", "kind": "Pod", "spec": stage_pod_spec(node),
+                         "metadata": self._stage_metadata(name, package)})
+        set_stage_state(self.api, name, state)
+        return name
+
+    def leave_job(self, node, package, state):
+        """A stage as from v0.18. Returns the name of the Job's pod."""
+        metadata = self._stage_metadata(f"{self.name}-{package}-{node.name}", package)
+        self.api.create({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": {
+            "template": {"metadata": {"labels": metadata["labels"]}, "spec": stage_pod_spec(node)}}})
+        [pod] = wait_for("the Job's pod", lambda: [
+            pod["metadata"]["name"] for pod in self.api.list("Pod", layout.NAMESPACE)
+            if pod["metadata"].get("labels", {}).get("job-name") == metadata["name"]])
+        set_stage_state(self.api, pod, state)
+        return pod
+
     def resource_id(self, package):
         return f"{self.name}-{self.uid}-1_{package}_{self.packages[package]['version']}"
 
@@ -128,6 +158,27 @@ def stage_pod(resource, package, kind="NodeWright"):
     return {"namespace": layout.NAMESPACE, "restartPolicy": "Never",
             "labels": {f"{PREFIXES[kind]}name": resource, f"{PREFIXES[kind]}package": package},
             "tolerations": [{"key": "node.kubernetes.io/unschedulable", "operator": "Exists"}]}
+
+
+# What the kubelet says of an init container.
+RUNNING = {"running": {}}
+SUCCEEDED = {"terminated": {"exitCode": 0}}
+CRASH_LOOPING = {"waiting": {"reason": "CrashLoopBackOff"}}
+
+
+def stage_pod_spec(node):
+    """The stage is the init container."""
+    return {"nodeName": node.name, "restartPolicy": "OnFailure",
+            "initContainers": [{"name": "stage", "image": "previous.example/agent"}],
+            "containers": [{"name": "pause", "image": "previous.example/pause"}],
+            "tolerations": [{"key": "node.kubernetes.io/unschedulable", "operator": "Exists"}]}
+
+
+def set_stage_state(api, pod, state):
+    wait_for(f"pod {pod} to start", lambda: api.get("Pod", pod, layout.NAMESPACE), kubelet.is_ready)
+    api.patch("Pod", pod, {"status": {"initContainerStatuses": [
+        {"name": "stage", "image": "previous.example/agent", "imageID": "", "ready": False,
+         "restartCount": 0, "state": state}]}}, layout.NAMESPACE, "status")
 
 
 def crd(kind):

@@ -2,18 +2,22 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: nodewright-controller-manager
+  labels: &labels
+    control-plane: controller-manager
+    app.kubernetes.io/name: nodewright
+    app.kubernetes.io/instance: {{ .Release.Name }}
 spec:
   selector:
-    matchLabels: &labels
-      control-plane: controller-manager
-      app.kubernetes.io/name: nodewright
-      app.kubernetes.io/instance: {{ .Release.Name }}
+    matchLabels: *labels
   template:
     metadata:
       labels: *labels
     spec:
       containers:
-      - {name: manager, image: {{ .Values.controllerManager.manager.image.repository }}}
+      - name: manager
+        image: {{ .Values.controllerManager.manager.image.repository }}
+        env:
+        - {name: RUNTIME_REQUIRED_TAINT, value: {{ quote .Values.controllerManager.manager.env.runtimeRequiredTaint }}}
 ---
 apiVersion: batch/v1
 kind: Job
