@@ -633,6 +633,22 @@ spec:
                         type: string
                         description: When the unfinished drain first found pods.
                         format: date-time
+                      events:
+                        type: array
+                        description: The last four things that the coordinator is to make events of.
+                        items:
+                          type: object
+                          required: [time, reason, message]
+                          properties:
+                            time:
+                              type: string
+                              description: When it happened. It rises from each to the next.
+                            reason:
+                              type: string
+                              description: "`PodsRemoved`, `CordonRestored` or `CordonCeded`."
+                            message:
+                              type: string
+                              description: The event's text.
                       blockers:
                         type: array
                         description: The first pods that hold up the drain.
@@ -649,7 +665,8 @@ spec:
                             reason:
                               type: string
                               description: >-
-                                `PodDisruptionBudget`, `UnmanagedPod`, `EmptyDirData` or `NonInterruptPod`.
+                                `PodDisruptionBudget`, `EvictionRefused`, `UnmanagedPod`, `EmptyDirData`,
+                                `PodStuckTerminating` or `NonInterruptPod`.
                             detail:
                               type: string
                               description: More on the cause, such as the API server's answer.

@@ -169,7 +169,8 @@ spec:
               drainConfig:
                 description: >-
                   How a node is drained before the first stage of a package that has an interrupt. Mirror
-                  pods, finished pods and pods that tolerate the cordon are always left alone.
+                  pods, finished pods and pods with a toleration that names node.kubernetes.io/unschedulable
+                  are always left alone.
                 type: object
                 properties:
                   disableEviction:
@@ -186,16 +187,22 @@ spec:
                     default: true
                   force:
                     description: >-
-                      Remove pods that have no controller to replace them. If false, such a pod blocks the
-                      drain.
+                      Remove pods that have no controller to replace them. Unless this is true, such a pod
+                      blocks the drain.
                     type: boolean
                     nullable: true
-                    default: true
                   ignoreDaemonSets:
                     description: Leave the pods of DaemonSets running.
                     type: boolean
                     nullable: true
                     default: true
+                  ignoreTolerantPods:
+                    description: >-
+                      Leave pods running that have a toleration with no key, which covers every taint. Their
+                      PodDisruptionBudgets then do not hold back an interrupt. Unless this is true, they are
+                      drained like other pods.
+                    type: boolean
+                    nullable: true
                   timeout:
                     description: >-
                       How long a drain may take, such as 10m or 1h30m. After that the node reads erroring and

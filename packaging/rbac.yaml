@@ -145,10 +145,10 @@ rules:
 - apiGroups: [skyhook.nvidia.com]
   resources: [skyhooks]
   verbs: [get]
-# Cordon and drain.
+# Cordon and drain. An agent watches its own Node while that is cordoned for it.
 - apiGroups: [""]
   resources: [nodes]
-  verbs: [get, patch]
+  verbs: [get, list, watch, patch]
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch, delete]

@@ -1,7 +1,6 @@
 /* The work goes in rounds. Each reads the facts, places the cordon, lists the pods, and then either clears
  * the node or evicts. Whatever follows a wait or a failure is a new round, so nothing acts on an old read. */
 #include "agent/cluster/clearance.h"
-#include "agent/cluster/cordon.h"
 #include "agent/cluster/drain.h"
 #include "agent/cluster/permit.h"
 #include "agent/cluster/reply.h"
@@ -22,6 +21,8 @@ struct Clearance {
     bool evict;
     Grant grant;
     int64_t serial;
+    CordonClaim claim;
+    Roster roster;
     void (*changed)(void *userdata);
     void *userdata;
 
@@ -34,8 +35,9 @@ struct Clearance {
     usec_t began;
     PermitFacts facts;
     KubeRequest *request;
+    Timer claimed; /* Takes it up again after the wait for the claim. */
     Drain *drain;
-    bool judged; /* It has acted on its list of pods, and now only waits. */
+    bool judged; /* It has evicted or waited, so its reads are too old for more. */
 };
 
 static void clearance_set_flag(Clearance *clearance, bool *flag, bool value) {
@@ -52,6 +54,11 @@ static void clearance_set_blockers(Clearance *clearance, const BlockerList *bloc
     codec_copy(&blocker_list_codec, &clearance->state.blockers, blockers);
 }
 
+static void clearance_publish_roster(Clearance *clearance) {
+    clearance->unannounced |= !codec_equal(&roster_codec, &clearance->state.roster, &clearance->roster);
+    codec_copy(&roster_codec, &clearance->state.roster, &clearance->roster);
+}
+
 /* The last thing that any callback does, as the owner may free the clearance. */
 static void clearance_announce(Clearance *clearance) {
     if (TAKE_AND_SET(clearance->unannounced, false))
@@ -60,8 +67,11 @@ static void clearance_announce(Clearance *clearance) {
 
 static void clearance_end_round(Clearance *clearance) {
     clearance->request = kube_request_free(clearance->request);
+    timer_at(&clearance->claimed, USEC_INFINITY);
     clearance->drain = drain_free(clearance->drain);
     clearance->judged = false;
+    clearance->state.unclaimed = NULL;
+    clearance_publish_roster(clearance);
     permit_resource_done(&clearance->facts.resource);
     own_node_done(&clearance->facts.node);
 }
@@ -94,7 +104,7 @@ static void clearance_clear(Clearance *clearance) {
     clearance_set_blockers(clearance, &(BlockerList){});
 }
 
-/* A new round comes in any case: it notices a pause, or a cordon that someone has lifted. */
+/* A new round comes in any case: it notices a pause, and a pod that is overdue. */
 static void clearance_wait_for_pods(Clearance *clearance, const DrainSurvey *survey) {
     Retry *retry = &clearance->retry;
 
@@ -112,25 +122,31 @@ static void clearance_wait_for_pods(Clearance *clearance, const DrainSurvey *sur
 }
 
 static void clearance_judge(Clearance *clearance, const DrainSurvey *survey) {
-    bool empty = survey->protected == 0 && survey->remaining == 0;
+    bool empty = survey->protected == 0 && survey->remaining == 0 && survey->untried == 0;
     bool can_act = empty || (clearance->evict && survey->unasked > 0);
-    bool fresh = !TAKE_AND_SET(clearance->judged, true);
 
-    if (survey->remaining > 0)
+    if (survey->remaining > 0 || survey->refused > 0)
         clearance_set_flag(clearance, &clearance->state.found_pods, true);
 
+    /* Between an eviction and its answer, the last round's blockers are the better report. */
+    if (survey->unanswered > 0)
+        return;
+    clearance_publish_roster(clearance);
+
     if (!can_act) {
-        /* Between an eviction and its answer, the last round's blockers are the better report. */
-        if (survey->unanswered == 0)
-            clearance_wait_for_pods(clearance, survey);
-    } else if (!fresh)
+        clearance->judged = true;
+        clearance_wait_for_pods(clearance, survey);
+    } else if (clearance->judged)
         clearance_again_now(clearance);
     else if (clock_now(CLOCK_MONOTONIC) - clearance->began > FACTS_AGE_MAX_USEC)
         clearance_again_later(clearance, WAIT_API_SERVER, "The API server answers too slowly to act on", 0);
     else if (empty)
         clearance_clear(clearance);
-    else
+    else {
+        /* Dry runs change nothing, so this round may yet clear the node. */
+        clearance->judged = survey->remaining > 0;
         drain_remove_pods(clearance->drain);
+    }
 }
 
 static void clearance_on_pods(void *userdata) {
@@ -150,6 +166,8 @@ static void clearance_list_pods(Clearance *clearance) {
         .node_name = clearance->node_name,
         .namespace = clearance->namespace,
         .revision = &clearance->revision,
+        .roster = &clearance->roster,
+        .evict = clearance->evict,
         .changed = clearance_on_pods,
         .userdata = clearance,
     };
@@ -163,6 +181,11 @@ static void clearance_call(Clearance *clearance, const KubeCall *call, KubeCallb
     clearance->request = kube_request_start(clearance->client, call, callback, clearance);
 }
 
+static void clearance_take_cordon(Clearance *clearance) {
+    clearance_set_flag(clearance, &clearance->state.cordoned, true);
+    clearance_list_pods(clearance);
+}
+
 static void clearance_on_cordon(const KubeReply *reply, void *userdata) {
     Clearance *clearance = userdata;
     Error error;
@@ -171,31 +194,49 @@ static void clearance_on_cordon(const KubeReply *reply, void *userdata) {
     if (r >= 0 && !clearance->facts.node.unschedulable)
         r = error_set(&error, -EINVAL, "an admission controller has undone the change");
 
-    if (r >= 0) {
-        clearance_set_flag(clearance, &clearance->state.cordoned, true);
-        clearance_list_pods(clearance);
-    } else if (r == -ESTALE && ++clearance->conflicts <= CLUSTER_CONFLICTS_MAX)
+    if (r >= 0)
+        clearance_take_cordon(clearance);
+    else if (r == -ESTALE && ++clearance->conflicts <= CLUSTER_CONFLICTS_MAX)
         clearance_again_now(clearance);
     else
         clearance_fail(clearance, "cordon the node", r, &error, reply->retry_after_usec);
     clearance_announce(clearance);
 }
 
-static void clearance_cordon(Clearance *clearance) {
+static void clearance_place_cordon(Clearance *clearance) {
+    _cleanup_free_ char *key = key_new(clearance->grant.kind, "cordon", clearance->grant.resource);
     const OwnNode *node = &clearance->facts.node;
-    _cleanup_json_ json_t *patch = cordon_place_patch(node, clearance->grant.kind, clearance->grant.resource);
-    const KubeCall call = {
-        .verb = KUBE_PATCH_MERGE,
-        .resource = &kube_nodes,
-        .name = clearance->node_name,
-        .body = patch,
-        .if_version = strempty(node->resource_version),
-    };
 
+    if (cordon_is_foreign(node, &clearance->claim)) {
+        clearance_take_cordon(clearance);
+        return;
+    }
+    if (!string_list_contains(&clearance->claim.holds, key)) {
+        clearance->state.unclaimed = node;
+        clearance->unannounced = true;
+        return;
+    }
+
+    _cleanup_json_ json_t *patch = cordon_place_patch(node, &clearance->claim, &(StringList){ &key, 1 });
+    const KubeCall call = own_node_patch_call(node, patch);
     if (patch)
         clearance_call(clearance, &call, clearance_on_cordon);
     else
+        clearance_take_cordon(clearance);
+}
+
+static void clearance_on_claimed(void *userdata) {
+    clearance_place_cordon(userdata);
+    clearance_announce(userdata);
+}
+
+static void clearance_cordon(Clearance *clearance) {
+    if (!clearance->state.cordoned)
+        clearance_place_cordon(clearance);
+    else if (clearance->facts.node.unschedulable)
         clearance_list_pods(clearance);
+    else
+        clearance_again_later(clearance, WAIT_DRAIN_BLOCKED, CORDON_LIFTED_MESSAGE, 0);
 }
 
 /* Returns whether the round goes on. An object that does not exist is a fact like any other. */
@@ -217,8 +258,6 @@ static void clearance_on_node(const KubeReply *reply, void *userdata) {
     PermitFacts *facts = &clearance->facts;
 
     if (clearance_take_fact(clearance, reply, &own_node_codec, &facts->node)) {
-        clearance_set_flag(clearance, &clearance->state.cordoned, facts->node.unschedulable);
-
         if (permit_holds(facts, &clearance->grant, clearance->serial, clearance->node_uid, &why))
             clearance_cordon(clearance);
         else {
@@ -275,17 +314,22 @@ Clearance *clearance_new(KubeClient *client, const ClearanceOptions *options) {
         .namespace = xstrdup(options->namespace),
         .evict = options->evict,
         .serial = options->serial,
+        .state.cordoned = options->cordoned,
         .changed = options->changed,
         .userdata = options->userdata,
     };
     codec_copy(&revision_codec, &clearance->revision, options->revision);
-    if (options->evict)
+    codec_copy(&roster_codec, &clearance->roster, options->roster);
+    if (options->evict) {
         codec_copy(&grant_codec, &clearance->grant, options->grant);
+        codec_copy(&cordon_claim_codec, &clearance->claim, options->claim);
+    }
 
     wait_set(&clearance->state.wait, WAIT_DRAIN, "%s",
              options->evict ? "Cordoning and draining the node" : "Looking for pods that have not left");
     retry_init(&clearance->retry, kube_client_event(client), first, first * RETRY_GROWTH,
                clearance_begin_round, clearance);
+    timer_init(&clearance->claimed, kube_client_event(client), clearance_on_claimed, clearance);
     clearance_begin_round(clearance);
     return clearance;
 }
@@ -296,8 +340,12 @@ Clearance *clearance_free(Clearance *clearance) {
 
     clearance_end_round(clearance);
     retry_done(&clearance->retry);
+    timer_done(&clearance->claimed);
     wait_done(&clearance->state.wait);
     blocker_list_done(&clearance->state.blockers);
+    roster_done(&clearance->state.roster);
+    roster_done(&clearance->roster);
+    cordon_claim_done(&clearance->claim);
     revision_done(&clearance->revision);
     grant_done(&clearance->grant);
     free(clearance->node_name);
@@ -305,6 +353,19 @@ Clearance *clearance_free(Clearance *clearance) {
     free(clearance->namespace);
     free(clearance);
     return NULL;
+}
+
+void clearance_set_claim(Clearance *clearance, const CordonClaim *claim) {
+    if (codec_equal(&cordon_claim_codec, &clearance->claim, claim))
+        return;
+
+    codec_copy(&cordon_claim_codec, &clearance->claim, claim);
+    if (!clearance->state.unclaimed)
+        return;
+
+    /* The owner is in the middle of a pass, so the round goes on from the loop. */
+    clearance->state.unclaimed = NULL;
+    timer_after(&clearance->claimed, 0);
 }
 
 const ClearanceState *clearance_state(const Clearance *clearance) {

@@ -3,11 +3,13 @@
  * just read: the grant, the resource and the Node are read again before each round of evictions and after any
  * wait.
  *
- * It retries every failure by itself, and does not time the drain. */
+ * It retries every failure by itself, and does not time the drain. It places the cordon once. Putting that
+ * back is for the CordonKeeper. */
 #pragma once
 
+#include "agent/cluster/cordon.h"
+#include "agent/core/roster.h"
 #include "common/api/assignment.h"
-#include "common/api/revision.h"
 #include "common/kube/client.h"
 
 typedef struct Clearance Clearance;
@@ -18,12 +20,15 @@ typedef struct ClearanceOptions {
     const char *node_uid;
     const char *namespace; /* Ours. Package pods that an earlier operator left there are not drained. */
     const Revision *revision;
+    const Roster *roster; /* As the drains before this one left it. */
 
     /* Without `evict` it only looks: it reads no grant, writes nothing, and clears once the pods have left.
      */
     bool evict;
     const Grant *grant;
     int64_t serial;
+    const CordonClaim *claim;
+    bool cordoned; /* By an earlier clearance for this resource. */
 
     /* Runs from the loop, never from within clearance_new(), and may free the clearance. */
     void (*changed)(void *userdata);
@@ -33,11 +38,15 @@ typedef struct ClearanceOptions {
 } ClearanceOptions;
 
 typedef struct ClearanceState {
-    bool cleared;    /* Final, and true of the moment when it was set: ask anew for each disruption. */
-    bool cordoned;   /* The cordon was seen stored, whoever placed it. While false, one may be on its way. */
-    bool found_pods; /* The drain proper, past the protected pods, has had pods to remove. Stays set. */
-    Wait wait;       /* Set until it is cleared. */
+    bool cleared;         /* Final, and true of the moment when it was set: ask anew for each disruption. */
+    bool cordoned;        /* The cordon was seen stored, whoever placed it. Stays set. */
+    bool found_pods;      /* The drain proper, past the protected pods, has had pods to remove. Stays set. */
+    Wait wait;            /* Set until it is cleared. */
     BlockerList blockers; /* The first BLOCKERS_MAX. */
+    Roster roster;        /* As of when all requests had been answered. */
+
+    /* Set while the cordon waits for the resource's hold to be claimed: the Node as it was read. */
+    const OwnNode *unclaimed;
 } ClearanceState;
 
 Clearance *clearance_new(KubeClient *client, const ClearanceOptions *options);
@@ -45,5 +54,8 @@ Clearance *clearance_new(KubeClient *client, const ClearanceOptions *options);
 /* Leaves the cordon as it is. Returns NULL. */
 Clearance *clearance_free(Clearance *clearance);
 DEFINE_CLEANUP(Clearance *, clearance_free);
+
+/* Tells it of the claim that is on disk. */
+void clearance_set_claim(Clearance *clearance, const CordonClaim *claim);
 
 const ClearanceState *clearance_state(const Clearance *clearance);

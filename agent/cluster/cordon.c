@@ -1,49 +1,136 @@
 #include "agent/cluster/cordon.h"
 
+static const Field claim_fields[] = {
+    FIELD(CordonClaim, holds, "holds", codec_string_list, 0),
+    FIELD(CordonClaim, inherited_from, "inheritedFrom", codec_string, 0),
+    {},
+};
+const Codec cordon_claim_codec = CODEC_STRUCT(CordonClaim, claim_fields);
+
+static const char *const lapse_names[] = {
+    [LAPSE_HOLD_REMOVED] = "HoldRemoved",
+    [LAPSE_LIFTED] = "Lifted",
+    [LAPSE_REPLACED] = "Replaced",
+};
+const Codec cordon_lapse_codec = CODEC_ENUM(lapse_names);
+
+static const char *key_without_group(const char *key) {
+    for (Kind kind = 0; kind < _KIND_MAX; kind++)
+        if (startswith(key, kind_group(kind)))
+            return startswith(key, kind_group(kind));
+    return "";
+}
+
+const char *cordon_hold_resource(const char *key) {
+    return startswith(key_without_group(key), "/cordon_");
+}
+
 /* The lasting cordon of `runtimeRequiredCordonAfter` counts as a hold that nobody releases. */
 static bool key_is_hold(const char *key) {
-    for (Kind kind = 0; kind < _KIND_MAX; kind++) {
-        const char *name = startswith(key, kind_group(kind));
-
-        if (name && (startswith(name, "/cordon_") || streq(name, "/runtimeRequiredCordon")))
-            return true;
-    }
-    return false;
+    return cordon_hold_resource(key) || streq(key_without_group(key), "/runtimeRequiredCordon");
 }
 
-static size_t count_holds(const OwnNode *node) {
-    size_t n = 0;
+/* Those on the Node, and those that ought to be. */
+static StringList all_holds(const OwnNode *node, const CordonClaim *claim) {
+    StringList holds = {};
 
+    codec_copy(&codec_string_list, &holds, &claim->holds);
     LIST_FOREACH(annotation, node->annotations)
-        n += key_is_hold(annotation->key);
-    return n;
+        if (key_is_hold(annotation->key))
+            string_list_add_unique(&holds, annotation->key);
+    return holds;
 }
 
-json_t *cordon_place_patch(const OwnNode *node, Kind kind, const char *resource) {
-    _cleanup_free_ char *key = key_new(kind, "cordon", resource);
-
-    if (node->unschedulable && (string_map_get(&node->annotations, key) || count_holds(node) == 0))
-        return NULL;
-
-    return must(json_pack("{s:{s:{s:s}}, s:{s:b}}", "metadata", "annotations", key, "true", "spec",
-                          "unschedulable", true));
-}
-
-json_t *cordon_release_patch(const OwnNode *node, const char *resource) {
-    _cleanup_json_ json_t *removed = must(json_object());
+Kind cordon_hold_kind(const OwnNode *node, const CordonClaim *claim, const char *resource) {
+    _cleanup_(string_list_done) StringList holds = all_holds(node, claim);
 
     for (Kind kind = 0; kind < _KIND_MAX; kind++) {
         _cleanup_free_ char *key = key_new(kind, "cordon", resource);
 
-        if (string_map_get(&node->annotations, key))
-            json_object_set_new(removed, key, json_null());
+        if (string_list_contains(&holds, key))
+            return kind;
     }
-    if (json_object_size(removed) == 0)
+    return KIND_NODEWRIGHT;
+}
+
+bool cordon_is_foreign(const OwnNode *node, const CordonClaim *claim) {
+    if (!node->unschedulable)
+        return false;
+    if (claim->holds.n > 0)
+        return node->cordoned_by && !streq(node->cordoned_by, claim->inherited_from);
+
+    _cleanup_(string_list_done) StringList holds = all_holds(node, claim);
+    return holds.n == 0;
+}
+
+void cordon_claim_add(CordonClaim *claim, const OwnNode *node, Kind kind, const char *resource) {
+    _cleanup_free_ char *key = key_new(kind, "cordon", resource);
+
+    if (cordon_is_foreign(node, claim))
+        return;
+
+    if (!node->unschedulable)
+        string_set(&claim->inherited_from, NULL);
+    else if (claim->holds.n == 0)
+        string_set(&claim->inherited_from, node->cordoned_by);
+    string_list_add_unique(&claim->holds, key);
+}
+
+static size_t count_present(const OwnNode *node, const StringList *holds) {
+    size_t n = 0;
+
+    LIST_FOREACH(key, *holds)
+        n += string_map_get(&node->annotations, *key) != NULL;
+    return n;
+}
+
+CordonLapse cordon_find_lapse(const OwnNode *node, const CordonClaim *claim, const StringList *holds) {
+    if (!node->unschedulable)
+        return LAPSE_LIFTED;
+    if (cordon_is_foreign(node, claim))
+        return count_present(node, &claim->holds) > 0 ? LAPSE_REPLACED : LAPSE_NONE;
+    return count_present(node, holds) < holds->n ? LAPSE_HOLD_REMOVED : LAPSE_NONE;
+}
+
+/* A NULL value removes them. */
+static json_t *holds_patch(const StringList *holds, const char *value) {
+    json_t *annotations = must(json_object()), *patch = must(json_object());
+
+    LIST_FOREACH(key, *holds)
+        json_object_set_new(annotations, *key, value ? json_text(value) : json_null());
+    json_put(patch, "metadata.annotations", annotations);
+    return patch;
+}
+
+json_t *cordon_place_patch(const OwnNode *node, const CordonClaim *claim, const StringList *holds) {
+    CordonLapse lapse = cordon_find_lapse(node, claim, holds);
+
+    if (lapse == LAPSE_NONE)
         return NULL;
 
-    json_t *patch = must(json_object());
-    json_put(patch, "metadata.annotations", json_incref(removed));
-    if (count_holds(node) == json_object_size(removed))
+    /* An agent that has lost its record would take the cordon for ours by these. */
+    if (lapse == LAPSE_REPLACED)
+        return holds_patch(&claim->holds, NULL);
+
+    json_t *patch = holds_patch(holds, "true");
+    json_put(patch, "spec.unschedulable", json_true());
+    return patch;
+}
+
+json_t *cordon_release_patch(const OwnNode *node, const CordonClaim *claim, const char *resource) {
+    _cleanup_(string_list_done) StringList holds = all_holds(node, claim), released = {};
+
+    LIST_FOREACH(key, holds)
+        if (streq(cordon_hold_resource(*key), resource))
+            string_list_add(&released, *key);
+
+    bool is_last = released.n > 0 && released.n == holds.n;
+    bool lifts = is_last && node->unschedulable && !cordon_is_foreign(node, claim);
+    if (!lifts && count_present(node, &released) == 0)
+        return NULL;
+
+    json_t *patch = holds_patch(&released, NULL);
+    if (lifts)
         json_put(patch, "spec.unschedulable", json_null());
     return patch;
 }

@@ -1,10 +1,12 @@
 #include "agent/cluster/drain.h"
 #include "agent/cluster/reply.h"
-#include "common/api/pod.h"
 #include "common/kube/watch.h"
 
 /* A message names this many pods, and counts the rest. */
 #define PODS_NAMED_MAX 3
+
+/* A pod that is still there this long after its grace period is held by a finalizer, or by its kubelet. */
+#define TERMINATION_OVERDUE_USEC USEC_PER_MINUTE
 
 typedef struct Tenant {
     Drain *drain;
@@ -12,8 +14,7 @@ typedef struct Tenant {
 
     bool asked;
     KubeRequest *request;
-    int result;
-    char *refusal; /* Set if `result` is negative. */
+    char *refusal;
     bool over_budget;
     usec_t retry_after_usec;
 } Tenant;
@@ -44,6 +45,36 @@ static PodFate tenant_fate(const Tenant *tenant) {
     const DrainOptions *options = &tenant->drain->options;
 
     return pod_fate(&tenant->pod, &options->revision->drain, options->namespace);
+}
+
+static bool tenant_is_replacement(const Tenant *tenant) {
+    return roster_is_replacement(tenant->drain->options.roster, &tenant->pod);
+}
+
+static bool tenant_must_go(const Tenant *tenant) {
+    PodFate fate = tenant_fate(tenant);
+
+    if (fate == POD_LEAVING || fate == POD_REMOVABLE)
+        return !tenant_is_replacement(tenant);
+    return fate != POD_SKIPPED;
+}
+
+/* The interrupt will disrupt a replacement that stays, so its disruption budget must still allow that. */
+static bool tenant_needs_trial(const Tenant *tenant) {
+    const DrainOptions *options = &tenant->drain->options;
+
+    if (!options->evict || options->revision->drain.disable_eviction)
+        return false;
+    if (tenant_fate(tenant) != POD_REMOVABLE || !tenant_is_replacement(tenant))
+        return false;
+    return !tenant->asked || tenant->request || tenant->refusal;
+}
+
+static void tenant_note_removed(const Tenant *tenant) {
+    RosterPod *known = roster_find(tenant->drain->options.roster, tenant->pod.uid);
+
+    if (known)
+        known->removed = true;
 }
 
 static Tenant **drain_find(const Drain *drain, const char *namespace, const char *name) {
@@ -84,6 +115,9 @@ static void drain_on_deleted(const char *namespace, const char *name, void *user
 
     Tenant **entry = drain_find(drain, namespace, name);
     if (entry) {
+        /* The watch can be quicker than the answer. */
+        if ((*entry)->request)
+            tenant_note_removed(*entry);
         tenant_free(*entry);
         LIST_REMOVE(&drain->tenants, entry);
     }
@@ -94,10 +128,13 @@ static void tenant_on_reply(const KubeReply *reply, void *userdata) {
     Tenant *tenant = userdata;
 
     tenant->request = kube_request_free(tenant->request);
-    if (reply->result < 0 && reply->result != -ENOENT) {
+
+    /* A webhook can refuse with any code, so only the watch can tell that a pod is gone. */
+    if (reply->result >= 0)
+        tenant_note_removed(tenant);
+    else {
         const json_t *cause = kube_status_cause(reply->body, "DisruptionBudget");
 
-        tenant->result = reply->result;
         tenant->over_budget = cause && reply->result == -EBUSY;
         tenant->refusal = xstrdup(json_string_at(cause, "message") ?: reply->error.message);
         tenant->retry_after_usec = reply->retry_after_usec;
@@ -105,7 +142,8 @@ static void tenant_on_reply(const KubeReply *reply, void *userdata) {
     drain_on_news(tenant->drain);
 }
 
-static void tenant_remove(Tenant *tenant) {
+static void tenant_remove(Tenant *tenant, bool dry_run) {
+    static const char *const dry_run_query[] = { "dryRun", "All", NULL };
     const DrainConfig *config = &tenant->drain->options.revision->drain;
     _cleanup_json_ json_t *deletion = must(json_object()), *eviction = must(json_object());
     const Pod *pod = &tenant->pod;
@@ -129,6 +167,7 @@ static void tenant_remove(Tenant *tenant) {
         .name = pod->name,
         .subresource = config->disable_eviction ? NULL : "eviction",
         .body = config->disable_eviction ? deletion : eviction,
+        .query = dry_run ? dry_run_query : NULL,
         .no_retry = true,
     };
     tenant->asked = true;
@@ -136,21 +175,33 @@ static void tenant_remove(Tenant *tenant) {
 }
 
 void drain_remove_pods(Drain *drain) {
-    LIST_FOREACH(entry, drain->tenants)
-        if (!(*entry)->asked && tenant_fate(*entry) == POD_REMOVABLE)
-            tenant_remove(*entry);
+    PodList pods = {};
 
+    LIST_FOREACH(entry, drain->tenants)
+        if (tenant_must_go(*entry))
+            *LIST_ADD(&pods) = &(*entry)->pod;
+    roster_add_listing(drain->options.roster, &pods);
+
+    LIST_FOREACH(entry, drain->tenants) {
+        if ((*entry)->asked || tenant_fate(*entry) != POD_REMOVABLE)
+            continue;
+
+        if (tenant_must_go(*entry))
+            tenant_remove(*entry, false);
+        else if (pods.n == 0 && tenant_needs_trial(*entry))
+            tenant_remove(*entry, true);
+    }
+
+    free(pods.items);
     drain_on_news(drain);
 }
 
-static void survey_add_blocker(DrainSurvey *survey, const Pod *pod, const char *reason, const char *detail) {
+/* Takes the blocker over. */
+static void survey_add_blocker(DrainSurvey *survey, Blocker blocker) {
     if (survey->blockers.n < BLOCKERS_MAX)
-        *LIST_ADD(&survey->blockers) = (Blocker){
-            .namespace = xstrdup(pod->namespace),
-            .name = xstrdup(pod->name),
-            .reason = xstrdup(reason),
-            .detail = xstrdup(detail),
-        };
+        *LIST_ADD(&survey->blockers) = blocker;
+    else
+        codec_done(blocker_list_codec.item, &blocker);
 }
 
 /* Call it for each pod in turn, with `n` counting from 1. */
@@ -172,7 +223,7 @@ static void survey_protected(DrainSurvey *survey, const Drain *drain) {
 
         if (pod_is_protected(pod, &drain->options.revision->protected_pods)) {
             names_add(&names, ++survey->protected, pod);
-            survey_add_blocker(survey, pod, BLOCKER_PROTECTED, "it matches podNonInterruptLabels");
+            survey_add_blocker(survey, pod_blocker_protected(pod));
         }
     }
 
@@ -183,18 +234,21 @@ static void survey_protected(DrainSurvey *survey, const Drain *drain) {
 }
 
 static void survey_removable(DrainSurvey *survey, const Tenant *tenant) {
-    survey->unasked += !tenant->asked;
-    survey->unanswered += tenant->request != NULL;
-    survey->refused += tenant->result < 0;
-    survey->retry_after_usec = MAX(survey->retry_after_usec, tenant->retry_after_usec);
+    const char *reason = tenant->over_budget ? BLOCKER_DISRUPTION_BUDGET : BLOCKER_REFUSED;
 
-    /* A conflict means that the pod has been replaced, or that a budget was contended: no cause for alarm. */
-    if (tenant->over_budget)
-        survey_add_blocker(survey, &tenant->pod, BLOCKER_DISRUPTION_BUDGET, tenant->refusal);
-    else if (tenant->result < 0 && tenant->result != -ESTALE && !survey->wait.reason)
-        wait_set(&survey->wait,
-                 tenant->result == -EREMOTEIO ? WAIT_DRAIN_BLOCKED : cluster_failure_reason(tenant->result),
-                 "Cannot drain the node: %s", tenant->refusal);
+    survey->unasked += !tenant->asked;
+    if (!tenant->refusal)
+        return;
+
+    survey->refused++;
+    survey->retry_after_usec = MAX(survey->retry_after_usec, tenant->retry_after_usec);
+    survey_add_blocker(survey, pod_blocker(&tenant->pod, reason, tenant->refusal));
+}
+
+static void survey_leaving(DrainSurvey *survey, const Pod *pod) {
+    if (pod->grace_end > 0 && clock_now(CLOCK_REALTIME) > usec_add(pod->grace_end, TERMINATION_OVERDUE_USEC))
+        survey_add_blocker(survey, pod_blocker(pod, BLOCKER_TERMINATING,
+                                               "it is still terminating, long after its grace period"));
 }
 
 static void survey_remaining(DrainSurvey *survey, const Drain *drain) {
@@ -204,27 +258,30 @@ static void survey_remaining(DrainSurvey *survey, const Drain *drain) {
         const Pod *pod = &(*entry)->pod;
         PodFate fate = tenant_fate(*entry);
 
-        if (fate != POD_SKIPPED)
-            names_add(&names, ++survey->remaining, pod);
+        if (!tenant_must_go(*entry))
+            continue;
 
-        if (fate == POD_UNMANAGED)
-            survey_add_blocker(survey, pod, BLOCKER_UNMANAGED,
-                               "it has no controller, and drainConfig.force is not true");
-        else if (fate == POD_HAS_DATA)
-            survey_add_blocker(survey, pod, BLOCKER_EMPTY_DIR,
-                               "it has an emptyDir, and drainConfig.deleteEmptyDirData is false");
-        else if (fate == POD_REMOVABLE)
+        names_add(&names, ++survey->remaining, pod);
+        if (fate == POD_REMOVABLE)
             survey_removable(survey, *entry);
+        else if (fate == POD_LEAVING)
+            survey_leaving(survey, pod);
+        else
+            survey_add_blocker(survey, pod_blocker_for_fate(pod, fate));
     }
-    if (survey->wait.reason || survey->remaining == 0)
-        return;
+
+    LIST_FOREACH(entry, drain->tenants)
+        if (survey->remaining == 0 && tenant_needs_trial(*entry)) {
+            survey->untried++;
+            survey_removable(survey, *entry);
+        }
 
     const Blocker *first = survey->blockers.items;
     names_end(&names, survey->remaining);
     if (first)
         wait_set(&survey->wait, WAIT_DRAIN_BLOCKED, "Pod %s/%s%s the drain: %s", first->namespace,
                  first->name, survey->blockers.n > 1 ? " and others block" : " blocks", first->detail);
-    else
+    else if (survey->remaining > 0)
         wait_set(&survey->wait, WAIT_DRAIN, "Waiting for pods to leave: %s", names);
 }
 
@@ -241,6 +298,9 @@ void drain_survey(const Drain *drain, DrainSurvey *ret) {
         wait_set(&ret->wait, cluster_failure_reason(r), "Cannot see the node's pods: %s", error.message);
         return;
     }
+
+    LIST_FOREACH(entry, drain->tenants)
+        ret->unanswered += (*entry)->request != NULL;
 
     ret->listed = kube_watch_is_synced(drain->watch);
     if (ret->listed)

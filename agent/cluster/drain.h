@@ -2,8 +2,7 @@
  * Whether it may ask, and when there is another round, is for its owner to say. */
 #pragma once
 
-#include "common/api/report.h"
-#include "common/api/revision.h"
+#include "agent/core/roster.h"
 #include "common/kube/client.h"
 
 typedef struct Drain Drain;
@@ -13,6 +12,8 @@ typedef struct DrainOptions {
     const char *node_name;
     const char *namespace;
     const Revision *revision;
+    Roster *roster;                  /* The drain adds to it. */
+    bool evict;                      /* Without it, replacements are not asked about. */
     void (*changed)(void *userdata); /* Runs from the loop, and may free the drain. */
     void *userdata;
 } DrainOptions;
@@ -22,10 +23,16 @@ typedef struct DrainSurvey {
     bool failed; /* The pods cannot be listed or watched. */
 
     size_t protected; /* While there are any, the other counts are 0. */
-    size_t remaining; /* Pods that must go. The next three count some of them. */
+    size_t remaining; /* Pods that must go. */
+
+    /* Once those have gone: the replacements, which may stay if a trial shows that they could be evicted. */
+    size_t untried;
+
+    /* These count some of both. */
     size_t unasked;
-    size_t unanswered;
     size_t refused;
+
+    size_t unanswered; /* Requests, whatever has become of their pods. */
     usec_t retry_after_usec;
 
     Wait wait; /* Set if it has failed, or any pod is counted. */
@@ -39,5 +46,5 @@ Drain *drain_free(Drain *drain);
 
 void drain_survey(const Drain *drain, DrainSurvey *ret);
 
-/* Evicts or deletes the pods that count as `unasked`. */
+/* Evicts or deletes the pods that count as `unasked`. For a replacement that is a dry run. */
 void drain_remove_pods(Drain *drain);

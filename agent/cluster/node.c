@@ -1,5 +1,7 @@
 #include "agent/cluster/node.h"
 
+#define FIELD_MANAGER "nodewright-agent"
+
 static const Field address_fields[] = {
     FIELD(NodeAddress, type, "type", codec_string, 0),
     FIELD(NodeAddress, address, "address", codec_string, 0),
@@ -8,6 +10,37 @@ static const Field address_fields[] = {
 static const Codec address_codec = CODEC_STRUCT(NodeAddress, address_fields);
 static const Codec addresses_codec = CODEC_LIST(address_codec);
 
+/* Of all that `managedFields` says, one name is kept. */
+static int cordoned_by_decode(const Codec *codec, const json_t *json, void *value, Error *err) {
+    const json_t *entry;
+    size_t i;
+
+    json_array_foreach(json, i, entry) {
+        const char *manager = strempty(json_string_at(entry, "manager"));
+
+        if (json_at(entry, "fieldsV1.f:spec.f:unschedulable") && !streq(manager, FIELD_MANAGER))
+            string_set(value, manager);
+    }
+    return 0;
+}
+
+static json_t *cordoned_by_encode(const Codec *codec, const void *value) {
+    return json_pack("[{so s{s{s{}}}}]", "manager", json_text(*(char *const *) value), "fieldsV1", "f:spec",
+                     "f:unschedulable");
+}
+
+static void cordoned_by_own(const Codec *codec, void *value) {
+    codec_string.operations->own(codec, value);
+}
+
+static void cordoned_by_done(const Codec *codec, void *value) {
+    string_set(value, NULL);
+}
+
+static const CodecOperations cordoned_by_operations = { cordoned_by_decode, cordoned_by_encode,
+                                                        cordoned_by_own, cordoned_by_done };
+static const Codec cordoned_by_codec = { &cordoned_by_operations, sizeof(char *) };
+
 static const Field node_fields[] = {
     FIELD(OwnNode, name, "metadata.name", codec_string, FIELD_REQUIRED),
     FIELD(OwnNode, uid, "metadata.uid", codec_string, 0),
@@ -15,8 +48,29 @@ static const Field node_fields[] = {
     FIELD(OwnNode, labels, "metadata.labels", codec_string_map, 0),
     FIELD(OwnNode, annotations, "metadata.annotations", codec_text_map, 0),
     FIELD(OwnNode, unschedulable, "spec.unschedulable", codec_bool, 0),
+    FIELD(OwnNode, cordoned_by, "metadata.managedFields", cordoned_by_codec, 0),
     FIELD(OwnNode, addresses, "status.addresses", addresses_codec, 0),
     FIELD(OwnNode, allocatable, "status.allocatable", codec_string_map, 0),
     {},
 };
 const Codec own_node_codec = CODEC_STRUCT(OwnNode, node_fields);
+
+const char *own_node_ignored_by(const OwnNode *node) {
+    for (Kind kind = 0; kind < _KIND_MAX; kind++)
+        if (key_is_true(&node->labels, kind, "ignore"))
+            return kind_group(kind);
+    return NULL;
+}
+
+KubeCall own_node_patch_call(const OwnNode *node, const json_t *patch) {
+    static const char *const query[] = { "fieldManager", FIELD_MANAGER, NULL };
+
+    return (KubeCall){
+        .verb = KUBE_PATCH_MERGE,
+        .resource = &kube_nodes,
+        .name = node->name,
+        .body = patch,
+        .if_version = strempty(node->resource_version),
+        .query = query,
+    };
+}

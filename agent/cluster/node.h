@@ -1,7 +1,7 @@
 /* What the agent reads of its own Node. */
 #pragma once
 
-#include "common/util/codec.h"
+#include "common/api/keys.h"
 
 typedef struct NodeAddress {
     char *type;
@@ -15,8 +15,15 @@ typedef struct OwnNode {
     StringMap labels;
     StringMap annotations;
     bool unschedulable;
+    char *cordoned_by; /* A field manager of `unschedulable` that is not the agent, if there is one. */
     LIST(NodeAddress) addresses;
     StringMap allocatable; /* Quantities, as text. */
 } OwnNode;
 
 DECLARE_CODEC(own_node, OwnNode)
+
+/* The group whose ignore label the Node has, or NULL. */
+const char *own_node_ignored_by(const OwnNode *node);
+
+/* The call that sends a merge patch on the Node's version. It borrows from both. */
+KubeCall own_node_patch_call(const OwnNode *node, const json_t *patch);

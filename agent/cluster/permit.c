@@ -8,16 +8,9 @@ static const Field resource_fields[] = {
 };
 const Codec permit_resource_codec = CODEC_STRUCT(PermitResource, resource_fields);
 
-static const char *node_ignored_by(const OwnNode *node) {
-    for (Kind kind = 0; kind < _KIND_MAX; kind++)
-        if (key_is_true(&node->labels, kind, "ignore"))
-            return kind_group(kind);
-    return NULL;
-}
-
 bool permit_holds(const PermitFacts *facts, const Grant *grant, int64_t serial, const char *node_uid,
                   Wait *why) {
-    const char *kind = kind_to_string(grant->kind), *ignored_by = node_ignored_by(&facts->node);
+    const char *kind = kind_to_string(grant->kind), *ignored_by = own_node_ignored_by(&facts->node);
     const PermitResource *resource = &facts->resource;
 
     if (!facts->node.uid || !streq(facts->node.uid, node_uid))

@@ -1,11 +1,11 @@
 #include "agent/cluster/release.h"
-#include "agent/cluster/cordon.h"
 #include "agent/cluster/reply.h"
 #include "common/daemon/retry.h"
 
 struct Release {
     KubeClient *client;
     char *node_name;
+    CordonClaim claim;
     char *resource;
     void (*changed)(void *userdata);
     void *userdata;
@@ -56,32 +56,25 @@ static void release_on_node(const KubeReply *reply, void *userdata) {
         return;
     }
 
-    _cleanup_json_ json_t *patch = cordon_release_patch(&node, release->resource);
+    _cleanup_json_ json_t *patch = cordon_release_patch(&node, &release->claim, release->resource);
     if (!patch) {
         release_finish(release);
         return;
     }
 
-    const KubeCall call = {
-        .verb = KUBE_PATCH_MERGE,
-        .resource = &kube_nodes,
-        .name = release->node_name,
-        .body = patch,
-        .if_version = strempty(node.resource_version),
-        .metadata_only = true,
-    };
+    const KubeCall call = own_node_patch_call(&node, patch);
     release->request = kube_request_start(release->client, &call, release_on_written, release);
 }
 
 static void release_read_node(void *userdata) {
     Release *release = userdata;
-    const KubeCall call = { .resource = &kube_nodes, .name = release->node_name, .metadata_only = true };
+    const KubeCall call = { .resource = &kube_nodes, .name = release->node_name };
 
     release->request = kube_request_start(release->client, &call, release_on_node, release);
 }
 
-Release *release_new(KubeClient *client, const char *node_name, const char *resource,
-                     void (*changed)(void *userdata), void *userdata) {
+Release *release_new(KubeClient *client, const char *node_name, const CordonClaim *claim,
+                     const char *resource, void (*changed)(void *userdata), void *userdata) {
     Release *release = NEW(Release);
 
     *release = (Release){
@@ -91,6 +84,7 @@ Release *release_new(KubeClient *client, const char *node_name, const char *reso
         .changed = changed,
         .userdata = userdata,
     };
+    codec_copy(&cordon_claim_codec, &release->claim, claim);
     wait_set(&release->state.wait, WAIT_CLUSTER, "Uncordoning the node");
     retry_init(&release->retry, kube_client_event(client), CLUSTER_RETRY_FIRST_USEC, CLUSTER_RETRY_MOST_USEC,
                release_read_node, release);
@@ -105,6 +99,7 @@ Release *release_free(Release *release) {
     kube_request_free(release->request);
     retry_done(&release->retry);
     wait_done(&release->state.wait);
+    cordon_claim_done(&release->claim);
     free(release->node_name);
     free(release->resource);
     free(release);

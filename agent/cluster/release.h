@@ -2,6 +2,7 @@
  * Node, there is nothing to write. It retries every failure by itself. */
 #pragma once
 
+#include "agent/cluster/cordon.h"
 #include "common/api/report.h"
 #include "common/kube/client.h"
 
@@ -13,8 +14,8 @@ typedef struct ReleaseState {
 } ReleaseState;
 
 /* `changed` runs from the loop, never from within this function, and may free the release. */
-Release *release_new(KubeClient *client, const char *node_name, const char *resource,
-                     void (*changed)(void *userdata), void *userdata);
+Release *release_new(KubeClient *client, const char *node_name, const CordonClaim *claim,
+                     const char *resource, void (*changed)(void *userdata), void *userdata);
 
 /* Returns NULL. */
 Release *release_free(Release *release);

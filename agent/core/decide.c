@@ -68,8 +68,12 @@ Decision agent_decide(Record *record, const Facts *facts) {
     Decision decision = { .wake_at = USEC_INFINITY };
     Pass pass = { record, facts, &decision };
 
+    if (!identity_check(&pass))
+        return decision;
+    cordon_guard(&pass);
+
     /* During a shutdown nothing is started, and nothing is concluded. */
-    if (!identity_check(&pass) || !host_is_steady(&pass))
+    if (!host_is_steady(&pass))
         return decision;
 
     /* What has happened is settled under the revision that caused it, before any new one is let in. */

@@ -30,6 +30,9 @@ typedef struct Needs {
     DrainNeed drain;
     char *drain_resource;
     bool release;
+    bool node;        /* A watch of it. */
+    bool keep_cordon; /* With `holds`, on the Node that the facts showed. */
+    StringList holds;
     StringList stopped_units;
     StringList paused_units; /* These are to end after their running step, however long that takes. */
 } Needs;
@@ -39,7 +42,10 @@ typedef enum EventType {
     EVENT_REQUEST_DONE,
     EVENT_IMAGE_READY,
     EVENT_CORDONED,
+    EVENT_CORDON_RESTORED,
+    EVENT_CORDON_CEDED,
     EVENT_DRAIN_STARTED,
+    EVENT_POD_REMOVED,
     EVENT_DRAINED,
     EVENT_STAGE_STARTED,
     EVENT_STAGE_SUCCEEDED,

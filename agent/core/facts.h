@@ -1,6 +1,8 @@
 /* All that the agent's core knows beyond its record. The edge gathers these, and owns what they point to. */
 #pragma once
 
+#include "agent/cluster/node.h"
+#include "agent/core/roster.h"
 #include "agent/stage/job.h"
 #include "common/api/assignment.h"
 
@@ -75,8 +77,12 @@ typedef enum DrainNeed {
 
 /* How far the node is from being cordoned and drained, by facts read since the core began to ask. */
 typedef struct DrainFacts {
-    DrainNeed need; /* With `resource`, the question that this answers. */
+    DrainNeed need; /* With the next two, the question that this answers. */
     const char *resource;
+    unsigned cordon_breaks;
+
+    const OwnNode *unclaimed; /* The Node, while it cannot be cordoned before the record has the hold. */
+    const Roster *roster;     /* May be NULL. */
     bool cleared;
     bool cordoned;
     bool found_pods;
@@ -105,6 +111,10 @@ typedef struct Facts {
     const Assignment *assignment; /* NULL until one has been seen. */
     Wait api_wait;                /* Why the agent cannot report just now. */
     LocalOrderList local;
+
+    /* NULL unless it has been read since the last resource came to need the cordon. */
+    const OwnNode *node;
+    Wait node_wait;
 
     /* Answers to what was needed under the record's present grant and revision. */
     const Revision *revision;

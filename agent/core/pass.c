@@ -10,6 +10,7 @@ void decision_done(Decision *decision) {
     string_list_done(&decision->needs.values);
     string_list_done(&decision->needs.stopped_units);
     string_list_done(&decision->needs.paused_units);
+    string_list_done(&decision->needs.holds);
     free(decision->needs.drain_resource);
     wait_done(&decision->wait);
 

@@ -105,14 +105,22 @@ bool gate_image(Pass *pass, Progress *progress, Task *task, const Package *packa
 bool gate_image_defers(const Pass *pass, Task *task);
 bool gate_values(Pass *pass, Progress *progress, Task *task);
 bool gate_boot(Pass *pass);
-bool gate_drain(Pass *pass, Progress *progress);
-void drain_watch_after_timeout(Pass *pass);
 
 /* Before the node gives its place back: no shutdown that a step has scheduled is still to come. */
 bool gate_scheduled_shutdown(Pass *pass, const Progress *progress);
 
 /* Fails a task that needs a reboot, on a host where nothing could do that. */
 void gate_logind(Pass *pass, Progress *progress, Task *task);
+
+/* drain-gate.c: the gate that cordons and drains. */
+bool gate_drain(Pass *pass, Progress *progress);
+void drain_watch_after_timeout(Pass *pass);
+
+/* cordon-guard.c */
+void cordon_guard(Pass *pass);
+
+/* Drops the holds and rosters of the resources that have let go of the node. */
+void cordon_forget_released(Record *record);
 
 /* merge.c: the one interrupt that stands for all that are due. */
 bool merge_has_failed(const Merge *merge, const Progress *progress);

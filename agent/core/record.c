@@ -65,6 +65,8 @@ static const Field progress_fields[] = {
     FIELD(Progress, untouched, "untouched", codec_bool, 0),
     FIELD(Progress, compartment, "compartment", codec_string, 0),
     FIELD(Progress, cordoned, "cordoned", codec_bool, 0),
+    FIELD(Progress, roster, "roster", roster_codec, 0),
+    FIELD(Progress, events, "events", node_event_list_codec, 0),
     FIELD(Progress, drain_start, "drainStart", codec_timestamp, 0),
     FIELD(Progress, drain_failure, "drainFailure", optional_failure_codec, 0),
     FIELD(Progress, work_start, "workStart", codec_timestamp, 0),
@@ -94,6 +96,9 @@ static const Field record_fields[] = {
     FIELD(Record, grant, "grant", optional_grant_codec, 0),
     FIELD(Record, local, "local", codec_bool, 0),
     FIELD(Record, last_local_id, "lastLocalID", codec_string, 0),
+    FIELD(Record, cordon, "cordon", cordon_claim_codec, 0),
+    FIELD(Record, cordon_lapse, "cordonLapse", cordon_lapse_codec, 0),
+    FIELD(Record, cordon_breaks, "cordonBreaks", codec_unsigned, 0),
     FIELD(Record, units_started, "unitsStarted", codec_int64, 0),
     FIELD(Record, resources, "resources", resources_codec, FIELD_REQUIRED),
     FIELD(Record, timings, "timings", timing_list_codec, 0),
@@ -186,6 +191,21 @@ StringList progress_packages_in_hand(const Progress *progress) {
         LIST_FOREACH(package, progress->revision.packages)
             string_list_add(&packages, package->name);
     return packages;
+}
+
+bool progress_is_cordoned(const Progress *progress) {
+    return progress->cordoned && progress->holds_place;
+}
+
+void progress_add_event(Progress *progress, usec_t wall, const char *reason, const char *message) {
+    NodeEventList *events = &progress->events;
+    usec_t time = events->n > 0 ? MAX(wall, events->items[events->n - 1].time + 1) : wall;
+
+    if (events->n >= NODE_EVENTS_MAX) {
+        node_event_done(events->items);
+        LIST_REMOVE(events, events->items);
+    }
+    *LIST_ADD(events) = (NodeEvent){ time, xstrdup(reason), xstrdup(message) };
 }
 
 void progress_forget_drain(Progress *progress) {

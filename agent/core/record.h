@@ -4,6 +4,8 @@
  * Times are on the monotonic clock of `boot_id`, unless they say otherwise. */
 #pragma once
 
+#include "agent/cluster/cordon.h"
+#include "agent/core/roster.h"
 #include "common/api/assignment.h"
 #include "common/api/revision.h"
 
@@ -86,7 +88,9 @@ typedef struct Progress {
     bool holds_place;
     bool untouched; /* No stage or interrupt has begun since it took that place. */
     char *compartment;
-    bool cordoned;
+    bool cordoned; /* It needs the node to stay so, whoever placed the cordon. */
+    Roster roster;
+    NodeEventList events;
     usec_t drain_start; /* Wall clock. */
     Failure *drain_failure;
     usec_t work_start, work_end, progress_time; /* Wall clock. */
@@ -119,6 +123,10 @@ typedef struct Record {
     bool local;   /* It came from `apply FILE`, so no cluster has a say. */
     char *last_local_id;
 
+    CordonClaim cordon;
+    CordonLapse cordon_lapse; /* As the Node was last seen. */
+    unsigned cordon_breaks; /* How often pods could have come. A drain from before the last proves nothing. */
+
     int64_t units_started;
     LIST(Progress) resources;
 
@@ -146,6 +154,8 @@ const Failure *progress_first_failure(const Progress *progress);
 /* The packages that have a stage ahead of them, or all if none has. The caller releases the list. */
 StringList progress_packages_in_hand(const Progress *progress);
 
+bool progress_is_cordoned(const Progress *progress);
+void progress_add_event(Progress *progress, usec_t wall, const char *reason, const char *message);
 void progress_forget_drain(Progress *progress);
 
 /* Gives every package a new round, and the drain a new timeout. */

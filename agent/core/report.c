@@ -20,6 +20,7 @@ static void resource_report_fill(ResourceReport *report, const Progress *progres
         .progress_time = progress->progress_time,
     };
     codec_copy(&entry_list_codec, &report->entries, &progress->entries);
+    codec_copy(&node_event_list_codec, &report->events, &progress->events);
 
     LIST_FOREACH(task, progress->tasks)
         if (task->attempt)

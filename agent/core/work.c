@@ -155,6 +155,8 @@ static void work_let_go(Work *work) {
         return;
 
     if (!pass->record->local && !facts->released) {
+        /* From here on a Node without the cordon is our own doing. */
+        progress->cordoned = false;
         pass->decision->needs.release = true;
         if (facts->release_wait.reason)
             pass_wait(pass, facts->release_wait.reason, "%s", facts->release_wait.message);
@@ -174,6 +176,7 @@ static void work_let_go(Work *work) {
     string_set(&progress->stage_boot_id, NULL);
     string_set(&progress->compartment, NULL);
     progress_forget_drain(progress);
+    cordon_forget_released(pass->record);
     progress_drop_spent_tasks(progress);
     orders_end_grant(pass->record);
 }

@@ -10,6 +10,15 @@ static char *record_purpose(const Record *record) {
                      progress ? strempty(progress->revision_name) : "-");
 }
 
+static char *record_keeper_purpose(const Record *record) {
+    char *purpose = NULL;
+
+    LIST_FOREACH(progress, record->resources)
+        if (progress_is_cordoned(progress))
+            string_append(&purpose, "%s ", progress->name);
+    return purpose;
+}
+
 const PackageErrands *errands_find(const Errands *errands, const char *package) {
     LIST_FOREACH(item, errands->packages)
         if (streq(item->package, package))
@@ -57,8 +66,14 @@ static void errands_cancel_unneeded(Errands *errands, const Needs *needs) {
         errands->release = release_free(errands->release);
 }
 
+static void errands_cancel_keeper(Errands *errands) {
+    errands->keeper = cordon_keeper_free(errands->keeper);
+    string_set(&errands->keeper_purpose, NULL);
+}
+
 void errands_done(Errands *errands) {
     errands_cancel_unneeded(errands, &(Needs){});
+    errands_cancel_keeper(errands);
     free(TAKE_PTR(errands->packages.items));
     string_set(&errands->purpose, NULL);
 }
@@ -84,14 +99,18 @@ static void errands_on_clearance(void *userdata) {
 
 static void errands_start_drain(Errands *errands, const Record *record, const Needs *needs) {
     const Context *context = errands->context;
+    const Progress *progress = record_find(record, needs->drain_resource);
     const ClearanceOptions options = {
         .node_name = context->settings->node_name,
         .node_uid = record->node_uid,
         .namespace = context->settings->namespace,
-        .revision = &record_find(record, needs->drain_resource)->revision,
+        .revision = &progress->revision,
+        .roster = &progress->roster,
         .evict = needs->drain == DRAIN_EVICT,
         .grant = record->grant,
         .serial = record->serial,
+        .claim = &record->cordon,
+        .cordoned = progress->cordoned,
         .changed = errands_on_clearance,
         .userdata = errands,
         .retry_usec = MIN(context->settings->limits.retry_delay, 2 * USEC_PER_SEC),
@@ -99,6 +118,7 @@ static void errands_start_drain(Errands *errands, const Record *record, const Ne
 
     errands->clearance = clearance_new(context->client, &options);
     errands->drain_need = needs->drain;
+    errands->drain_cordon_breaks = record->cordon_breaks;
     string_set(&errands->drain_resource, needs->drain_resource);
 }
 
@@ -122,15 +142,36 @@ static void errands_start_supplies(Errands *errands, const Record *record, const
     }
 }
 
+static void errands_keep_cordon(Errands *errands, const Record *record, const Needs *needs) {
+    _cleanup_free_ char *purpose = record_keeper_purpose(record);
+    const Context *context = errands->context;
+
+    if (!needs->node || !streq(purpose, errands->keeper_purpose))
+        errands_cancel_keeper(errands);
+
+    if (needs->node && !errands->keeper) {
+        errands->keeper = cordon_keeper_new(context->client, context->settings->node_name, context->changed,
+                                            context->userdata);
+        errands->keeper_purpose = TAKE_PTR(purpose);
+    } else if (needs->keep_cordon) {
+        _cleanup_json_ json_t *patch =
+            cordon_place_patch(cordon_keeper_node(errands->keeper), &record->cordon, &needs->holds);
+
+        cordon_keeper_offer(errands->keeper, patch);
+    }
+}
+
 void errands_update(Errands *errands, const Record *record, const Needs *needs) {
     _cleanup_free_ char *purpose = record_purpose(record);
     const Context *context = errands->context;
     const Grant *grant = record->grant;
 
     if (!streq(purpose, errands->purpose)) {
-        errands_done(errands);
-        errands->purpose = TAKE_PTR(purpose);
+        errands_cancel_unneeded(errands, &(Needs){});
+        string_take(&errands->purpose, TAKE_PTR(purpose));
     }
+    if (errands->drain_cordon_breaks != record->cordon_breaks)
+        errands_cancel_drain(errands);
     errands_cancel_unneeded(errands, needs);
 
     if (grant)
@@ -138,19 +179,26 @@ void errands_update(Errands *errands, const Record *record, const Needs *needs) 
     if (!context->client)
         return;
 
-    if (needs->drain != DRAIN_NOT_NEEDED && !errands->clearance)
+    errands_keep_cordon(errands, record, needs);
+    if (errands->clearance)
+        clearance_set_claim(errands->clearance, &record->cordon);
+    else if (needs->drain != DRAIN_NOT_NEEDED)
         errands_start_drain(errands, record, needs);
     if (grant && needs->revision && !errands->revision)
         errands->revision = revision_fetch_new(context->client, context->settings->namespace, grant,
                                                context->changed, context->userdata);
     if (grant && needs->release && !errands->release)
-        errands->release = release_new(context->client, context->settings->node_name, grant->resource,
-                                       context->changed, context->userdata);
+        errands->release = release_new(context->client, context->settings->node_name, &record->cordon,
+                                       grant->resource, context->changed, context->userdata);
 }
 
 void errands_fill_facts(const Errands *errands, const Record *record, Facts *facts) {
-    _cleanup_free_ char *purpose = record_purpose(record);
+    _cleanup_free_ char *purpose = record_purpose(record), *keeper_purpose = record_keeper_purpose(record);
 
+    if (errands->keeper && streq(keeper_purpose, errands->keeper_purpose)) {
+        facts->node = cordon_keeper_node(errands->keeper);
+        facts->node_wait = *cordon_keeper_wait(errands->keeper);
+    }
     if (!streq(purpose, errands->purpose))
         return;
 
@@ -174,6 +222,9 @@ void errands_fill_facts(const Errands *errands, const Record *record, Facts *fac
         facts->drain = (DrainFacts){
             .need = errands->drain_need,
             .resource = errands->drain_resource,
+            .cordon_breaks = errands->drain_cordon_breaks,
+            .unclaimed = state->unclaimed,
+            .roster = &state->roster,
             .cleared = state->cleared,
             .cordoned = state->cordoned,
             .found_pods = state->found_pods,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/cluster/clearance.h"
+#include "agent/cluster/cordon-keeper.h"
 #include "agent/cluster/release.h"
 #include "agent/cluster/revision-fetch.h"
 #include "agent/core/decide.h"
@@ -25,8 +26,13 @@ typedef struct Errands {
     Clearance *clearance;
     DrainNeed drain_need;
     char *drain_resource;
+    unsigned drain_cordon_breaks;
 
     Release *release;
+
+    /* It outlasts grants. It begins again for each new hold, so that what it shows is no older than that. */
+    CordonKeeper *keeper;
+    char *keeper_purpose;
 } Errands;
 
 /* Cancels them all. */

@@ -62,6 +62,15 @@ static const Field timing_fields[] = {
 const Codec timing_codec = CODEC_STRUCT(Timing, timing_fields);
 const Codec timing_list_codec = CODEC_LIST(timing_codec);
 
+static const Field node_event_fields[] = {
+    FIELD(NodeEvent, time, "time", codec_timestamp, FIELD_REQUIRED),
+    FIELD(NodeEvent, reason, "reason", codec_string, FIELD_REQUIRED),
+    FIELD(NodeEvent, message, "message", codec_string, FIELD_REQUIRED),
+    {},
+};
+const Codec node_event_codec = CODEC_STRUCT(NodeEvent, node_event_fields);
+const Codec node_event_list_codec = CODEC_LIST(node_event_codec);
+
 static const Field resource_report_fields[] = {
     FIELD(ResourceReport, name, "name", codec_string, FIELD_REQUIRED),
     FIELD(ResourceReport, uid, "uid", codec_string, 0),
@@ -73,6 +82,7 @@ static const Field resource_report_fields[] = {
     FIELD(ResourceReport, failures, "failures", failures_codec, 0),
     FIELD(ResourceReport, drain_start, "drainStart", codec_timestamp, 0),
     FIELD(ResourceReport, blockers, "blockers", blocker_list_codec, 0),
+    FIELD(ResourceReport, events, "events", node_event_list_codec, 0),
     FIELD(ResourceReport, running, "running", running_stages_codec, 0),
     FIELD(ResourceReport, work_start, "workStart", codec_timestamp, 0),
     FIELD(ResourceReport, work_end, "workEnd", codec_timestamp, 0),

@@ -47,6 +47,8 @@ void wait_set(Wait *wait, const char *reason, const char *format, ...) _printf_(
 #define BLOCKER_UNMANAGED "UnmanagedPod"
 #define BLOCKER_EMPTY_DIR "EmptyDirData"
 #define BLOCKER_PROTECTED "NonInterruptPod"
+#define BLOCKER_REFUSED "EvictionRefused"
+#define BLOCKER_TERMINATING "PodStuckTerminating"
 #define BLOCKERS_MAX 32
 
 /* A pod that holds up the drain. */
@@ -121,6 +123,23 @@ typedef LIST(Timing) TimingList;
 DECLARE_CODEC(timing, Timing)
 DECLARE_CODEC(timing_list, TimingList)
 
+#define NODE_EVENT_PODS_REMOVED "PodsRemoved"
+#define NODE_EVENT_CORDON_RESTORED "CordonRestored"
+#define NODE_EVENT_CORDON_CEDED "CordonCeded"
+#define NODE_EVENTS_MAX 4
+
+/* Something that only the agent has seen, and that the coordinator makes a Kubernetes event of. */
+typedef struct NodeEvent {
+    usec_t time; /* Rises from each to the next, and so identifies it. */
+    char *reason;
+    char *message;
+} NodeEvent;
+
+typedef LIST(NodeEvent) NodeEventList;
+
+DECLARE_CODEC(node_event, NodeEvent)
+DECLARE_CODEC(node_event_list, NodeEventList)
+
 /* All times in a report are on the node's wall clock. */
 typedef struct ResourceReport {
     char *name;
@@ -133,6 +152,7 @@ typedef struct ResourceReport {
     LIST(Failure) failures;
     usec_t drain_start; /* 0 unless a drain has found pods. */
     BlockerList blockers;
+    NodeEventList events; /* The last NODE_EVENTS_MAX. */
     LIST(RunningStage) running;
 
     /* The last unbroken spell of work, reboots included. It ends by completion, failure or a pause. */

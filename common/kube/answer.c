@@ -47,18 +47,21 @@ static Buffer mend(const char *s) {
     return mended;
 }
 
-/* Cuts out each member that `opening` begins, from its comma to the end of its list. That cannot match within
- * a string, where quotes are escaped. */
-static void members_cut(char *s, const char *opening) {
+/* Cuts out each member that `opening` begins, from its comma to the end of its list, unless it holds
+ * `wanted`. The opening cannot match within a string, where quotes are escaped. */
+static void members_cut(char *s, const char *opening, const char *wanted) {
     char *out = s;
 
-    for (const char *found; (found = strstr(s, opening));) {
-        size_t kept = (size_t) (found - s);
+    for (char *found; (found = strstr(s, opening));) {
+        char *end = found + strlen(opening);
 
+        for (int depth = 1; *end && depth > 0; end += piece_length(end, false))
+            depth += (*end == '[') - (*end == ']');
+
+        bool stays = wanted && memmem(found, (size_t) (end - found), wanted, strlen(wanted));
+        size_t kept = (size_t) ((stays ? end : found) - s);
         out = (char *) memmove(out, s, kept) + kept;
-        s += kept + strlen(opening);
-        for (int depth = 1; *s && depth > 0; s += piece_length(s, false))
-            depth += (*s == '[') - (*s == ']');
+        s = end;
     }
     memmove(out, s, strlen(s) + 1);
 }
@@ -68,8 +71,8 @@ int answer_parse(const char *text, size_t size, json_t **ret, Error *err) {
 
     if (strlen(copy) == size) {
         /* Two thirds of a Node. No map that users fill holds lists of objects, so nothing else matches. */
-        members_cut(copy, ",\"managedFields\":[{");
-        members_cut(copy, ",\"images\":[{");
+        members_cut(copy, ",\"managedFields\":[{", "\"f:unschedulable\"");
+        members_cut(copy, ",\"images\":[{", NULL);
         if (json_parse(copy, strlen(copy), ret, NULL) >= 0)
             return 0;
 

@@ -7,6 +7,7 @@
 #define ANSWER_DEPTH_MAX 100
 
 /* A NUL in a key becomes the text `\x00`. In a document too deep to parse, what lies below ANSWER_DEPTH_MAX
- * becomes null. `managedFields` and a Node's `images`, which nothing reads, are left out before they cost any
- * time or memory. Fails with -EBADMSG, quoting nothing, since the text may be a Secret's. */
+ * becomes null. `managedFields` and a Node's `images` are left out before they cost any time or memory,
+ * except for the `managedFields` that say who has cordoned a Node. Fails with -EBADMSG, quoting nothing,
+ * since the text may be a Secret's. */
 int answer_parse(const char *text, size_t size, json_t **ret, Error *err);

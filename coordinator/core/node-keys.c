@@ -170,6 +170,43 @@ static void drain_paint(Painter *painter, const Rollout *rollout, const Slot *sl
     annotate(painter, kind, "drainStart", rollout->name, report && report->drain_start ? start.text : NULL);
 }
 
+static void agent_event_notice(Painter *painter, const Rollout *rollout, const NodeEvent *event) {
+    static const struct {
+        const char *reason;
+        const char *action;
+        bool warning;
+    } kinds[] = {
+        { "Drain", NODE_EVENT_PODS_REMOVED, false },
+        { "Cordon", NODE_EVENT_CORDON_RESTORED, true },
+        { "Cordon", NODE_EVENT_CORDON_CEDED, true },
+    };
+
+    ARRAY_FOREACH(kind, kinds)
+        if (streq(kind->action, event->reason))
+            notice_both(painter, rollout, kind->reason, kind->action, kind->warning, event->message);
+}
+
+/* The events go with the write that notes the time of the last, so each is announced once. */
+static void agent_events_paint(Painter *painter, const Rollout *rollout, const NodeEventList *events) {
+    Kind kind = rollout->resource->kind;
+    usec_t announced = 0;
+
+    if (events->n == 0 || events->n > NODE_EVENTS_MAX)
+        return;
+
+    (void) timestamp_parse(strempty(annotation(painter, kind, "lastEvent", rollout->name)), &announced);
+    usec_t last = events->items[events->n - 1].time;
+    if (last == announced)
+        return;
+
+    /* On a Node that has none of the resource's keys, they are from an earlier resource of that name. */
+    if (annotation(painter, kind, "status", rollout->name))
+        LIST_FOREACH(event, *events)
+            if (event->time > announced)
+                agent_event_notice(painter, rollout, event);
+    annotate(painter, kind, "lastEvent", rollout->name, timestamp_format(last).text);
+}
+
 static void failure_notices(Painter *painter, const Rollout *rollout, const Slot *slot) {
     if (slot->standing == STANDING_SILENT) {
         _cleanup_free_ char *text = slot_describe_failure(slot);
@@ -237,6 +274,8 @@ static void slot_paint(Painter *painter, const Rollout *rollout, const Slot *slo
     label(painter, kind, "status", rollout->name, status_to_string(slot->status));
     conditions_paint(painter, rollout, slot);
     drain_paint(painter, rollout, slot);
+    if (slot->report)
+        agent_events_paint(painter, rollout, &slot->report->events);
     if (slot_has_state(slot))
         state_paint(painter, rollout, slot);
 }
@@ -302,7 +341,7 @@ static Leftover leftover_of(Painter *painter, Kind kind, const char *name) {
 }
 
 static void leftovers_remove(Painter *painter, Kind kind, const char *name) {
-    static const char *const status_keys[] = { "status", "drainStart", "drainBlocked" };
+    static const char *const status_keys[] = { "status", "drainStart", "drainBlocked", "lastEvent" };
     static const char *const state_keys[] = { "nodeState", "stamp", "version" };
     static const char *const conditions[] = { "NotReady", "Erroring" };
 

@@ -468,8 +468,7 @@ def test_a_resource_gets_its_defaults(api, kind):
     assert dry_create(api, resource(spec, kind))["spec"] == {
         "priority": 200, "sequencing": "node", "serial": False, "runtimeRequired": False,
         "autoTaintNewNodes": False, "runtimeRequiredCordonAfter": False,
-        "drainConfig": {"disableEviction": False, "deleteEmptyDirData": True, "force": True,
-                        "ignoreDaemonSets": True},
+        "drainConfig": {"disableEviction": False, "deleteEmptyDirData": True, "ignoreDaemonSets": True},
         "deploymentPolicyOptions": {"resetBatchStateOnCompletion": True},
         **tool(uninstall={"enabled": False, "apply": False})}
 

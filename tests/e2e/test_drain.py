@@ -6,15 +6,18 @@ import json
 import time
 
 import pytest
+import yaml
 
-from harness import PREFIX, pod, wait_for
+from harness import PREFIX, nodewright, plugin, pod, wait_for
 from harness.batches import (cordon_holds, expect_batch, gated_package, hold, release, switch,
                              wait_for_node_status, wait_until_gone, wait_until_quiet)
 from harness.reboots import BEFORE_REBOOT, REBOOT, assert_installed_with_one_reboot, reboot_package
 from harness.status import annotation, is_cordoned
-from nodelab import kube, kubelet
+from nodelab import kube, kubelet, layout
+from test_status import wait_for_event
 
 AGENT = "nodewright-agent"
+POD_REMOVED = "8b36e0a4d1c945f2b7a05e3c92d6f178"
 EMPTY_DIR = [{"name": "scratch", "emptyDir": {}}]
 TOLERATES_CORDON = [{"key": "node.kubernetes.io/unschedulable", "operator": "Exists",
                      "effect": "NoSchedule"}]
@@ -112,6 +115,13 @@ def test_a_drain_evicts_what_it_should_and_waits_until_that_has_gone(fleet):
     assert pods_on(fleet, bystander) == {"elsewhere"}
     assert not node.is_cordoned() and not annotation(node.get(), "drainStart_tune")
 
+    removed = [f"{event['objectRef']['namespace']}/{event['objectRef']['name']}" for event in evictions]
+    assert sorted(entry["MESSAGE"] for entry in node.journal(MESSAGE_ID=POD_REMOVED)) == sorted(
+        f"Evicted the pod {name}." for name in removed)
+    wait_for_event(fleet, node, "Normal", "Drain", "PodsRemoved", *removed)
+    assert len([event for event in fleet.api.list("events.k8s.io/v1/Event")
+                if event.get("action") == "PodsRemoved" and event["regarding"]["name"] == node.name]) == 1
+
 
 def test_a_blocked_drain_times_out_with_no_reboot_and_goes_on_once_the_pods_leave(fleet, node):
     fleet.run_pod("bare", node, bare=True)
@@ -170,6 +180,74 @@ def test_a_disruption_budget_holds_a_drain_unless_eviction_is_disabled(fleet):
     assert eviction["objectRef"]["name"] == "db-0"
     assert received_at(eviction) < polite.runs()[0].start
     assert rollout.condition("DrainBlocked") is None
+
+
+def guard(fleet, app):
+    """Adds a disruption budget that allows no disruption."""
+    fleet.api.create({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget",
+                      "metadata": {"name": app, "namespace": "default"},
+                      "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": app}}}})
+    wait_for("the budget to count its pod",
+             lambda: fleet.api.get("PodDisruptionBudget", app, "default")["status"]["currentHealthy"])
+
+
+def test_plan_names_the_pods_that_then_block_until_the_spec_gives_them_up(fleet, node):
+    fleet.run_pod("notebook", node, bare=True)
+    fleet.run_pod("db", node, labels={"app": "db"}, tolerations=TOLERATES_ALL)
+    fleet.run_pod("scratch", node, volumes=EMPTY_DIR)
+    guard(fleet, "db")
+    packages, drain = gated_package(fleet), {"gracePeriod": "30s"}
+    expected = {"notebook": "UnmanagedPod", "db": "PodDisruptionBudget"}
+
+    manifest = json.dumps(nodewright("tune", packages, nodes=[node], drainConfig=drain))
+    [forecast] = plugin.data("plan", "-f-", input=manifest)["resources"]
+    assert {pod["name"]: pod["reason"] for pod in forecast["blockers"]} == expected
+    assert f"{node}  default/notebook  UnmanagedPod" in plugin.run("plan", "-f-", input=manifest).stdout
+
+    rollout = fleet.roll_out("tune", packages, nodes=[node], drainConfig=drain)
+    wait_for("the blockers", lambda: blockers(node, "tune"), lambda seen: seen == expected)
+    assert pods_on(fleet, node) == set(expected) and node.runs() == []
+
+    rollout.patch({"spec": {"drainConfig": {"force": True, "ignoreTolerantPods": True}}})
+    rollout.wait_until_complete()
+    assert pods_on(fleet, node) == {"db"}
+
+
+def test_a_pod_that_comes_straight_back_is_evicted_once_whatever_becomes_of_the_agent(fleet, node):
+    template = pod("pinned", node, labels={"app": "pinned"}, linger=1, bare=True)
+    fleet.api.create({"apiVersion": "apps/v1", "kind": "ReplicaSet",
+                      "metadata": {"name": "pinned", "namespace": "default"},
+                      "spec": {"selector": {"matchLabels": {"app": "pinned"}},
+                               "template": {key: template[key] for key in ("metadata", "spec")}}})
+    [first] = wait_for("the pod", lambda: pods_on(fleet, node))
+    hold(node)
+    rollout = fleet.roll_out("tune", reboot_package(fleet, {"apply": "wait_while hold"}), nodes=[node])
+
+    node.wait_for_step("apply")
+    node.kill_agent()
+    release(node)
+    rollout.wait_until_complete()
+    assert names(event for event in removals(fleet, "create") if "dryRun" not in event["requestURI"]) == [first]
+    assert len(pods_on(fleet, node) - {first}) == 1 and node.boot_count() == 2
+
+
+def test_the_coordinator_and_its_budget_do_not_hold_up_the_only_node(fleet, node):
+    workloads = yaml.safe_load_all((layout.CHECKOUT / "packaging/workloads.yaml").read_text())
+    for body in workloads:
+        if body["kind"] in ("Deployment", "PodDisruptionBudget"):
+            fleet.api.create(body)
+    replicas = wait_for("both replicas", lambda: pods_on(fleet, node), lambda seen: len(seen) == 2)
+    hold(node)
+    rollout = fleet.roll_out("tune", gated_package(fleet), nodes=[node])
+
+    node.wait_for_step("config")
+    assert pods_on(fleet, node) == replicas
+
+    # A replica that is lost meanwhile has somewhere to go.
+    fleet.api.delete("Pod", min(replicas), layout.NAMESPACE)
+    wait_for("its replacement", lambda: pods_on(fleet, node) - replicas)
+    release(node)
+    rollout.wait_until_complete()
 
 
 def test_protected_pods_are_waited_for_with_no_limit_and_only_before_an_interrupt(fleet):
@@ -314,7 +392,8 @@ def test_a_drain_that_may_not_list_or_evict_pods_stops_and_says_so(fleet, node, 
     rollout.wait_to_say(node.name, 'cannot list resource "pods"')
     withhold("pods/eviction")
     node.configure_agent()  # A restart cuts the pause before the next try short.
-    rollout.wait_to_say(node.name, 'cannot create resource "pods/eviction"')
+    rollout.wait_to_say("EvictionRefused", f"default/web on {node}", 'cannot create resource "pods/eviction"')
+    assert [group["cause"] for group in plugin.data("why", "tune")["causes"]] == ["DrainBlocked"]
     assert kubelet.is_ready(fleet.api.get("Pod", "web", "default")) and removals(fleet, "delete") == []
     assert node.runs() == [] and node.boot_count() == 1
 

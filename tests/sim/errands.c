@@ -6,6 +6,7 @@
 #define FACTS_AGE_MAX SECONDS(20)
 
 typedef struct Errand Errand;
+typedef struct Keeper Keeper;
 typedef struct Supplier Supplier;
 
 typedef struct CordonBody {
@@ -53,8 +54,13 @@ static OwnNode own_node_from(const Object *object) {
         return (OwnNode){};
 
     const Metadata *metadata = &object->node.metadata;
-    return (OwnNode){ metadata->name,   metadata->uid,         metadata->resource_version,
-                      metadata->labels, metadata->annotations, object->node.unschedulable };
+    return (OwnNode){ metadata->name,
+                      metadata->uid,
+                      metadata->resource_version,
+                      metadata->labels,
+                      metadata->annotations,
+                      object->node.unschedulable,
+                      (char *) string_map_get(&metadata->annotations, CORDONED_BY) };
 }
 
 static int cordon_store(Call *call, const Object *object) {
@@ -72,6 +78,8 @@ static int cordon_store(Call *call, const Object *object) {
         string_map_set(&draft->node.metadata.annotations, key, json_string_value(value));
     if (cordon)
         draft->node.unschedulable = json_is_true(cordon);
+    if (!draft->node.unschedulable)
+        string_map_set(&draft->node.metadata.annotations, CORDONED_BY, NULL);
     store_commit(draft, machine->name);
 
     if (object->node.unschedulable && !draft->node.unschedulable &&
@@ -125,32 +133,51 @@ static void clearance_list_pods(Machine *machine) {
     errand_read(machine, &machine->agent.errands.clearance, SHELF_NODES, machine->name, clearance_on_pods);
 }
 
-static void clearance_see_cordon(Machine *machine, bool cordoned) {
-    if (TAKE_AND_SET(machine->agent.errands.drain.cordoned, cordoned) != cordoned)
-        agent_wake(machine);
+static void clearance_take_cordon(Machine *machine) {
+    machine->agent.errands.drain.cordoned = true;
+    agent_wake(machine);
+    clearance_list_pods(machine);
 }
 
 static void clearance_on_cordon(Call *call) {
     Machine *machine = call->userdata;
 
-    if (errand_failed(call, &machine->agent.errands.clearance, clearance_begin))
-        return;
+    if (!errand_failed(call, &machine->agent.errands.clearance, clearance_begin))
+        clearance_take_cordon(machine);
+}
 
-    clearance_see_cordon(machine, true);
-    clearance_list_pods(machine);
+static void clearance_place_cordon(Machine *machine) {
+    Errands *errands = &machine->agent.errands;
+    _cleanup_free_ char *key = key_new(errands->grant.kind, "cordon", errands->grant.resource);
+    const OwnNode *node = &errands->permit.node;
+
+    errands->drain.unclaimed = NULL;
+    if (cordon_is_foreign(node, &errands->claim)) {
+        clearance_take_cordon(machine);
+        return;
+    }
+    if (!string_list_contains(&errands->claim.holds, key)) {
+        errands->drain.unclaimed = node;
+        agent_wake(machine);
+        return;
+    }
+
+    json_t *patch = cordon_place_patch(node, &errands->claim, &(StringList){ &key, 1 });
+    if (patch)
+        errand_patch_node(machine, &errands->clearance, node, patch, clearance_on_cordon);
+    else
+        clearance_take_cordon(machine);
 }
 
 static void clearance_on_node(Call *call) {
     Machine *machine = call->userdata;
     Errands *errands = &machine->agent.errands;
     const Grant *grant = &errands->grant;
-    const OwnNode *node = &errands->permit.node;
 
     if (errand_failed(call, &errands->clearance, clearance_begin))
         return;
 
     errands->permit.node = own_node_from(call->object);
-    clearance_see_cordon(machine, node->unschedulable);
     if (!permit_holds(&errands->permit, grant, errands->serial, errands->node_uid, &errands->refusal)) {
         reached("a fresh read forbids a drain");
         errands->clearance.wait = (Wait){};
@@ -159,11 +186,13 @@ static void clearance_on_node(Call *call) {
         return;
     }
 
-    json_t *patch = cordon_place_patch(node, grant->kind, grant->resource);
-    if (patch)
-        errand_patch_node(machine, &errands->clearance, node, patch, clearance_on_cordon);
-    else
+    if (!errands->drain.cordoned)
+        clearance_place_cordon(machine);
+    else if (errands->permit.node.unschedulable)
         clearance_list_pods(machine);
+    else
+        errand_again(machine, &errands->clearance, clearance_begin, WAIT_DRAIN_BLOCKED,
+                     CORDON_LIFTED_MESSAGE);
 }
 
 static void clearance_on_resource(Call *call) {
@@ -225,7 +254,8 @@ static void release_on_node(Call *call) {
     if (errand_failed(call, errand, release_begin))
         return;
 
-    json_t *patch = cordon_release_patch(&node, machine->agent.errands.grant.resource);
+    json_t *patch =
+        cordon_release_patch(&node, &machine->agent.errands.claim, machine->agent.errands.grant.resource);
     if (patch)
         errand_patch_node(machine, errand, &node, patch, release_on_written);
     else
@@ -304,7 +334,7 @@ void errands_spend(Errands *errands, const char *package) {
     clearance_cancel(errands);
 }
 
-void errands_done(Errands *errands) {
+static void errands_end_grant(Errands *errands) {
     FOR_PACKAGES(p)
     errands_spend(errands, package_names[p]);
     errand_cancel(&errands->revision);
@@ -314,6 +344,63 @@ void errands_done(Errands *errands) {
     string_set(&errands->assignment_uid, NULL);
     string_set(&errands->node_uid, NULL);
     string_set(&errands->stored_revision, NULL);
+}
+
+static void keeper_close(Keeper *keeper) {
+    watch_close(&keeper->watch);
+    errand_cancel(&keeper->write);
+    *keeper = (Keeper){};
+}
+
+void errands_done(Errands *errands) {
+    errands_end_grant(errands);
+    keeper_close(&errands->keeper);
+    cordon_claim_done(&errands->claim);
+}
+
+static void keeper_on_node(const Object *object, void *userdata) {
+    Machine *machine = userdata;
+
+    machine->agent.errands.keeper.node = own_node_from(object->gone ? NULL : object);
+}
+
+static void keeper_on_written(Call *call) {
+    Machine *machine = call->userdata;
+    Errand *write = &machine->agent.errands.keeper.write;
+
+    write->call = NULL;
+    alarm_set(&write->alarm, draw_time(125, 8000), agent_wake, machine);
+}
+
+static unsigned record_cordoned_bits(const Record *record) {
+    unsigned bits = 0;
+
+    LIST_FOREACH(progress, record->resources)
+        bits |= (unsigned) progress_is_cordoned(progress) << index_of(progress->name);
+    return bits;
+}
+
+static void keeper_update(Machine *machine, const Needs *needs) {
+    Keeper *keeper = &machine->agent.errands.keeper;
+    unsigned resources = needs->node ? record_cordoned_bits(&machine->record) : 0;
+
+    if (keeper->resources != resources) {
+        keeper_close(keeper);
+        keeper->resources = resources;
+        keeper->watch = (Watch){ &machine->agent.client, SHELF_NODES, machine->name,
+                                 keeper_on_node,         agent_wake,  machine };
+        if (resources != 0)
+            watch_open(&keeper->watch);
+        return;
+    }
+    if (!needs->keep_cordon || keeper->write.call || alarm_is_set(&keeper->write.alarm))
+        return;
+
+    json_t *patch = cordon_place_patch(&keeper->node, &machine->record.cordon, &needs->holds);
+    if (patch) {
+        reached("a cordon or a hold is put right");
+        errand_patch_node(machine, &keeper->write, &keeper->node, patch, keeper_on_written);
+    }
 }
 
 static const char *record_stored_revision(const Record *record) {
@@ -339,7 +426,7 @@ void errands_update(Machine *machine, const Needs *needs) {
     const Record *record = &machine->record;
 
     if (!errands_are_for(errands, record)) {
-        errands_done(errands);
+        errands_end_grant(errands);
         errands->assignment_uid = xstrdup(record->assignment_uid);
         errands->node_uid = xstrdup(record->node_uid);
         errands->stored_revision = xstrdup(record_stored_revision(record));
@@ -357,8 +444,20 @@ void errands_update(Machine *machine, const Needs *needs) {
                      string_list_contains(&needs->values, package_names[p]));
     }
 
-    if (needs->drain != errands->drain.need || !streq(needs->drain_resource, errands->drain.resource))
+    keeper_update(machine, needs);
+    if (needs->drain != errands->drain.need || !streq(needs->drain_resource, errands->drain.resource) ||
+        record->cordon_breaks != errands->drain.cordon_breaks)
         clearance_cancel(errands);
+    if (needs->drain_resource && !errands->clearance.asked)
+        errands->drain.cordoned = record_find(record, needs->drain_resource)->cordoned;
+    errands->drain.cordon_breaks = record->cordon_breaks;
+
+    if (!codec_identical(&cordon_claim_codec, &errands->claim, &record->cordon)) {
+        codec_copy(&cordon_claim_codec, &errands->claim, &record->cordon);
+        if (errands->drain.unclaimed)
+            clearance_place_cordon(machine);
+    }
+
     errands->drain.need = needs->drain;
     errands->drain.resource = needs->drain_resource ? resource_names[index_of(needs->drain_resource)] : NULL;
 
@@ -370,6 +469,8 @@ void errands_update(Machine *machine, const Needs *needs) {
 void errands_fill_facts(const Machine *machine, Facts *facts) {
     const Errands *errands = &machine->agent.errands;
 
+    if (errands->keeper.node.name && errands->keeper.resources == record_cordoned_bits(&machine->record))
+        facts->node = &errands->keeper.node;
     if (!errands_are_for(errands, &machine->record))
         return;
 

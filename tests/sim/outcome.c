@@ -115,7 +115,19 @@ static void node_check(const Machine *machine, const Node *node, const Resource 
 }
 
 static void cordon_check(const Machine *machine, const Node *node, bool recovered) {
-    if (node->unschedulable && !machine->foreign_cordon && !node_has_hold(node, NULL))
+    LIST_FOREACH(progress, machine->record.resources) {
+        if (machine->lost || !progress->cordoned || !progress->holds_place)
+            continue;
+        if (!node->unschedulable)
+            violation("a cordon of ours that is removed comes back", "%s is open under %s", machine->name,
+                      progress->name);
+        if (!string_map_get(&node->metadata.annotations, CORDONED_BY) && !node_has_hold(node, progress->name))
+            violation("a cordon of ours that is removed comes back", "%s lacks the hold of %s", machine->name,
+                      progress->name);
+    }
+
+    bool excused = machine->foreign_cordon || machine->cordon_forgotten || machine->lost;
+    if (node->unschedulable && !excused && !node_has_hold(node, NULL))
         violation("no cordon of ours remains on a complete node", "%s has one with no hold", machine->name);
 
     FOR_RESOURCES(r)

@@ -303,18 +303,62 @@ static bool change_compartment(Machine *machine, unsigned resource) {
     return label_toggle(machine, ZONE, &machine->zoned);
 }
 
-/* A cordon that is put beside a hold of ours cannot be told from ours. */
+static bool record_claims_all_holds(const Record *record, const Node *node) {
+    LIST_FOREACH(annotation, node->metadata.annotations)
+        if (cordon_hold_resource(annotation->key) &&
+            !string_list_contains(&record->cordon.holds, annotation->key))
+            return false;
+    return true;
+}
+
+/* Not promised: a cordon beside a hold that the record does not know, or in place of one that was taken for
+ * ours in that way, cannot be told from ours. */
 static bool cordon_or_uncordon(Machine *machine, unsigned resource) {
     const Object *node = machine_node(machine);
+    const Record *record = &machine->record;
+
+    if (!node)
+        return false;
+
+    bool cordons = !node->node.unschedulable;
+    Object *draft = store_edit(node);
+    draft->node.unschedulable = cordons;
+    string_map_set(&draft->node.metadata.annotations, CORDONED_BY, cordons ? "user" : NULL);
+    machine->foreign_cordon =
+        cordons && record_claims_all_holds(record, &node->node) && !record->cordon.inherited_from;
+    machine->cordon_forgotten = false;
+    if (!cordons)
+        machine->cordon_lost_at = now();
+    store_commit(draft, "user");
+    return true;
+}
+
+/* Both go for a hold that the record has, wherever that is: at random they would seldom find one. */
+static Machine *machine_with_claim(Machine *preferred) {
+    if (preferred->record.cordon.holds.n > 0)
+        return preferred;
+
+    FOR_MACHINES(machine)
+    if (machine->record.cordon.holds.n > 0)
+        return machine;
+    return NULL;
+}
+
+static bool lift_our_cordon(Machine *machine, unsigned resource) {
+    machine = machine_with_claim(machine);
+    return machine && cordon_or_uncordon(machine, resource);
+}
+
+static bool remove_holds(Machine *machine, unsigned resource) {
+    machine = machine_with_claim(machine);
+    const Object *node = machine ? machine_node(machine) : NULL;
 
     if (!node)
         return false;
 
     Object *draft = store_edit(node);
-    draft->node.unschedulable = !node->node.unschedulable;
-    machine->foreign_cordon = draft->node.unschedulable && !node_has_hold(&node->node, NULL);
-    if (node->node.unschedulable)
-        machine->cordon_lost_at = now();
+    LIST_FOREACH(key, machine->record.cordon.holds)
+        string_map_set(&draft->node.metadata.annotations, *key, NULL);
     store_commit(draft, "user");
     return true;
 }
@@ -360,6 +404,13 @@ static bool clone_node(Machine *machine, unsigned resource) {
 }
 
 static bool reimage_node(Machine *machine, unsigned resource) {
+    const Object *node = machine_node(machine);
+
+    /* Not promised: without the record, only the holds on the Node say whose cordon it is. */
+    if (node && node->node.unschedulable && machine->foreign_cordon == node_has_hold(&node->node, NULL)) {
+        machine->foreign_cordon = false;
+        machine->cordon_forgotten = true;
+    }
     machine_cut_power(machine);
     machine_wipe(machine);
     return true;
@@ -389,6 +440,8 @@ const Strike user_acts[] = {
     { "a node is selected or deselected", select_or_deselect },
     { "a node changes its compartment", change_compartment },
     { "a node is cordoned or uncordoned by hand", cordon_or_uncordon },
+    { "a cordon of ours is lifted", lift_our_cordon },
+    { "the holds on a cordon are removed", remove_holds },
     { "a Node is registered again", register_again },
     { "a node is deleted", delete_node },
     { "a node is added", add_node },

@@ -119,6 +119,15 @@ typedef struct Errands {
         Alarm alarm;
     } revision, clearance, release;
 
+    /* After agent/cluster/cordon-keeper.c. */
+    struct Keeper {
+        unsigned resources; /* A bit for each of those that it was begun for; 0 while it is closed. */
+        Watch watch;
+        OwnNode node; /* Borrowed. */
+        struct Errand write;
+    } keeper;
+
+    CordonClaim claim;
     DrainFacts drain;
     PermitFacts permit; /* Borrowed. */
     Wait refusal;
@@ -152,6 +161,9 @@ typedef enum Power {
     POWER_ON,
     POWER_SHUTTING_DOWN,
 } Power;
+
+/* An annotation that stands for what `managedFields` says of a cordon that is not the agent's. */
+#define CORDONED_BY "sim/cordoned-by"
 
 struct Machine {
     char name[4];
@@ -188,6 +200,7 @@ struct Machine {
     usec_t pods_stay_until;
     Alarm pods_alarm;
     bool foreign_cordon;
+    bool cordon_forgotten; /* Its record was lost while the holds on the Node said otherwise. */
     usec_t cordon_lost_at; /* When someone else last took ours away. */
 
     Ledger ledgers[RESOURCES_MAX];

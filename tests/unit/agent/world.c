@@ -131,6 +131,7 @@ static void world_answer(World *world, Facts *facts) {
         return;
 
     facts->revision = needs->revision ? &world->revision : NULL;
+    facts->node = needs->node ? world->node : NULL;
     facts->released = needs->release;
     if (needs->release && TAKE_AND_SET(world->cordoned, false))
         string_list_add(&world->trace, "release");
@@ -140,6 +141,8 @@ static void world_answer(World *world, Facts *facts) {
     facts->drain = (DrainFacts){
         .need = needs->drain,
         .resource = needs->drain_resource,
+        .cordon_breaks = world->record.cordon_breaks,
+        .roster = world->roster,
         .cleared = !world->pods_stay,
         .cordoned = world->cordoned,
         .found_pods = world->pods_stay,

@@ -34,6 +34,8 @@ typedef struct World {
     bool slow_shutdown;        /* A reboot stays under way until world_boot(). */
     bool pods_stay;
     bool api_down;
+    const OwnNode *node;  /* What the watch shows, or NULL. */
+    const Roster *roster; /* What the drain has found, or NULL. */
 
     bool cordoned;
     bool resumed;      /* The last interrupt passed over the commands that an earlier one had finished. */

@@ -1,5 +1,7 @@
 #include "agent/cluster/clearance.h"
+#include "agent/cluster/cordon-keeper.h"
 #include "agent/cluster/release.h"
+#include "agent/cluster/reply.h"
 #include "tests/unit/kube/peer.h"
 
 #define GET_ASSIGNMENT "GET /apis/nodewright.nvidia.com/v1alpha1/nodeassignments/n"
@@ -27,17 +29,26 @@ typedef struct Fixture {
     Clearance *clearance;
     ClearanceState seen; /* The flags, as of the last call back. */
     char *wait;
+    Roster roster;
+    bool claims_late; /* The test calls clearance_set_claim() itself. */
 } Fixture;
+
+static char *hold = (char *) "nodewright.nvidia.com/cordon_r";
+static const CordonClaim claimed = { .holds = { &hold, 1 } };
 
 static void on_changed(void *userdata) {
     Fixture *f = userdata;
 
     f->seen = *clearance_state(f->clearance);
     string_take(&f->wait, xasprintf("%s: %s", strempty(f->seen.wait.reason), strempty(f->seen.wait.message)));
+    codec_copy(&roster_codec, &f->roster, &f->seen.roster);
+    if (f->seen.unclaimed && !f->claims_late)
+        clearance_set_claim(f->clearance, &claimed);
     if (f->seen.cleared)
         f->clearance = clearance_free(f->clearance);
 }
 
+/* Called again, it begins the drain of the next stage. */
 static void fixture_init(Fixture *f, const char *spec, bool evict, usec_t retry_usec) {
     const Grant grant = { .resource = (char *) "r", .uid = (char *) "r" };
     _cleanup_(revision_done) Revision revision = {};
@@ -46,6 +57,8 @@ static void fixture_init(Fixture *f, const char *spec, bool evict, usec_t retry_
         .node_uid = "n",
         .namespace = "ours",
         .revision = &revision,
+        .roster = &f->roster,
+        .claim = &(CordonClaim){},
         .evict = evict,
         .grant = evict ? &grant : NULL,
         .serial = 3,
@@ -56,7 +69,8 @@ static void fixture_init(Fixture *f, const char *spec, bool evict, usec_t retry_
     Error err;
 
     assert_ok(codec_decode(&revision_codec, test_json("%s", spec), &revision, &err));
-    f->peer = peer_new();
+    f->peer = f->peer ?: peer_new();
+    f->seen = (ClearanceState){};
     f->clearance = clearance_new(peer_client(f->peer), &options);
 }
 
@@ -64,6 +78,7 @@ static void fixture_done(Fixture *f) {
     clearance_free(f->clearance);
     peer_free(f->peer);
     free(f->wait);
+    roster_done(&f->roster);
 }
 
 static void answer_facts(Fixture *f, int serial, const char *node) {
@@ -153,10 +168,129 @@ TEST(a_budget_is_named_and_tried_again_on_fresh_facts) {
     ck_assert_str_eq(f.seen.blockers.items[0].reason, BLOCKER_DISRUPTION_BUDGET);
 
     answer_facts(&f, 3, FREE_NODE);
-    peer_answer(peer_expect(f.peer, PATCH_NODE), 200, HELD_NODE);
-    answer_pods(&f, POD("p", ""));
-    peer_answer(peer_expect(f.peer, EVICT), 403, "{'message':'may not evict'}");
-    expect_wait(&f, "Forbidden: Cannot drain the node: creating pods/p/eviction in ns: may not evict");
+    expect_wait(&f, "DrainBlocked: Someone has uncordoned the node");
+    answer_round(&f, POD("p", ""));
+    peer_expect(f.peer, EVICT);
+}
+
+static const unsigned refusals[] = { 400, 401, 403, 404, 409, 410, 422, 429, 500, 503 };
+
+TEST_EACH(any_refusal_blocks_the_drain_and_is_quoted, refusals) {
+    FIXTURE("{}", true, USEC_PER_MINUTE);
+
+    answer_round(&f, POD("p", ""));
+    peer_answer(peer_expect(f.peer, EVICT), refusals[_i], "{'message':'the guest is moving'}");
+    expect_wait(&f, "DrainBlocked: Pod ns/p blocks the drain: creating pods/p/eviction in ns: ");
+    ck_assert_str_eq(f.seen.blockers.items[0].reason, BLOCKER_REFUSED);
+    ck_assert(endswith(f.seen.blockers.items[0].detail, "the guest is moving"));
+    ck_assert(!f.roster.pods.items[0].removed);
+
+    peer_expect(f.peer, WATCH_PODS);
+    peer_expect_nothing(f.peer);
+}
+
+TEST(a_deletion_that_fails_blocks_the_drain) {
+    FIXTURE("{'drainConfig':{'disableEviction':true}}", true, 0);
+
+    answer_round(&f, POD("p", ""));
+    peer_answer(peer_expect(f.peer, "DELETE /api/v1/namespaces/ns/pods/p"), 504, "{}");
+    expect_wait(&f, "DrainBlocked: Pod ns/p blocks the drain");
+}
+
+TEST(a_pod_that_outstays_its_grace_period_blocks_the_drain) {
+    FIXTURE("{}", true, 0);
+
+    answer_round(&f, POD("p", ",'deletionTimestamp':'2020-01-01T00:00:00Z'") "," POD(
+                         "q", ",'deletionTimestamp':'2200-01-01T00:00:00Z'"));
+    expect_wait(&f, "DrainBlocked: Pod ns/p blocks the drain: it is still terminating");
+    ck_assert_uint_eq(f.seen.blockers.n, 1);
+}
+
+TEST(the_cordon_is_written_only_once_it_is_claimed) {
+    FIXTURE("{}", true, 0);
+
+    f.claims_late = true;
+    answer_facts(&f, 3, FREE_NODE);
+    RUN_UNTIL(f.peer, f.seen.unclaimed);
+    clearance_set_claim(f.clearance, &(CordonClaim){});
+    peer_expect_nothing(f.peer);
+
+    clearance_set_claim(f.clearance, &claimed);
+    peer_expect(f.peer, PATCH_NODE "?fieldManager=nodewright-agent");
+}
+
+TEST(a_cordon_that_keeps_losing_the_race_waits_before_its_next_try) {
+    FIXTURE("{}", true, USEC_PER_MINUTE);
+
+    for (unsigned i = 0; i <= CLUSTER_CONFLICTS_MAX; i++) {
+        answer_facts(&f, 3, FREE_NODE);
+        peer_answer(peer_expect(f.peer, PATCH_NODE), 409, "{}");
+    }
+    expect_wait(&f, "APIServerUnreachable: Cannot cordon the node");
+    peer_expect_nothing(f.peer);
+}
+
+#define TRY_REPLACEMENT "POST /api/v1/namespaces/ns/pods/again/eviction?dryRun=All"
+
+TEST(a_replacement_stays_if_its_budget_allows_in_this_drain_and_the_next) {
+    FIXTURE("{}", true, QUICK);
+
+    answer_round(&f, POD_OF("set", "p", ""));
+    peer_answer(peer_expect(f.peer, EVICT), 201, "{}");
+    RUN_UNTIL(f.peer, f.roster.pods.n == 1 && f.roster.pods.items[0].removed);
+
+    answer_round(&f, POD_OF("set", "again", ""));
+    peer_answer(peer_expect(f.peer, TRY_REPLACEMENT), 429,
+                "{'details':{'causes':[{'reason':'DisruptionBudget','message':'web needs 2'}]}}");
+    expect_wait(&f, "DrainBlocked: Pod ns/again blocks the drain: web needs 2");
+    answer_round(&f, POD_OF("set", "again", ""));
+    peer_answer(peer_expect(f.peer, TRY_REPLACEMENT), 201, "{}");
+    RUN_UNTIL(f.peer, f.seen.cleared);
+
+    fixture_init(&f, "{}", true, QUICK);
+    answer_round(&f, POD_OF("set", "again", ""));
+    peer_answer(peer_expect(f.peer, TRY_REPLACEMENT), 201, "{}");
+    RUN_UNTIL(f.peer, f.seen.cleared);
+    ck_assert(!f.seen.found_pods);
+    ck_assert_uint_eq(f.roster.pods.n, 1);
+}
+
+TEST(pods_that_were_found_together_do_not_replace_each_other) {
+    FIXTURE("{}", true, QUICK);
+
+    answer_round(&f, POD_OF("set", "o", "") "," POD_OF("set", "p", ""));
+    peer_answer(peer_expect(f.peer, "POST /api/v1/namespaces/ns/pods/o/eviction"), 201, "{}");
+    peer_answer(peer_expect(f.peer, EVICT), 429, "{}");
+
+    answer_round(&f, POD_OF("set", "again", "") "," POD_OF("set", "p", ""));
+    ck_assert_str_eq(peer_expect(f.peer, "POST ")->line, EVICT);
+}
+
+TEST(pods_that_come_back_with_a_new_controller_each_time_are_evicted_only_so_often) {
+    FIXTURE("{}", true, QUICK);
+
+    for (unsigned i = 0; i <= ROSTER_LISTINGS_MAX; i++) {
+        _cleanup_free_ char *pod =
+            xasprintf("{'metadata':{'namespace':'ns','name':'p','uid':'%u','resourceVersion':'1',"
+                      "'ownerReferences':[{'controller':true,'uid':'%u'}]}}",
+                      i, i);
+
+        answer_round(&f, pod);
+        PeerCall *eviction = peer_expect(f.peer, EVICT);
+        ck_assert_str_eq(eviction->line, i < ROSTER_LISTINGS_MAX ? EVICT : EVICT "?dryRun=All");
+        peer_answer(eviction, 201, "{}");
+    }
+    RUN_UNTIL(f.peer, f.seen.cleared);
+}
+
+TEST(a_pod_that_goes_before_its_eviction_is_answered_counts_as_removed) {
+    FIXTURE("{}", true, 0);
+
+    answer_round(&f, POD("p", ""));
+    peer_expect(f.peer, EVICT);
+    delete_pod(&f, POD("p", ""));
+    RUN_UNTIL(f.peer, f.roster.pods.n == 1);
+    ck_assert(f.roster.pods.items[0].removed);
 }
 
 TEST(nothing_is_removed_while_a_protected_pod_runs) {
@@ -206,7 +340,8 @@ static void count(void *userdata) {
 
 TEST(a_release_whose_answer_was_lost_reads_again_and_writes_no_more) {
     _cleanup_(peer_freep) Peer *peer = peer_new();
-    _cleanup_(release_freep) Release *release = release_new(peer_client(peer), "n", "r", count, NULL);
+    _cleanup_(release_freep) Release *release =
+        release_new(peer_client(peer), "n", &claimed, "r", count, NULL);
 
     peer_answer(peer_expect(peer, "GET /api/v1/nodes/n"), 200, HELD_NODE);
     PeerCall *patch = peer_expect(peer, PATCH_NODE);
@@ -220,4 +355,47 @@ TEST(a_release_whose_answer_was_lost_reads_again_and_writes_no_more) {
     RUN_UNTIL(peer, changes == 2);
     ck_assert(release_state(release)->done);
     peer_expect_nothing(peer);
+}
+
+TEST(a_release_that_keeps_losing_the_race_says_so_and_tries_again_later) {
+    _cleanup_(peer_freep) Peer *peer = peer_new();
+    _cleanup_(release_freep) Release *release =
+        release_new(peer_client(peer), "n", &claimed, "r", count, NULL);
+
+    for (unsigned i = 0; i <= CLUSTER_CONFLICTS_MAX; i++) {
+        ck_assert_uint_eq(changes, 0);
+        peer_answer(peer_expect(peer, "GET /api/v1/nodes/n"), 200, HELD_NODE);
+        peer_answer(peer_expect(peer, PATCH_NODE), 409, "{}");
+    }
+    RUN_UNTIL(peer, changes == 1);
+    ck_assert(startswith(release_state(release)->wait.message, "Cannot uncordon the node"));
+    peer_expect(peer, "GET /api/v1/nodes/n");
+}
+
+static void keeper_insist(void *userdata) {
+    CordonKeeper *keeper = *(CordonKeeper **) userdata;
+
+    if (cordon_keeper_node(keeper))
+        cordon_keeper_offer(keeper, test_json("{'spec':{'unschedulable':true}}"));
+}
+
+TEST(a_keeper_spaces_its_writes_ever_wider_and_tells_of_a_refusal) {
+    _cleanup_(peer_freep) Peer *peer = peer_new();
+    _cleanup_(cordon_keeper_freep) CordonKeeper *keeper = NULL;
+    usec_t answered = 0;
+
+    keeper = cordon_keeper_new(peer_client(peer), "n", keeper_insist, &keeper);
+    peer_answer(peer_expect(peer, "GET /api/v1/nodes?fieldSelector=metadata.name%3Dn&limit="), 200,
+                "{'metadata':{'resourceVersion':'7'},'items':[" FREE_NODE "]}");
+
+    for (unsigned i = 0; i < 4; i++) {
+        PeerCall *patch = peer_expect(peer, PATCH_NODE);
+
+        ck_assert_str_eq(json_string_at(patch->body, "metadata.resourceVersion"), "7");
+        ck_assert_uint_ge(clock_now(CLOCK_MONOTONIC) - answered, (60 * USEC_PER_MSEC) << i);
+        answered = clock_now(CLOCK_MONOTONIC);
+        peer_answer(patch, i < 3 ? 200 : 403, "{'message':'frozen'}");
+    }
+    RUN_UNTIL(peer, cordon_keeper_wait(keeper)->reason);
+    ck_assert(endswith(cordon_keeper_wait(keeper)->message, "frozen"));
 }

@@ -3,7 +3,8 @@
 #include "common/api/pod.h"
 #include "tests/unit/kube/peer.h"
 
-#define OURS "'nodewright.nvidia.com/cordon_r':"
+#define KEY "nodewright.nvidia.com/cordon_r"
+#define OURS "'" KEY "':"
 #define OURS_LEGACY "'skyhook.nvidia.com/cordon_r':"
 #define OTHER "'skyhook.nvidia.com/cordon_r2':'true'"
 #define LASTING "'nodewright.nvidia.com/runtimeRequiredCordon':'true'"
@@ -11,35 +12,59 @@
 #define DROP(keys) "{'metadata':{'annotations':{" keys "}}}"
 #define LIFT(keys) "{'metadata':{'annotations':{" keys "}},'spec':{'unschedulable':null}}"
 
+#define CLAIMED "{'holds':['" KEY "']}"
+#define BY(manager) "{'manager':'" manager "','fieldsV1':{'f:spec':{'f:unschedulable':{}}}}"
+#define BY_US BY("nodewright-agent") ",{'manager':'kubelet','fieldsV1':{'f:spec':{'f:providerID':{}}}}"
+
 static const struct {
-    const char *cordoned;
+    const char *managers; /* NULL if the Node is not cordoned. */
     const char *annotations;
+    const char *claim;
     const char *place;
     const char *release;
 } cordons[] = {
-    { "false", "", PLACE, "null" },
-    { "true", "", "null", "null" },
-    { "true", "'example.com/cordon_r':'true'", "null", "null" },
-    { "true", OTHER, PLACE, "null" },
-    { "true", LASTING, PLACE, "null" },
-    { "true", OURS "'true'", "null", LIFT(OURS "null") },
-    { "false", OURS "'true'", PLACE, LIFT(OURS "null") },
-    { "true", OURS "'true'," OTHER, "null", DROP(OURS "null") },
-    { "true", OURS "'true'," LASTING, "null", DROP(OURS "null") },
-    { "true", OURS "'true'," OURS_LEGACY "'true'", "null", LIFT(OURS "null," OURS_LEGACY "null") },
+    { NULL, "", "{}", PLACE, "null" },
+    { "", "", "{}", "null", "null" },
+    { BY_US, "", "{}", "null", "null" },
+    { BY("kubectl"), "'example.com/cordon_r':'true'", "{}", "null", "null" },
+    { BY("upstream"), OTHER, "{}", PLACE, "null" },
+    { BY("nodewright-coordinator"), LASTING, "{}", PLACE, "null" },
+    { BY("upstream"), OURS "'true'", "{}", "null", LIFT(OURS "null") },
+    { NULL, OURS "'true'", CLAIMED, PLACE, DROP(OURS "null") },
+    { BY_US, OURS "'true'," OTHER, CLAIMED, "null", DROP(OURS "null") },
+    { BY_US, OURS "'true'," LASTING, CLAIMED, "null", DROP(OURS "null") },
+    { BY_US, OURS "'true'," OURS_LEGACY "'true'", CLAIMED, "null", LIFT(OURS "null," OURS_LEGACY "null") },
+
+    /* The holds have been removed. */
+    { BY_US, "", CLAIMED, PLACE, LIFT(OURS "null") },
+    { "", "", CLAIMED, PLACE, LIFT(OURS "null") },
+    { BY("upstream"), "", "{'holds':['" KEY "'],'inheritedFrom':'upstream'}", PLACE, LIFT(OURS "null") },
+    { BY_US, OURS "'true'", "{'holds':['" KEY "','skyhook.nvidia.com/cordon_r2']}", "null",
+      DROP(OURS "null") },
+
+    /* Someone has cordoned it before our write, in place of ours, or on top of it. */
+    { BY("kubectl"), "", CLAIMED, "null", "null" },
+    { BY("kubectl"), OURS "'true'", CLAIMED, DROP(OURS "null"), DROP(OURS "null") },
+    { BY_US "," BY("repairs"), OURS "'true'", CLAIMED, DROP(OURS "null"), DROP(OURS "null") },
 };
 
 TEST_EACH(only_our_own_cordon_is_held_and_lifted, cordons) {
     _cleanup_(own_node_done) OwnNode node = {};
-    const json_t *json = test_json("{'metadata':{'name':'n','annotations':{%s}},'spec':{'unschedulable':%s}}",
-                                   cordons[_i].annotations, cordons[_i].cordoned);
+    _cleanup_(cordon_claim_done) CordonClaim claim = {};
+    const json_t *json = test_json(
+        "{'metadata':{'name':'n','annotations':{%s},'managedFields':[%s]},'spec':{'unschedulable':%s}}",
+        cordons[_i].annotations, strempty(cordons[_i].managers), cordons[_i].managers ? "true" : "false");
     Error err;
 
     assert_ok(codec_decode(&own_node_codec, json, &node, &err));
-    _cleanup_json_ json_t *place = cordon_place_patch(&node, KIND_NODEWRIGHT, "r");
-    _cleanup_json_ json_t *release = cordon_release_patch(&node, "r");
-    assert_json_equal(place ?: json_null(), test_json("%s", cordons[_i].place));
+    assert_ok(codec_decode(&cordon_claim_codec, test_json("%s", cordons[_i].claim), &claim, &err));
+    _cleanup_json_ json_t *release = cordon_release_patch(&node, &claim, "r");
     assert_json_equal(release ?: json_null(), test_json("%s", cordons[_i].release));
+
+    cordon_claim_add(&claim, &node, KIND_NODEWRIGHT, "r");
+    _cleanup_json_ json_t *place =
+        cordon_place_patch(&node, &claim, &(StringList){ &(char *){ (char *) KEY }, 1 });
+    assert_json_equal(place ?: json_null(), test_json("%s", cordons[_i].place));
 }
 
 #define OWNER(kind) "'ownerReferences':[{'kind':'" kind "','controller':true}]"

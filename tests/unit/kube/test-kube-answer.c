@@ -27,6 +27,16 @@ TEST(the_bulk_that_nothing_reads_is_left_out_and_its_like_in_users_text_is_kept)
                             "\"m\":{\"a\":1,\"name\":\"n\"}}");
 }
 
+TEST(the_managed_fields_of_a_cordoned_node_are_kept) {
+    static const char text[] = "{\"a\":{\"a\":1,\"managedFields\":[{\"f:unschedulable\":{}}]},"
+                               "\"b\":{\"b\":1,\"managedFields\":[{\"f:taints\":{}}]}}";
+    _cleanup_json_ json_t *json = NULL;
+    Error err;
+
+    assert_ok(answer_parse(text, strlen(text), &json, &err));
+    ck_assert(json_at(json, "a.managedFields") && !json_at(json, "b.managedFields"));
+}
+
 TEST(an_answer_that_ends_within_that_bulk_is_refused) {
     static const char text[] = "{\"a\":1,\"managedFields\":[{\"f\":\"\\";
     _cleanup_json_ json_t *json = NULL;

@@ -1,0 +1,124 @@
+#include "agent/cluster/cordon-keeper.h"
+#include "agent/cluster/reply.h"
+#include "common/daemon/retry.h"
+#include "common/kube/watch.h"
+
+/* The pause after a write doubles from the first to the most, and starts over after a calm spell. */
+#define PAUSE_FIRST_USEC (250 * USEC_PER_MSEC)
+#define PAUSE_MOST_USEC (8 * USEC_PER_SEC)
+#define CALM_USEC USEC_PER_MINUTE
+
+struct CordonKeeper {
+    KubeClient *client;
+    void (*changed)(void *userdata);
+    void *userdata;
+
+    KubeWatch *watch;
+    OwnNode node;
+    Wait watch_wait;
+
+    KubeRequest *request;
+    Retry pause;
+    usec_t written_at;
+    Wait write_wait;
+};
+
+/* The link to the assignment already tells of a server that is away. */
+static void wait_note_refusal(Wait *wait, const char *what, int result, const Error *error) {
+    if (result < 0 && streq(cluster_failure_reason(result), WAIT_FORBIDDEN))
+        wait_set(wait, WAIT_FORBIDDEN, "Cannot %s: %s", what, error->message);
+    else
+        wait_done(wait);
+}
+
+static void keeper_on_updated(json_t *object, void *userdata) {
+    CordonKeeper *keeper = userdata;
+
+    own_node_done(&keeper->node);
+    (void) codec_decode(&own_node_codec, object, &keeper->node, NULL);
+    keeper->changed(keeper->userdata);
+}
+
+static void keeper_on_deleted(const char *namespace, const char *name, void *userdata) {
+    CordonKeeper *keeper = userdata;
+
+    own_node_done(&keeper->node);
+    keeper->changed(keeper->userdata);
+}
+
+static void keeper_on_error_changed(void *userdata) {
+    CordonKeeper *keeper = userdata;
+    Error error;
+
+    int r = kube_watch_error(keeper->watch, &error);
+    wait_note_refusal(&keeper->watch_wait, "watch the node's cordon", r, &error);
+    keeper->changed(keeper->userdata);
+}
+
+static void keeper_on_written(const KubeReply *reply, void *userdata) {
+    CordonKeeper *keeper = userdata;
+
+    keeper->request = kube_request_free(keeper->request);
+    retry_later(&keeper->pause, reply->retry_after_usec);
+    wait_note_refusal(&keeper->write_wait, "put the cordon back", reply->result, &reply->error);
+    keeper->changed(keeper->userdata);
+}
+
+void cordon_keeper_offer(CordonKeeper *keeper, const json_t *patch) {
+    usec_t now = clock_now(CLOCK_MONOTONIC);
+
+    if (!patch) {
+        wait_done(&keeper->write_wait);
+        return;
+    }
+    if (keeper->request || timer_is_armed(&keeper->pause.timer))
+        return;
+
+    if (now - TAKE_AND_SET(keeper->written_at, now) > CALM_USEC)
+        retry_reset(&keeper->pause);
+
+    const KubeCall call = own_node_patch_call(&keeper->node, patch);
+    keeper->request = kube_request_start(keeper->client, &call, keeper_on_written, keeper);
+}
+
+CordonKeeper *cordon_keeper_new(KubeClient *client, const char *node_name, void (*changed)(void *userdata),
+                                void *userdata) {
+    _cleanup_free_ char *selector = xasprintf("metadata.name=%s", node_name);
+    CordonKeeper *keeper = NEW(CordonKeeper);
+    const KubeWatchOptions options = {
+        .resource = &kube_nodes,
+        .field_selector = selector,
+        .updated = keeper_on_updated,
+        .deleted = keeper_on_deleted,
+        .error_changed = keeper_on_error_changed,
+        .userdata = keeper,
+    };
+
+    *keeper = (CordonKeeper){ .client = client, .changed = changed, .userdata = userdata };
+    retry_init(&keeper->pause, kube_client_event(client), PAUSE_FIRST_USEC, PAUSE_MOST_USEC, changed,
+               userdata);
+    keeper->watch = kube_watch_new(client, &options);
+    return keeper;
+}
+
+CordonKeeper *cordon_keeper_free(CordonKeeper *keeper) {
+    if (!keeper)
+        return NULL;
+
+    kube_request_free(keeper->request);
+    kube_watch_free(keeper->watch);
+    retry_done(&keeper->pause);
+    own_node_done(&keeper->node);
+    wait_done(&keeper->watch_wait);
+    wait_done(&keeper->write_wait);
+    free(keeper);
+    return NULL;
+}
+
+const OwnNode *cordon_keeper_node(const CordonKeeper *keeper) {
+    return keeper->node.name ? &keeper->node : NULL;
+}
+
+const Wait *cordon_keeper_wait(const CordonKeeper *keeper) {
+    return keeper->watch_wait.reason ? &keeper->watch_wait : &keeper->write_wait;
+}

@@ -1,0 +1,126 @@
+/* Keeps the node cordoned for as long as a resource needs that: in mid-step, after a boot, and while the work
+ * has failed or is paused. The edge writes to the Node only what the record has first. */
+#include "agent/core/pass.h"
+
+static const struct {
+    const char *reason;
+    const char *message;
+} lapse_events[] = {
+    [LAPSE_HOLD_REMOVED] = { NODE_EVENT_CORDON_RESTORED,
+                             "Someone has removed the annotation that holds the cordon. Putting it back." },
+    [LAPSE_LIFTED] = { NODE_EVENT_CORDON_RESTORED,
+                       "Someone has uncordoned the node before its work is done. Cordoning it again. To take the "
+                       "node back, first label it " API_GROUP "/ignore=true." },
+    [LAPSE_REPLACED] = { NODE_EVENT_CORDON_CEDED,
+                         "Someone else has placed a cordon of their own, which will stay when the work is done." },
+};
+
+void cordon_forget_released(Record *record) {
+    StringList *holds = &record->cordon.holds;
+
+    for (size_t i = holds->n; i > 0; i--) {
+        const Progress *progress = record_find(record, cordon_hold_resource(holds->items[i - 1]));
+
+        if (!progress || !progress->holds_place) {
+            free(holds->items[i - 1]);
+            LIST_REMOVE(holds, &holds->items[i - 1]);
+        }
+    }
+    if (holds->n == 0)
+        cordon_claim_done(&record->cordon);
+
+    LIST_FOREACH(progress, record->resources)
+        if (!progress_is_cordoned(progress))
+            roster_done(&progress->roster);
+}
+
+static void cordon_announce(Pass *pass, EventType type, const char *reason, const char *message) {
+    LIST_FOREACH(progress, pass->record->resources)
+        if (progress_is_cordoned(progress)) {
+            pass_event(pass, type, progress, NULL, STAGE_NONE, "%s", message);
+            progress_add_event(progress, pass->facts->wall, reason, message);
+        }
+}
+
+/* Any pod may have come since, and none of them counts as a replacement. */
+static void cordon_void_drains(Record *record) {
+    record->cordon_breaks++;
+    LIST_FOREACH(progress, record->resources)
+        roster_done(&progress->roster);
+}
+
+/* The ignore label is how an administrator takes a node back. A step that runs still has it to itself. */
+static bool node_is_taken_back(const Record *record, const OwnNode *node) {
+    return !node->unschedulable && own_node_ignored_by(node) && !record_has_attempt(record, NULL);
+}
+
+static void cordon_give_up(Pass *pass) {
+    cordon_announce(pass, EVENT_CORDON_CEDED, NODE_EVENT_CORDON_CEDED,
+                    "The node is ignored, so it stays uncordoned although its work is not done.");
+    cordon_void_drains(pass->record);
+    LIST_FOREACH(progress, pass->record->resources)
+        progress->cordoned = false;
+}
+
+static void cordon_note_lapse(Pass *pass, CordonLapse lapse) {
+    if (TAKE_AND_SET(pass->record->cordon_lapse, lapse) == lapse || lapse == LAPSE_NONE)
+        return;
+
+    cordon_announce(pass, lapse == LAPSE_REPLACED ? EVENT_CORDON_CEDED : EVENT_CORDON_RESTORED,
+                    lapse_events[lapse].reason, lapse_events[lapse].message);
+    if (lapse != LAPSE_HOLD_REMOVED)
+        cordon_void_drains(pass->record);
+}
+
+static void cordon_keep(Pass *pass, const OwnNode *node) {
+    Record *record = pass->record;
+    Needs *needs = &pass->decision->needs;
+
+    /* A resource that has worked under someone else's cordon has no hold until that is lifted. */
+    LIST_FOREACH(progress, record->resources) {
+        if (!progress_is_cordoned(progress))
+            continue;
+
+        bool granted = record->grant && streq(record->grant->resource, progress->name);
+        Kind kind = granted ? record->grant->kind : cordon_hold_kind(node, &record->cordon, progress->name);
+        cordon_claim_add(&record->cordon, node, kind, progress->name);
+    }
+
+    LIST_FOREACH(key, record->cordon.holds)
+        if (progress_is_cordoned(record_find(record, cordon_hold_resource(*key))))
+            string_list_add(&needs->holds, *key);
+
+    needs->keep_cordon = true;
+    cordon_note_lapse(pass, cordon_find_lapse(node, &record->cordon, &needs->holds));
+}
+
+static bool record_is_cordoned(const Record *record) {
+    LIST_FOREACH(progress, record->resources)
+        if (progress_is_cordoned(progress))
+            return true;
+    return false;
+}
+
+void cordon_guard(Pass *pass) {
+    const Facts *facts = pass->facts;
+    Record *record = pass->record;
+
+    cordon_forget_released(record);
+    if (!record_is_cordoned(record)) {
+        record->cordon_lapse = LAPSE_NONE;
+        return;
+    }
+
+    pass->decision->needs.node = true;
+    if (facts->node_wait.reason)
+        pass_wait(pass, facts->node_wait.reason, "%s", facts->node_wait.message);
+
+    /* A Node that has been registered again is not the one that we cordoned. */
+    if (!facts->node || !streq(facts->node->uid, record->node_uid))
+        return;
+
+    if (node_is_taken_back(record, facts->node))
+        cordon_give_up(pass);
+    else
+        cordon_keep(pass, facts->node);
+}

@@ -1,0 +1,67 @@
+#include "coordinator/cli/blockers.h"
+#include "tests/unit/test.h"
+
+#define MANAGED ",'ownerReferences':[{'controller':true,'uid':'set'}]"
+#define READY "'phase':'Running','conditions':[{'type':'Ready','status':'True'}]"
+#define UNREADY "'phase':'Running'"
+#define BUDGET(namespace, spec, status) \
+    "{'metadata':{'namespace':'" namespace "','name':'b'},'spec':{" spec "},'status':{" status "}}"
+#define WEB "'selector':{'matchLabels':{'app':'web'}}"
+#define TIGHT BUDGET("ns", WEB, "")
+
+static const struct {
+    const char *spec;
+    const char *metadata;
+    const char *status;
+    const char *budgets;
+    const char *reason;
+} cases[] = {
+    { "", MANAGED, READY, "", NULL },
+    { "", "", READY, "", BLOCKER_UNMANAGED },
+    { "'drainConfig':{'force':true}", "", READY, "", NULL },
+    { "'drainConfig':{'deleteEmptyDirData':false}", MANAGED, READY, "", BLOCKER_EMPTY_DIR },
+    { "'podNonInterruptLabels':{'matchLabels':{'app':'web'}}", "", READY, TIGHT, BLOCKER_PROTECTED },
+    { "", MANAGED, READY, TIGHT, BLOCKER_DISRUPTION_BUDGET },
+    { "", MANAGED, READY, BUDGET("ns", "'selector':{}", ""), BLOCKER_DISRUPTION_BUDGET },
+    { "", MANAGED, READY, BUDGET("ns", "", ""), NULL },
+    { "", MANAGED, READY, BUDGET("other", WEB, ""), NULL },
+    { "", MANAGED, READY, BUDGET("ns", WEB, "'disruptionsAllowed':1"), NULL },
+    { "", MANAGED, READY, TIGHT "," TIGHT, BLOCKER_REFUSED },
+    { "'drainConfig':{'disableEviction':true}", MANAGED, READY, TIGHT, NULL },
+    { "", MANAGED, "'phase':'Pending'", TIGHT, NULL },
+    { "", MANAGED, UNREADY, BUDGET("ns", WEB, "'desiredHealthy':1"), BLOCKER_DISRUPTION_BUDGET },
+    { "", MANAGED, UNREADY, BUDGET("ns", WEB, "'desiredHealthy':1,'currentHealthy':1"), NULL },
+    { "", MANAGED, UNREADY, BUDGET("ns", WEB ",'unhealthyPodEvictionPolicy':'AlwaysAllow'", ""), NULL },
+};
+
+TEST_EACH(a_pod_on_a_drained_node_is_judged_as_the_agent_and_the_api_server_would, cases) {
+    static const char *const nodes[] = { "drained", "undisturbed", "unselected" };
+    ForecastGroup groups[] = {
+        { .itinerary = { &(Leg){ .drain = true }, 1 }, .nodes = { (char **) &nodes[0], 1 } },
+        { .itinerary = { &(Leg){}, 1 }, .nodes = { (char **) &nodes[1], 1 } },
+    };
+    const Forecast forecast = { .groups = { groups, ELEMENTSOF(groups) } };
+    const json_t *budgets = test_json("[%s]", cases[_i].budgets), *budget;
+    _cleanup_(workloads_done) Workloads workloads = {};
+    _cleanup_(revision_done) Revision revision = {};
+    Error err;
+    size_t i;
+
+    assert_ok(codec_decode(&revision_codec, test_json("{%s}", cases[_i].spec), &revision, &err));
+    workloads_want(&workloads, &forecast);
+    ARRAY_FOREACH(node, nodes)
+        workloads_add_pod(&workloads,
+                          test_json("{'metadata':{'namespace':'ns','name':'p','labels':{'app':'web'}%s},"
+                                    "'spec':{'nodeName':'%s','volumes':[{'emptyDir':{}}]},'status':{%s}}",
+                                    cases[_i].metadata, *node, cases[_i].status));
+    json_array_foreach(budgets, i, budget)
+        assert_ok(workloads_add_budget(&workloads, budget, &err));
+
+    _cleanup_(node_blocker_list_done) NodeBlockerList blockers =
+        blockers_find(&workloads, &forecast, &revision);
+    ck_assert_uint_eq(blockers.n, cases[_i].reason != NULL);
+    LIST_FOREACH(item, blockers) {
+        ck_assert_str_eq(item->node, "drained");
+        ck_assert_str_eq(item->blocker.reason, cases[_i].reason);
+    }
+}
