@@ -16,5 +16,9 @@ usec_t backlog_due(Backlog *backlog, const Report *report, usec_t now) {
         backlog->since = backlog->since ?: now;
         backlog->changed_at = now;
     }
-    return MIN(backlog->changed_at + BACKLOG_SETTLE_USEC, backlog->since + BACKLOG_AGE_MAX_USEC);
+
+    usec_t age_max = BACKLOG_AGE_MAX_USEC;
+    if (report->due_after > 0)
+        age_max = MIN(age_max, report->due_after / BACKLOG_AGES_PER_SILENCE);
+    return MIN(backlog->changed_at + BACKLOG_SETTLE_USEC, backlog->since + age_max);
 }

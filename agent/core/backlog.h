@@ -7,6 +7,9 @@
 #define BACKLOG_SETTLE_USEC USEC_PER_SEC
 #define BACKLOG_AGE_MAX_USEC (10 * USEC_PER_SEC)
 
+/* Nor is a report held back for more than this part of the silence that the coordinator allows. */
+#define BACKLOG_AGES_PER_SILENCE 4
+
 /* Zeroed while the status says what it should. */
 typedef struct Backlog {
     Report report;

@@ -28,6 +28,13 @@ TEST(progress_that_never_rests_is_reported_after_ten_seconds) {
     ck_assert_uint_eq(now, START + 10 * USEC_PER_SEC);
 }
 
+TEST(a_report_is_not_held_back_until_the_node_counts_as_silent) {
+    _cleanup_(backlog_done) Backlog backlog = {};
+    const Report report = { .due_after = 2 * USEC_PER_SEC };
+
+    ck_assert_uint_eq(backlog_due(&backlog, &report, START), START + HALF_A_SECOND);
+}
+
 /* Between two reports of one package at its interrupt. */
 static bool is_urgent(const char *boot, const char *armed, const char *next_boot, const char *next_armed) {
     Entry entry = { (char *) "a", (char *) "1", .stage = STAGE_INTERRUPT, .armed_boot_id = (char *) armed };
