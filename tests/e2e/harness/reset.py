@@ -5,6 +5,7 @@ cannot miss anything.
 """
 
 from nodelab import control_plane, kube, layout
+from nodelab.coordinator import Coordinator
 from nodelab.service import Cgroup
 from nodelab.util import in_parallel, wait_for
 
@@ -16,12 +17,16 @@ KINDS = [
 ]
 
 
-def reset(fleet, node_count=None):
-    """With a count, the other nodes stay off and out of `fleet.nodes`, which saves their boots."""
+def reset(fleet, node_count=None, tree=layout.CHECKOUT):
+    """With a count, the other nodes stay off and out of `fleet.nodes`, which saves their boots.
+
+    The daemons are those that were built in `tree`.
+    """
     for replica in Cgroup().path.glob("coordinator*"):
         Cgroup(replica.name).destroy()
     every_node = fleet.find_nodes()
-    in_parallel(_wipe, every_node[:max(len(fleet.nodes), node_count or len(every_node))])
+    in_parallel(lambda node: _wipe(node, tree),
+                every_node[:max(len(fleet.nodes), node_count or len(every_node))])
     fleet.nodes = every_node[:node_count]
     wait_for("the last test's objects to go", lambda: _delete_objects(fleet.api),
              lambda found: not found, interval=0)
@@ -31,13 +36,16 @@ def reset(fleet, node_count=None):
 
     fleet.registry.start()
     fleet.registry.service.clear_log()
+    fleet.coordinator = Coordinator(tree=tree)
     fleet.coordinator.service.clear_log()
     control_plane.clear_audit_log()
     fleet.start_fleet()
 
 
-def _wipe(node):
-    node.wipe()
+def _wipe(node, tree):
+    node.wipe(tree)
+    # OpenSSL 3.0 spends a tenth of a second on Debian's authorities at each pull, and no test needs them.
+    node.write("/etc/ssl/certs/ca-certificates.crt", layout.CA.read_text())
     node.reconnect()
 
 

@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 
-from . import cluster, control_plane, layout
+from . import cluster, control_plane, layout, release
 from .util import LabError, say
 
 USAGE = """\
@@ -44,6 +44,7 @@ def main(args):
             up(option.removeprefix("--nodes="))
         case ["prepare"]:
             cluster.prepare()
+            release.ensure()
         case ["kubectl", *rest]:
             cluster.attach()
             become(control_plane.kubectl_command(*rest))

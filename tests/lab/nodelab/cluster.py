@@ -33,11 +33,9 @@ class Cluster:
                 return node
         raise LabError(f"there is no node {name!r}, only {', '.join(map(str, self.nodes))}")
 
-    def apply_manifests(self):
-        manifests = [layout.CHECKOUT / "packaging/rbac.yaml",
-                     *sorted(layout.CHECKOUT.glob("crds/*.yaml"))]
+    def apply_manifests(self, tree=layout.CHECKOUT):
         run(*control_plane.kubectl_command("apply", "--server-side", "--force-conflicts",
-                                           *(f"--filename={path}" for path in manifests)))
+                                           *(f"--filename={path}" for path in manifest_paths(tree))))
         wait_for("the CRDs to be established", self.pending_crds, lambda names: not names)
 
     def pending_crds(self):
@@ -70,6 +68,10 @@ class Cluster:
         ready = {body["metadata"]["name"] for body in self.api.list("Node")
                  if kubelet.is_ready(body) and not body["spec"].get("taints")}
         return [node for node in self.nodes if node.name not in ready]
+
+
+def manifest_paths(tree):
+    return [tree / "packaging/rbac.yaml", *sorted(tree.glob("crds/*.yaml"))]
 
 
 def is_up():

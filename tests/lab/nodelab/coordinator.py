@@ -1,4 +1,4 @@
-"""This build's coordinator, restarted whenever it exits, as a Deployment would do."""
+"""The coordinator, restarted whenever it exits, as a Deployment would do."""
 
 import contextlib
 import os
@@ -9,7 +9,6 @@ from .service import Service
 from .util import wait_for
 
 ACCOUNT = "nodewright-coordinator"
-PROGRAM = layout.BUILD / "nodewright-coordinator"
 
 # The shell takes SIGTERM only once the coordinator has ended.
 RESTART_LOOP = """
@@ -25,7 +24,8 @@ done
 class Coordinator:
     """One replica. "coordinator-2" is another, which listens one port higher."""
 
-    def __init__(self, name="coordinator"):
+    def __init__(self, name="coordinator", tree=layout.CHECKOUT):
+        self.program = tree / "build/nodewright-coordinator"
         self.service = Service(name)
         offset = int(name.partition("-")[2] or 1) - 1
         self.probe_port, self.metrics_port = 8081 + offset, 8443 + offset
@@ -34,7 +34,7 @@ class Coordinator:
 
     def start(self, *options):
         if not self.service.is_running():
-            self.service.start("sh", "-c", RESTART_LOOP, "-", PROGRAM,
+            self.service.start("sh", "-c", RESTART_LOOP, "-", self.program,
                                "--kubeconfig", pki.kubeconfig_path(ACCOUNT),
                                "--namespace", layout.NAMESPACE, *self.ports, *options)
         self.service.wait_until("the coordinator to run", self.pid, timeout=10)
@@ -56,7 +56,7 @@ class Coordinator:
     def pid(self):
         for pid in self.service.cgroup.pids():
             with contextlib.suppress(OSError), open(f"/proc/{pid}/cmdline") as cmdline:
-                if os.path.basename(cmdline.read().split("\0")[0]) == PROGRAM.name:
+                if os.path.basename(cmdline.read().split("\0")[0]) == self.program.name:
                     return pid
         return None
 

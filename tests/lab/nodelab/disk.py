@@ -1,4 +1,4 @@
-"""A node's disk: an overlay on the shared Debian root, with this build's agent installed."""
+"""A node's disk: an overlay on the shared Debian root, with the agent installed."""
 
 import shutil
 import uuid
@@ -16,12 +16,13 @@ OWN_TOKEN = "/var/lib/nodewright/token"
 MASKED_UNITS = [
     "apt-daily-upgrade.timer", "apt-daily.timer", "console-getty.service", "dpkg-db-backup.timer",
     "e2scrub_all.timer", "e2scrub_reap.service", "fstrim.timer", "getty-static.service",
-    "ldconfig.service", "systemd-sysusers.service", "systemd-tmpfiles-clean.timer",
+    "ldconfig.service", "systemd-remount-fs.service", "systemd-sysusers.service",
+    "systemd-tmpfiles-clean.timer",
     "systemd-tmpfiles-setup-dev.service", "systemd-update-utmp-runlevel.service",
     "systemd-update-utmp.service", "systemd-user-sessions.service",
 ]
-MASKED_GENERATORS = ["cryptsetup", "getty", "gpt-auto", "hibernate-resume", "integritysetup", "rc-local",
-                     "run", "system-update", "sysv", "veritysetup"]
+MASKED_GENERATORS = ["cryptsetup", "debug", "getty", "gpt-auto", "hibernate-resume", "integritysetup",
+                     "rc-local", "run", "system-update", "sysv", "veritysetup"]
 
 
 class Disk:
@@ -30,8 +31,8 @@ class Disk:
         self.folder = layout.NODES / node_name / "disk"
         self.root = self.folder / "root"
 
-    def format(self):
-        """Replaces whatever was there by a fresh host with a new machine ID."""
+    def format(self, tree):
+        """Replaces whatever was there by a fresh host with a new machine ID, and that checkout's agent."""
         if self.root.is_mount():
             run("umount", "--lazy", self.root)
         if self.folder.exists():
@@ -43,7 +44,8 @@ class Disk:
             f"volatile,lowerdir={rootfs.PATH},"
             f"upperdir={self.folder}/upper,workdir={self.folder}/work")
         self._install_host()
-        self._install_agent()
+        self.install_agent(tree)
+        self._set_up_agent()
 
     def path(self, name):
         """Where a file of the node is on the machine. Refuses a symlink that leads off the disk."""
@@ -64,8 +66,15 @@ class Disk:
             self.write(FIRST_TOKEN + ".new", token, 0o600)
             self.path(FIRST_TOKEN + ".new").rename(self.path(FIRST_TOKEN))
 
+    def install_agent(self, tree):
+        self._copy(tree / "build/nodewright-agent", "usr/bin")
+        self._copy(tree / "units" / AGENT_UNIT, "usr/lib/systemd/system")
+        for catalog in tree.glob("units/*.catalog"):
+            self._copy(catalog, "usr/lib/systemd/catalog")
+
     def _copy(self, source, folder):
         self.path(folder).mkdir(parents=True, exist_ok=True)
+        self.path(f"{folder}/{source.name}").unlink(missing_ok=True)  # It may be running.
         shutil.copy(source, self.path(folder))
 
     def _install_host(self):
@@ -88,15 +97,9 @@ class Disk:
         self.write("usr/local/share/ca-certificates/nodewright-lab.crt", ca)
         self.write(bundle, self.path(bundle).read_text() + ca)
 
-    def _install_agent(self):
-        units = layout.CHECKOUT / "units"
-        self._copy(layout.BUILD / "nodewright-agent", "usr/bin")
-        self._copy(units / AGENT_UNIT, "usr/lib/systemd/system")
+    def _set_up_agent(self):
         (self.root / "etc/systemd/system/multi-user.target.wants" / AGENT_UNIT).symlink_to(
             f"/usr/lib/systemd/system/{AGENT_UNIT}")
-        for catalog in units.glob("*.catalog"):
-            self._copy(catalog, "usr/lib/systemd/catalog")
-
         self.write("etc/nodewright/kubeconfig", pki.kubeconfig(FIRST_TOKEN), 0o600)
         self.write(AGENT_SETTINGS,
                    f"NODE_NAME={self.node_name}\nNAMESPACE={layout.NAMESPACE}\n"

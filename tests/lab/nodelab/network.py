@@ -4,6 +4,7 @@ Nothing connects it to the machine's own network. Clients get in by entering a n
 """
 
 import ctypes
+import functools
 import http.client
 import os
 import socket
@@ -73,6 +74,11 @@ def socket_in(netns):
             _enter(home)
 
 
+@functools.cache
+def _trusting(authority):
+    return ssl.create_default_context(cadata=authority)
+
+
 class Connection(http.client.HTTPConnection):
     """HTTPS, verified against the lab's CA, from inside one of the lab's namespaces."""
 
@@ -81,7 +87,7 @@ class Connection(http.client.HTTPConnection):
         self.netns = netns
 
     def connect(self):
-        context = ssl.create_default_context(cafile=layout.CA)
+        context = _trusting(layout.CA.read_text())
         with socket_in(self.netns) as plain:
             plain.settimeout(self.timeout)
             plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

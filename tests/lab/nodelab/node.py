@@ -98,10 +98,10 @@ class Node:
         if 0 < result.returncode < 128:
             raise LabError(f"{self.name} refused to {verb}: {result.stderr}")
 
-    def wipe(self):
+    def wipe(self, tree=layout.CHECKOUT):
         """Leaves the node off, with a fresh disk."""
         self.power_off()
-        self.disk.format()
+        self.disk.format(tree)
         self.boots_path.write_text("")
         self.service.clear_log()
 
@@ -175,6 +175,11 @@ class Node:
 
     def stop_agent(self):
         self.run("systemctl", "stop", AGENT_UNIT)
+
+    def upgrade_agent(self):
+        """Puts this build's agent in place of the running one, as the Debian package does."""
+        self.disk.install_agent(layout.CHECKOUT)
+        self.sh(f"systemctl daemon-reload; systemctl restart {AGENT_UNIT}")
 
     def agent_pid(self):
         """The agent's PID in the node, or 0."""

@@ -1,0 +1,31 @@
+"""The API server puts a change to its admission policies into force up to a second after it is stored."""
+
+import uuid
+
+from nodelab import kube
+from nodelab.util import wait_for
+
+VERSION = "admissionregistration.k8s.io/v1"
+
+
+def wait_for_policies(api):
+    """Policies come into force in order, so this stores one more and waits for that."""
+    name = f"probe-{uuid.uuid4()}"
+    specs = {
+        "ValidatingAdmissionPolicy": {
+            "matchConstraints": {"resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"],
+                                                    "resources": ["configmaps"], "operations": ["CREATE"]}]},
+            "validations": [{"expression": f"object.metadata.name != '{name}'"}]},
+        "ValidatingAdmissionPolicyBinding": {"policyName": name, "validationActions": ["Deny"]},
+    }
+
+    def is_admitted():
+        with kube.ignoring(422):
+            return api.request("POST", kube.path_of("ConfigMap", None, "default"),
+                               {"metadata": {"name": name}}, dryRun="All")
+
+    for kind, spec in specs.items():
+        api.create({"apiVersion": VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec})
+    wait_for("the admission policies to be in force", is_admitted, lambda admitted: not admitted)
+    for kind in specs:
+        api.delete(f"{VERSION}/{kind}", name)
