@@ -113,6 +113,22 @@ static json_t *troubles_to_json(const Venue *venue, const TroubleList *troubles)
     return json;
 }
 
+/* A node that is complete here may still be of no use to workloads. */
+static void held_taints_note(const Venue *venue) {
+    size_t n = 0;
+
+    LIST_FOREACH(node, venue->resource->nodes) {
+        const Condition *held = condition_find(&node->node->conditions, CONDITION_TAINT_HELD);
+
+        if (!held || (venue->only && node != venue->only))
+            continue;
+        if (n++ < MESSAGES_SHOWN)
+            print_note("%s: %s", node->name, strempty(held->message));
+    }
+    if (n > MESSAGES_SHOWN)
+        print_note("%zu more nodes keep that taint, and `node status` says why.", n - MESSAGES_SHOWN);
+}
+
 static int why_run(Cli *cli, Error *err) {
     _cleanup_(fleet_freep) Fleet *fleet = NULL;
     _cleanup_(fleet_view_done) FleetView view = {};
@@ -140,6 +156,7 @@ static int why_run(Cli *cli, Error *err) {
     } else {
         troubles_print(&venue, &troubles);
     }
+    held_taints_note(&venue);
     return 0;
 }
 

@@ -171,6 +171,7 @@ def test_a_node_stays_tainted_for_a_deleted_resource_and_says_how_to_go_on(fleet
     fleet.coordinator.crash()
     said = wait_for("the node to say why", lambda: plugin.run("node", "status").stderr,
                     lambda text: "awaited harden" in text)
+    assert said in plugin.run("why", "base").stderr
     wait_for("the event", lambda: fleet.kubectl("get", "events", "--field-selector=type=Warning").stdout,
              lambda text: "awaited harden" in text)
     assert awaits_runtime(node.get())
