@@ -249,7 +249,7 @@ def test_nothing_starts_while_the_previous_operator_may_still_be_at_work(fleet):
     busy, *others = fleet.nodes
     fleet.coordinator.stop()
     packages = {"tuning": fleet.package("tuning", STEPS, interrupt={"type": "noop"})}
-    rollout = Inheritance(fleet, "tune", packages)
+    rollout = Inheritance(fleet, "tune", packages, interruptionBudget={"percent": 100})
     rollout.leave_node(busy, "in_progress", cordoned=True, tuning=("apply", "in_progress", OWED))
     for node in others:
         rollout.leave_node(node, "waiting")
