@@ -275,6 +275,20 @@ static void list_pods_on_nodes(Advisor *advisor, const char *start) {
     }
 }
 
+static void advise_refusals(Advisor *advisor) {
+    LIST_FOREACH(node, advisor->trouble->nodes)
+        if ((*node)->progress)
+            LIST_FOREACH(blocker, (*node)->progress->blockers)
+                if (streq(blocker->reason, BLOCKER_REFUSED)) {
+                    advise(advisor, ADVICE_LOOK, "The agent keeps asking. To see who may be refusing:");
+                    kubectl(
+                        advisor,
+                        xstrdup(
+                            "kubectl get validatingadmissionpolicybindings,validatingwebhookconfigurations"));
+                    return;
+                }
+}
+
 static void advise_agent(Advisor *advisor) {
     _cleanup_free_ char *start = command_in_namespace(
         "kubectl get pods --selector=app.kubernetes.io/name=nodewright-agent", advisor->venue->namespace);
@@ -483,6 +497,8 @@ static void advise_on_cause(Advisor *advisor) {
         break;
     case CAUSE_UNMANAGED_POD:
         advise_pods(advisor, ADVICE_FIX, "Nothing will bring these pods back. If they can go:");
+        advise(advisor, ADVICE_INSTEAD, "Or have every drain of this resource remove such pods:");
+        resource_patch(advisor, json_pack("{s{s{sb}}}", "spec", "drainConfig", "force", true));
         break;
     case CAUSE_EMPTY_DIR:
         advise_pods(advisor, ADVICE_FIX,
@@ -495,6 +511,7 @@ static void advise_on_cause(Advisor *advisor) {
     case CAUSE_DRAIN_BLOCKED:
         advise(advisor, ADVICE_LOOK, "To see the pods that have not left:");
         list_pods_on_nodes(advisor, "kubectl get pods --all-namespaces");
+        advise_refusals(advisor);
         break;
     case CAUSE_AGENT_FAULT:
         advise(advisor, ADVICE_LOOK, "To read the agent's account:");

@@ -13,6 +13,7 @@ from harness.batches import (cordon_holds, expect_batch, gated_package, hold, re
                              wait_for_node_status, wait_until_gone, wait_until_quiet)
 from harness.reboots import BEFORE_REBOOT, REBOOT, assert_installed_with_one_reboot, reboot_package
 from harness.status import annotation, is_cordoned
+from harness.why import Answer
 from nodelab import kube, kubelet, layout
 from test_status import wait_for_event
 
@@ -208,7 +209,9 @@ def test_plan_names_the_pods_that_then_block_until_the_spec_gives_them_up(fleet,
     wait_for("the blockers", lambda: blockers(node, "tune"), lambda seen: seen == expected)
     assert pods_on(fleet, node) == set(expected) and node.runs() == []
 
-    rollout.patch({"spec": {"drainConfig": {"force": True, "ignoreTolerantPods": True}}})
+    Answer(fleet, "tune", {node: "UnmanagedPod"}).follow("UnmanagedPod", ["instead"])
+    wait_for("the notebook to go", lambda: pods_on(fleet, node) == {"db"})
+    rollout.patch({"spec": {"drainConfig": {"ignoreTolerantPods": True}}})
     rollout.wait_until_complete()
     assert pods_on(fleet, node) == {"db"}
 
@@ -277,7 +280,7 @@ def test_only_our_own_cordon_is_lifted_and_only_by_its_last_holder(fleet):
     foreign, meddled, shared = fleet.nodes
     foreign.patch({"spec": {"unschedulable": True}})
     hold(meddled, shared)
-    first = fleet.roll_out("first", gated_package(fleet, "first"))
+    first = fleet.roll_out("first", gated_package(fleet, "first"), interruptionBudget={"percent": 100})
     wait_for_node_status(foreign, "first", "complete")
     expect_batch(fleet, meddled, shared)
 
