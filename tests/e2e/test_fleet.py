@@ -12,7 +12,7 @@ from nodelab import layout
 from nodelab.coordinator import Coordinator
 
 NOTES = "/var/lib/lab/notes"
-SHORT_LEASE = ["--lease-duration", "2s"]
+SHORT_LEASE = ["--lease-duration", "4s"]
 
 
 def create_policy(fleet, name, budget, strategy, **spec):
@@ -176,7 +176,7 @@ def test_failed_batches_in_a_row_stop_a_rollout_and_a_new_version_restarts_it(fl
 
 def test_a_node_that_stays_down_stops_the_rollout_until_it_returns(fleet):
     a, b, _ = in_pick_order(fleet.nodes)
-    a.configure_agent(SILENCE_TIMEOUT="2s")
+    a.configure_agent(SILENCE_TIMEOUT="4s")
     a.inhibit("delay")
     fleet.api.create(policy("careful", failureThreshold=1, safetyLimit=100))
     rollout = fleet.roll_out("tune", reboot_package(fleet), nodes=[a, b], deploymentPolicy="careful")

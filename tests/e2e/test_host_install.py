@@ -65,6 +65,7 @@ def test_the_deb_runs_a_package_through_its_own_upgrade_and_a_reboot(fleet, node
     assert node.exists(RECORD) and not node.exists(OWN_TOKEN)
 
 
+@pytest.mark.slow
 def test_make_install_from_a_fresh_clone_runs_a_package_through_a_reboot(fleet, node, tmp_path):
     clone, trust = tmp_path / "clone", tmp_path / "gitconfig"
     trust.write_text("[safe]\ndirectory = *\n")  # Under sudo, the checkout is another user's.

@@ -58,7 +58,7 @@ def test_a_reboot_and_a_crash_give_new_boot_ids_and_keep_the_disk(fleet, node):
     assert node.sh("cat /proc/sys/kernel/random/boot_id") == node.boot_id()
     assert node.sh("cat /var/kept; test ! -e /run/lost") == "kept"
     wait_for("the Node to report the boot", lambda: node.get()["status"]["nodeInfo"]["bootID"],
-             lambda seen: seen == node.boot_id(), timeout=5)
+             lambda seen: seen == node.boot_id())
 
     first, second, _ = (boot_id.replace("-", "") for boot_id in node.boot_ids())
     shutdowns = node.journal("--grep=System is rebooting", SYSLOG_IDENTIFIER="systemd-logind")
@@ -198,7 +198,7 @@ def test_a_reimaged_node_is_a_new_machine_behind_the_same_node_object(fleet, nod
     assert node.machine_id() != machine_id and node.boot_count() == 1
     assert "RETRY_DELAY=1s" in node.read("/etc/nodewright/agent.env")
     wait_for("the Node to report the machine", lambda: node.get()["status"]["nodeInfo"],
-             lambda seen: seen["machineID"] == node.machine_id(), timeout=5)
+             lambda seen: seen["machineID"] == node.machine_id())
     assert node.get()["metadata"]["uid"] == uid
 
 

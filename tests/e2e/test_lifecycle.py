@@ -258,15 +258,17 @@ def test_only_an_attempt_that_ran_and_failed_counts_as_a_restart(fleet, node):
 
 def test_an_attempt_past_its_timeout_is_killed_and_retried_with_backoff(fleet, node):
     node.configure_agent(JOB_BACKOFF_LIMIT=2, RETRY_DELAY="400ms")
-    package = fleet.package("tuning", {"apply": "sleep inf"}, stageTimeout="500ms",
+    package = fleet.package("tuning", {"apply": "sleep inf"}, stageTimeout="2s",
                             gracefulShutdown="100ms")
     rollout = fleet.roll_out("tune", {"tuning": package}, nodes=[node])
 
     rollout.wait_for_status("erroring")
     rollout.wait_to_say(node.name, "apply.sh", "stageTimeout")
-    first, second, third = [run.start for run in node.runs("apply")]
-    assert second - first > 0.8 and third - second > 1.2
-    assert not any(run.overlapped for run in node.runs())
+    # The agent's own times, since a step may be slow to begin.
+    first, second, third = [int(entry["_SOURCE_REALTIME_TIMESTAMP"]) / 1e6
+                            for entry in node.journal("--grep=^Starting apply of")]
+    assert second - first > 2.3 and third - second > 2.7
+    assert [run.overlapped for run in node.runs("apply")] == [False] * 3
 
 
 def test_resources_and_limits_become_properties_of_the_unit(fleet, node):

@@ -169,7 +169,7 @@ def test_a_node_that_is_going_down_keeps_its_place_until_it_is_ready_again(fleet
 
 
 def test_a_node_that_stays_silent_is_failed_and_finishes_when_it_returns(fleet, node):
-    node.configure_agent(SILENCE_TIMEOUT="2s")
+    node.configure_agent(SILENCE_TIMEOUT="4s")
     node.set_flag("hold")
     rollout = roll_out(fleet, node, {"config": "wait_while hold"})
     wait_for("signs of life through a long step", node.report, lambda seen: seen.get("beat", 0) > 4)

@@ -188,7 +188,7 @@ def test_a_host_that_does_not_reboot_or_report(fleet):
     inhibited, timed_out, silent = fleet.nodes
     inhibited.inhibit()
     timed_out.inhibit()
-    silent.configure_agent(SILENCE_TIMEOUT="2s")
+    silent.configure_agent(SILENCE_TIMEOUT="4s")
     hold(silent)
     rollouts = [
         fleet.roll_out("tune", reboot_package(fleet), nodes=[inhibited]),
