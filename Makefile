@@ -77,6 +77,12 @@ define link
 	@$(CC) $1 -o $@ $^ -Wl,--as-needed $$($(PKG_CONFIG) --libs $2)
 endef
 
+# Spells a file as the elements of a C array, with a NUL at the end.
+define embed
+	@mkdir -p $(@D)
+	@{ od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g'; echo 0; } >$@
+endef
+
 build/nodewright-agent: $(call objects,obj,$(AGENT)) build/libcommon.a
 	$(call link,$(LDFLAGS),$(AGENT_LIBS))
 
@@ -91,6 +97,12 @@ build/test/unit: $(call objects,test,$(SOURCES) $(TESTS))
 
 # The installer holds the unit's text.
 $(call objects,obj,agent/install/setup.c) $(call objects,test,agent/install/setup.c): units/nodewright-agent.service
+
+# `apply` and `plan` hold the schemas' text.
+$(foreach flavour,obj test fuzz/obj,$(call objects,$(flavour),common/manifest/admission.c)): \
+    build/crds/nodewright.inc build/crds/deploymentpolicy.inc
+build/crds/%.inc: crds/%.yaml
+	$(embed)
 
 image-tools: build-tools
 	@tests/install image

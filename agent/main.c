@@ -25,11 +25,12 @@ static const char usage[] =
     "  run                  Serve the cluster, as nodewright-agent.service does\n"
     "  status [--json]      Show what has run on this host, and what it owes\n"
     "  validate DIR|IMAGE   List every fault in a package\n"
-    "  apply FILE           Take this host through a NodeWright manifest, with no cluster\n"
+    "  apply [--yes] FILE   Take this host through a NodeWright manifest, with no cluster\n"
     "  install              In the DaemonSet's pod: keep the agent installed on the host\n"
     "  ready                In the DaemonSet's pod: succeed if it is, or else say why not\n"
     "\n"
     "Options:\n"
+    "      --yes            Let `apply` reboot a node of a cluster without asking\n"
     "  -h, --help           Show this help\n"
     "      --version        Show the version\n";
 
@@ -59,18 +60,32 @@ static int verb_run(const char *unused) {
     return exit_status(r, &err);
 }
 
-static int verb_status(const char *option) {
+static int verb_status(const char *unused) {
     Error err;
 
-    return exit_status(status_show(option != NULL, &err), &err);
+    return exit_status(status_show(false, &err), &err);
+}
+
+static int verb_status_json(const char *unused) {
+    Error err;
+
+    return exit_status(status_show(true, &err), &err);
+}
+
+static int apply_status(const char *path, bool agreed) {
+    Error err;
+
+    int r = apply_file(path, agreed, &err);
+    int status = exit_status(r, &err);
+    return r == -EINPROGRESS ? EX_TEMPFAIL : status;
 }
 
 static int verb_apply(const char *path) {
-    Error err;
+    return apply_status(path, false);
+}
 
-    int r = apply_file(path, &err);
-    int status = exit_status(r, &err);
-    return r == -EINPROGRESS ? EX_TEMPFAIL : status;
+static int verb_apply_agreed(const char *path) {
+    return apply_status(path, true);
 }
 
 static int verb_install(const char *unused) {
@@ -107,12 +122,13 @@ static const struct {
     const char *name;
     const char *argument;
     int (*run)(const char *argument);
-    const char *option; /* May stand in the place of an argument. */
+    const char *option; /* May stand before or after the argument. */
+    int (*run_with_option)(const char *argument);
 } verbs[] = {
     { "run", NULL, verb_run },
-    { "status", NULL, verb_status, "--json" },
+    { "status", NULL, verb_status, "--json", verb_status_json },
     { "validate", "DIR|IMAGE", validate_main },
-    { "apply", "FILE", verb_apply },
+    { "apply", "FILE", verb_apply, "--yes", verb_apply_agreed },
     { "install", NULL, verb_install },
     { "ready", NULL, verb_ready },
     { "-h", NULL, verb_help },
@@ -141,11 +157,15 @@ int main(int argc, char *argv[]) {
     ARRAY_FOREACH(verb, verbs) {
         if (!streq(verb->name, argv[1]))
             continue;
-        if (argc == 2 + !!verb->argument || (argc == 3 && streq(argv[2], verb->option)))
-            return verb->run(argv[2]);
+
+        bool option_first = argc > 2 && streq(argv[2], verb->option);
+        bool has_option = option_first || (argc > 3 && streq(argv[3], verb->option));
+        if (argc == 2 + has_option + !!verb->argument)
+            return (has_option ? verb->run_with_option : verb->run)(argv[2 + option_first]);
 
         if (verb->option)
-            log_error("Usage: nodewright-agent %s [%s]", verb->name, verb->option);
+            log_error("Usage: nodewright-agent %s [%s]%s%s", verb->name, verb->option,
+                      verb->argument ? " " : "", strempty(verb->argument));
         else
             log_error("Usage: nodewright-agent %s %s", verb->name, strempty(verb->argument));
         return EXIT_USAGE;

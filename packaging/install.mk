@@ -29,8 +29,7 @@ completion_zsh  = $(DESTDIR)$(ZSHDIR)/_kubectl-nodewright
 $(call objects,obj,coordinator/cli/completion.c) $(call objects,test,coordinator/cli/completion.c): \
     $(SHELLS:%=build/completion/%.inc)
 build/completion/%.inc: packaging/completion/kubectl-nodewright.%
-	@mkdir -p $(@D)
-	@{ od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g'; echo 0; } >$@
+	$(embed)
 
 # kubectl completes a plugin's words by asking a program of this name.
 all: build/kubectl_complete-nodewright

@@ -1,6 +1,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "agent/apply/apply.h"
+#include "agent/apply/consent.h"
 #include "agent/apply/follow.h"
 #include "agent/apply/manifest.h"
 #include "agent/core/decide.h"
@@ -67,17 +68,14 @@ static int unit_text_new(char **ret, Error *err) {
     return 0;
 }
 
-static int orders_read(const char *path, LocalOrderList *ret, Error *err) {
-    _cleanup_(record_done) Record record = {};
+static int orders_read(const char *path, const Record *record, LocalOrderList *ret, Error *err) {
     _cleanup_json_ json_t *documents = NULL;
 
-    int r = yaml_parse_file(path, &documents, err);
-    if (r >= 0)
-        r = record_load(RECORD_FILE, &record, err);
+    int r = yaml_parse_manifest_file(path, &documents, err);
     if (r < 0)
         return r;
 
-    r = manifest_to_orders(documents, &record, timestamp_format(clock_now(CLOCK_REALTIME)).text, ret, err);
+    r = manifest_to_orders(documents, record, timestamp_format(clock_now(CLOCK_REALTIME)).text, ret, err);
     return r < 0 ? error_prefix(err, r, "%s", path) : 0;
 }
 
@@ -119,9 +117,10 @@ static int orders_verdict(const LocalOrderList *orders, Error *err) {
                      failure ? failure->message : "a package depends on one that is uninstalled");
 }
 
-int apply_file(const char *path, Error *err) {
+int apply_file(const char *path, bool agreed, Error *err) {
     usec_t began = clock_now(CLOCK_REALTIME);
     _cleanup_(local_orders_done) LocalOrderList orders = {};
+    _cleanup_(record_done) Record record = {};
 
     if (geteuid() != 0)
         return error_set(err, -EPERM, "`apply` changes this host, so it must run as root");
@@ -129,7 +128,11 @@ int apply_file(const char *path, Error *err) {
         return error_set(err, -EHOSTDOWN,
                          "`apply` runs its stages as units, and systemd is not running here");
 
-    int r = orders_read(path, &orders, err);
+    int r = record_load(RECORD_FILE, &record, err);
+    if (r >= 0)
+        r = orders_read(path, &record, &orders, err);
+    if (r >= 0 && !agreed)
+        r = consent_obtain(&orders, &record, err);
     if (r >= 0)
         r = orders_hand_over(&orders, err);
     if (r >= 0)

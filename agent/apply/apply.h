@@ -8,8 +8,9 @@
 
 #include "common/util/error.h"
 
-/* Hands the manifest over and shows what happens. Fails with -EINPROGRESS if the host goes down first. */
-int apply_file(const char *path, Error *err);
+/* Hands the manifest over and shows what happens. Fails with -EINPROGRESS if the host goes down first.
+ * Unless the user has `agreed`, it asks before it reboots a member of a cluster. */
+int apply_file(const char *path, bool agreed, Error *err);
 
 /* The internal verb `resume`, which is that unit's process. */
 int apply_resume(Error *err);

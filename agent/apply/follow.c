@@ -2,7 +2,9 @@
 #include <systemd/sd-journal.h>
 
 #include "agent/apply/follow.h"
-#include "agent/host/bus.h"
+#include "agent/host/lifetime.h"
+#include "agent/host/unit-survey.h"
+#include "common/util/clock.h"
 #include "common/util/text.h"
 
 #define FOLLOW_INTERVAL (100 * USEC_PER_MSEC)
@@ -40,21 +42,16 @@ static void journal_print_new(sd_journal *journal) {
     (void) fflush(stdout);
 }
 
-/* No answer, as while systemd re-executes itself, is not an end. */
-static bool unit_has_ended(sd_bus **bus, const char *unit) {
-    _cleanup_free_ char *path = NULL, *state = NULL;
+/* No answer, as while systemd re-executes itself, is not an end. Nor is a stop that a step has caused. */
+static bool unit_has_ended(const char *unit) {
+    UnitSurvey survey;
 
-    if (bus_ensure(bus, &bus_systemd, NULL, NULL) < 0 ||
-        sd_bus_path_encode("/org/freedesktop/systemd1/unit", unit, &path) < 0 ||
-        sd_bus_get_property_string(*bus, bus_systemd.service, path, "org.freedesktop.systemd1.Unit",
-                                   "ActiveState", NULL, &state) < 0)
-        return false;
-    return streq(state, "inactive") || streq(state, "failed");
+    return unit_survey((const char *const[]){ unit, RETURN_UNIT_PREFIX "*", NULL }, &survey, NULL) >= 0 &&
+           !survey.busy;
 }
 
 int journal_follow_unit(const char *unit, usec_t since, Error *err) {
     _cleanup_(sd_journal_closep) sd_journal *journal = NULL;
-    _cleanup_(sd_bus_close_unrefp) sd_bus *bus = NULL;
 
     int r = journal_open_since(since, &journal);
     if (r < 0)
@@ -62,7 +59,7 @@ int journal_follow_unit(const char *unit, usec_t since, Error *err) {
 
     /* Once more after its end, for the last words. */
     for (bool ended = false; !ended;) {
-        ended = unit_has_ended(&bus, unit);
+        ended = unit_has_ended(unit);
         (void) sd_journal_wait(journal, FOLLOW_INTERVAL);
         journal_print_new(journal);
     }

@@ -22,12 +22,13 @@ int lifetime_append_protection(sd_bus_message *call) {
     return r < 0 ? r : sd_bus_message_append(call, "(sv)", "RefuseManualStop", "b", true);
 }
 
-/* Begins the call for a unit that runs once and leaves nothing behind. */
+/* Begins the call for a unit that runs once and leaves nothing behind. Its job never displaces a shutdown's.
+ */
 static int oneshot_open(sd_bus *bus, const char *name, const char *description, sd_bus_message **ret) {
     int r = bus_method_new(bus, &bus_systemd, "StartTransientUnit", ret);
 
     if (r >= 0)
-        r = sd_bus_message_append(*ret, "ss", name, "replace");
+        r = sd_bus_message_append(*ret, "ss", name, "fail");
     if (r >= 0)
         r = sd_bus_message_open_container(*ret, 'a', "(sv)");
     if (r >= 0)
@@ -90,13 +91,14 @@ static bool step_awaits_a_job(sd_bus *bus) {
 
 /* After= holds the new unit back until the stop job is done, so the step's command succeeds. */
 static int start_after_stop(sd_bus *bus, const char *unit) {
-    _cleanup_free_ char *name = xasprintf("nodewright-return-%d.service", (int) getpid());
+    _cleanup_free_ char *name = xasprintf(RETURN_UNIT_PREFIX "%d.service", (int) getpid());
     _cleanup_message_ sd_bus_message *call = NULL;
 
     int r = oneshot_open(bus, name, "NodeWright: start the agent that a step has stopped", &call);
     if (r >= 0)
         r = sd_bus_message_append(call, "(sv)(sv)", "After", "as", 1, unit, "ExecStart", "a(sasb)", 1,
-                                  "/usr/bin/env", 5, "env", "systemctl", "start", "--no-block", unit, false);
+                                  "/usr/bin/env", 6, "env", "systemctl", "start", "--no-block",
+                                  "--job-mode=fail", unit, false);
     if (r >= 0)
         r = oneshot_close(call);
     return r < 0 ? r : sd_bus_call(bus, call, 0, NULL, NULL);

@@ -3,6 +3,8 @@
 
 #include "agent/host/bus.h"
 
+#define RETURN_UNIT_PREFIX "nodewright-return-"
+
 /* Adds the properties with which only a shutdown, a time limit or lifetime_stop_call_new() stops a unit. */
 int lifetime_append_protection(sd_bus_message *call);
 

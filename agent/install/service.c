@@ -1,6 +1,7 @@
 #include "agent/install/service.h"
 #include "agent/core/facts.h"
 #include "agent/host/bus.h"
+#include "agent/host/unit-survey.h"
 #include "agent/install/setup.h"
 
 #define AGENT_UNIT_PATH "/org/freedesktop/systemd1/unit/nodewright_2dagent_2eservice"
@@ -8,7 +9,7 @@
 
 #define _cleanup_bus_ _cleanup_(sd_bus_close_unrefp)
 
-static int manager_call(const char *method, sd_bus_message **ret, Error *err, const char *types, ...) {
+static int manager_call(const char *method, Error *err, const char *types, ...) {
     _cleanup_(sd_bus_error_free) sd_bus_error error = SD_BUS_ERROR_NULL;
     _cleanup_bus_ sd_bus *bus = NULL;
     va_list arguments;
@@ -19,36 +20,23 @@ static int manager_call(const char *method, sd_bus_message **ret, Error *err, co
 
     va_start(arguments, types);
     r = sd_bus_call_methodv(bus, bus_systemd.service, bus_systemd.path, bus_systemd.interface, method, &error,
-                            ret, types, arguments);
+                            NULL, types, arguments);
     va_end(arguments);
     return r < 0 ? error_set(err, r, "calling systemd's %s: %s", method, error.message ?: strerror(-r)) : 0;
 }
 
+/* The agent first: once a new one is active, the former can start no stage. */
 int service_read_state(ServiceState *ret, Error *err) {
-    _cleanup_(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
-    const char *name, *active, *job;
-    ServiceState state = {};
+    static const char *const other_units[] = { STAGE_UNIT_PREFIX "*", "nodewright-apply.service", NULL };
+    UnitSurvey agent, others;
 
-    int r = manager_call("ListUnitsByPatterns", &reply, err, "asas", 0, 3, AGENT_UNIT, STAGE_UNIT_PREFIX "*",
-                         "nodewright-apply.service");
+    int r = unit_survey((const char *const[]){ AGENT_UNIT, NULL }, &agent, err);
+    if (r >= 0)
+        r = unit_survey(other_units, &others, err);
     if (r < 0)
         return r;
 
-    r = sd_bus_message_enter_container(reply, 'a', "(ssssssouso)");
-    while (r > 0 && (r = sd_bus_message_read(reply, "(ssssssouso)", &name, NULL, NULL, &active, NULL, NULL,
-                                             NULL, NULL, &job, NULL)) > 0) {
-        bool running = !isempty(job) || !(streq(active, "inactive") || streq(active, "failed"));
-
-        if (streq(name, AGENT_UNIT)) {
-            state.running = running;
-            state.active = streq(active, "active") && isempty(job);
-        } else
-            state.others_busy |= running;
-    }
-    if (r < 0)
-        return error_from(err, r, "reading systemd's list of units");
-
-    *ret = state;
+    *ret = (ServiceState){ .running = agent.busy, .active = agent.active, .others_busy = others.busy };
     return 0;
 }
 
@@ -72,9 +60,9 @@ int service_check_contact(Error *err) {
 }
 
 int service_reload_units(Error *err) {
-    return manager_call("Reload", NULL, err, "");
+    return manager_call("Reload", err, "");
 }
 
 int service_queue(const char *method, Error *err) {
-    return manager_call(method, NULL, err, "ss", AGENT_UNIT, "fail");
+    return manager_call(method, err, "ss", AGENT_UNIT, "fail");
 }

@@ -138,16 +138,6 @@ bool codec_equal(const Codec *codec, const void *a, const void *b) {
     return json_equal(first, second);
 }
 
-bool codec_knows_key(const Codec *codec, const char *key) {
-    for (const Field *field = codec->fields; field->name; field++) {
-        const char *rest = startswith(field->name, key);
-
-        if (rest && (!*rest || *rest == '.'))
-            return true;
-    }
-    return false;
-}
-
 static bool fields_are_bare_value(const Field *fields) {
     return fields[0].name == codec_key_name && streq(fields[1].name, "");
 }

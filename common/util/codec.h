@@ -104,9 +104,6 @@ extern const Codec codec_json;        /* json_t *, kept as it is */
 int codec_decode(const Codec *codec, const json_t *json, void *ret, Error *err);
 json_t *codec_encode(const Codec *codec, const void *value);
 
-/* Whether a struct reads this key, for input where any other is a typing mistake. */
-bool codec_knows_key(const Codec *codec, const char *key);
-
 /* Sets a value that holds nothing yet to its defaults. */
 void codec_init(const Codec *codec, void *value);
 

@@ -11,6 +11,7 @@
 typedef struct Reader {
     yaml_parser_t parser;
     const char *text;
+    bool unique_keys;
     json_t *anchors; /* Of the present document. */
     size_t alias_values;
     size_t alias_bytes;
@@ -227,7 +228,21 @@ static int mapping_set(json_t *object, const json_t *key, json_t *value, Error *
     return 0;
 }
 
+/* `written` has the keys so far, without those that a merge has brought, which may be overridden. */
+static int mapping_check_new(json_t *written, const json_t *key, Error *err) {
+    size_t before = json_object_size(written);
+
+    int r = mapping_set(written, key, json_null(), err);
+    if (r < 0 || json_object_size(written) > before)
+        return r;
+
+    _cleanup_free_ char *text = json_canonical(key);
+    return error_set(err, -EBADMSG, "the key %.300s is written twice; remove one", text);
+}
+
 static int reader_mapping(Reader *reader, unsigned depth, json_t *object, Error *err) {
+    _cleanup_json_ json_t *written = reader->unique_keys ? must(json_object()) : NULL;
+
     for (;;) {
         _cleanup_(yaml_event_delete) yaml_event_t event = {};
         _cleanup_json_ json_t *key = NULL, *value = NULL;
@@ -245,6 +260,8 @@ static int reader_mapping(Reader *reader, unsigned depth, json_t *object, Error 
         bool merge = event.type == YAML_SCALAR_EVENT && event.data.scalar.plain_implicit &&
                      streq(json_string_value(key), "<<");
         r = merge ? mapping_merge(object, value, err) : mapping_set(object, key, value, err);
+        if (r >= 0 && written && !merge)
+            r = mapping_check_new(written, key, err);
         if (r < 0)
             return error_at(err, r, event.start_mark);
     }
@@ -306,17 +323,19 @@ static int reader_stream(Reader *reader, json_t *documents, Error *err) {
     }
 }
 
-int yaml_parse(const char *text, size_t size, json_t **ret, Error *err) {
+static int parse(const char *text, size_t size, bool unique_keys, json_t **ret, Error *err) {
     if (size > YAML_SIZE_MAX)
         return error_set(err, -EFBIG, "larger than %zu bytes", YAML_SIZE_MAX);
 
     _cleanup_json_ json_t *documents = must(json_array()), *object = NULL;
 
     /* libyaml refuses a little of JSON, such as surrogate pairs. */
-    if (json_parse(text, size, &object, NULL) >= 0 && json_is_object(object))
+    if ((unique_keys ? json_parse_unique : json_parse)(text, size, &object, NULL) >= 0 &&
+        json_is_object(object))
         json_array_append(documents, object);
     else {
-        _cleanup_(reader_done) Reader reader = { .text = text, .anchors = must(json_object()) };
+        _cleanup_(reader_done)
+            Reader reader = { .text = text, .unique_keys = unique_keys, .anchors = must(json_object()) };
 
         (void) must(yaml_parser_initialize(&reader.parser) ? &reader : NULL);
         yaml_parser_set_input_string(&reader.parser, (const unsigned char *) strempty(text), size);
@@ -330,7 +349,7 @@ int yaml_parse(const char *text, size_t size, json_t **ret, Error *err) {
     return 0;
 }
 
-int yaml_parse_file(const char *path, json_t **ret, Error *err) {
+static int parse_file(const char *path, bool unique_keys, json_t **ret, Error *err) {
     _cleanup_free_ char *text = NULL;
     size_t size;
 
@@ -338,8 +357,24 @@ int yaml_parse_file(const char *path, json_t **ret, Error *err) {
     if (r < 0)
         return r;
 
-    r = yaml_parse(text, size, ret, err);
+    r = parse(text, size, unique_keys, ret, err);
     return r < 0 ? error_prefix(err, r, "%s", path) : 0;
+}
+
+int yaml_parse(const char *text, size_t size, json_t **ret, Error *err) {
+    return parse(text, size, false, ret, err);
+}
+
+int yaml_parse_file(const char *path, json_t **ret, Error *err) {
+    return parse_file(path, false, ret, err);
+}
+
+int yaml_parse_manifest(const char *text, size_t size, json_t **ret, Error *err) {
+    return parse(text, size, true, ret, err);
+}
+
+int yaml_parse_manifest_file(const char *path, json_t **ret, Error *err) {
+    return parse_file(path, true, ret, err);
 }
 
 static int emitter_on_output(void *userdata, unsigned char *data, size_t size) {

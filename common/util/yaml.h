@@ -18,5 +18,9 @@ int yaml_parse(const char *text, size_t size, json_t **ret, Error *err);
 /* The same for a file, which fails as file_read() does. */
 int yaml_parse_file(const char *path, json_t **ret, Error *err);
 
+/* Like those two, but a key that is written twice is a fault, since one of its values would be lost. */
+int yaml_parse_manifest(const char *text, size_t size, json_t **ret, Error *err);
+int yaml_parse_manifest_file(const char *path, json_t **ret, Error *err);
+
 /* One document in ASCII, with sorted keys, that reads back as the same value. The caller frees it. */
 char *yaml_format(const json_t *json);

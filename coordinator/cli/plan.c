@@ -1,4 +1,5 @@
 /* `plan` */
+#include "common/manifest/admission.h"
 #include "common/util/file.h"
 #include "common/util/yaml.h"
 #include "coordinator/cli/forecast-text.h"
@@ -38,12 +39,12 @@ static int documents_load(const char *path, json_t **ret, Error *err) {
     size_t size;
 
     if (!streq(path, "-"))
-        return yaml_parse_file(path, ret, err);
+        return yaml_parse_manifest_file(path, ret, err);
 
     int r = fd_read_all(STDIN_FILENO, "standard input", YAML_SIZE_MAX, &text, &size, err);
     if (r < 0)
         return r;
-    r = yaml_parse(text, size, ret, err);
+    r = yaml_parse_manifest(text, size, ret, err);
     return r < 0 ? error_prefix(err, r, "standard input") : 0;
 }
 
@@ -71,15 +72,15 @@ static int study_read_files(Study *study, const Cli *cli, Error *err) {
 /* For a user who may only read. */
 static int proposal_apply_here(const Proposal *proposal, const json_t *live, const json_t *patch,
                                json_t **ret, Error *err) {
-    int r = proposal_check_spelling(proposal, err);
-    if (r < 0)
-        return r;
-
     *ret = must(live ? json_deep_copy(live) : json_object());
     json_merge_patch(*ret, patch);
     if (!live)
         json_put(*ret, "metadata.uid", json_string("not-yet-created"));
-    return 0;
+
+    /* The status is not the user's, and another operator may have written it. */
+    _cleanup_json_ json_t *written = must(json_copy(*ret));
+    json_object_del(written, "status");
+    return admission_check(written, proposal->kind, proposal->is_policy, err);
 }
 
 static int policy_put(FleetFacts *facts, const Proposal *proposal, const json_t *object, Error *err) {

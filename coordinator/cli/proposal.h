@@ -30,7 +30,3 @@ json_t *object_last_applied(const json_t *object);
 /* The merge patch that kubectl would send: the file, and the removal of what the last one had and this has
  * not. So whatever was set in another way stays, such as a pause. `live` is NULL for a new object. */
 json_t *proposal_patch(const Proposal *proposal, const json_t *live);
-
-/* For want of the API server's strict check: passing over `interupt` would hide a reboot. Fails with
- * -EBADMSG. */
-int proposal_check_spelling(const Proposal *proposal, Error *err);

@@ -99,7 +99,7 @@ def test_a_shutdown_that_keeps_the_boot_id_cuts_the_stage_short(fleet, node):
     node.write("/etc/systemd/system/bounce.service",
                "[Unit]\nDefaultDependencies=no\nRequires=shutdown.target\nAfter=shutdown.target\n"
                "[Service]\nType=oneshot\nExecStart=systemctl isolate --no-block multi-user.target\n")
-    script = "if first_run; then systemctl start --no-block bounce; sleep inf; fi"
+    script = "if first_run; then systemctl start bounce; sleep inf; fi"
     rollout = fleet.roll_out("soft", {"soft": fleet.package("soft", {"apply": script}, gracefulShutdown="2s")})
 
     rollout.wait_until_complete()

@@ -1,5 +1,9 @@
 """`nodewright-agent apply FILE`: the same stages with no cluster."""
 
+import os
+import pty
+import subprocess
+
 import pytest
 import yaml
 
@@ -25,13 +29,44 @@ def test_a_manifest_is_taken_through_its_reboot(fleet, node, agent):
     manifest = yaml.safe_dump(nodewright("tune", reboot_package(fleet)))
 
     node.write("/manifest.yaml", manifest)
-    node.run("systemd-run", "--quiet", "nodewright-agent", "apply", "/manifest.yaml")
+    flags = [] if agent == "no-agent" else ["--yes"]
+    node.run("systemd-run", "--quiet", "nodewright-agent", "apply", "/manifest.yaml", *flags)
     node.wait_for_step("post-interrupt-check")
     wait_for("the unit to remove itself", lambda: not node.exists(UNIT_FILE))
 
     assert apply(node, manifest).returncode == 0
     assert node.modes_by_boot() == [BEFORE_REBOOT, AFTER_REBOOT]
     assert fleet.history.ever_cordoned() == set()
+
+
+def apply_on_terminal(node, answer):
+    ours, theirs = pty.openpty()
+    try:
+        os.write(ours, answer.encode())
+        return subprocess.run(node.command(["nodewright-agent", "apply", "/manifest.yaml"]), stdin=theirs,
+                              capture_output=True, text=True, timeout=60)
+    finally:
+        os.close(ours)
+        os.close(theirs)
+
+
+def test_a_member_of_a_cluster_is_rebooted_only_after_a_yes(fleet, node):
+    restart = fleet.package("tool", {"apply": ""}, interrupt={"type": "service", "services": ["dbus"]})
+    manifest = yaml.safe_dump_all([nodewright("tune", reboot_package(fleet)),
+                                   nodewright("other", {"tool": restart})])
+
+    unasked = apply(node, manifest)
+    assert unasked.returncode == 1 and "--yes" in unasked.stderr
+    for answer in ("\n", "no\n"):
+        refused = apply_on_terminal(node, answer)
+        assert refused.returncode == 1
+        assert "reboot it for tuning of tune" in refused.stderr
+        assert "restart dbus for tool of other" in refused.stderr
+    assert node.runs() == [] and not node.exists(UNIT_FILE)
+
+    apply_on_terminal(node, "y\n")
+    node.wait_for_step("post-interrupt-check")
+    assert node.boot_count() == 2
 
 
 def test_a_baked_host_joins_the_cluster_with_nothing_left_to_do(fleet, node):

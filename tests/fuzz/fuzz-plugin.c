@@ -1,5 +1,6 @@
 /* What users type at the plugin, and what it prints for other programs to read. */
 
+#include "common/manifest/admission.h"
 #include "common/util/file.h"
 #include "common/util/yaml.h"
 #include "coordinator/cli/credential.h"
@@ -89,10 +90,10 @@ FUZZ_JSON(proposal) {
         assert(file_name_is_valid(proposal->name) && !strpbrk(proposal->name, " ?#%"));
         check_patch(proposal, json_array_get(json, 0));
 
-        if (proposal_check_spelling(proposal, &err) < 0)
+        if (admission_check(proposal->object, proposal->kind, proposal->is_policy, &err) < 0)
             continue;
         json_put(proposal->object, "spec.packages.tool.interupt", json_object());
-        assert(proposal_check_spelling(proposal, &err) < 0);
+        assert(admission_check(proposal->object, proposal->kind, proposal->is_policy, &err) < 0);
     }
 }
 

@@ -8,7 +8,7 @@ FUZZ_FLAGS   := -O0 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-
 FUZZ_FLAGS   += -fno-sanitize-coverage=stack-depth,trace-cmp
 
 # Only the parsers and what they call, to keep the build short.
-FUZZED := $(call find,tests/fuzz common/api common/plan common/util coordinator/core,*.c) $(addsuffix .c, \
+FUZZED := $(call find,tests/fuzz common/api common/manifest common/plan common/util coordinator/core,*.c) $(addsuffix .c, \
     $(addprefix common/kube/,answer config kubeconfig splitter) common/http/authorities common/http/exchange \
     $(addprefix agent/image/,challenge containerd credential keyring manifest reference registries-conf \
         rootfs source toml trust) \

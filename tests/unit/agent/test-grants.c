@@ -254,8 +254,9 @@ static int world_apply(World *world, const char *manifest, Error *err) {
     return r < 0 ? r : manifest_to_orders(documents, &world->record, "run", &world->local, err);
 }
 
-#define MANIFEST                                                                            \
-    "kind: DeploymentPolicy\n---\nkind: NodeWright\nmetadata: {name: " WORLD_RESOURCE "}\n" \
+#define HEAD "apiVersion: " API_GROUP "/v1alpha1\nkind: NodeWright\n"
+#define MANIFEST                                                                  \
+    "kind: DeploymentPolicy\n---\n" HEAD "metadata: {name: " WORLD_RESOURCE "}\n" \
     "spec: {packages: {aa: {image: example/aa, version: 1.0.0, interrupt: {type: reboot}}}}\n"
 
 TEST(a_local_manifest_needs_no_cordon_and_holds_for_copies_of_the_disk) {
@@ -285,15 +286,17 @@ TEST(what_the_cluster_installed_does_not_hold_for_copies_of_the_disk) {
 }
 
 static const char *const bad_manifests[][2] = {
+    { "knid: NodeWright", "document 1 is no Kubernetes object" },
     { "kind: ConfigMap", "no NodeWright" },
-    { "kind: NodeWright\nmetadata: {name: ../x}\nspec: {packages: {}}", "metadata.name" },
-    { "kind: NodeWright\nmetadata: {name: x, uid: one}\nspec: {packages: {}}", "metadata.uid" },
-    { "kind: NodeWright\nmetadata: {name: x}\nspec: {pakages: {}}", "spec.packages: required" },
-    { "kind: NodeWright\nmetadata: {name: x}\nspec: {packages: {aa: {image: i, version: v1, interupt: {}}}}",
+    { HEAD "metadata: {name: ../x}\nspec: {packages: {}}", "metadata.name" },
+    { HEAD "metadata: {name: x, uid: one}\nspec: {packages: {}}", "metadata.uid" },
+    { HEAD "metadata: {name: x}\nspec: {pakages: {}}", "spec.pakages: there is no such field" },
+    { HEAD "metadata: {name: x}\nspec: {packages: {aa: {image: i, version: v1, interupt: {}}}}",
       "spec.packages.aa.interupt: there is no such field" },
-    { MANIFEST "---\napiVersion: nodewright.nvidia.com/v1alpha1\nkind: Nodewright", "kind: expected one of" },
-    { "kind: NodeWright\nmetadata: {name: x}\nspec: {packages: {aa: {image: i, version: 1.0}}}",
-      "NodeWright x: spec.packages.aa.version: expected a string" },
+    { MANIFEST "---\napiVersion: nodewright.nvidia.com/v1alpha1\nkind: Nodewright",
+      "kind: expected NodeWright or" },
+    { HEAD "metadata: {name: x}\nspec: {packages: {aa: {image: i, version: 1.0}}}",
+      "NodeWright x: spec.packages.aa.version: must be of type string" },
     { MANIFEST "---\n" MANIFEST, "two resources are named" },
 };
 

@@ -1,3 +1,4 @@
+#include "common/manifest/admission.h"
 #include "common/util/yaml.h"
 #include "coordinator/cli/proposal.h"
 #include "tests/unit/test.h"
@@ -14,7 +15,7 @@ static int read_text(const char *text, ProposalList *proposals, Error *err) {
         r = proposals_read(proposals, documents, err);
     LIST_FOREACH(proposal, *proposals)
         if (r >= 0)
-            r = proposal_check_spelling(proposal, err);
+            r = admission_check(proposal->object, proposal->kind, proposal->is_policy, err);
     return r;
 }
 
@@ -22,10 +23,11 @@ TEST(proposals_are_picked_from_documents_and_lists) {
     _cleanup_(proposals_done) ProposalList proposals = {};
     Error err;
 
-    assert_ok(read_text("{apiVersion: v1, kind: Secret}\n---\n" RESOURCE "spec: {}\n---\n"
-                        "{apiVersion: v1, kind: List, items: [{apiVersion: " API_GROUP_LEGACY "/v1alpha1, "
-                        "kind: DeploymentPolicy, metadata: {name: a}, spec: {}}]}",
-                        &proposals, &err));
+    assert_ok(read_text(
+        "{apiVersion: v1, kind: Secret}\n---\n" RESOURCE "spec: {}\n---\n"
+        "{apiVersion: v1, kind: List, items: [{apiVersion: " API_GROUP_LEGACY "/v1alpha1, "
+        "kind: DeploymentPolicy, metadata: {name: a}, spec: {default: {budget: {count: 1}, strategy: {fixed: {}}}}}]}",
+        &proposals, &err));
     ck_assert_uint_eq(proposals.n, 2);
     ck_assert_ptr_eq(proposal_collection(&proposals.items[0]), &resource_collections[KIND_NODEWRIGHT]);
     ck_assert_ptr_eq(proposal_collection(&proposals.items[1]), &policy_collections[KIND_SKYHOOK]);
@@ -41,6 +43,8 @@ static const char *const faults[][2] = {
     { RESOURCE "spec: {}\n---\n" RESOURCE "spec: {}", "document 2: NodeWright a is given twice" },
     { RESOURCE "spec: {nodeSelector: {}}", "spec.nodeSelector: there is no such field" },
     { RESOURCE "spec: {nodeSelectors: {labels: {}}}", "spec.nodeSelectors.labels: there is no such field" },
+    { RESOURCE "spec: {priority: 0}", "spec.priority: must be at least 1" },
+    { TOOL("apiVersion: v1"), "spec.packages.tool.apiVersion: there is no such field" },
     { TOOL("interupt: {}"), "spec.packages.tool.interupt: there is no such field" },
     { TOOL("uninstall: {aply: true}"), "spec.packages.tool.uninstall.aply: " },
     { TOOL("configInterrupts: {a: {service: []}}"), "spec.packages.tool.configInterrupts.a.service: " },
@@ -54,40 +58,6 @@ TEST_EACH(proposal_with_a_mistake_is_refused_by_name, faults) {
 
     ck_assert_int_eq(read_text(faults[_i][0], &proposals, &err), -EBADMSG);
     assert_contains(err.message, faults[_i][1]);
-}
-
-/* An object with every field that a schema has. */
-static json_t *schema_instance(const json_t *schema) {
-    const json_t *items = json_object_get(schema, "items"),
-                 *any = json_object_get(schema, "additionalProperties");
-    json_t *object, *property;
-    const char *key;
-
-    if (items)
-        return json_pack("[o]", schema_instance(items));
-    if (any)
-        return json_pack("{so}", "key", schema_instance(any));
-    if (!json_object_get(schema, "properties"))
-        return json_string("");
-
-    object = json_object();
-    json_object_foreach(json_object_get(schema, "properties"), key, property)
-        json_object_set_new(object, key, schema_instance(property));
-    return object;
-}
-
-static const char *const schemas[] = { "crds/nodewright.yaml", "crds/deploymentpolicy.yaml" };
-
-TEST_EACH(proposal_may_have_every_field_of_the_schema, schemas) {
-    _cleanup_json_ json_t *documents = NULL;
-    Error err;
-
-    assert_ok(yaml_parse_file(schemas[_i], &documents, &err));
-    const json_t *version = json_array_get(json_at(json_array_get(documents, 0), "spec.versions"), 0);
-    _cleanup_json_ json_t *object = schema_instance(json_at(version, "schema.openAPIV3Schema"));
-
-    ck_assert_uint_ge(json_object_size(json_object_get(object, "spec")), 3);
-    assert_ok(proposal_check_spelling(&(Proposal){ .is_policy = _i == 1, .object = object }, &err));
 }
 
 TEST(proposal_removes_only_what_was_last_applied) {

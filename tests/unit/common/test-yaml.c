@@ -80,3 +80,19 @@ TEST(size_is_bounded) {
 
     ck_assert_int_eq(yaml_parse(yaml, YAML_SIZE_MAX + 1, &documents, NULL), -EFBIG);
 }
+
+static const char *const doubled[][2] = {
+    { "a: {b: 1}\nc: 2\n'a': 3", "line 3, column 1: the key \"a\" is written twice" },
+    { "{\"x\": {\"a\": 1,\n \"a\": 2}}", "line 2, column 2: the key \"a\" is written twice" },
+    { "- &x {a: 1}\n- {<<: *x, a: 2}\n- {a: 3}", NULL },
+};
+
+TEST_EACH(a_manifest_may_override_a_merged_key_but_not_write_one_twice, doubled) {
+    _cleanup_json_ json_t *documents = NULL;
+    Error err;
+
+    int r = yaml_parse_manifest(doubled[_i][0], strlen(doubled[_i][0]), &documents, &err);
+    ck_assert_int_eq(r, doubled[_i][1] ? -EBADMSG : 0);
+    if (r < 0)
+        assert_contains(err.message, doubled[_i][1]);
+}

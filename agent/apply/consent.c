@@ -1,0 +1,82 @@
+#include <stdio.h>
+#include <strings.h>
+
+#include "agent/apply/consent.h"
+#include "agent/host/unit-survey.h"
+#include "agent/install/setup.h"
+#include "common/plan/itinerary.h"
+
+/* The agent, and the kubelet under the names that distributions give it. */
+static const char *const member_units[] = {
+    AGENT_UNIT,     "kubelet.service",      "k3s*.service", "rke2-*.service",
+    "k0s*.service", "snap.*kubel*.service", NULL,
+};
+
+static int host_is_member(Error *err) {
+    UnitSurvey survey;
+
+    if (access(setup_file_table[SETUP_KUBECONFIG].path, F_OK) == 0)
+        return true;
+
+    int r = unit_survey(member_units, &survey, err);
+    return r < 0 ? r : survey.active;
+}
+
+static void interrupt_describe(const Leg *leg, const char *resource, StringList *lines) {
+    _cleanup_free_ char *packages = string_list_join(&leg->covers, ", ");
+    _cleanup_free_ char *services = string_list_join(&leg->interrupt.services, ", ");
+
+    if (leg->interrupt.type == INTERRUPT_REBOOT)
+        string_list_addf(lines, "reboot it for %s of %s", packages, resource);
+    else if (leg->interrupt.type == INTERRUPT_SERVICE)
+        string_list_addf(lines, "restart %s for %s of %s", services, packages, resource);
+    else if (leg->interrupt.type == INTERRUPT_RESTART_ALL_SERVICES)
+        string_list_addf(lines, "reload the kernel's settings for %s of %s", packages, resource);
+}
+
+/* Adds a line for each interrupt that the order would cause, and returns how many are reboots. */
+static unsigned order_describe(const LocalOrder *order, const Record *record, StringList *lines) {
+    const Progress *progress = record_find(record, order->grant.resource);
+    _cleanup_(entry_list_done) EntryList entries = {};
+
+    if (progress)
+        codec_copy(&entry_list_codec, &entries, &progress->entries);
+
+    _cleanup_(itinerary_done) Itinerary itinerary = plan_itinerary(&entries, &order->revision, false, false);
+    LIST_FOREACH(leg, itinerary)
+        interrupt_describe(leg, order->grant.resource, lines);
+    return itinerary_reboots(&itinerary);
+}
+
+static bool user_agrees(void) {
+    char answer[16] = "";
+
+    (void) fputs("Go on? [y/N] ", stderr);
+    return fgets(answer, sizeof(answer), stdin) &&
+           (strcasecmp(answer, "y\n") == 0 || strcasecmp(answer, "yes\n") == 0);
+}
+
+int consent_obtain(const LocalOrderList *orders, const Record *record, Error *err) {
+    _cleanup_(string_list_done) StringList lines = {};
+    unsigned reboots = 0;
+
+    LIST_FOREACH(order, *orders)
+        reboots += order_describe(order, record, &lines);
+
+    int r = reboots > 0 ? host_is_member(err) : 0;
+    if (r <= 0)
+        return r;
+
+    (void) fputs("This host is a node of a cluster. With no drain, and outside any budget, `apply` would:\n",
+                 stderr);
+    LIST_FOREACH(line, lines) {
+        _cleanup_free_ char *text = string_printable(*line, strlen(*line));
+
+        (void) fprintf(stderr, "  %s\n", text);
+    }
+
+    if (!isatty(STDIN_FILENO))
+        return error_set(err, -ECANCELED,
+                         "Nothing has run. There is no terminal to ask on; pass --yes to agree.");
+    return user_agrees() ? 0 : error_set(err, -ECANCELED, "Nothing has run.");
+}

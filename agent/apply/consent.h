@@ -1,0 +1,9 @@
+/* `apply` drains nothing and knows no budget, so it asks before it reboots a member of a cluster. */
+#pragma once
+
+#include "agent/core/facts.h"
+#include "agent/core/record.h"
+
+/* Returns 0 if there is nothing to ask, or the user agrees. Fails with -ECANCELED if not, or if there is no
+ * terminal to ask on. */
+int consent_obtain(const LocalOrderList *orders, const Record *record, Error *err);

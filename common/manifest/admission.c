@@ -1,0 +1,203 @@
+#include <ctype.h>
+
+#include "common/manifest/admission.h"
+#include "common/manifest/schema.h"
+#include "common/util/yaml.h"
+
+#define DNS_LABEL "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+#define DNS_NAME DNS_LABEL "(\\." DNS_LABEL ")*"
+#define DNS_NAME_MAX 253
+#define LABEL_WORD "[A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?"
+#define LABEL_WORD_MAX 63
+#define LABEL_WORD_HINT \
+    "up to 63 letters, digits, \"-\", \"_\" and \".\", with a letter or digit first and last"
+
+/* The bytes of the files in crds/. The legacy group has the same schemas. */
+static const char resource_crd[] = {
+#include "build/crds/nodewright.inc"
+};
+static const char policy_crd[] = {
+#include "build/crds/deploymentpolicy.inc"
+};
+
+/* A CRD leaves `metadata` to the server. */
+static const char metadata_schema[] =
+    "{type: object, required: [name], properties: {"
+    "  name: &text {type: string}, generateName: *text, namespace: *text, selfLink: *text, uid: *text,"
+    "  resourceVersion: *text, creationTimestamp: *text, deletionTimestamp: *text,"
+    "  generation: &number {type: integer}, deletionGracePeriodSeconds: *number,"
+    "  labels: &texts {type: object, additionalProperties: *text}, annotations: *texts,"
+    "  finalizers: {type: array, items: *text}, ownerReferences: {type: array}, managedFields: {type: array}}}";
+
+static json_t *own_document(const char *text) {
+    _cleanup_json_ json_t *documents = NULL;
+
+    (void) yaml_parse(text, strlen(text), &documents, NULL);
+    return json_incref(must(json_array_get(documents, 0)));
+}
+
+static int shape_check(const json_t *object, bool is_policy, Error *err) {
+    _cleanup_json_ json_t *crd = own_document(is_policy ? policy_crd : resource_crd);
+    json_t *root = json_at(json_array_get(json_at(crd, "spec.versions"), 0), "schema.openAPIV3Schema");
+    const json_t *value;
+    const char *key;
+
+    json_put(root, "properties.metadata", own_document(metadata_schema));
+    json_object_foreach((json_t *) object, key, value) {
+        const json_t *schema = json_object_get(json_at(root, "properties"), key);
+
+        if (!schema)
+            return error_set(err, -EBADMSG, "%.300s: there is no such field", key);
+
+        bool dropped = streq(key, "status") || json_is_null(value);
+        int r = (dropped ? schema_check_names : schema_check)(schema, value, key, err);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+static int label_check(const char *path, const char *key, const char *value, Error *err) {
+    const char *slash = strchr(key, '/');
+
+    if (!schema_pattern_matches("^(" DNS_NAME "/)?" LABEL_WORD "$", key) ||
+        strlen(slash ? slash + 1 : key) > LABEL_WORD_MAX || (slash && slash - key > DNS_NAME_MAX))
+        return error_set(
+            err, -EBADMSG,
+            "%s: \"%.300s\" is not a valid key; use an optional DNS name and \"/\", then " LABEL_WORD_HINT,
+            path, key);
+    if (!isempty(value) &&
+        (!schema_pattern_matches("^" LABEL_WORD "$", value) || strlen(value) > LABEL_WORD_MAX))
+        return error_set(err, -EBADMSG, "%s: a value for \"%s\" is not a label value; use " LABEL_WORD_HINT,
+                         path, key);
+    return 0;
+}
+
+static int labels_check(const char *path, json_t *labels, Error *err) {
+    const json_t *value;
+    const char *key;
+
+    json_object_foreach(labels, key, value)
+        if (label_check(path, key, json_string_value(value), err) < 0)
+            return -EBADMSG;
+    return 0;
+}
+
+static int metadata_check(const json_t *object, Error *err) {
+    const char *name = strempty(json_string_at(object, "metadata.name")), *key;
+    const json_t *value;
+
+    if (strlen(name) > DNS_NAME_MAX || !schema_pattern_matches("^" DNS_NAME "$", name))
+        return error_set(err, -EBADMSG,
+                         "metadata.name: use lower-case letters, digits, \"-\" and \".\", with a letter or "
+                         "digit first and last");
+
+    /* An annotation's key is a label's, in either case. */
+    json_object_foreach(json_at(object, "metadata.annotations"), key, value) {
+        _cleanup_free_ char *lower = xstrdup(key);
+
+        for (char *c = lower; *c; c++)
+            *c = (char) tolower((unsigned char) *c);
+        if (label_check("metadata.annotations", lower, NULL, err) < 0)
+            return -EBADMSG;
+    }
+    return labels_check("metadata.labels", json_at(object, "metadata.labels"), err);
+}
+
+/* Its operator is known to be one of the four. */
+static int expression_check(const char *path, const json_t *expression, Error *err) {
+    const char *key = json_string_at(expression, "key"), *test = json_string_at(expression, "operator");
+    const json_t *values = json_at(expression, "values"), *value;
+    bool compares = streq(test, "In") || streq(test, "NotIn");
+    size_t i;
+
+    if (compares != (json_array_size(values) > 0))
+        return error_set(err, -EBADMSG, "%s: %s for \"%.300s\" %s", path, test, key,
+                         compares ? "needs values; add at least one" : "takes no values; remove them");
+
+    json_array_foreach(values, i, value)
+        if (label_check(path, key, json_string_value(value), err) < 0)
+            return -EBADMSG;
+    return label_check(path, key, NULL, err);
+}
+
+static int selector_check(const char *path, const json_t *selector, Error *err) {
+    const json_t *expression;
+    size_t i;
+
+    json_array_foreach(json_at(selector, "matchExpressions"), i, expression)
+        if (expression_check(path, expression, err) < 0)
+            return -EBADMSG;
+    return labels_check(path, json_at(selector, "matchLabels"), err);
+}
+
+static int resource_check(const json_t *object, Kind kind, Error *err) {
+    static const char *const selectors[] = { "spec.nodeSelectors", "spec.podNonInterruptLabels" };
+    _cleanup_(resource_done) Resource resource = {};
+    const json_t *package;
+    const char *key;
+
+    if (resource_decode(object, kind, &resource, err) < 0)
+        return error_prefix(err, -EBADMSG, "metadata");
+    if (resource.fault != SPEC_VALID)
+        return error_set(err, -EBADMSG, "%s", resource.fault_message);
+
+    json_object_foreach(json_at(object, "spec.packages"), key, package)
+        if (!streq(json_string_at(package, "name") ?: key, key))
+            return error_set(err, -EBADMSG,
+                             "spec.packages.%s.name: differs from the key of the package; leave it out", key);
+
+    ARRAY_FOREACH(path, selectors)
+        if (selector_check(*path, json_at(object, *path), err) < 0)
+            return -EBADMSG;
+    return 0;
+}
+
+static int strategy_check(const char *path, const json_t *compartment, Error *err) {
+    const json_t *strategy = json_at(compartment, "strategy");
+
+    if (json_is_object(strategy) && json_object_size(strategy) != 1)
+        return error_set(err, -EBADMSG, "%s.strategy: set exactly one of fixed, linear and exponential",
+                         path);
+    return 0;
+}
+
+static int policy_check(const json_t *object, Error *err) {
+    const json_t *compartments = json_at(object, "spec.compartments"), *compartment;
+    _cleanup_(policy_done) Policy policy = {};
+    size_t i;
+
+    if (policy_decode(object, &policy, err) < 0)
+        return error_prefix(err, -EBADMSG, "metadata");
+    if (policy.fault)
+        return error_set(err, -EBADMSG, "%s", policy.fault);
+
+    json_array_foreach(compartments, i, compartment) {
+        _cleanup_free_ char *path = xasprintf("spec.compartments[%s]", json_string_at(compartment, "name"));
+        _cleanup_free_ char *selector_path = xasprintf("%s.selector", path);
+        const json_t *selector = json_at(compartment, "selector");
+
+        if (strategy_check(path, compartment, err) < 0 || selector_check(selector_path, selector, err) < 0)
+            return -EBADMSG;
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (json_equal(selector, json_at(json_array_get(compartments, earlier), "selector")))
+                return error_set(err, -EBADMSG,
+                                 "%s: equals that of another compartment; change or remove one",
+                                 selector_path);
+    }
+    return strategy_check("spec.default", json_at(object, "spec.default"), err);
+}
+
+int admission_check(const json_t *object, Kind kind, bool is_policy, Error *err) {
+    const char *api = (is_policy ? policy_collections : resource_collections)[kind].api_version;
+
+    if (!streq(json_string_at(object, "apiVersion"), api))
+        return error_set(err, -EBADMSG, "apiVersion: must be %s", api);
+
+    int r = shape_check(object, is_policy, err);
+    if (r >= 0)
+        r = metadata_check(object, err);
+    if (r < 0)
+        return r;
+    return is_policy ? policy_check(object, err) : resource_check(object, kind, err);
+}

@@ -1,0 +1,10 @@
+/* What the API server would say to a new object, for where there is none to ask: the CRD's own schema, and
+ * the rules of crds/admission.yaml. tests/e2e/test_local_admission.py compares the two. */
+#pragma once
+
+#include "common/api/resource.h"
+
+/* For a NodeWright or a Skyhook, or with `is_policy` for the DeploymentPolicy of that kind's group. It also
+ * refuses what the server would store and the coordinator would not run, such as a long cycle. Fails with
+ * -EBADMSG, naming the field. */
+int admission_check(const json_t *object, Kind kind, bool is_policy, Error *err);

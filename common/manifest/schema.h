@@ -1,0 +1,14 @@
+/* Checks a value against an OpenAPI schema, as the API server checks an object against its CRD with strict
+ * field validation. It knows the keywords that our CRDs use, and a test holds them to those. */
+#pragma once
+
+#include "common/util/json.h"
+
+/* `path` names the value in messages. Fails with -EBADMSG for the first fault, naming its field. */
+int schema_check(const json_t *schema, const json_t *value, const char *path, Error *err);
+
+/* The same for a part that the server drops unread, such as `status`: only an unknown field is a fault. */
+int schema_check_names(const json_t *schema, const json_t *value, const char *path, Error *err);
+
+/* Whether the text matches a schema's `pattern`, which must be valid. */
+bool schema_pattern_matches(const char *pattern, const char *text);
