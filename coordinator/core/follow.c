@@ -300,6 +300,9 @@ static bool host_judge_alone(Follower *follower, Host *host) {
         slot_uncount(rollout, rollout_slot(pass, rollout, host));
     if (host_survey(pass, host))
         return false;
+    LIST_FOREACH(rollout, pass->rollouts)
+        if (host_replaces_outage(rollout, host))
+            return false;
 
     host_survey_admissions(pass, host);
     LIST_FOREACH(rollout, pass->rollouts) {

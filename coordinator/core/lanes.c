@@ -260,13 +260,12 @@ static void config_updates_revise(const Pass *pass, Rollout *rollout) {
 }
 
 /* Ends the open batch unscored. Whoever holds a place joins the next one, and failed nodes try again. */
-static void lane_restart(const Pass *pass, Rollout *rollout, Lane *lane, bool forget_scores) {
+static void lane_restart(Rollout *rollout, Lane *lane, bool forget_scores) {
     Batch *batch = &lane->status->batch;
 
     batch->id = batch->reset_id = ++rollout->next.rollout.last_batch_id;
     batch->open = false;
     batch->size = 0;
-    lane_forget_losses(pass, lane);
     if (!forget_scores)
         return;
 
@@ -299,7 +298,7 @@ void rollout_apply_resets(const Pass *pass, Rollout *rollout) {
         bool replaced = !batch_state_is_marked(&lane->status->state);
 
         if (replaced || deleted || revised || succeeded)
-            lane_restart(pass, rollout, lane,
+            lane_restart(rollout, lane,
                          replaced || deleted || (corrected && rollout_resets_are_enabled(rollout)));
     }
 }

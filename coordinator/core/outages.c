@@ -10,11 +10,6 @@ bool slot_has_returned(const Slot *slot) {
     return slot->report && slot->report->uid;
 }
 
-/* `host` is the one of that name, or NULL. */
-static bool outage_is_loss(const Outage *outage, const Host *host) {
-    return !host || !streq(host->node->metadata.uid, outage->node_uid);
-}
-
 static void lane_find_losses(const Pass *pass, Rollout *rollout, Lane *lane) {
     OutageList *outages = &lane->status->outages;
     _cleanup_(outage_list_done) OutageList before = TAKE_STRUCT(*outages);
@@ -22,7 +17,11 @@ static void lane_find_losses(const Pass *pass, Rollout *rollout, Lane *lane) {
     LIST_FOREACH(outage, before) {
         const Host *host = SORTED_FIND(pass->hosts, outage->node);
 
-        outage->lost = outage_is_loss(outage, host);
+        outage->lost = !host || !streq(host->node->metadata.uid, outage->node_uid);
+
+        /* A reset writes off the nodes that had failed, whether they are deleted before it or after. */
+        if (outage->lost && outage->batch < lane->status->batch.reset_id)
+            continue;
         if (outage->lost && host && slot_has_returned(rollout_slot(pass, rollout, host)))
             continue;
 
@@ -40,22 +39,11 @@ void rollout_find_losses(const Pass *pass, Rollout *rollout) {
         lane_find_losses(pass, rollout, lane);
 }
 
-void lane_forget_losses(const Pass *pass, Lane *lane) {
-    _cleanup_(outage_list_done) OutageList before = TAKE_STRUCT(lane->status->outages);
-
-    LIST_FOREACH(outage, before)
-        if (!outage_is_loss(outage, SORTED_FIND(pass->hosts, outage->node)))
-            *LIST_ADD(&lane->status->outages) = TAKE_STRUCT(*outage);
-}
-
-bool slot_was_lost(const Rollout *rollout, const Slot *slot) {
-    if (rollout->lost == 0)
-        return false;
-
+bool host_replaces_outage(const Rollout *rollout, const Host *host) {
     LIST_FOREACH(lane, rollout->lanes) {
-        const Outage *outage = SORTED_FIND(lane->status->outages, slot_node_name(slot));
+        const Outage *outage = SORTED_FIND(lane->status->outages, host->name);
 
-        if (outage && outage->lost)
+        if (outage && !streq(outage->node_uid, host->node->metadata.uid))
             return true;
     }
     return false;

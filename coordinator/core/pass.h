@@ -290,10 +290,9 @@ unsigned default_budget_ceiling(const Rollout *rollout, const Lane *lane);
 
 /* outages.c: nodes that are down under a resource's work, and those that are deleted meanwhile. */
 #define LOST_NODE_TEXT "its Node was deleted while the host was down for this resource"
-void rollout_find_losses(const Pass *pass, Rollout *rollout); /* Before its slots are judged. */
-void rollout_list_outages(Rollout *rollout);                  /* For the status. */
-void lane_forget_losses(const Pass *pass, Lane *lane);
-bool slot_was_lost(const Rollout *rollout, const Slot *slot);
+void rollout_find_losses(const Pass *pass, Rollout *rollout);        /* Before its slots are judged. */
+void rollout_list_outages(Rollout *rollout);                         /* For the status. */
+bool host_replaces_outage(const Rollout *rollout, const Host *host); /* Its Node is a new one of that name. */
 bool slot_has_returned(const Slot *slot); /* Its host has worked on the resource, and has the record of it. */
 
 /* leftovers.c */

@@ -59,7 +59,7 @@ static Bar slot_bar(const Pass *pass, const Rollout *rollout, const Slot *slot, 
         const char *detail;
     } bars[] = {
         { host->ignored, BAR_IGNORED },
-        { slot_was_lost(rollout, slot), BAR_LOST },
+        { rollout->lost > 0 && host_replaces_outage(rollout, host), BAR_LOST },
         { taint, BAR_TAINT, taint ? taint->key : NULL },
         { slot->edit.type == EDIT_MALFORMED, BAR_MALFORMED, slot->edit.error },
         { pod, BAR_PREDECESSOR_POD, pod ? pod->value : NULL },

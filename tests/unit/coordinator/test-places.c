@@ -108,6 +108,17 @@ TEST(a_silent_node_that_is_deleted_is_scored_once) {
     ck_assert_str_eq(status_of("r"), "erroring");
 }
 
+TEST(a_reset_covers_a_silent_node_that_is_deleted_after_it) {
+    start(2, TOOL);
+    node_go_down_rebooting("n000");
+    world_wait(USEC_PER_HOUR);
+    world_reset_batch("r");
+    world_settle();
+    node_delete("n000");
+    ck_assert_str_eq(world_finish(), "1");
+    ck_assert_str_eq(status_of("r"), "complete");
+}
+
 TEST(a_new_machine_under_the_name_of_a_lost_one_waits_for_a_reset) {
     start(1, COUNT(5));
     world_add_node("other");
