@@ -2,7 +2,7 @@
 #include "tests/sim/world.h"
 
 #define RECORD_RETRY SECONDS(2)
-#define STEPS_MAX 100
+#define STEPS_MAX 15 /* The real loop gives up at the next. */
 
 static void agent_act(Machine *machine, const Action *action) {
     const Progress *progress = record_find(&machine->record, machine->record.grant->resource);
@@ -31,9 +31,15 @@ static void value_update(const Codec *codec, void *to, const void *from) {
 
 static Decision agent_decide_and_save(Machine *machine, const Facts *facts, bool *ret_changed) {
     Record *draft = &machine->agent.draft;
-    Decision decision = agent_decide(draft, facts);
+    Decision decision = { .wake_at = facts->now + RECORD_RETRY };
 
     *ret_changed = false;
+    if (now() < machine->record_unreadable_until) {
+        wait_set(&decision.wait, WAIT_RECORD, "the record cannot be read");
+        return decision;
+    }
+
+    decision = agent_decide(draft, facts);
     if (codec_identical(&record_codec, draft, &machine->record))
         return decision;
 
@@ -48,6 +54,7 @@ static Decision agent_decide_and_save(Machine *machine, const Facts *facts, bool
         LIST_FOREACH(event, decision.events)
             trace(machine->name, "saves: %s", event->message);
         ledger_on_save(machine, draft, &decision);
+        places_on_save(machine, draft, &decision);
         world_on_activity(machine->name);
     }
 
@@ -63,8 +70,10 @@ static void agent_settle(Machine *machine, const Facts *facts, const Decision *d
                   machine->name);
 
     if (facts->assignment && link_takes_reports(&agent->link)) {
-        _cleanup_(report_done) Report report = agent_report(&machine->record, facts, decision);
-        bool alive = !facts->host->shutting_down && !streq(decision->wait.reason, WAIT_RECORD);
+        _cleanup_(report_done) Report report =
+            agent_report(now() < machine->record_unreadable_until ? NULL : &machine->record, facts, decision);
+        bool alive = !facts->host->shutting_down && !facts->host->systemd_error &&
+                     !streq(decision->wait.reason, WAIT_RECORD);
 
         link_offer_report(machine, &report, report_is_urgent(&facts->assignment->status, &report), alive);
     }

@@ -10,6 +10,13 @@ unsigned compartment_index(const char *name) {
     return streq(name, ZONE);
 }
 
+static bool revision_interrupts(const Revision *revision) {
+    LIST_FOREACH(package, revision->packages)
+        if (package->interrupt.type != INTERRUPT_NONE || package->config_interrupts.n > 0)
+            return true;
+    return false;
+}
+
 Licence licence_from(const FleetFacts *facts, const Resource *resource, unsigned compartment) {
     const Policy *policy = SORTED_FIND(facts->policies[resource->kind], strempty(resource->spec.policy));
     bool zoned = policy && policy->compartments.n > 0;
@@ -22,7 +29,10 @@ Licence licence_from(const FleetFacts *facts, const Resource *resource, unsigned
         nodes += string_map_get(&node->metadata.labels, resource->metadata.name) &&
                  compartment == (zoned && string_map_get(&node->metadata.labels, ZONE));
 
-    int ceiling = budget->count >= 0 ? budget->count : nodes * budget->percent / 100;
+    int percent = budget->percent >= 0                       ? budget->percent
+                  : revision_interrupts(&resource->revision) ? 10
+                                                             : 100;
+    int ceiling = budget->count >= 0 ? budget->count : nodes * percent / 100;
     return (Licence){ .compartment = compartment, .ceiling = (unsigned) MAX(ceiling, 1) };
 }
 
@@ -135,8 +145,11 @@ Licence budget_on_grant(const Assignment *assignment, const Grant *grant, const 
     Burden *burden = &world.machines[index_of(assignment->name)].burdens[index_of(grant->resource)];
     Licence admitted = TAKE_STRUCT(burden->admitted);
 
-    if (admitted.number > 0 && burden->admitted_serial == assignment->spec.serial)
+    /* An admission must still fit when it is used. */
+    if (admitted.number > 0 && burden->admitted_serial == assignment->spec.serial) {
+        admitted.ceiling = licences[compartment_index(grant->compartment)].ceiling;
         return admitted;
+    }
 
     /* Not promised: where those let in outnumber the ceiling, as after it was lowered, work under way goes
      * on, and the others take turns only by the cordons and grants that the coordinator has seen. */
@@ -203,26 +216,34 @@ static void budget_forget(const char *resource) {
     }
 }
 
-/* Ignoring a silent node frees its place, though its agent may be about to act on its grant. */
-static void silent_grant_forget(Machine *machine) {
+/* Ignoring a node frees its place once its agent has been told to stop, though one that does not answer may
+ * be about to act on its grant. */
+static void ignored_grant_forget(Machine *machine) {
     const Object *node = machine_node(machine), *object = store_get(SHELF_ASSIGNMENTS, machine->name);
 
-    if (node && object)
-        LIST_FOREACH(place, object->assignment.spec.places) {
-            Burden *burden = &machine->burdens[index_of(place->resource)];
+    if (!node || !object || !node_seems_ignored(&node->node))
+        return;
 
-            if (place->silent_at && node_seems_ignored(&node->node))
-                burden->forgotten = MAX(burden->forgotten, object->licence.number);
-        }
+    const Grant *grant = object->assignment.spec.grant;
+    LIST_FOREACH(place, object->assignment.spec.places) {
+        Burden *burden = &machine->burdens[index_of(place->resource)];
+
+        if (place->silent_at || (grant && grant->mode != GRANT_RUN))
+            burden->forgotten = MAX(burden->forgotten, MAX(object->licence.number, burden->granted.number));
+    }
 }
 
 void budget_on_stored(const Object *former, const Object *object) {
     if (shelf_is_by_node(object->shelf))
-        silent_grant_forget(&world.machines[index_of(object->name)]);
+        ignored_grant_forget(&world.machines[index_of(object->name)]);
 
-    /* Deleting a Node frees its place. */
-    if (object->shelf == SHELF_NODES && object->gone)
-        memset(world.machines[index_of(object->name)].burdens, 0, sizeof(world.machines->burdens));
+    /* Deleting a Node may free its place. places.c has the case in which it must not. */
+    if (object->shelf == SHELF_NODES && object->gone) {
+        Machine *machine = &world.machines[index_of(object->name)];
+
+        machine->was_deleted = true;
+        memset(machine->burdens, 0, sizeof(machine->burdens));
+    }
     if (object->shelf == SHELF_ASSIGNMENTS && object->gone)
         FOR_RESOURCES(r)
     if (!resource_in_force(r) || !resource_in_force(r)->resource.status.rollout.first_seen)

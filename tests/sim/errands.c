@@ -290,27 +290,55 @@ static void revision_begin(void *userdata) {
                 manifest_of(machine->agent.errands.grant.revision)->revision_name, revision_on_read);
 }
 
+static Supply supply_trouble(SupplyState state, const char *reason) {
+    return (Supply){ state, .wait = { (char *) reason, (char *) "it cannot be had" } };
+}
+
+/* An image that is on the host is used when the registry does not oblige. */
+static Supply image_fetch(int defect, bool known) {
+    if (defect == DEFECT_BAD_IMAGE)
+        return supply_trouble(SUPPLY_INVALID, FAILURE_PULL);
+    if (defect == DEFECT_BAD_PACKAGE)
+        return supply_trouble(SUPPLY_INVALID, FAILURE_PACKAGE);
+    if (defect == DEFECT_NO_IMAGE && !known)
+        return supply_trouble(SUPPLY_FAILING, WAIT_PULL_FAILED);
+    if (now() < world.registry_down_until && !known)
+        return supply_trouble(SUPPLY_FAILING, WAIT_PULL);
+    return (Supply){ SUPPLY_READY, "sha256:0" };
+}
+
+static Supply values_fetch(int defect) {
+    if (defect == DEFECT_BAD_VALUE)
+        return supply_trouble(SUPPLY_INVALID, FAILURE_VALUES);
+    if (now() < world.secret_missing_until)
+        return supply_trouble(SUPPLY_FAILING, WAIT_VALUES);
+    return (Supply){ SUPPLY_READY };
+}
+
+static bool supply_is_settled(const Supply *supply) {
+    return supply->state == SUPPLY_READY || supply->state == SUPPLY_INVALID;
+}
+
 static void supplier_deliver(void *userdata) {
     Supplier *supplier = userdata;
     Supplies *supplies = &supplier->supplies;
-    const Wait wait = { (char *) FAILURE_PULL, (char *) "the image cannot be had" };
     const char *resource = supplier->machine->agent.errands.grant.resource;
     const Progress *progress = record_find(&supplier->machine->record, resource);
     const Task *task = progress ? progress_find_task(progress, supplies->package) : NULL;
+    int defect = defect_applies(supplier->machine, index_of(resource), index_of(supplies->package))
+                     ? (int) world.defect.type
+                     : DEFECT_NONE;
 
-    supplies->values.state = supplier->values_asked ? SUPPLY_READY : SUPPLY_PENDING;
+    if (supplier->image_asked && !supply_is_settled(&supplies->image))
+        supplies->image = image_fetch(defect, task && task->vetted);
+    if (supplier->values_asked && !supply_is_settled(&supplies->values))
+        supplies->values = values_fetch(defect);
+
+    if (supplies->image.state == SUPPLY_FAILING && supplies->values.state == SUPPLY_FAILING)
+        reached("two obstacles meet");
+    if (supplies->image.state == SUPPLY_FAILING || supplies->values.state == SUPPLY_FAILING)
+        alarm_set(&supplier->alarm, draw_time(2000, 16000), supplier_deliver, supplier);
     agent_wake(supplier->machine);
-    if (!supplier->image_asked || supplies->image.state == SUPPLY_READY)
-        return;
-
-    if (world.defect.type == DEFECT_BAD_IMAGE &&
-        defect_applies(supplier->machine, index_of(resource), index_of(supplies->package)))
-        supplies->image = (Supply){ SUPPLY_INVALID, .wait = wait };
-    else if (now() < world.registry_down_until && !(task && task->vetted)) {
-        supplies->image = (Supply){ SUPPLY_FAILING, .wait = wait };
-        alarm_set(&supplier->alarm, time_until(world.registry_down_until), supplier_deliver, supplier);
-    } else
-        supplies->image = (Supply){ SUPPLY_READY, "sha256:0" };
 }
 
 static void supplier_ask(Supplier *supplier, bool image, bool values) {

@@ -16,7 +16,11 @@ static const struct {
     [FAULT_UNIT_NOT_STARTED] = { "a unit cannot be started", 3 },
     [FAULT_STEP_FAILS] = { "a step fails", 2 },
     [FAULT_STEP_HANGS] = { "a step hangs", 4 },
+    [FAULT_STEP_KILLED] = { "a stage is killed from outside", 4 },
+    [FAULT_STEP_OUT_OF_MEMORY] = { "a stage runs out of memory", 4 },
     [FAULT_STEP_REBOOTS] = { "a step reboots", 4 },
+    [FAULT_STEP_SCHEDULES_REBOOT] = { "a step schedules a reboot", 3 },
+    [FAULT_STEP_CHANGES_MACHINE_ID] = { "a step changes the machine ID", 2 },
     [FAULT_REBOOT_REFUSED] = { "a reboot is refused", 1 },
     [FAULT_REBOOT_IGNORED] = { "a reboot is accepted and does not come", 1 },
     [FAULT_SHUTDOWN_SLOW] = { "a shutdown is slow", 2 },
@@ -36,6 +40,8 @@ static const char *const plots[][7] = {
     { "assignment is deleted", "status is wiped", "replaces a Skyhook", "watch lags", "call arrives late" },
     { "two coordinators", "node is added", "registered again", "watch lags", "call arrives late" },
     { "uninstall", "resource is deleted", "past its finalizer", "deselected", "crash after a write" },
+    { "registry is down", "Secret is missing", "unit cannot be started", "inhibited" },
+    { "deselected", "drain is blocked", "paused", "watch lags" },
     { "reimaged", "reset by its annotation", "by hand", "call arrives late", "agent is killed" },
 };
 

@@ -322,6 +322,37 @@ static void ledger_reset(Machine *machine, const Request *request) {
         account_reset(machine, resource, p);
 }
 
+/* `config` may run again. That adds no debt. */
+static void ledger_rerun_config(Machine *machine, const Request *request) {
+    unsigned resource = index_of(request->resource), p = index_of(request->entries.items->name);
+    Ledger *ledger = &machine->ledgers[resource];
+    Account *account = &ledger->accounts[p];
+
+    reached("a rerun that was sent during a reboot is carried out");
+    ledger->reruns--;
+    account->done &= ~STAGE_BIT(STAGE_CONFIG);
+    account->failures = 0;
+    LIST_FOREACH(unit, machine->units)
+        (*unit)->disowned |= (*unit)->resource == resource && index_of((*unit)->package->name) == p;
+}
+
+/* Not promised: a host that has a new machine ID and a new Node at once cannot be told from a copy. */
+static void ledgers_follow_identity(Machine *machine, const Record *former) {
+    const Object *assignment = machine->agent.link.assignment;
+
+    if (!former->node_uid || streq(former->machine_id, machine->record.machine_id) ||
+        streq(former->boot_id, machine->boot_id))
+        return;
+
+    if (!assignment || streq(former->node_uid, assignment->assignment.spec.node_uid)) {
+        reached("a host keeps its record under a new machine ID");
+        return;
+    }
+    FOR_RESOURCES(r)
+    FOR_PACKAGES(p)
+    account_reset(machine, r, p);
+}
+
 static void requests_follow(Machine *machine, const Record *former) {
     const Object *object = machine->agent.link.assignment;
 
@@ -329,10 +360,8 @@ static void requests_follow(Machine *machine, const Record *former) {
         return;
 
     const Assignment *assignment = &object->assignment;
-    int64_t last =
-        streq(former->assignment_uid, assignment->uid) && streq(former->machine_id, machine->machine_id)
-            ? former->last_request
-            : assignment->status.last_request;
+    int64_t last = streq(former->assignment_uid, assignment->uid) ? former->last_request
+                                                                  : assignment->status.last_request;
 
     LIST_FOREACH(request, assignment->spec.requests) {
         if (request->number <= last || request->number > machine->record.last_request)
@@ -340,6 +369,9 @@ static void requests_follow(Machine *machine, const Record *former) {
 
         if (request->type == REQUEST_RESET)
             ledger_reset(machine, request);
+        else if (request->type == REQUEST_SET_STATE &&
+                 machine->ledgers[index_of(request->resource)].reruns > 0)
+            ledger_rerun_config(machine, request);
         else if (request->type == REQUEST_RETRY)
             reached("a failed node is retried");
         else
@@ -361,7 +393,7 @@ static void restarts_check(const Machine *machine, const Progress *former, const
 
         /* Not promised: systemd gives one result for a unit that ran too long and one that was slow to stop.
          */
-        failed = failed && !(attempt->stopping && unit->shown.timed_out);
+        failed = failed && !(attempt->stopping && unit->result.outcome == OUTCOME_RUNNING);
 
         unsigned real = (old && old->stage == entry->stage ? old->restarts : 0) + failed;
 
@@ -379,7 +411,8 @@ static void restarts_check(const Machine *machine, const Progress *former, const
 }
 
 static bool failure_is_real(const Machine *machine, const Account *account, const Failure *failure) {
-    if (streq(failure->reason, FAILURE_STEP) || streq(failure->reason, FAILURE_TIMEOUT)) {
+    if (streq(failure->reason, FAILURE_STEP) || streq(failure->reason, FAILURE_TIMEOUT) ||
+        streq(failure->reason, FAILURE_MEMORY)) {
         reached("a stage uses up its attempts");
         return account->failures > world.limits.retries;
     }
@@ -389,12 +422,19 @@ static bool failure_is_real(const Machine *machine, const Account *account, cons
     }
     if (streq(failure->reason, FAILURE_REBOOT)) {
         reached("a reboot is given up");
-        return machine->reboot_was_hindered;
+        return machine->reboot_was_hindered || world.defect.type == DEFECT_NO_LOGIND;
     }
     if (streq(failure->reason, FAILURE_PULL)) {
         reached("an image is given up");
-        return world.defect.type == DEFECT_BAD_IMAGE || world.registry_down_until > 0;
+        return world.defect.type == DEFECT_BAD_IMAGE || world.defect.type == DEFECT_NO_IMAGE ||
+               world.registry_down_until > 0;
     }
+    if (streq(failure->reason, FAILURE_VALUES)) {
+        reached("a value is given up");
+        return world.defect.type == DEFECT_BAD_VALUE || world.secret_missing_until > 0;
+    }
+    if (streq(failure->reason, FAILURE_PACKAGE))
+        return world.defect.type == DEFECT_BAD_PACKAGE;
     return streq(failure->reason, FAILURE_NOT_STARTED) && machine->start_was_hindered;
 }
 
@@ -429,7 +469,7 @@ static void grant_check_end(const Machine *machine, const Record *former) {
                   grant->resource);
     if (progress->holds_place || !grant->revision)
         return;
-    if (grant->deselected && record_find(former, grant->resource)->untouched)
+    if (grant->deselected && !ledger->begun)
         return;
 
     const char *shortfall = ledger_shortfall(ledger, ledger->told, grant->mode == GRANT_REMOVE);
@@ -444,6 +484,7 @@ void ledger_on_save(Machine *machine, const Record *former, const Decision *deci
     bool same_serial =
         streq(former->assignment_uid, record->assignment_uid) && former->serial == record->serial;
 
+    ledgers_follow_identity(machine, former);
     requests_follow(machine, former);
     LIST_FOREACH(progress, record->resources) {
         const Progress *old = record_find(former, progress->name);

@@ -49,7 +49,17 @@ static void unit_fail(void *userdata) {
     unit_account(unit)->failures++;
     unit->result.exit_code = 143;
     unit->result.message = (char *) "its step exited with 143";
-    unit_end(unit, unit->shown.timed_out ? OUTCOME_RUNNING : OUTCOME_FAILED, "fails");
+    unit_end(unit, unit->shown.timed_out || unit->shown.ending ? OUTCOME_RUNNING : OUTCOME_FAILED, "fails");
+}
+
+static void unit_kill(void *userdata) {
+    ((Unit *) userdata)->shown.ending = (char *) "killed by SIGKILL";
+    unit_fail(userdata);
+}
+
+static void unit_run_out_of_memory(void *userdata) {
+    ((Unit *) userdata)->shown.out_of_memory = true;
+    unit_kill(userdata);
 }
 
 static void unit_time_out(void *userdata) {
@@ -70,6 +80,33 @@ static void unit_reboot(void *userdata) {
     machine_shut_down(unit->machine);
 }
 
+static void machine_on_schedule(void *userdata) {
+    machine_shut_down(userdata);
+}
+
+static void machine_name_anew(Machine *machine, const char *how) {
+    (void) snprintf(machine->machine_id, sizeof(machine->machine_id), "%s-%s%u", machine->name, how,
+                    machine->boots);
+}
+
+/* What a step does to its host besides its work. */
+static void unit_meddle(const Unit *unit) {
+    Machine *machine = unit->machine;
+
+    if (now() >= machine->logind_down_until && befalls(FAULT_STEP_SCHEDULES_REBOOT, machine->name)) {
+        alarm_set(&machine->shutdown_alarm, draw_time(2000, 90000), machine_on_schedule, machine);
+        machine->shutdown_at = EPOCH + machine->shutdown_alarm.at;
+        machine->burdens[unit->resource].rebooted_from = machine->boots;
+    }
+
+    if (!befalls(FAULT_STEP_CHANGES_MACHINE_ID, machine->name))
+        return;
+    if (one_in(2))
+        machine_name_anew(machine, "step");
+    else
+        machine->machine_id[0] = '\0';
+}
+
 static void unit_run(Unit *unit, usec_t timeout) {
     const Machine *machine = unit->machine;
     bool defective = defect_applies(machine, unit->resource, index_of(unit->package->name)) &&
@@ -81,6 +118,10 @@ static void unit_run(Unit *unit, usec_t timeout) {
         end = unit_fail;
     else if ((defective && world.defect.type == DEFECT_REBOOTS) || befalls(FAULT_STEP_REBOOTS, machine->name))
         end = unit_reboot;
+    else if (befalls(FAULT_STEP_KILLED, machine->name))
+        end = unit_kill;
+    else if (befalls(FAULT_STEP_OUT_OF_MEMORY, machine->name))
+        end = unit_run_out_of_memory;
     else if (befalls(FAULT_STEP_HANGS, machine->name)) {
         end = unit_time_out;
         duration = timeout;
@@ -118,6 +159,7 @@ void machine_start_unit(Machine *machine, const Task *task, const Action *action
         trace(machine->name, "%s starts for %s", unit->shown.name, resource_names[resource]);
         ledger_on_unit_start(unit, &action->interrupt);
         unit_run(unit, action->timeout);
+        unit_meddle(unit);
     }
     *LIST_ADD(&machine->units) = unit;
 }
@@ -162,7 +204,16 @@ void machine_forget_units(Machine *machine) {
 }
 
 Host machine_show(const Machine *machine) {
+    bool no_logind =
+        world.defect.type == DEFECT_NO_LOGIND && (world.defect.machines >> index_of(machine->name) & 1);
+
+    if (now() < machine->systemd_down_until)
+        return (Host){ .systemd_error = (char *) "Connection timed out" };
+
     Host host = {
+        .logind_error = no_logind || now() < machine->logind_down_until ? (char *) "Unit is masked" : NULL,
+        .logind_absent = no_logind,
+        .shutdown_at = machine->shutdown_at,
         .shutting_down = machine->power == POWER_SHUTTING_DOWN,
         .starting_unit = now() < machine->network_up_at ? (char *) "network-online.target" : NULL,
         .inhibitor = now() < machine->inhibited_until ? (char *) "a backup" : NULL,
@@ -179,6 +230,10 @@ void machine_boot(void *userdata) {
 
     (void) snprintf(machine->boot_id, sizeof(machine->boot_id), "boot%u-%s", ++machine->boots, machine->name);
     trace(machine->name, "is up in %s", machine->boot_id);
+    if (machine->forgetful)
+        machine_reimage(machine);
+    if (isempty(machine->machine_id))
+        machine_name_anew(machine, "boot");
     machine->power = POWER_ON;
     machine->booted_at = now();
     machine->reboot_refusal = NULL;
@@ -196,6 +251,8 @@ void machine_cut_power(Machine *machine) {
 
     trace(machine->name, "is off");
     machine->power = POWER_OFF;
+    machine->shutdown_at = 0;
+    alarm_cancel(&machine->shutdown_alarm);
     agent_stop(machine);
     kubelet_report_after(machine, NODE_GRACE);
 
@@ -205,7 +262,8 @@ void machine_cut_power(Machine *machine) {
 
         if (unit->shown.running)
             unit_cut_short(unit);
-        if (TAKE_AND_SET(unit->shown.timed_out, false)) {
+        unit->shown.timed_out = unit->shown.out_of_memory = false;
+        if (unit->failed && unit->result.outcome == OUTCOME_RUNNING) {
             unit->failed = false;
             unit_account(unit)->cut_short++;
         }
@@ -256,13 +314,25 @@ void machine_ask_reboot(Machine *machine, unsigned resource) {
 
 void machine_wipe(Machine *machine) {
     assert(machine->power == POWER_OFF);
-    (void) snprintf(machine->machine_id, sizeof(machine->machine_id), "%s-%u", machine->name, machine->boots);
+    machine_name_anew(machine, "disk");
     machine->records_lost += !!machine->record.machine_id;
     record_done(&machine->record);
     codec_init(&record_codec, &machine->record);
     machine->units.n = 0;
     FOR_RESOURCES(r)
-    machine->ledgers[r] = (Ledger){ .resets = machine->ledgers[r].resets };
+    machine->ledgers[r] =
+        (Ledger){ .resets = machine->ledgers[r].resets, .reruns = machine->ledgers[r].reruns };
+}
+
+void machine_reimage(Machine *machine) {
+    const Object *node = machine_node(machine);
+
+    /* Not promised: without the record, only the holds on the Node say whose cordon it is. */
+    if (node && node->node.unschedulable && machine->foreign_cordon == node_has_hold(&node->node, NULL)) {
+        machine->foreign_cordon = false;
+        machine->cordon_forgotten = true;
+    }
+    machine_wipe(machine);
 }
 
 Machine *machine_add(void) {

@@ -37,9 +37,12 @@ void wish_draw(Wish *wish) {
         package->interrupt = interrupt_draw();
         package->key_interrupt = interrupt_draw();
         package->depends = p > 0 && one_in(3);
+        package->graceful = one_in(2);
         package->removable = one_in(2);
     }
     wish->budget = budget_draw(faults_include("budget") || one_in(2));
+    if (one_in(4))
+        wish->budget = (Budget){ BUDGET_UNSET, BUDGET_UNSET };
     wish->uses_policy = faults_include("policy") || one_in(2);
     wish->serial = one_in(4);
     wish->all_first = one_in(3);
@@ -83,6 +86,8 @@ static json_t *package_spell(const Wish *wish, unsigned p) {
                  interrupt_spell(package->key_interrupt, package_names[p], "key"));
     if (package->env > 0)
         json_put(json, "env", json_pack("[{ss so}]", "name", "X", "value", json_sprintf("%u", package->env)));
+    if (package->graceful)
+        json_put(json, "gracefulShutdown", json_string("2s"));
     if (package->depends)
         json_put(json, "dependsOn.p0a", json_sprintf("%u.0.0", wish->packages[0].version));
     if (package->removable)

@@ -34,6 +34,35 @@ static bool disk_full(Machine *machine, unsigned resource) {
     return true;
 }
 
+/* An agent reads its record only when it starts. */
+static bool record_unreadable(Machine *machine, unsigned resource) {
+    if (!agent_killed(machine, resource))
+        return false;
+
+    machine->record_unreadable_until = a_while_from_now();
+    return true;
+}
+
+static bool host_forgets(Machine *machine, unsigned resource) {
+    return !TAKE_AND_SET(machine->forgetful, true);
+}
+
+static bool systemd_down(Machine *machine, unsigned resource) {
+    machine->systemd_down_until = a_while_from_now();
+    agent_wake(machine);
+    return true;
+}
+
+/* Not promised: only logind knows of a scheduled shutdown. */
+static bool logind_down(Machine *machine, unsigned resource) {
+    if (machine->shutdown_at > 0)
+        return false;
+
+    machine->logind_down_until = a_while_from_now();
+    machine->reboot_was_hindered = true;
+    return true;
+}
+
 static bool reboot_inhibited(Machine *machine, unsigned resource) {
     machine->inhibited_until = a_while_from_now();
     machine->reboot_was_hindered = true;
@@ -74,6 +103,11 @@ static bool api_server_down(Machine *machine, unsigned resource) {
 
 static bool registry_down(Machine *machine, unsigned resource) {
     world.registry_down_until = a_while_from_now();
+    return true;
+}
+
+static bool secret_missing(Machine *machine, unsigned resource) {
+    world.secret_missing_until = a_while_from_now();
     return true;
 }
 
@@ -124,21 +158,46 @@ static bool image_invalid(Machine *machine, unsigned resource) {
     return defect_appears(machine, resource, DEFECT_BAD_IMAGE);
 }
 
+static bool image_missing(Machine *machine, unsigned resource) {
+    return defect_appears(machine, resource, DEFECT_NO_IMAGE);
+}
+
+static bool package_invalid(Machine *machine, unsigned resource) {
+    return defect_appears(machine, resource, DEFECT_BAD_PACKAGE);
+}
+
+static bool value_invalid(Machine *machine, unsigned resource) {
+    return defect_appears(machine, resource, DEFECT_BAD_VALUE);
+}
+
+static bool logind_missing(Machine *machine, unsigned resource) {
+    return defect_appears(machine, resource, DEFECT_NO_LOGIND);
+}
+
 const Strike mishaps[] = {
     { "a power cut", power_cut },
     { "someone else reboots a host", foreign_reboot },
     { "an agent is killed", agent_killed },
     { "a disk is full", disk_full },
+    { "a record cannot be read", record_unreadable },
+    { "a host forgets everything at each boot", host_forgets },
+    { "systemd does not answer", systemd_down },
+    { "logind does not answer", logind_down },
     { "a reboot is inhibited", reboot_inhibited },
     { "a wall clock jumps", clock_jumps },
     { "a node is cut off", node_cut_off },
     { "the coordinator is cut off", coordinator_cut_off },
     { "the API server is down", api_server_down },
     { "the registry is down", registry_down },
+    { "a Secret is missing", secret_missing },
     { "the coordinator is killed", coordinator_killed },
     { "two coordinators lead", two_leaders },
     { "a step fails every time", step_always_fails },
     { "a step reboots every time", step_always_reboots },
     { "an image is invalid", image_invalid },
+    { "an image is not found", image_missing },
+    { "a package is invalid", package_invalid },
+    { "a value is invalid", value_invalid },
+    { "a host has no logind", logind_missing },
     {},
 };

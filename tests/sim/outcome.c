@@ -11,10 +11,21 @@ static bool status_mentions(const Resource *resource, const char *condition, con
     return found && streq(found->status, "True") && strstr(found->message, text);
 }
 
+static bool machine_reads_lost(const Machine *machine, const Resource *resource) {
+    LIST_FOREACH(lane, resource->status.compartments) {
+        const Outage *outage = SORTED_FIND(lane->outages, machine->name);
+
+        if (outage && outage->lost)
+            return machine->was_deleted;
+    }
+    return false;
+}
+
 static bool machine_has_failed(const Machine *machine, const Resource *resource) {
     const Progress *progress = record_find(&machine->record, resource->metadata.name);
 
-    return machine->lost || (progress && progress_first_failure(progress));
+    return machine->lost || machine_reads_lost(machine, resource) ||
+           (progress && progress_first_failure(progress));
 }
 
 /* By its label, since the status has a word only for the nodes that are still selected. */
@@ -35,7 +46,8 @@ void outcome_on_pass(const FleetFacts *facts) {
 static void stop_check(const Resource *resource, const CompartmentStatus *lane) {
     FOR_MACHINES(machine)
     if (strstr(strempty(lane->batch.cause), machine->name) &&
-        (machine->has_failed[index_of(resource->metadata.name)] || machine->was_quiet))
+        (machine->has_failed[index_of(resource->metadata.name)] || machine->was_quiet ||
+         machine->was_deleted))
         return;
 
     violation("a stop has a real cause", "%s stops in %s: %s", resource->metadata.name, lane->name,
@@ -110,13 +122,17 @@ static void node_check(const Machine *machine, const Node *node, const Resource 
                       name);
     } else if (machine_is_behind_failures(machine, resource))
         reached("a node comes to rest behind failed ones");
-    else if (!machine->lost && !resource_waits_for_earlier(resource))
+    else if (!machine->lost && !machine_reads_lost(machine, resource) &&
+             !resource_waits_for_earlier(resource))
         violation(CONVERGES, "%s is left %s for %s", machine->name, said, name);
 }
 
 static void cordon_check(const Machine *machine, const Node *node, bool recovered) {
+    /* A copy of a disk goes on holding the record of its original until it has an assignment. */
+    bool copied = !streq(machine->record.machine_id, machine->machine_id);
+
     LIST_FOREACH(progress, machine->record.resources) {
-        if (machine->lost || !progress->cordoned || !progress->holds_place)
+        if (machine->lost || copied || !progress->cordoned || !progress->holds_place)
             continue;
         if (!node->unschedulable)
             violation("a cordon of ours that is removed comes back", "%s is open under %s", machine->name,
@@ -137,6 +153,7 @@ static void cordon_check(const Machine *machine, const Node *node, bool recovere
 }
 
 void outcome_check(bool recovered) {
+    places_check();
     FOR_MACHINES(machine) {
         const Object *node = machine_node(machine);
 

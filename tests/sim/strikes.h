@@ -9,7 +9,7 @@ typedef struct Strike {
     bool (*run)(Machine *machine, unsigned resource);
 } Strike;
 
-#define STRIKES_MAX 48
+#define STRIKES_MAX 64
 
 /* Both end with {}. */
 extern const Strike mishaps[], user_acts[];

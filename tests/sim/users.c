@@ -1,4 +1,5 @@
 /* What users do to resources, policies and nodes, at any moment. */
+#include "common/api/entry-edit.h"
 #include "tests/sim/strikes.h"
 
 /* NULL unless the resource is there and is not being deleted. */
@@ -228,6 +229,68 @@ static bool reset_package(Machine *machine, unsigned resource) {
                          package_names[package_draw(resource) - world.wishes[resource].packages]);
 }
 
+/* The entry of a package whose reboot is under way, as the plugin would read it. */
+static const Entry *entry_in_reboot(const Machine *machine, const Assignment *assignment, unsigned resource) {
+    const ResourceReport *report = report_find(&assignment->status, resource_names[resource]);
+
+    if (!report || machine->power == POWER_ON || !streq(assignment->status.wait.reason, WAIT_REBOOT) ||
+        assignment->spec.requests.n > 0 || world.limits.reapply_on_reboot)
+        return NULL;
+
+    /* Not promised: a host with a new disk takes the user's word for what it has. */
+    if (faults_include("reimaged") || faults_include("forgets"))
+        return NULL;
+
+    LIST_FOREACH(entry, report->entries)
+        if (entry->stage == STAGE_INTERRUPT && entry_awaits_interrupt(entry))
+            return entry;
+    return NULL;
+}
+
+static bool rerun_on_rebooting_node(unsigned resource) {
+    FOR_MACHINES(machine) {
+        const Object *object = store_get(SHELF_ASSIGNMENTS, machine->name);
+        const Entry *entry = object ? entry_in_reboot(machine, &object->assignment, resource) : NULL;
+
+        if (!entry)
+            continue;
+
+        Object *draft = store_edit(object);
+        Request *request = LIST_ADD(&draft->assignment.spec.requests);
+
+        *request = (Request){ draft->assignment.status.last_request + 1, REQUEST_SET_STATE,
+                              xstrdup(resource_names[resource]) };
+        request_add_edit(
+            request, entry, NULL,
+            &(PackageState){ .name = entry->name, .version = entry->version, .stage = STAGE_CONFIG });
+        machine->ledgers[resource].reruns++;
+        store_commit(draft, "user");
+        return true;
+    }
+    return false;
+}
+
+typedef struct Lookout {
+    unsigned resource;
+    unsigned looks_left;
+} Lookout;
+
+static void rerun_look_out(void *userdata) {
+    Lookout *lookout = userdata;
+
+    if (!rerun_on_rebooting_node(lookout->resource) && lookout->looks_left-- > 0)
+        after(draw_time(100, 400), rerun_look_out, lookout);
+}
+
+/* It waits for any node to reboot: at random it would seldom find one. */
+static bool rerun_in_reboot(Machine *machine, unsigned resource) {
+    Lookout *lookout = keep(sizeof(Lookout), NULL);
+
+    *lookout = (Lookout){ resource, 200 };
+    rerun_look_out(lookout);
+    return true;
+}
+
 static void resource_make_anew(void *userdata) {
     unsigned resource = (unsigned) ((Wish *) userdata - world.wishes);
 
@@ -404,15 +467,8 @@ static bool clone_node(Machine *machine, unsigned resource) {
 }
 
 static bool reimage_node(Machine *machine, unsigned resource) {
-    const Object *node = machine_node(machine);
-
-    /* Not promised: without the record, only the holds on the Node say whose cordon it is. */
-    if (node && node->node.unschedulable && machine->foreign_cordon == node_has_hold(&node->node, NULL)) {
-        machine->foreign_cordon = false;
-        machine->cordon_forgotten = true;
-    }
     machine_cut_power(machine);
-    machine_wipe(machine);
+    machine_reimage(machine);
     return true;
 }
 
@@ -433,6 +489,7 @@ const Strike user_acts[] = {
     { "a node is reset by its annotation", reset_by_annotation },
     { "a node is reset by a request", reset_by_request },
     { "one package is reset on a node", reset_package },
+    { "config is rerun during a reboot", rerun_in_reboot },
     { "a resource is deleted", delete_resource },
     { "a resource is deleted past its finalizer", strip_finalizer },
     { "a NodeWright replaces a Skyhook", replace_skyhook },

@@ -92,9 +92,11 @@ static void world_draw(void) {
 static void world_recover(void) {
     trace("user", "recovers what has not finished");
     world.defect.type = DEFECT_NONE;
-    FOR_MACHINES(machine)
-    if (machine->lost)
-        user_retire_machine(machine);
+    FOR_MACHINES(machine) {
+        machine->forgetful = false;
+        if (machine->lost)
+            user_retire_machine(machine);
+    }
 
     FOR_RESOURCES(r) {
         const Object *object = resource_in_force(r);
@@ -114,6 +116,8 @@ static void world_play(void) {
     faults_end();
     trace("world", "is at rest");
     outcome_check(false);
+    if (!violation_text() && one_in(2) && places_delete_dead_nodes() && world_come_to_rest())
+        places_check_losses();
     if (violation_text())
         return;
 

@@ -82,6 +82,8 @@ typedef struct Ledger {
     const Revision *told; /* The last that the agent has stored. */
     Account accounts[PACKAGES_MAX];
     unsigned resets; /* That users have asked for. */
+    unsigned reruns; /* Likewise. */
+    bool begun;      /* A stage or a reboot, since the node last took a place. */
 } Ledger;
 
 /* How one node weighs on one resource's budget. */
@@ -92,6 +94,7 @@ typedef struct Burden {
     Licence down;           /* Its number is 0 while the node is in service. */
     unsigned rebooted_from; /* The boot, until the Node has been Ready in a later one. Else 0. */
     bool written_off;
+    bool lost;          /* Its Node was deleted while it was down, and charged. */
     unsigned forgotten; /* Licences up to this number are void: a user has freed or wiped their places. */
 } Burden;
 
@@ -179,11 +182,17 @@ struct Machine {
 
     Record record; /* On its disk. */
     unsigned records_lost;
+    bool forgetful; /* Each boot finds a fresh disk. */
     LIST(Unit *) units;
     Agent agent;
 
     const char *reboot_refusal;
+    usec_t shutdown_at; /* As logind shows it. */
+    Alarm shutdown_alarm;
     usec_t inhibited_until;
+    usec_t systemd_down_until;
+    usec_t logind_down_until;
+    usec_t record_unreadable_until;
     usec_t disk_full_until;
     usec_t network_up_at;
     bool reboot_was_hindered;
@@ -191,6 +200,7 @@ struct Machine {
 
     /* What a stop may be blamed on. */
     bool has_failed[RESOURCES_MAX];
+    bool was_deleted;
     bool was_quiet; /* While it held a place, a coordinator heard nothing for the shortest deadline. */
 
     Alarm kubelet;
@@ -245,7 +255,8 @@ typedef struct PackageWish {
     InterruptType key_interrupt;
     unsigned values[2]; /* Of RULED_KEY and of another, which is left out if 0. */
     unsigned env;
-    bool depends; /* On the first. */
+    bool depends;  /* On the first. */
+    bool graceful; /* It writes `gracefulShutdown`. */
     bool removable;
     bool unwanted;
 } PackageWish;
@@ -273,7 +284,11 @@ typedef struct Defect {
         DEFECT_NONE,
         DEFECT_FAILS,
         DEFECT_REBOOTS,
-        DEFECT_BAD_IMAGE
+        DEFECT_BAD_IMAGE,
+        DEFECT_NO_IMAGE,
+        DEFECT_BAD_PACKAGE,
+        DEFECT_BAD_VALUE,
+        DEFECT_NO_LOGIND,
     } type;
     unsigned machines; /* A bit for each. */
     unsigned resource;
@@ -300,6 +315,7 @@ typedef struct World {
 
     usec_t api_down_until;
     usec_t registry_down_until;
+    usec_t secret_missing_until;
     Defect defect;
     Alarm collector;
 
@@ -342,6 +358,7 @@ void machine_boot(void *userdata);
 void machine_shut_down(Machine *machine);
 void machine_cut_power(Machine *machine);
 void machine_wipe(Machine *machine);
+void machine_reimage(Machine *machine); /* Of one that is off. */
 void machine_ask_reboot(Machine *machine, unsigned resource);
 void machine_start_unit(Machine *machine, const Task *task, const Action *action);
 void machine_stop_unit(Machine *machine, const char *name);
@@ -411,3 +428,12 @@ void budget_check(void);
 void outcome_on_pass(const FleetFacts *facts);
 void outcome_on_stored(const Object *object);
 void outcome_check(bool recovered);
+
+/* places.c: the promises about nodes that are paused, deselected or lost. */
+void places_on_save(Machine *machine, const Record *former, const Decision *decision);
+void places_check(void);
+
+/* Deletes the Nodes of hosts that never came back from a reboot, as a cloud does. places_check_losses() is
+ * for when the world has come to rest again. Returns whether there was any. */
+bool places_delete_dead_nodes(void);
+void places_check_losses(void);
