@@ -60,7 +60,10 @@ int journal_follow_unit(const char *unit, usec_t since, Error *err) {
     /* Once more after its end, for the last words. */
     for (bool ended = false; !ended;) {
         ended = unit_has_ended(unit);
-        (void) sd_journal_wait(journal, FOLLOW_INTERVAL);
+
+        /* That fails at once on a host that has run out of inotify instances. */
+        if (sd_journal_wait(journal, FOLLOW_INTERVAL) < 0)
+            (void) usleep(FOLLOW_INTERVAL);
         journal_print_new(journal);
     }
     return 0;

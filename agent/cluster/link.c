@@ -7,6 +7,13 @@
 
 #define REPORTS_PER_SILENCE 4
 
+/* An agent in a crash loop must come to count as silent, so a new process first proves that it lasts. This is
+ * longer than the unit's WatchdogSec=. */
+#define FIRST_BEAT_DELAY (4 * USEC_PER_MINUTE)
+
+#define RETRY_FIRST (USEC_PER_SEC / 2)
+#define RETRY_MOST (15 * USEC_PER_SEC)
+
 /* Over which idle agents come back to an API server that has restarted. Well within an offer's timeout. */
 #define IDLE_SPREAD (10 * USEC_PER_SEC)
 
@@ -31,7 +38,10 @@ struct Link {
     LogPageList written_pages;
     bool write_is_heard;     /* It changes the report. One that changes only the pages is no sign of life. */
     bool written_is_current; /* Nobody has changed the object since. */
+    usec_t started_at;
     usec_t written_at;
+    unsigned overwrites; /* Of the report by someone else, each soon after the last. */
+    usec_t overwritten_at;
     Backlog backlog;
     Timer due;
     Retry retry;
@@ -105,6 +115,16 @@ static void link_store(Link *link, const json_t *object) {
     }
 }
 
+/* Two hosts with one NODE_NAME would otherwise answer each other's reports as fast as the server can. */
+static void link_give_way(Link *link) {
+    usec_t now = clock_now(CLOCK_MONOTONIC);
+
+    if (now - TAKE_AND_SET(link->overwritten_at, now) > 2 * RETRY_MOST)
+        link->overwrites = 0;
+    if (link->overwrites++ > 0)
+        timer_after(&link->retry.timer, backoff_delay(RETRY_FIRST, RETRY_MOST, link->overwrites));
+}
+
 static void link_on_updated(json_t *object, void *userdata) {
     Link *link = userdata;
     bool listed = !kube_watch_is_synced(link->watch);
@@ -116,8 +136,14 @@ static void link_on_updated(json_t *object, void *userdata) {
     if (listed && link_has(link, object))
         return;
 
+    _cleanup_(report_done) Report former = TAKE_STRUCT(link->assignment.status);
     retry_reset(&link->retry);
     link_store(link, object);
+
+    /* While a write is on its way, this may be its echo. */
+    const Report *stored = &link->assignment.status;
+    if (!link->write && former.boot_id && stored->boot_id && !streq(stored->boot_id, former.boot_id))
+        link_give_way(link);
     link_notify(link);
 }
 
@@ -202,6 +228,12 @@ static void link_write(Link *link, const Report *report, int64_t beat, const Log
     link->write = kube_request_start(link->client, &call, link_on_written, link);
 }
 
+static usec_t link_next_beat(const Link *link, usec_t interval) {
+    if (link->written_at > 0)
+        return link->written_at + interval;
+    return link->started_at + MIN(interval, FIRST_BEAT_DELAY);
+}
+
 void link_offer_report(Link *link, const Report *report, const LogPageList *pages, bool urgent, bool alive) {
     usec_t now = clock_now(CLOCK_MONOTONIC), due = USEC_INFINITY;
 
@@ -218,7 +250,7 @@ void link_offer_report(Link *link, const Report *report, const LogPageList *page
     if (news)
         due = urgent ? now : backlog_due(&link->backlog, report, now);
     else if (alive && report->node_uid && !report->finished)
-        due = link->written_at > 0 ? link->written_at + report->due_after / REPORTS_PER_SILENCE : now;
+        due = link_next_beat(link, report->due_after / REPORTS_PER_SILENCE);
 
     timer_at(&link->due, due > now ? due : USEC_INFINITY);
     if (due > now && codec_equal(&log_page_list_codec, pages,
@@ -241,10 +273,10 @@ Link *link_new(KubeClient *client, const char *node_name, LinkPrepare *prepare,
         .prepare = prepare,
         .changed = changed,
         .userdata = userdata,
+        .started_at = clock_now(CLOCK_MONOTONIC),
     };
     timer_init(&link->due, kube_client_event(client), link_notify, link);
-    retry_init(&link->retry, kube_client_event(client), USEC_PER_SEC / 2, 15 * USEC_PER_SEC, link_notify,
-               link);
+    retry_init(&link->retry, kube_client_event(client), RETRY_FIRST, RETRY_MOST, link_notify, link);
 
     const KubeWatchOptions options = {
         .resource = &assignment_collection,

@@ -74,6 +74,9 @@ void folder_read_inherited_markers(const Settings *settings, Request *request) {
             string_set(&entry->armed_boot_id, boot_id);
 }
 
+/* Pulls wait while the store is pruned. */
+#define PRUNE_TIMEOUT (10 * USEC_PER_MINUTE)
+
 typedef struct PruneOrder {
     char *copy_root;
     char *log_root;
@@ -115,7 +118,7 @@ int prune_start(const Context *context, const Record *record, ChildCallback *cal
     }
 
     _cleanup_json_ json_t *request = codec_encode(&prune_order_codec, &order);
-    return child_start(context->event, "prune", request, callback, userdata, ret, err);
+    return child_start(context->event, "prune", request, PRUNE_TIMEOUT, callback, userdata, ret, err);
 }
 
 static int prune_work(const json_t *request, json_t **ret_reply, Error *err) {

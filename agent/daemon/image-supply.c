@@ -8,6 +8,9 @@
 
 #define PULL_RETRY_MAX USEC_PER_MINUTE
 
+/* For one try, where JOB_STAGE_TIMEOUT sets no limit. */
+#define PULL_TIMEOUT_DEFAULT USEC_PER_HOUR
+
 /* A registry's hiccup is not announced as a failed pull before this. A refusal is, at once. */
 #define PULL_PATIENCE (2 * USEC_PER_MINUTE)
 
@@ -95,9 +98,10 @@ static void image_pull_now(ImageSupply *image, const char *docker_config) {
         .docker_config = docker_config,
         .brief = image->known_digest,
     };
+    usec_t timeout = image->context->settings->limits.stage_timeout ?: PULL_TIMEOUT_DEFAULT;
     Error err;
 
-    if (pull_start(image->context->event, &request, image_on_pulled, image, &image->pull, &err) < 0)
+    if (pull_start(image->context->event, &request, timeout, image_on_pulled, image, &image->pull, &err) < 0)
         image_on_pulled(&(PullResult){ .fault = PULL_FAULT_PASSING, .message = err.message }, image);
 }
 

@@ -47,13 +47,8 @@ static void answer_on_read(const json_t *reply, const Error *failure, void *user
 
 static void answer_on_deadline(void *userdata) {
     LogAnswer *answer = userdata;
-
-    if (answer->reader) {
-        answer_finish(answer, "reading the journal took too long");
-        return;
-    }
-
     char *id = TAKE_PTR(answer->page.id);
+
     log_page_done(&answer->page);
     answer->page = (LogPage){ .id = id, .expired = true };
     desk_notify(answer->desk);
@@ -66,12 +61,12 @@ static LogAnswer *answer_new(const LogDesk *desk, const LogQuery *query, const L
 
     *answer = (LogAnswer){ .desk = desk, .page.id = xstrdup(query->id) };
     timer_init(&answer->deadline, desk->context->event, answer_on_deadline, answer);
-    timer_after(&answer->deadline, published ? desk->page_lifetime : READ_TIMEOUT);
+    timer_after(&answer->deadline, published ? desk->page_lifetime : USEC_INFINITY);
 
     if (published)
         codec_copy(&log_page_codec, &answer->page, published);
-    else if (child_start(desk->context->event, "journal", request, answer_on_read, answer, &answer->reader,
-                         &err) < 0)
+    else if (child_start(desk->context->event, "journal", request, READ_TIMEOUT, answer_on_read, answer,
+                         &answer->reader, &err) < 0)
         answer_finish(answer, err.message);
     return answer;
 }

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 
 #include "agent/host/child.h"
-#include "common/util/clock.h"
+#include "common/daemon/loop.h"
 #include "common/util/file.h"
 #include "common/util/log.h"
 
@@ -17,6 +17,8 @@ struct Child {
     pid_t pid; /* 0 once it has ended. */
     int reply_fd;
     char *verb;
+    usec_t timeout;
+    Timer deadline;
     ChildCallback *callback;
     void *userdata;
 };
@@ -103,6 +105,7 @@ static int child_on_exit(sd_event_source *source, const siginfo_t *end, void *us
 
     /* sd-event reaps the process after this returns, but only if the source is still alive. */
     child->pid = 0;
+    timer_done(&child->deadline);
     (void) waitpid(end->si_pid, NULL, WNOHANG);
 
     if (child_read_answer(child, end, &answer, &err) < 0)
@@ -112,12 +115,42 @@ static int child_on_exit(sd_event_source *source, const siginfo_t *end, void *us
     return 0;
 }
 
-int child_start(sd_event *event, const char *verb, const json_t *request, ChildCallback *callback,
-                void *userdata, Child **ret, Error *err) {
+/* Ends the life of a source that child_abandon() left to the loop. */
+static int orphan_on_exit(sd_event_source *source, const siginfo_t *end, void *userdata) {
+    (void) waitpid(end->si_pid, NULL, WNOHANG);
+    (void) sd_event_source_set_floating(source, false);
+    return 0;
+}
+
+static void child_abandon(Child *child) {
+    _cleanup_(sd_event_unrefp) sd_event *event =
+        child->source ? sd_event_ref(sd_event_source_get_event(child->source)) : NULL;
+    child->source = sd_event_source_disable_unref(child->source);
+
+    /* A process in the middle of a sync can take long to die, so the loop reaps it. */
+    if (child->pid > 0) {
+        (void) kill(child->pid, SIGKILL);
+        (void) sd_event_add_child(event, NULL, child->pid, WEXITED, orphan_on_exit, NULL);
+    }
+    child->pid = 0;
+}
+
+static void child_on_deadline(void *userdata) {
+    Child *child = userdata;
+    Error err;
+
+    child_abandon(child);
+    error_write(&err, "the %s process did not finish within %s", child->verb,
+                duration_format(child->timeout).text);
+    child->callback(NULL, &err, child->userdata);
+}
+
+int child_start(sd_event *event, const char *verb, const json_t *request, usec_t timeout,
+                ChildCallback *callback, void *userdata, Child **ret, Error *err) {
     _cleanup_free_ char *text = json_canonical(request);
     _cleanup_(child_freep) Child *child = NEW(Child);
 
-    *child = (Child){ .verb = xstrdup(verb), .callback = callback, .userdata = userdata };
+    *child = (Child){ .verb = xstrdup(verb), .timeout = timeout, .callback = callback, .userdata = userdata };
     child->reply_fd = memory_file_new("", err);
     if (child->reply_fd < 0)
         return child->reply_fd;
@@ -135,14 +168,9 @@ int child_start(sd_event *event, const char *verb, const json_t *request, ChildC
     }
 
     child->pid = pid;
+    timer_init(&child->deadline, event, child_on_deadline, child);
+    timer_after(&child->deadline, timeout);
     *ret = TAKE_PTR(child);
-    return 0;
-}
-
-/* Ends the life of a source that child_free() left to the loop. */
-static int orphan_on_exit(sd_event_source *source, const siginfo_t *end, void *userdata) {
-    (void) waitpid(end->si_pid, NULL, WNOHANG);
-    (void) sd_event_source_set_floating(source, false);
     return 0;
 }
 
@@ -150,16 +178,8 @@ Child *child_free(Child *child) {
     if (!child)
         return NULL;
 
-    _cleanup_(sd_event_unrefp) sd_event *event =
-        child->source ? sd_event_ref(sd_event_source_get_event(child->source)) : NULL;
-    (void) sd_event_source_disable_unref(child->source);
-
-    /* A process in the middle of a sync can take long to die, so the loop reaps it. */
-    if (child->pid > 0) {
-        (void) kill(child->pid, SIGKILL);
-        (void) sd_event_add_child(event, NULL, child->pid, WEXITED, orphan_on_exit, NULL);
-    }
-
+    child_abandon(child);
+    timer_done(&child->deadline);
     closep(&child->reply_fd);
     free(child->verb);
     free(child);

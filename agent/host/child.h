@@ -13,13 +13,14 @@
 
 typedef struct Child Child;
 
-/* Called once, from the loop, when the child has ended. Either `reply` or `failure` is NULL, and both are
- * borrowed. The callback may free the child. */
+/* Called once, from the loop, when the child has ended or run out of time. Either `reply` or `failure` is
+ * NULL, and both are borrowed. The callback may free the child. */
 typedef void ChildCallback(const json_t *reply, const Error *failure, void *userdata);
 
-/* SIGCHLD must be blocked, as loop_open() leaves it. */
-int child_start(sd_event *event, const char *verb, const json_t *request, ChildCallback *callback,
-                void *userdata, Child **ret, Error *err);
+/* SIGCHLD must be blocked, as loop_open() leaves it. A child that runs past `timeout` is killed, and fails.
+ */
+int child_start(sd_event *event, const char *verb, const json_t *request, usec_t timeout,
+                ChildCallback *callback, void *userdata, Child **ret, Error *err);
 
 /* Kills a child that still runs, without waiting for it. Its callback is not called. Returns NULL. */
 Child *child_free(Child *child);

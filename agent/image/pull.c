@@ -50,13 +50,13 @@ static void pull_on_reply(const json_t *reply, const Error *failure, void *userd
     pull->callback(&result, pull->userdata);
 }
 
-int pull_start(sd_event *event, const PullRequest *request, PullCallback *callback, void *userdata,
-               Pull **ret, Error *err) {
+int pull_start(sd_event *event, const PullRequest *request, usec_t timeout, PullCallback *callback,
+               void *userdata, Pull **ret, Error *err) {
     _cleanup_json_ json_t *json = codec_encode(&pull_request_codec, request);
     _cleanup_(pull_freep) Pull *pull = NEW(Pull);
 
     *pull = (Pull){ .reference = xstrdup(request->reference), .callback = callback, .userdata = userdata };
-    int r = child_start(event, "pull", json, pull_on_reply, pull, &pull->child, err);
+    int r = child_start(event, "pull", json, timeout, pull_on_reply, pull, &pull->child, err);
     if (r < 0)
         return r;
 

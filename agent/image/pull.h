@@ -39,9 +39,10 @@ typedef struct Pull Pull;
 /* Called once, from the loop. The result is borrowed. The callback may free the pull. */
 typedef void PullCallback(const PullResult *result, void *userdata);
 
-/* Pulls in a child (host/child.h). The request is not needed after the call. */
-int pull_start(sd_event *event, const PullRequest *request, PullCallback *callback, void *userdata,
-               Pull **ret, Error *err);
+/* Pulls in a child (host/child.h). The request is not needed after the call. Running past
+ * `timeout` is a passing fault, and the next try goes on from the bytes that have arrived. */
+int pull_start(sd_event *event, const PullRequest *request, usec_t timeout, PullCallback *callback,
+               void *userdata, Pull **ret, Error *err);
 
 /* Stops a pull that still runs. Returns NULL. */
 Pull *pull_free(Pull *pull);

@@ -60,8 +60,16 @@ static int installer_on_change(sd_event_source *source, const struct inotify_eve
     return 0;
 }
 
-static void installer_watch(Installer *installer, const char *folder, uint32_t events) {
-    int r = sd_event_add_inotify(installer->event, NULL, folder, events, installer_on_change, installer);
+/* Not for our own drafts: a write that keeps failing would set off its next try. */
+static int installer_on_unit_gone(sd_event_source *source, const struct inotify_event *event,
+                                  void *userdata) {
+    return event->len == 0 || streq(event->name, AGENT_UNIT) ? installer_on_change(source, event, userdata)
+                                                             : 0;
+}
+
+static void installer_watch(Installer *installer, const char *folder, uint32_t events,
+                            sd_event_inotify_handler_t handler) {
+    int r = sd_event_add_inotify(installer->event, NULL, folder, events, handler, installer);
     if (r < 0)
         log_warning("Changes may take a minute to arrive, since %s cannot be watched: %s", folder,
                     strerror(-r));
@@ -83,9 +91,10 @@ int install_run(Error *err) {
         return r;
 
     retry_init(&installer.pass, installer.event, RETRY_FIRST, RETRY_MOST, installer_pass, &installer);
-    installer_watch(&installer, installer.pod.settings, IN_MOVED_TO | IN_CREATE | IN_DELETE);
-    installer_watch(&installer, installer.pod.account, IN_MOVED_TO);
-    installer_watch(&installer, UNIT_DIRECTORY, IN_MOVED_FROM | IN_DELETE);
+    installer_watch(&installer, installer.pod.settings, IN_MOVED_TO | IN_CREATE | IN_DELETE,
+                    installer_on_change);
+    installer_watch(&installer, installer.pod.account, IN_MOVED_TO, installer_on_change);
+    installer_watch(&installer, UNIT_DIRECTORY, IN_MOVED_FROM | IN_DELETE, installer_on_unit_gone);
     timer_after(&installer.pass.timer, 0);
 
     r = sd_event_loop(installer.event);

@@ -44,7 +44,7 @@ typedef struct Parcel {
     usec_t not_before;
     Timer again; /* Asks whether it is still due. */
     unsigned failures;
-    unsigned collisions; /* With an object that the watch does not show. */
+    unsigned collisions; /* With an object, or a version of it, that the watch does not show. */
     char *refusal;
 } Parcel;
 
@@ -177,9 +177,9 @@ static void parcel_on_reply(const KubeReply *reply, void *userdata) {
     if (r >= 0)
         events_record(outbox, parcel->events[false]);
 
-    /* Either way the object has moved on, and the watch will say how. */
-    if (r >= 0 || r == -ESTALE || (r == -EEXIST && ++parcel->collisions < SETBACKS_MAX) ||
-        (r == -ENOENT && !parcel->creates)) {
+    /* Either way the object has moved on, and the watch will say how. If it never does, that is a refusal. */
+    bool collided = r == -ESTALE || r == -EEXIST || (r == -ENOENT && !parcel->creates);
+    if (r >= 0 || (collided && ++parcel->collisions < SETBACKS_MAX)) {
         parcel->failures = 0;
         parcel->not_before = now + ECHO_TIMEOUT;
         parcel_set_refusal(parcel, NULL);
@@ -284,6 +284,8 @@ static void parcel_start(Parcel *parcel, const Write *write, Moment now) {
     if (write->status)
         outbox_note_admissions(outbox, write, now.monotonic);
 
+    if (!streq(parcel->version, write->version))
+        parcel->collisions = 0;
     string_set(&parcel->version, write->version);
     parcel->creates = call.verb == KUBE_CREATE;
     parcel->overtaken = false;

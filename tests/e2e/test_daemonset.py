@@ -1,6 +1,7 @@
 """The DaemonSet's pod: it installs the agent on hosts as they are, upgrades it and removes it."""
 
 import os
+import time
 
 import pytest
 
@@ -230,3 +231,15 @@ def test_with_no_logind_a_reboot_is_refused_before_the_cordon(fleet, node):
     fleet.roll_out("tune", reboot_package(fleet), nodes=[node]).wait_to_say(node.name, "has no logind")
     assert node.runs(package="tuning") == []
     assert fleet.writes("nodes", user="nodewright-agent") == []
+
+
+def test_a_unit_file_that_cannot_be_written_is_tried_ever_more_slowly(fleet, node):
+    node.sh(f"mkdir -p {UNIT_FILE}/in-the-way")
+    AgentPod(fleet, node).start()
+    wait_for("the pod to say so", lambda: node.journal("--grep=Cannot bring the host up to date"))
+
+    # Each try leaves its mark on the folder.
+    def changed_at():
+        return node.disk.path(UNIT_FILE).parent.stat().st_mtime
+
+    wait_for("a second with no try", lambda: time.time() - changed_at(), lambda age: age > 1, timeout=15)

@@ -3,12 +3,15 @@
 import contextlib
 import json
 import secrets
+import shutil
 
 from . import kube, layout, network, pki
 from .service import Service
 from .util import run
 
 AUDIT_LOG = layout.LOGS / "audit.log"
+ETCD_DATA = layout.STATE / "etcd"
+ETCD_BACKUP = layout.STATE / "etcd-backup"
 ETCD_URL = "http://127.0.0.1:2379"
 TOKEN_LIFETIME_SECONDS = 365 * 24 * 3600
 
@@ -43,14 +46,36 @@ def start_api_server():
         "".join(f"{token},{user},{user},system:masters\n" for user, token in tokens.items()))
     (layout.STATE / "audit-policy.json").write_text(json.dumps(AUDIT_POLICY))
 
+    _run_etcd()
+    run_api_server()
+
+
+def _run_etcd():
     etcd = Service("etcd")
-    etcd.start("etcd", f"--data-dir={layout.STATE}/etcd", f"--listen-client-urls={ETCD_URL}",
+    etcd.start("etcd", f"--data-dir={ETCD_DATA}", f"--listen-client-urls={ETCD_URL}",
                f"--advertise-client-urls={ETCD_URL}", "--listen-peer-urls=http://127.0.0.1:2380",
                "--heartbeat-interval=20", "--election-timeout=100")
     # The API server backs off for a second if its first dial is refused.
     etcd.wait_until("etcd to listen", lambda: run(*network.command(
         network.CONTROL, ["ss", "-Hltn", "sport", "=", ":2379"])))
+
+
+def back_up_etcd():
+    shutil.rmtree(ETCD_BACKUP, ignore_errors=True)
+    with Service("etcd").cgroup.frozen():
+        shutil.copytree(ETCD_DATA, ETCD_BACKUP)
+
+
+def restore_etcd():
+    """Goes back to the backup, with its revision, and restarts the control plane, as Kubernetes advises."""
+    for name in ("kube-controller-manager", "kube-scheduler", "kube-apiserver", "etcd"):
+        Service(name).kill()
+    shutil.rmtree(ETCD_DATA)
+    ETCD_BACKUP.rename(ETCD_DATA)
+    _run_etcd()
     run_api_server()
+    wait_for_api_server(kube.Client())
+    start_controllers()
 
 
 def kill_api_server():

@@ -45,6 +45,15 @@ class Cgroup:
         except FileNotFoundError:
             return []
 
+    @contextlib.contextmanager
+    def frozen(self):
+        (self.path / "cgroup.freeze").write_text("1")
+        try:
+            wait_for(f"{self.path} to freeze", lambda: "frozen 1" in (self.path / "cgroup.events").read_text())
+            yield
+        finally:
+            (self.path / "cgroup.freeze").write_text("0")
+
     def destroy(self):
         """Kills every process in and below the cgroup, and removes it."""
         if self.path.exists():

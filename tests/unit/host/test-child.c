@@ -37,6 +37,7 @@ typedef struct Run {
     sd_event *event;
     Child *child;
     Pull *pull;
+    usec_t timeout;
     unsigned calls;
     json_t *reply;
     char *failure;
@@ -62,7 +63,8 @@ static void run_start(Run *run, const json_t *request) {
     Error err;
 
     assert_ok(loop_open(&run->event, &err));
-    assert_ok(child_start(run->event, "work", request, run_on_reply, run, &run->child, &err));
+    assert_ok(child_start(run->event, "work", request, run->timeout ?: USEC_PER_MINUTE, run_on_reply, run,
+                          &run->child, &err));
 }
 
 static bool children_remain(void) {
@@ -104,6 +106,16 @@ TEST_EACH(a_failure_reaches_the_callback, failures) {
 
     ck_assert_ptr_null(run.reply);
     ck_assert_pstr_eq(run.failure, failures[_i].failure);
+}
+
+TEST(a_child_that_hangs_is_killed_at_its_deadline) {
+    _cleanup_(run_done) Run run = { .timeout = 100 * USEC_PER_MSEC };
+
+    run_start(&run, test_json("{'do':'hang'}"));
+    run_finish(&run);
+
+    ck_assert_uint_eq(run.calls, 1);
+    ck_assert_pstr_eq(run.failure, "the work process did not finish within 100ms");
 }
 
 TEST(a_freed_child_is_killed_and_reaped_with_no_callback) {
@@ -148,7 +160,7 @@ TEST(a_pull_reports_from_its_child) {
     Error err;
 
     assert_ok(loop_open(&run.event, &err));
-    assert_ok(pull_start(run.event, &request, run_on_result, &run, &run.pull, &err));
+    assert_ok(pull_start(run.event, &request, USEC_PER_MINUTE, run_on_result, &run, &run.pull, &err));
     run_finish(&run);
 
     ck_assert_pstr_eq(json_string_at(run.reply, "fault"), "invalid");
