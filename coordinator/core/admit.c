@@ -12,11 +12,6 @@ bool rollout_may_start(const Pass *pass, const Rollout *rollout) {
            rollout->resource->fault == SPEC_VALID && !pass->facts->predecessor;
 }
 
-static bool slot_is_member(const Slot *slot, const Lane *lane) {
-    return slot->selected && slot->payer == lane && slot->place &&
-           slot->place->batch == lane->status->batch.id;
-}
-
 static bool outage_fails_batch(const Outage *outage, const Batch *batch) {
     return outage->lost && outage->batch == batch->id;
 }
@@ -51,18 +46,12 @@ static void lane_note_failures(const Rollout *rollout, Lane *lane) {
 }
 
 static void lane_score(Rollout *rollout, Lane *lane) {
-    Score score = { .all_completed = lane->completed, .all_failed = lane->failed };
+    Score score = { .failed = lane->failing, .all_completed = lane->completed, .all_failed = lane->failed };
     BatchState *state = &lane->status->state;
     Batch *batch = &lane->status->batch;
 
     LIST_FOREACH(slot, rollout->slots)
-        if (slot_is_member(slot, lane)) {
-            score.succeeded += slot->standing == STANDING_DONE;
-            score.failed += slot->charged && slot_has_failed(slot);
-        }
-
-    LIST_FOREACH(outage, lane->status->outages)
-        score.failed += outage_fails_batch(outage, batch);
+        score.succeeded += slot_is_member(slot, lane) && slot->standing == STANDING_DONE;
 
     batch->open = false;
     if (score.succeeded + score.failed == 0) {
@@ -116,6 +105,7 @@ static void lane_open(Rollout *rollout, Lane *lane) {
     if (batch->open)
         return;
     batch->id = ++rollout->next.rollout.last_batch_id;
+    lane->failing = 0;
     batch->open = true;
     batch->size = 0;
 }
@@ -199,6 +189,8 @@ static unsigned lane_room(const Lane *lane) {
     unsigned capacity = batch_capacity(&lane->pace, &lane->status->state);
     unsigned joined = batch->open ? batch->size : 0;
 
+    if (batch->open && lane->failing > 0 && batch_stops_at_any_failure(&lane->pace, &lane->status->state))
+        return 0;
     if (lane->status->state.should_stop || (!batch->open && lane->moving > 0) || joined >= capacity ||
         lane->charged >= lane->pace.ceiling)
         return 0;

@@ -45,6 +45,16 @@ static int count_next(int count) {
     return count < INT_MAX ? count + 1 : count;
 }
 
+bool batch_stops_at_any_failure(const Pace *pace, const BatchState *state) {
+    const Strategy *strategy = pace->strategy;
+
+    if (!strategy || strategy->failure_threshold == 0)
+        return false;
+    if (strategy->batch_threshold < 100 || strategy->safety_limit < 100)
+        return false;
+    return (unsigned) count_next(state->consecutive_failures) >= strategy->failure_threshold;
+}
+
 void batch_state_score(BatchState *state, const Pace *pace, const Score *score) {
     const Strategy *strategy = pace->strategy;
     unsigned size = score->succeeded + score->failed;

@@ -21,6 +21,9 @@ typedef struct Pace {
 /* How many nodes the next batch may take, if that many places are free. */
 unsigned batch_capacity(const Pace *pace, const BatchState *state);
 
+/* Whether the open batch, with one failure in it, is sure to end in a stop. */
+bool batch_stops_at_any_failure(const Pace *pace, const BatchState *state);
+
 typedef struct Score {
     unsigned succeeded; /* Of the batch's members. */
     unsigned failed;

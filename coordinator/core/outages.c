@@ -26,6 +26,7 @@ static void lane_find_losses(const Pass *pass, Rollout *rollout, Lane *lane) {
             continue;
 
         lane->lost += outage->lost;
+        lane->failing += outage->lost && outage->batch == lane->status->batch.id;
         *LIST_ADD(outages) = TAKE_STRUCT(*outage);
     }
 

@@ -110,6 +110,7 @@ typedef struct Lane {
     unsigned completed;
     unsigned charged;
     unsigned failed;   /* Of those charged. */
+    unsigned failing;  /* Of those, the members of the latest batch. */
     unsigned moving;   /* Admitted, working or settling. */
     unsigned holders;  /* Admitted or working. */
     unsigned eligible; /* Have work, and nothing but the batches keeps them from it. */
@@ -148,6 +149,7 @@ typedef struct Slot {
     Standing standing;
     Status status;
     bool charged;
+    bool failing;   /* It is a failed member of the latest batch. */
     bool retry_due; /* It failed before the last reset. */
     bool queued;    /* It holds a place beyond the ceiling, and must not go down yet. */
     bool complete;
@@ -223,6 +225,11 @@ static inline bool slot_is_involved(const Slot *slot) {
 /* All that is left is for the agent to let go. */
 static inline bool slot_is_leaving(const Rollout *rollout, const Slot *slot) {
     return !slot->selected || (rollout->removing && slot->plan == PLAN_COMPLETE);
+}
+
+static inline bool slot_is_member(const Slot *slot, const Lane *lane) {
+    return slot->selected && slot->payer == lane && slot->place &&
+           slot->place->batch == lane->status->batch.id;
 }
 
 static inline bool slot_is_moving(const Slot *slot) {

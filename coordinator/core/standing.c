@@ -282,6 +282,7 @@ static void slot_count(Rollout *rollout, const Slot *slot, unsigned sign) {
         sign * (at_rest && slot->selected && slot->bar == BAR_NONE && slot->plan == PLAN_WORK);
     slot->payer->charged += sign * slot->charged;
     slot->payer->failed += sign * (slot->charged && slot_has_failed(slot));
+    slot->payer->failing += sign * slot->failing;
     slot->payer->holders += sign * holder;
     slot->payer->moving += sign * slot_is_moving(slot);
     rollout->departing += sign * (slot_is_moving(slot) && !slot->selected);
@@ -300,6 +301,7 @@ void slot_judge(Pass *pass, Rollout *rollout, Slot *slot) {
     if (slot->host->ignored)
         slot->standing = standing_when_ignored(pass, slot, slot->standing);
     slot->charged = slot_is_charged(slot);
+    slot->failing = slot->charged && slot_has_failed(slot) && slot_is_member(slot, slot->payer);
     slot->queued = false;
     slot->released = slot_is_released(rollout, slot);
     slot->complete =

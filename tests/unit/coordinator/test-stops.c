@@ -143,6 +143,19 @@ TEST(a_stop_passes_from_a_skyhook_to_a_nodewright_that_comes_before_its_policy) 
     ck_assert_str_eq(label_of("n001", PREFIX "status_r"), "waiting");
 }
 
+TEST(a_batch_that_is_sure_to_stop_takes_in_no_latecomer) {
+    world_start(2);
+    world_add_policy(
+        "wide",
+        "'default':{'budget':{'count':9},'strategy':{'fixed':{'initialBatch':9,'failureThreshold':1}}}");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'deploymentPolicy':'wide'");
+    world_settle();
+    node_fail("n000");
+    world_add_node("n002");
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "n001");
+}
+
 TEST(a_failure_of_the_last_node_stops_those_that_join_later) {
     start_careful(1, "");
     node_fail("n000");
