@@ -67,6 +67,10 @@ static bool tenant_needs_trial(const Tenant *tenant) {
         return false;
     if (tenant_fate(tenant) != POD_REMOVABLE || !tenant_is_replacement(tenant))
         return false;
+
+    /* Its budget counts it as disrupted already, and it may not get ready before the node's work is done. */
+    if (!tenant->pod.ready)
+        return false;
     return !tenant->asked || tenant->request || tenant->refusal;
 }
 

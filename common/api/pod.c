@@ -49,6 +49,9 @@ void pod_from_json(const json_t *json, Pod *ret) {
             ret->tolerates_all |= !has_key;
         }
 
+    json_array_foreach(json_at(json, "status.conditions"), i, item)
+        ret->ready |= streq(text_at(item, "type"), "Ready") && streq(text_at(item, "status"), "True");
+
     json_array_foreach(json_at(json, "spec.volumes"), i, item)
         ret->empty_dir |= json_is_object(json_at(item, "emptyDir"));
 }

@@ -19,6 +19,7 @@ typedef struct Pod {
     char *uid;
     StringMap labels;
     bool active; /* Running or Pending. */
+    bool ready;
     bool terminating;
     usec_t grace_end;      /* Of a terminating pod, on the API server's clock; 0 if it is unknown. */
     bool tolerates_cordon; /* By the name of the cordon's taint. */

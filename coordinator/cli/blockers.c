@@ -59,16 +59,6 @@ void workloads_want(Workloads *workloads, const Forecast *forecast) {
     nodes_add_drained(&workloads->nodes, forecast);
 }
 
-static bool pod_is_ready(const json_t *object) {
-    const json_t *condition;
-    size_t i;
-
-    json_array_foreach(json_at(object, "status.conditions"), i, condition)
-        if (streq(json_string_at(condition, "type"), "Ready"))
-            return streq(json_string_at(condition, "status"), "True");
-    return false;
-}
-
 void workloads_add_pod(Workloads *workloads, const json_t *object) {
     const char *node = strempty(json_string_at(object, "spec.nodeName"));
 
@@ -78,7 +68,6 @@ void workloads_add_pod(Workloads *workloads, const json_t *object) {
     PlacedPod *placed = LIST_ADD(&workloads->pods);
     placed->node = xstrdup(node);
     placed->pending = streq(json_string_at(object, "status.phase"), "Pending");
-    placed->ready = pod_is_ready(object);
     pod_from_json(object, &placed->pod);
 }
 
@@ -127,7 +116,7 @@ void workloads_load(Workloads *workloads, Cli *cli) {
 static bool budget_allows(const DisruptionBudget *budget, const PlacedPod *placed) {
     if (budget->allowed > 0)
         return true;
-    if (placed->ready)
+    if (placed->pod.ready)
         return false;
     if (streq(budget->unhealthy_policy, "AlwaysAllow"))
         return true;

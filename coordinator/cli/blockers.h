@@ -10,7 +10,6 @@ typedef struct PlacedPod {
     char *node;
     Pod pod;
     bool pending;
-    bool ready;
 } PlacedPod;
 
 typedef struct DisruptionBudget {

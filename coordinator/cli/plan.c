@@ -2,6 +2,7 @@
 #include "common/manifest/admission.h"
 #include "common/util/file.h"
 #include "common/util/yaml.h"
+#include "coordinator/cli/blockers.h"
 #include "coordinator/cli/forecast-text.h"
 #include "coordinator/cli/operator.h"
 #include "coordinator/cli/preview.h"
@@ -22,6 +23,7 @@ static const Flag flag_filename = {
 typedef struct Study {
     ProposalList proposals;
     Fleet *fleet;
+    Workloads workloads;
     LIST(Resource) former; /* The stored resources that the files would change. */
     bool unchecked;        /* The API server could not be asked about some object. */
 } Study;
@@ -29,6 +31,7 @@ typedef struct Study {
 static void study_done(Study *study) {
     proposals_done(&study->proposals);
     fleet_free(study->fleet);
+    workloads_done(&study->workloads);
     LIST_FOREACH(resource, study->former)
         resource_done(resource);
     free(study->former.items);
@@ -144,6 +147,8 @@ static void study_show(const Study *study, const Resource *resource, Forecast *f
                        bool wide) {
     const Resource *former = study_find_former(study, resource);
     _cleanup_(string_list_done) StringList changes = {};
+    _cleanup_(node_blocker_list_done) NodeBlockerList blockers =
+        blockers_find(&study->workloads, forecast, &resource->revision);
 
     if (former) {
         changes = revision_changes(&former->revision, &resource->revision);
@@ -157,6 +162,8 @@ static void study_show(const Study *study, const Resource *resource, Forecast *f
 
         json_put(json, "new", json_boolean(!former));
         json_put(json, "changes", codec_encode(&codec_string_list, &changes));
+        if (study->workloads.pods_known)
+            json_put(json, "blockers", codec_encode(&node_blocker_list_codec, &blockers));
         json_array_append_new(data, json);
         return;
     }
@@ -165,6 +172,7 @@ static void study_show(const Study *study, const Resource *resource, Forecast *f
     print_text(STYLE_BOLD, "%s %s", kind_to_string(forecast->kind), forecast->name);
     print_line(" (%s)", !former ? "new" : changes.n > 0 ? text : "same packages");
     forecast_print(forecast, wide);
+    blockers_print(&blockers, wide);
 }
 
 /* What is to be said of the files as a whole. */
@@ -182,14 +190,22 @@ static StringList study_warnings(const Study *study, size_t n_shown) {
     if (study->unchecked)
         string_list_add(&warnings, "You may not apply this, so the API server was not asked whether it would "
                                    "accept it. It may refuse more, such as a lowered version.");
+    if (study->workloads.warning)
+        string_list_add(&warnings, study->workloads.warning);
     return warnings;
 }
 
-static void study_report(const Study *study, Format format) {
+static void study_report(Study *study, Cli *cli) {
+    Format format = cli->format;
     const FleetFacts *facts = &study->fleet->facts;
     _cleanup_(forecast_list_done) ForecastList forecasts = fleet_forecast(facts, fleet_now());
     _cleanup_json_ json_t *data = format_is_data(format) ? must(json_array()) : NULL;
     size_t n_shown = 0;
+
+    LIST_FOREACH(forecast, forecasts)
+        if (study_concerns(study, SORTED_FIND(facts->resources[forecast->kind], forecast->name)))
+            workloads_want(&study->workloads, forecast);
+    workloads_load(&study->workloads, cli);
 
     LIST_FOREACH(forecast, forecasts) {
         const Resource *resource = SORTED_FIND(facts->resources[forecast->kind], forecast->name);
@@ -232,7 +248,7 @@ static int plan_run(Cli *cli, Error *err) {
             return error_prefix(err, r, "%s %s", proposal_kind_name(proposal), proposal->name);
     }
 
-    study_report(&study, cli->format);
+    study_report(&study, cli);
     return 0;
 }
 

@@ -228,9 +228,15 @@ def test_a_pod_that_comes_straight_back_is_evicted_once_whatever_becomes_of_the_
 
     node.wait_for_step("apply")
     node.kill_agent()
+    guard(fleet, "pinned")
     release(node)
+    rollout.wait_to_say("PodDisruptionBudget", "default/pinned-")
+    assert node.boot_count() == 1
+
+    fleet.api.delete("PodDisruptionBudget", "pinned", "default")
     rollout.wait_until_complete()
-    assert names(event for event in removals(fleet, "create") if "dryRun" not in event["requestURI"]) == [first]
+    evictions = [event for event in removals(fleet, "create") if "dryRun" not in event["requestURI"]]
+    assert names(evictions) == [first]
     assert len(pods_on(fleet, node) - {first}) == 1 and node.boot_count() == 2
 
 
@@ -395,7 +401,8 @@ def test_a_drain_that_may_not_list_or_evict_pods_stops_and_says_so(fleet, node, 
     rollout.wait_to_say(node.name, 'cannot list resource "pods"')
     withhold("pods/eviction")
     node.configure_agent()  # A restart cuts the pause before the next try short.
-    rollout.wait_to_say("EvictionRefused", f"default/web on {node}", 'cannot create resource "pods/eviction"')
+    rollout.wait_to_say("EvictionRefused", f"default/web on {node}",
+                        'cannot create resource "pods/eviction"')
     assert [group["cause"] for group in plugin.data("why", "tune")["causes"]] == ["DrainBlocked"]
     assert kubelet.is_ready(fleet.api.get("Pod", "web", "default")) and removals(fleet, "delete") == []
     assert node.runs() == [] and node.boot_count() == 1

@@ -51,7 +51,10 @@ TEST(a_pod_name_from_a_report_cannot_pass_for_a_flag_or_a_command) {
     node_put_report("n000", &report);
 
     _cleanup_free_ char *commands = commands_of_first_cause();
-    ck_assert_str_eq(commands, "kubectl delete pod/--all '--namespace=a; id' --context=c\n");
+    ck_assert_str_eq(
+        commands,
+        "kubectl delete pod/--all '--namespace=a; id' --context=c\n"
+        "kubectl patch nodewright/r --type=merge --patch '{\"spec\":{\"drainConfig\":{\"force\":true}}}' --context=c\n");
 }
 
 TEST(a_toleration_is_added_to_those_that_there_are) {

@@ -14,9 +14,10 @@
     "{'metadata':{'name':'n','uid':'n','resourceVersion':'7'" metadata "},'spec':{" spec "}}"
 #define FREE_NODE NODE("", "")
 #define HELD_NODE NODE(",'annotations':{'nodewright.nvidia.com/cordon_r':'true'}", "'unschedulable':true")
+#define READY "'status':{'conditions':[{'type':'Ready','status':'True'}]}"
 #define POD_OF(controller, name, more)                                                            \
     "{'metadata':{'namespace':'ns','name':'" name "','uid':'uid-" name "','resourceVersion':'1'," \
-    "'ownerReferences':[{'controller':true,'uid':'" controller "'}]" more "}}"
+    "'ownerReferences':[{'controller':true,'uid':'" controller "'}]" more "}," READY "}"
 #define POD(name, more) POD_OF("owner-" name, name, more)
 
 #define QUICK (10 * USEC_PER_MSEC)
@@ -255,6 +256,16 @@ TEST(a_replacement_stays_if_its_budget_allows_in_this_drain_and_the_next) {
     ck_assert_uint_eq(f.roster.pods.n, 1);
 }
 
+TEST(a_replacement_that_is_not_ready_is_not_asked_about) {
+    FIXTURE("{}", true, QUICK);
+
+    answer_round(&f, POD_OF("set", "p", ""));
+    peer_answer(peer_expect(f.peer, EVICT), 201, "{}");
+    answer_round(&f, "{'metadata':{'namespace':'ns','name':'again','uid':'new','resourceVersion':'1',"
+                     "'ownerReferences':[{'controller':true,'uid':'set'}]}}");
+    RUN_UNTIL(f.peer, f.seen.cleared);
+}
+
 TEST(pods_that_were_found_together_do_not_replace_each_other) {
     FIXTURE("{}", true, QUICK);
 
@@ -272,7 +283,7 @@ TEST(pods_that_come_back_with_a_new_controller_each_time_are_evicted_only_so_oft
     for (unsigned i = 0; i <= ROSTER_LISTINGS_MAX; i++) {
         _cleanup_free_ char *pod =
             xasprintf("{'metadata':{'namespace':'ns','name':'p','uid':'%u','resourceVersion':'1',"
-                      "'ownerReferences':[{'controller':true,'uid':'%u'}]}}",
+                      "'ownerReferences':[{'controller':true,'uid':'%u'}]}," READY "}",
                       i, i);
 
         answer_round(&f, pod);
