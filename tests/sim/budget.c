@@ -4,10 +4,11 @@
  * after its reboot. Budgets change, and news of that takes time, so each grant is held to the budget that its
  * coordinator could see. Of the nodes that are down together, the one that was let in last must have fitted.
  */
+#include "coordinator/core/batch.h"
 #include "tests/sim/world.h"
 
 unsigned compartment_index(const char *name) {
-    return streq(name, ZONE);
+    return streq(name, COMPARTMENT_NEW) ? LANE_NEW : streq(name, ZONE);
 }
 
 static bool revision_interrupts(const Revision *revision) {
@@ -18,6 +19,9 @@ static bool revision_interrupts(const Revision *revision) {
 }
 
 Licence licence_from(const FleetFacts *facts, const Resource *resource, unsigned compartment) {
+    if (compartment == LANE_NEW)
+        return (Licence){ .compartment = compartment, .ceiling = MACHINES_MAX };
+
     const Policy *policy = SORTED_FIND(facts->policies[resource->kind], strempty(resource->spec.policy));
     bool zoned = policy && policy->compartments.n > 0;
     const Budget *budget = !policy                ? &resource->spec.budget
@@ -60,6 +64,12 @@ static const Admission *admission_find(const Resource *resource, const char *nod
     return SORTED_FIND(resource->status.rollout.admissions, node);
 }
 
+static void newness_check(const Machine *machine) {
+    reached("a tainted node is let in past the default budget");
+    if (!machine->was_tainted)
+        violation("the budget holds", "%s is let in as new, and has never had the taint", machine->name);
+}
+
 void budget_on_admissions(const Resource *resource, const ResourceStatus *next, const Licence *licences) {
     LIST_FOREACH(admission, next->rollout.admissions) {
         const Admission *known = admission_find(resource, admission->node);
@@ -76,6 +86,8 @@ void budget_on_admissions(const Resource *resource, const ResourceStatus *next, 
         if (lane->state.should_stop)
             violation("a stop admits nobody", "%s is admitted to %s", admission->node,
                       resource->metadata.name);
+        if (compartment_index(admission->compartment) == LANE_NEW)
+            newness_check(&world.machines[index_of(admission->node)]);
         burden->admitted = licence_issue(licences, admission->compartment);
         burden->admitted_serial = admission->serial;
     }
@@ -254,7 +266,7 @@ void budget_on_stored(const Object *former, const Object *object) {
     if (former && former->resource.status.rollout.first_seen && !object->resource.status.rollout.first_seen)
         budget_forget(object->name);
 
-    for (unsigned i = 0; i < LANES_MAX; i++) {
+    for (unsigned i = 0; i < ALL_LANES_MAX; i++) {
         unsigned *let_in = &world.let_in[index_of(object->name)][i];
 
         if (!compartment_is_stopped(object, i) || compartment_is_stopped(former, i))

@@ -35,6 +35,8 @@ static void kubelet_report(void *userdata) {
     Object *draft = node ? store_edit(node) : node_register(machine);
     draft->node.ready = ready;
     taint_list_done(&draft->node.taints);
+    if (node ? node_awaits_runtime(&node->node) : world.nodes_join_tainted)
+        codec_copy(&taint_codec, LIST_ADD(&draft->node.taints), &world.settings.runtime_taint);
     if (ready)
         string_set(&draft->node.boot_id, machine->boot_id);
     else

@@ -38,6 +38,10 @@ static void resource_describe(char **text, const Resource *resource) {
 static void node_describe(char **text, const Node *node) {
     string_append(text, " %s %s%s%s", node->metadata.uid, node->boot_id, node->ready ? "" : " unready",
                   node->unschedulable ? " cordoned" : "");
+    if (node_awaits_runtime(node))
+        string_append(
+            text, " tainted:%s",
+            strempty(key_lookup(&node->metadata.annotations, KIND_NODEWRIGHT, "runtimeRequiredBy", NULL)));
     LIST_FOREACH(pair, node->metadata.annotations)
         if (strstr(pair->key, "/cordon_"))
             string_append(text, " %s", strchr(pair->key, '/') + 1);

@@ -511,6 +511,7 @@ void ledger_on_save(Machine *machine, const Record *former, const Decision *deci
             account->owed.own &= due || !account->uninstalled;
         }
 
+    taint_on_save(machine);
     if (former->grant && !grant && same_serial)
         grant_check_end(machine, former);
     if (grant && grant->revision && !(former->grant && same_serial))

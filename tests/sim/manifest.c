@@ -47,6 +47,8 @@ void wish_draw(Wish *wish) {
     wish->serial = one_in(4);
     wish->all_first = one_in(3);
     wish->drain_times_out = one_in(2);
+    wish->runtime_required = world.has_runtime_taint && !one_in(5);
+    wish->auto_taint = world.has_runtime_taint && (!world.nodes_join_tainted || one_in(2));
 }
 
 void policy_draw(PolicyWish *policy) {
@@ -104,6 +106,8 @@ static json_t *spec_spell(unsigned resource) {
     FOR_PACKAGES(p)
     if (wish->packages[p].present)
         json_object_set_new(json_object_get(json, "packages"), package_names[p], package_spell(wish, p));
+    json_put(json, "runtimeRequired", json_boolean(wish->runtime_required));
+    json_put(json, "autoTaintNewNodes", json_boolean(wish->auto_taint));
     if (wish->drain_times_out)
         json_put(json, "drainConfig.timeout", json_string("30s"));
     if (wish->uses_policy)

@@ -1,6 +1,7 @@
 /* The promises about where a rollout comes to rest. Before the user has done anything about it, each node is
  * complete, or failed for a real reason that status gives, or waits for such a node. After the recovery, each
  * is complete. */
+#include "coordinator/core/batch.h"
 #include "tests/sim/world.h"
 
 #define CONVERGES "every node completes, or status gives a real reason"
@@ -66,6 +67,9 @@ static bool condition_concerns(const Resource *resource, const char *condition, 
     const Progress *progress = record_find(&machine->record, resource->metadata.name);
     bool zoned = machine->zoned && world.policy.zoned && resource->spec.policy;
 
+    if (machine_node(machine) && node_awaits_runtime(&machine_node(machine)->node) &&
+        status_mentions(resource, condition, COMPARTMENT_NEW))
+        return true;
     return status_mentions(resource, condition, zoned ? ZONE : COMPARTMENT_DEFAULT) ||
            (progress && progress->compartment && status_mentions(resource, condition, progress->compartment));
 }
@@ -161,6 +165,7 @@ void outcome_check(bool recovered) {
             continue;
 
         cordon_check(machine, &node->node, recovered);
+        taint_check_at_rest(machine, &node->node);
         FOR_RESOURCES(r)
         if (resource_in_force(r) && machine->selected[r])
             node_check(machine, &node->node, &resource_in_force(r)->resource, recovered);

@@ -78,6 +78,11 @@ static bool uninstall_or_call_off(Machine *machine, unsigned resource) {
     return wish_apply(resource);
 }
 
+static bool set_or_drop_requirement(Machine *machine, unsigned resource) {
+    world.wishes[resource].runtime_required = !world.wishes[resource].runtime_required;
+    return wish_apply(resource);
+}
+
 static bool edit_budget(Machine *machine, unsigned resource) {
     if (!world.wishes[resource].uses_policy) {
         world.wishes[resource].budget = budget_draw(one_in(4));
@@ -479,6 +484,7 @@ const Strike user_acts[] = {
     { "an interrupt is added or withdrawn", add_or_drop_interrupt },
     { "a package is added or dropped", add_or_drop_package },
     { "an uninstall is asked for or called off", uninstall_or_call_off },
+    { "runtimeRequired is set or dropped", set_or_drop_requirement },
     { "a budget is changed", edit_budget },
     { "the policy is deleted", delete_policy },
     { "a resource is paused", pause_resource },

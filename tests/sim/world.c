@@ -29,6 +29,7 @@ void world_on_stored(const Object *former, const Object *object) {
     if (object->shelf == SHELF_ASSIGNMENTS && object->gone)
         ledger_on_assignment_gone(&former->assignment);
     budget_on_stored(former, object);
+    taint_on_stored(former, object);
     outcome_on_stored(object);
     world_on_activity(shelf_is_by_node(object->shelf) ? object->name : NULL);
 }
@@ -74,13 +75,15 @@ static void world_draw(void) {
     trace("world", "%u retries%s", world.limits.retries,
           world.limits.reapply_on_reboot ? ", reapply on reboot" : "");
 
+    world.has_runtime_taint = faults_include("runtimeRequired") || one_in(5);
+    world.nodes_join_tainted = world.has_runtime_taint && !one_in(3);
     for (unsigned n = 2 + draw(one_in(4) ? 4 : 2); n > 0; n--)
         machine_add();
     policy_draw(&world.policy);
     policy_apply();
 
     world.starts_as_skyhook = faults_include("Skyhook") || one_in(8);
-    world.n_resources = one_in(5) ? 2 : 1;
+    world.n_resources = one_in(world.has_runtime_taint ? 2 : 5) ? 2 : 1;
     for (unsigned r = 0; r < world.n_resources; r++) {
         wish_draw(&world.wishes[r]);
         after(draw_time(1000, 8000), resource_create, &world.wishes[r]);
@@ -131,6 +134,8 @@ static void world_end(void) {
         agent_stop(machine);
         record_done(&machine->record);
         free(machine->units.items);
+        ARRAY_FOREACH(requirement, machine->requirements)
+            free(requirement->rested.items);
     }
     ARRAY_FOREACH(coordinator, world.coordinators) {
         coordinator->leading = false;

@@ -17,6 +17,8 @@
 #define PACKAGES_MAX 3  /* p0a, p1b, p2c */
 #define COORDINATORS_MAX 2
 #define LANES_MAX 2 /* The default, and ZONE for the nodes with that label. */
+#define LANE_NEW 2  /* Under the default budget, one more for the nodes that await the runtime. */
+#define ALL_LANES_MAX 3
 
 #define ZONE "zone"
 #define POLICY "policy"
@@ -97,6 +99,13 @@ typedef struct Burden {
     bool lost;          /* Its Node was deleted while it was down, and charged. */
     unsigned forgotten; /* Licences up to this number are void: a user has freed or wiped their places. */
 } Burden;
+
+/* What one resource requires of one node before its runtime-required taint may go. */
+typedef struct Requirement {
+    LIST(Ledger) rested; /* The ledger at each save of a record that held no place. */
+    bool shown;          /* The Node has had the resource's status beside its present taint. */
+    bool withdrawn;      /* At some time the resource has required nothing of the node. */
+} Requirement;
 
 typedef struct Errands {
     /* What they were begun for. */
@@ -215,6 +224,8 @@ struct Machine {
 
     Ledger ledgers[RESOURCES_MAX];
     Burden burdens[RESOURCES_MAX];
+    Requirement requirements[RESOURCES_MAX];
+    bool was_tainted;
 };
 
 /* The latest attempt at one type of write to one object. */
@@ -268,6 +279,8 @@ typedef struct Wish {
     bool serial;
     bool all_first;
     bool drain_times_out;
+    bool runtime_required;
+    bool auto_taint;
 } Wish;
 
 typedef struct PolicyWish {
@@ -310,6 +323,8 @@ typedef struct World {
     Wish wishes[RESOURCES_MAX];
     unsigned n_resources;
     bool starts_as_skyhook;
+    bool has_runtime_taint; /* Resources may be runtime-required. */
+    bool nodes_join_tainted;
     PolicyWish policy;
     LIST(const Resource *) manifests;
 
@@ -320,7 +335,7 @@ typedef struct World {
     Alarm collector;
 
     /* For each compartment that is stopped, a bit for each machine that had been let in by then. */
-    unsigned let_in[RESOURCES_MAX][LANES_MAX];
+    unsigned let_in[RESOURCES_MAX][ALL_LANES_MAX];
 
     unsigned licences;
 
@@ -423,6 +438,13 @@ Licence budget_on_grant(const Assignment *assignment, const Grant *grant, const 
                         unsigned activity_seen);
 void budget_on_stored(const Object *former, const Object *object);
 void budget_check(void);
+
+/* taint.c: the promises about the runtime-required taint. */
+bool node_awaits_runtime(const Node *node);
+void taint_on_save(Machine *machine);
+void taint_on_write(const Write *write, const FleetFacts *facts);
+void taint_on_stored(const Object *former, const Object *object);
+void taint_check_at_rest(const Machine *machine, const Node *node);
 
 /* outcome.c: the promises about where a rollout comes to rest. */
 void outcome_on_pass(const FleetFacts *facts);

@@ -7,7 +7,7 @@
 typedef struct Body {
     Write write;
     const char *owner_uid;
-    Licence licences[LANES_MAX];
+    Licence licences[ALL_LANES_MAX];
     unsigned activity;
 } Body;
 
@@ -147,9 +147,10 @@ Call write_to_store_call(Write *write, const FleetFacts *facts) {
     bool creates = write->type == WRITE_REVISION_CREATE || write->type == WRITE_ASSIGNMENT_CREATE;
     const Call call = { NULL, write_shelf(write), write->name, creates ? write_create : write_change, body };
 
+    taint_on_write(write, facts);
     if (creates)
         body->owner_uid = write->node ? write->node->metadata.uid : write->resource->metadata.uid;
-    for (unsigned i = 0; subject && i < LANES_MAX; i++)
+    for (unsigned i = 0; subject && i < ALL_LANES_MAX; i++)
         body->licences[i] = licence_from(facts, subject, i);
     if (subject)
         body->activity = activity_from(facts, subject->metadata.name);
