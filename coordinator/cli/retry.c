@@ -5,6 +5,10 @@
 #include "coordinator/cli/request.h"
 #include "coordinator/core/wording.h"
 
+/* Scripts pass it to every verb that writes. */
+static const Flag flag_needless_confirm = { "confirm", 'y', FLAG_BOOL,
+                                            .help = "Not needed: it asks no question" };
+
 static int compartments_reset(Session *session, const Resource *resource, const StringList *names,
                               Error *err) {
     Resource part = { .metadata = resource->metadata, .kind = resource->kind };
@@ -94,5 +98,6 @@ const Verb verb_retry = {
                    "retried, and a stop stays for as long as other failed nodes are left.",
     .arguments = { { "NAME", COMPLETE_RESOURCE },
                    { "NODE", COMPLETE_NODE, .optional = true, .repeated = true } },
+    .flags = FLAGS(&flag_needless_confirm),
     .run = retry_run,
 };

@@ -111,7 +111,8 @@ def wait_for_refusal(api, spec, reason):
 
 def configured_taint(api):
     pod = api.get("Deployment", "nodewright-coordinator", layout.NAMESPACE)["spec"]["template"]["spec"]
-    [taint] = [item["value"] for item in pod["containers"][0]["env"] if item["name"] == "RUNTIME_REQUIRED_TAINT"]
+    variables = {item["name"]: item.get("value") for item in pod["containers"][0]["env"]}
+    taint = variables["RUNTIME_REQUIRED_TAINT"]
     assert {"key": taint.partition("=")[0], "operator": "Exists"} in pod["tolerations"]
     return taint
 
@@ -226,7 +227,7 @@ def test_a_release_of_v0_15_is_taken_over_in_mid_rollout_with_its_taint(in_names
     stage = rollout.leave_pod(node, "tuning", upstream.SUCCEEDED)
     helm("upgrade", "skyhook", OLDEST_CHART, "--set=webhook.enable=true")
     fleet.kubectl("create", "deployment", "neighbour", "--namespace=skyhook", "--image=operator")
-    fleet.kubectl("label", "deployment", "neighbour", "--namespace=skyhook", "control-plane=controller-manager")
+    fleet.kubectl("label", "deployment/neighbour", "--namespace=skyhook", "control-plane=controller-manager")
 
     manual.run(tmp_path, FIND_RELEASE, *TAKE_OVER)
 

@@ -143,7 +143,7 @@ def test_retry_takes_single_nodes_and_lets_go_of_one_that_is_not_selected(fleet)
     answer = Answer(fleet, "tune", exhausted, failed=2)
 
     assert plugin.data("retry", "tune", "--dry-run")["retriedNodes"] == sorted([a.name, b.name])
-    assert plugin.run("retry", "tune", c).stdout == "Nothing to retry.\n"
+    assert plugin.run("retry", "tune", c, "--confirm").stdout == "Nothing to retry.\n"
     answer.follow("BudgetExhausted")
     for node in (a, b):
         node.wait_for_step("config", count=2)
