@@ -8,6 +8,7 @@ from harness import plugin, wait_for
 from harness.batches import in_pick_order, wait_until_gone, wait_until_quiet
 from harness.reboots import assert_installed_with_one_reboot, reboot_package
 from harness.why import Answer
+from nodelab import layout
 
 RECORD = "/var/lib/nodewright/record.json"
 
@@ -24,6 +25,22 @@ def test_a_wrong_image_and_a_missing_secret_at_once_are_waited_for_quietly(fleet
     assert node.disk.path(RECORD).stat().st_mtime_ns == saved
 
     rollout.edit("tuning", image=package["image"], env=None)
+    rollout.wait_until_complete()
+
+
+def test_a_revision_that_is_missing_is_named_and_waited_for(fleet, node):
+    rollout = fleet.roll_out("tune", {"tuning": fleet.package("tuning", {"config": ""}, configMap={"a": "1"})})
+    rollout.wait_until_complete()
+    node.stop_agent()
+    rollout.edit("tuning", configMap={"a": "2"})
+    spec = wait_for("the offer", lambda: fleet.api.get("NodeAssignment", node.name)["spec"],
+                    lambda seen: seen["serial"] == 2)
+    fleet.coordinator.stop()
+    fleet.api.delete("ControllerRevision", spec["grant"]["revision"], layout.NAMESPACE)
+
+    node.start_agent()
+    assert spec["grant"]["revision"] in node.wait_for_wait("RevisionUnavailable")
+    fleet.coordinator.start()
     rollout.wait_until_complete()
 
 

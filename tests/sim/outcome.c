@@ -132,8 +132,8 @@ static void node_check(const Machine *machine, const Node *node, const Resource 
 }
 
 static void cordon_check(const Machine *machine, const Node *node, bool recovered) {
-    /* A copy of a disk goes on holding the record of its original until it has an assignment. */
-    bool copied = !streq(machine->record.machine_id, machine->machine_id);
+    /* Until it has an assignment, a copy of a disk or a new Node has a record that is about another Node. */
+    bool copied = !streq(machine->record.node_uid, node->metadata.uid);
 
     LIST_FOREACH(progress, machine->record.resources) {
         if (machine->lost || copied || !progress->cordoned || !progress->holds_place)
