@@ -215,6 +215,7 @@ struct Machine {
     Alarm kubelet;
     bool selected[RESOURCES_MAX];
     bool zoned;
+    bool was_tainted;
     bool has_pods;
     usec_t pods_stay_until;
     Alarm pods_alarm;
@@ -225,7 +226,6 @@ struct Machine {
     Ledger ledgers[RESOURCES_MAX];
     Burden burdens[RESOURCES_MAX];
     Requirement requirements[RESOURCES_MAX];
-    bool was_tainted;
 };
 
 /* The latest attempt at one type of write to one object. */
