@@ -184,8 +184,8 @@ struct Machine {
     unsigned boots;
     usec_t booted_at;
     usec_t wall_offset;
-    Power power;
     Alarm power_alarm;
+    Power power;
     bool lost;    /* It will never boot again. */
     bool retired; /* And its Node is deleted. */
 
