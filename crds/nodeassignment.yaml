@@ -98,7 +98,7 @@ spec:
                       failure:
                         type: string
                         description: >-
-                          Why the node counts as failed, if it does. kubectl nodewright why has the details.
+                          Why the node counts as failed, if it does.
                       settled:
                         type: boolean
                         description: >-

@@ -23,9 +23,9 @@ spec:
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     - {name: Nodes In-Progress, type: integer, jsonPath: .status.nodesInProgress}
     - {name: Complete Nodes, type: string, jsonPath: .status.completeNodes}
-    - {name: Failed Nodes, type: integer, jsonPath: .status.nodesFailed}
     - {name: Packages, type: string, jsonPath: .status.packageList}
     - {name: Policy, type: string, jsonPath: .spec.deploymentPolicy}
+    - {name: Failed Nodes, type: integer, jsonPath: .status.nodesFailed}
     schema:
       openAPIV3Schema:
         description: >-
@@ -487,9 +487,8 @@ spec:
                 type: integer
                 default: 0
               nodesFailed:
-                description: The number of nodes that have failed, are silent, or were deleted while down.
+                description: How many nodes have failed, are silent, or were deleted while down, if any.
                 type: integer
-                default: 0
               packageList:
                 description: The packages of the spec as name:version, sorted and joined by commas.
                 type: string

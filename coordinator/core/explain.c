@@ -152,12 +152,14 @@ static void node_view_add(const Pass *pass, const Rollout *rollout, const Slot *
 static void lost_node_view_add(const Outage *outage, const CompartmentView *compartment,
                                ResourceView *whole) {
     static const EntryList none = {};
+    static const Node deleted = {};
 
     if (!outage->lost || SORTED_FIND(whole->nodes, outage->node))
         return;
 
     *SORTED_INSERT(&whole->nodes, outage->node) = (NodeView){
         .name = outage->node,
+        .node = &deleted,
         .compartment = compartment,
         .entries = &none,
         .status = STATUS_ERRORING,

@@ -78,7 +78,7 @@ typedef struct CompartmentView {
 
 typedef struct NodeView {
     const char *name;
-    const Node *node;                   /* NULL only with CAUSE_NODE_LOST. */
+    const Node *node;                   /* An empty one, if it has been deleted. */
     const CompartmentView *compartment; /* That its place is charged to, or else that its labels choose. */
     const EntryList *entries;
     Status status;

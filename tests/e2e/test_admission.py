@@ -491,7 +491,7 @@ def test_a_strategy_gets_its_defaults(api, kind, name, extra):
 
     assert dry_create(api, policy(spec({}), kind))["spec"] == {
         "resetBatchStateOnCompletion": True,
-        **spec({"initialBatch": 1, "batchThreshold": 100, "safetyLimit": 50, **extra})}
+        **spec({"initialBatch": 1, "batchThreshold": 100, "safetyLimit": 100, **extra})}
 
 
 def test_batch_state_can_be_replaced_by_hand(api, store):

@@ -1,10 +1,11 @@
 """What a manifest gets for the fields that it leaves out."""
 
+import json
 import re
 
 import yaml
 
-from harness import plugin, wait_for
+from harness import nodewright, plugin, wait_for
 from harness.batches import (configure_agents, expect_batch, gated_package, hold, in_pick_order, pass_batch,
                              switch, wait_until_quiet)
 from nodelab import layout
@@ -25,7 +26,8 @@ def test_with_no_budget_one_node_goes_first_and_its_failure_stops_the_rest(fleet
     b.label({"node-role.kubernetes.io/control-plane": ""})
     a.set_flag("broken")
     hold(b, c)
-    rollout = fleet.roll_out("tune", gated_package(fleet))
+    packages = gated_package(fleet)
+    rollout = fleet.roll_out("tune", packages)
 
     assert a.name in rollout.wait_for_condition("RolloutStopped")["message"]
     wait_until_quiet(fleet)
@@ -37,14 +39,14 @@ def test_with_no_budget_one_node_goes_first_and_its_failure_stops_the_rest(fleet
     a.clear_flag("broken")
     plugin.run("retry", "tune")
     expect_batch(fleet, b)
-    assert "Up to 1 can be down at once, 1 of them in the control plane." in plugin.run(
-        "plan", "-f", "-", input=fleet.kubectl("get", "nodewright", "tune", "-ojson").stdout).stdout
+    plan = plugin.run("plan", "-f", "-", input=json.dumps(nodewright("tune", packages))).stdout
+    assert "Up to 1 can be down at once, 1 of them in the control plane." in plan
 
     pass_batch(fleet, b)
     pass_batch(fleet, c)
     rollout.wait_until_complete()
     assert fleet.history.most_cordoned_at_once() == 1
-    assert table(fleet, "nodewrights")["tune"]["FAILED NODES"] == "0"
+    assert table(fleet, "nodewrights")["tune"]["FAILED NODES"] == ""
     assert table(fleet, "nodeassignments")[a.name]["FAILED"] == ""
 
 

@@ -137,7 +137,7 @@ def test_every_field_and_key_follows_a_rollout_to_its_end(fleet):
                    "NodeWright transitioned [in_progress] -> [complete]")
     header, row = fleet.kubectl("get", "nodewrights").stdout.splitlines()
     assert re.split(r"\s{2,}", header) == ["NAME", "STATUS", "PRIORITY", "AGE", "NODES IN-PROGRESS",
-                                           "COMPLETE NODES", "PACKAGES", "POLICY"]
+                                           "COMPLETE NODES", "PACKAGES", "POLICY", "FAILED NODES"]
     assert re.fullmatch(r"tune +complete +200 +\w+ +0 +3/3 +base:v2.0.0,tuning:1.2.3 *", row)
 
     rollout.edit("tuning", configMap={"motd": "new"})
@@ -360,7 +360,7 @@ def test_nodes_that_cannot_go_on_are_named_with_the_cause(fleet):
     ignored.label({f"{PREFIX}ignore": "true"})
     rollout = fleet.roll_out("tune", {"tuning": fleet.package("tuning", STEPS, interrupt=NOOP)},
                              podNonInterruptLabels={"matchLabels": {"job": "training"}},
-                             drainConfig={"force": False, "timeout": "2s"})
+                             drainConfig={"timeout": "2s"}, interruptionBudget={"percent": 100})
 
     _, reason, message = brief(rollout.wait_for_condition("DrainBlocked"))
     assert reason == "UnmanagedPod"

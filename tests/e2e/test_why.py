@@ -5,7 +5,7 @@ import itertools
 import re
 
 from harness import PREFIX, nodewright, plugin, policy, upstream, wait_for
-from harness.batches import configure_agents, gated_package, hold, in_pick_order, release
+from harness.batches import configure_agents, gated_package, hold, in_pick_order, release, switch
 from harness.fleet import Rollout
 from harness.reboots import assert_installed_with_one_reboot, reboot_package
 from harness.why import Answer
@@ -81,7 +81,7 @@ def test_pods_that_hold_up_a_drain(fleet):
                       "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "db"}}}})
     rollout = fleet.roll_out("tune", gated_package(fleet),
                              podNonInterruptLabels={"matchLabels": {"job": "long"}},
-                             drainConfig={"deleteEmptyDirData": False})
+                             drainConfig={"deleteEmptyDirData": False}, interruptionBudget={"percent": 100})
 
     answer = Answer(fleet, "tune",
                     {a: "NonInterruptPodsRunning", b: "UnmanagedPod", c: "PodDisruptionBudget"})
@@ -335,18 +335,22 @@ def test_status_follows_a_rollout_that_needs_only_time(fleet):
                                    priority=1)
             assert f"Working: {b}" in Answer(fleet, "first", {b: "NodeBusy"}).follow("NodeBusy")
 
-            b.label({f"{PREFIX}ignore": "true"})
+            b.patch({"spec": {"taints": [{"key": "example.com/reserved", "effect": "NoSchedule"}]}})
+            switch(rollout, "disable", True)
             wait_for(f"{b} to be told to stop", lambda: fleet.api.get("NodeAssignment", b.name),
                      lambda seen: seen["spec"]["grant"]["mode"] == "Finish")
             release(b)
-            parked = Answer(fleet, "tune", {b: "Ignored", c: "WaitingForPlace"})
-            parked.follow("Ignored")
+            wait_for(f"{b} to stop", b.report, lambda seen: seen["finished"])
+            switch(rollout, "disable", False)
+            parked = Answer(fleet, "tune", {b: "TaintNotTolerable", c: "WaitingForPlace"})
+            assert parked.commands("WaitingForPlace") == ["kubectl nodewright why tune"]
+            b.patch({"spec": {"taints": None}})
 
             answer = Answer(fleet, "tune", {b: "Rebooting", c: "WaitingForBatch"})
             wait_for(f"{b} to shut down", lambda: b.exists("/root/stopping"))
             b.crash()
             assert answer.commands("WaitingForBatch")[0] in answer.text
-            assert answer.commands("WaitingForBatch") == parked.commands("WaitingForPlace")
+            assert "needs only time" in answer.text
             answer.follow("WaitingForBatch")
             assert rollout.status()["status"] == "complete"
             log, errors = waiter.communicate(timeout=30)
