@@ -29,7 +29,8 @@ def test_a_wrong_image_and_a_missing_secret_at_once_are_waited_for_quietly(fleet
 
 
 def test_a_revision_that_is_missing_is_named_and_waited_for(fleet, node):
-    rollout = fleet.roll_out("tune", {"tuning": fleet.package("tuning", {"config": ""}, configMap={"a": "1"})})
+    package = fleet.package("tuning", {"config": ""}, configMap={"a": "1"})
+    rollout = fleet.roll_out("tune", {"tuning": package})
     rollout.wait_until_complete()
     node.stop_agent()
     rollout.edit("tuning", configMap={"a": "2"})
