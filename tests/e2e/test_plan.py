@@ -103,6 +103,7 @@ def outline(plan):
     return plan["working"], plan["drained"], plan["rebooted"], len(plan["groups"])
 
 
+@pytest.mark.slow
 def test_plan_agrees_with_what_then_happens(fleet):
     for node in fleet.nodes:
         for name in ("one", "two"):
