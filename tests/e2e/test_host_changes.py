@@ -82,6 +82,21 @@ def test_an_agent_that_a_step_stops_comes_back_and_one_that_an_administrator_sto
     assert_ran_once(node)
 
 
+def test_an_agent_comes_back_with_the_mount_of_its_record(fleet, node):
+    node.write("/etc/systemd/system/var-lib-nodewright.mount",
+               "[Mount]\nWhat=/srv/state\nWhere=/var/lib/nodewright\nOptions=bind\nLazyUnmount=yes\n")
+    node.sh("systemctl stop nodewright-agent; cp -a /var/lib/nodewright /srv/state; "
+            "systemctl daemon-reload; systemctl start nodewright-agent")
+    script = """
+        systemctl stop var-lib-nodewright.mount
+        until systemctl is-active nodewright-agent; do sleep 0.1; done
+    """
+    fleet.roll_out("rough", {"rough": fleet.package("rough", {"apply": script})}).wait_until_complete()
+
+    assert_ran_once(node)
+    assert node.journal("--grep=A step has stopped nodewright-agent")
+
+
 def test_an_edit_still_stops_a_stage_and_leaves_no_unit_behind(fleet, node):
     package = fleet.package("slow", {"apply": '[[ $QUICK ]] || sleep inf'}, gracefulShutdown="0")
     rollout = fleet.roll_out("slow", {"slow": package})

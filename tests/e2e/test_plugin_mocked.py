@@ -220,6 +220,17 @@ def test_a_wait_outlasts_a_server_that_has_yet_to_load_its_roles_and_definitions
     assert answers == []
 
 
+def test_a_wait_lists_again_after_a_break_since_a_restored_server_would_send_no_event(api):
+    api.resource["status"] = {"status": "complete", "observedGeneration": 0}
+
+    def restore(method, path, query):
+        if "watch" in query:
+            api.resource["status"]["observedGeneration"] = 1
+
+    api.mishap = restore
+    api.run("status", "tune", "--wait", "--timeout=20s")
+
+
 def test_a_wait_ends_at_once_for_a_user_who_may_not_watch(api):
     api.mishap = lambda method, path, query: failure(403) if "watch" in query else None
 

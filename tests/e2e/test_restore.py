@@ -5,9 +5,7 @@ import pytest
 from harness import plugin, wait_for
 from harness.fleet import ROLLOUT_TIMEOUT
 from harness.reboots import reboot_package
-from nodelab import control_plane
-
-pytestmark = pytest.mark.slow
+from nodelab import control_plane, layout
 
 
 def run_ahead(fleet, node):
@@ -20,6 +18,7 @@ def run_ahead(fleet, node):
         fleet.api.patch(kind, name, {"metadata": {"labels": {"seen": "yes"}}})
 
 
+@pytest.mark.slow
 def test_a_rollout_that_ended_after_the_backup_ends_again_and_repeats_nothing(fleet, node):
     node.set_flag("hold")
     rollout = fleet.roll_out("tune", reboot_package(fleet, {"apply": "wait_while hold"}))
@@ -39,6 +38,7 @@ def test_a_rollout_that_ended_after_the_backup_ends_again_and_repeats_nothing(fl
     assert node.modes_run("tuning").count("apply") == 1
 
 
+@pytest.mark.slow
 def test_a_node_at_work_on_what_the_backup_never_knew_finishes_when_it_is_applied_again(fleet, node):
     fleet.roll_out("first", {"first": fleet.package("first", {"apply": ""})}).wait_until_complete()
     control_plane.back_up_etcd()
@@ -64,3 +64,13 @@ def test_a_node_at_work_on_what_the_backup_never_knew_finishes_when_it_is_applie
     fleet.roll_out("tune", packages).wait_until_complete()
     assert [run.mode for run in node.runs(package="tuning")].count("apply") == 1
     assert node.boot_count() == 2 and not node.is_cordoned()
+
+
+def test_a_coordinator_whose_lease_goes_back_in_time_lists_everything_again(fleet, node):
+    """Behind a load balancer, no watch need break."""
+    lease = wait_for("a leader", lambda: fleet.api.list("Lease", layout.NAMESPACE))[0]
+    wait_for("a renewal", lambda: fleet.api.list("Lease", layout.NAMESPACE)[0]["spec"] != lease["spec"])
+    terms = fleet.coordinator.log().count("Leading.")
+
+    fleet.api.patch("Lease", lease["metadata"]["name"], {"spec": lease["spec"]}, layout.NAMESPACE)
+    wait_for("a new term", lambda: fleet.coordinator.log().count("Leading.") == terms + 1)

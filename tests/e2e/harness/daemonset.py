@@ -58,9 +58,11 @@ class AgentPod:
                 program.write(version)
             (self.files / "opt/nodewright/id").write_text(hashlib.sha256(version.encode()).hexdigest())
 
+        # The DaemonSet controller gives its pods this toleration.
+        cordon = {"key": "node.kubernetes.io/unschedulable", "operator": "Exists", "effect": "NoSchedule"}
         self.api.create(manifests.pod(name, node, namespace=layout.NAMESPACE,
                                       serviceAccountName=disk.AGENT_ACCOUNT,
-                                      tolerations=[{"operator": "Exists"}]))
+                                      tolerations=[{"operator": "Exists"}, cordon]))
         self.rotate_token()
         self.configure(**settings)
 
