@@ -37,7 +37,10 @@ static void assignment_meet(Pass *pass, const Assignment *assignment) {
     /* A reimaged host meets an assignment with a past, and must not live through it again. */
     const Report *past = &assignment->status;
     identity_count_loss(record, past);
-    record->serial = past->finished ? past->serial : 0;
+
+    /* Nor can it take up a grant that a restore of etcd has taken back. */
+    bool over = past->finished || past->serial > assignment->spec.serial;
+    record->serial = over ? past->serial : 0;
     record->last_request = past->last_request;
     string_map_done(&record->requests_done);
     codec_copy(&timing_list_codec, &record->timings, &past->timings);

@@ -288,7 +288,8 @@ static void newcomer_check(const Machine *newcomer, unsigned resource) {
     _cleanup_free_ char *names = NULL;
     unsigned down = 0;
 
-    if (!burden_counts(&newcomer->burdens[resource]))
+    /* Not promised: a restore takes back the admissions, and any stop. */
+    if (!burden_counts(&newcomer->burdens[resource]) || world.was_restored)
         return;
 
     if (compartment_is_stopped(resource_in_force(resource), last.compartment) &&

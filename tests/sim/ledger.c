@@ -310,8 +310,9 @@ static void ledger_reset(Machine *machine, const Request *request) {
     unsigned resource = index_of(request->resource);
     Ledger *ledger = &machine->ledgers[resource];
 
-    /* Not promised: a second leader may still see an edit of the annotation that the first has passed on. */
-    bool echo = request->source && world.had_two_leaders;
+    /* Not promised: a second leader may still see an edit of the annotation that the first has passed on, and
+     * a backup may hold one. */
+    bool echo = request->source && (world.had_two_leaders || world.was_restored);
 
     reached("an agent forgets its entries on request");
     if (ledger->resets == 0 && ledger->told && !echo)
@@ -353,6 +354,14 @@ static void ledgers_follow_identity(Machine *machine, const Record *former) {
     account_reset(machine, r, p);
 }
 
+static bool request_replaces_one(const Record *record, const Record *former, const Request *request) {
+    _cleanup_free_ char *number = xasprintf("%lld", (long long) request->number);
+    const char *before = string_map_get(&former->requests_done, number);
+    const char *after = string_map_get(&record->requests_done, number);
+
+    return before && after && !streq(before, after);
+}
+
 static void requests_follow(Machine *machine, const Record *former) {
     const Object *object = machine->agent.link.assignment;
 
@@ -364,7 +373,9 @@ static void requests_follow(Machine *machine, const Record *former) {
                                                                   : assignment->status.last_request;
 
     LIST_FOREACH(request, assignment->spec.requests) {
-        if (request->number <= last || request->number > machine->record.last_request)
+        if (request->number <= last && request_replaces_one(&machine->record, former, request))
+            reached("a request's number is used again after a restore");
+        else if (request->number <= last || request->number > machine->record.last_request)
             continue;
 
         if (request->type == REQUEST_RESET)
@@ -458,12 +469,24 @@ static void failures_check(const Machine *machine, const Progress *former, const
     }
 }
 
+static bool assignment_shows_grant(const Machine *machine, const Record *record) {
+    const Object *object = machine->agent.link.assignment;
+    const AssignmentSpec *spec = object ? &object->assignment.spec : NULL;
+
+    return !spec || (spec->serial == record->serial && spec->grant &&
+                     codec_equal(&grant_codec, spec->grant, record->grant));
+}
+
 /* The agent has ended its grant of its own accord. */
 static void grant_check_end(const Machine *machine, const Record *former) {
     const Grant *grant = former->grant;
     const Progress *progress = record_find(&machine->record, grant->resource);
     const Ledger *ledger = &machine->ledgers[index_of(grant->resource)];
 
+    if (world.was_restored && !assignment_shows_grant(machine, former)) {
+        reached("an agent ends a grant that a restore has taken back");
+        return;
+    }
     if (progress->holds_place && !progress_first_failure(progress))
         violation("an admitted node runs to its end", "%s lays down its work on %s", machine->name,
                   grant->resource);

@@ -77,7 +77,7 @@ void link_offer_report(Machine *machine, Report *report, bool urgent, bool alive
     if (news)
         due = urgent ? now() : backlog_due(&link->backlog, report, now());
     else if (alive && report->node_uid && !report->finished)
-        due = link->written_at > 0 ? link->written_at + report->due_after / REPORTS_PER_SILENCE : now();
+        due = (link->written_at ?: link->opened_at) + report->due_after / REPORTS_PER_SILENCE;
 
     alarm_set(&link->due, due > now() ? time_until(due) : USEC_INFINITY, agent_wake, machine);
     if (due > now())
@@ -97,6 +97,7 @@ void link_open(Machine *machine) {
     agent->link = (Link){
         .watch = { &agent->client, SHELF_ASSIGNMENTS, machine->name, link_on_object, link_on_change,
                    machine },
+        .opened_at = now(),
     };
     watch_open(&agent->link.watch);
 }

@@ -188,6 +188,7 @@ const Strike mishaps[] = {
     { "a node is cut off", node_cut_off },
     { "the coordinator is cut off", coordinator_cut_off },
     { "the API server is down", api_server_down },
+    { "etcd is restored", etcd_restored },
     { "the registry is down", registry_down },
     { "a Secret is missing", secret_missing },
     { "the coordinator is killed", coordinator_killed },

@@ -110,7 +110,8 @@ bool places_delete_dead_nodes(void) {
 void places_check_losses(void) {
     FOR_MACHINES(machine)
     FOR_RESOURCES(r) {
-        if (!machine->burdens[r].lost)
+        /* Not promised: a restore can take back the last report of a host that never returns. */
+        if (!machine->burdens[r].lost || world.was_restored)
             continue;
 
         const ResourceStatus *status = &resource_in_force(r)->resource.status;

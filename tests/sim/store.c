@@ -77,6 +77,10 @@ const ObjectList *store_history(Shelf shelf) {
     return &store.history[shelf];
 }
 
+unsigned store_version(void) {
+    return store.version;
+}
+
 int store_check(const Object *object, const char *version) {
     if (!object)
         return -ENOENT;
@@ -153,6 +157,8 @@ const Object *store_commit(Object *draft, const char *writer) {
 
         trace(writer, "stores %s", text);
     }
+    if (streq(writer, "user") || (draft->shelf == SHELF_NODES && !former))
+        world.last_user_version = store.version;
     world_on_stored(former, draft);
     return draft;
 }

@@ -48,6 +48,7 @@ typedef LIST(const Object *) ObjectList;
 const Object *store_get(Shelf shelf, const char *name);
 const ObjectList *store_list(Shelf shelf);
 const ObjectList *store_history(Shelf shelf);
+unsigned store_version(void);
 
 /* Whether a write on this precondition may go ahead: 0, -ENOENT or -ESTALE. NULL matches any version. */
 int store_check(const Object *object, const char *version);

@@ -14,6 +14,9 @@ typedef struct Strike {
 /* Both end with {}. */
 extern const Strike mishaps[], user_acts[];
 
+/* restore.c */
+bool etcd_restored(Machine *unused, unsigned resource);
+
 /* users.c. Returns whether there was anything to reset. */
 bool user_reset_batches(unsigned resource);
 void user_retire_machine(Machine *machine);

@@ -110,7 +110,7 @@ void taint_on_stored(const Object *former, const Object *object) {
     if (was_tainted && (object->gone || !node_awaits_runtime(&object->node))) {
         Machine *machine = &world.machines[index_of(object->name)];
 
-        if (!object->gone)
+        if (!object->gone && !world.restoring)
             lift_check(machine);
         ARRAY_FOREACH(requirement, machine->requirements)
             requirement->shown = false;

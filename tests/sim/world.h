@@ -152,6 +152,7 @@ typedef struct Link {
     Wait wait; /* Borrowed. */
     Call *write;
     unsigned write_version;
+    usec_t opened_at;
     usec_t written_at;
     Backlog backlog;
     Alarm due;
@@ -338,6 +339,10 @@ typedef struct World {
     unsigned let_in[RESOURCES_MAX][ALL_LANES_MAX];
 
     unsigned licences;
+
+    unsigned last_user_version; /* Of the store, when a user last acted or a Node was made. */
+    bool restoring;
+    bool was_restored;
 
     usec_t last_activity;
     uint64_t fingerprint; /* Of all that has happened, to tell that a replay is exact. */

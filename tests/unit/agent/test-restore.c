@@ -52,6 +52,15 @@ TEST_LOOP(a_grant_that_the_backup_lacks_ends_and_the_next_one_finishes_the_work,
     assert_trace(world, "a:config reboot a:post-interrupt release");
 }
 
+TEST(a_new_disk_does_not_wait_for_a_grant_that_the_backup_lacks) {
+    World *world = world_new();
+
+    world->assignment.status.serial = 1;
+    world_run(world);
+    ck_assert(world->assignment.status.finished);
+    ck_assert_int_eq(world->assignment.status.serial, 1);
+}
+
 TEST(a_request_that_comes_back_with_the_backup_is_not_done_twice) {
     World *world = world_new();
 

@@ -1,0 +1,59 @@
+/* etcd is restored from a backup. The checks know what users want and have done only as it is now, so the
+ * backup is from after their last act. Each object that differs gets its old content under a new version,
+ * which is what a watch makes of a restore by listing again. */
+#include "tests/sim/strikes.h"
+
+/* NULL if there was none. */
+static const Object *backup_get(Shelf shelf, const char *name, unsigned version) {
+    const Object *found = NULL;
+
+    LIST_FOREACH(object, *store_history(shelf))
+        if ((*object)->version <= version && streq((*object)->name, name))
+            found = *object;
+    return found && !found->gone ? found : NULL;
+}
+
+static void object_restore(Shelf shelf, const char *name, unsigned version) {
+    const Object *old = backup_get(shelf, name, version), *present = store_get(shelf, name);
+
+    if (old && old != present)
+        store_commit(store_borrow(old), "backup");
+    else if (!old && present)
+        store_delete(present, "backup");
+}
+
+static void shelf_restore(Shelf shelf, unsigned version) {
+    _cleanup_(string_list_done) StringList names = {};
+
+    LIST_FOREACH(object, *store_history(shelf))
+        string_list_add_unique(&names, (*object)->name);
+    LIST_FOREACH(name, names)
+        object_restore(shelf, *name, version);
+}
+
+bool etcd_restored(Machine *unused, unsigned resource) {
+    if (store_version() == world.last_user_version)
+        return false;
+
+    unsigned version = world.last_user_version + draw(store_version() - world.last_user_version);
+
+    world.restoring = world.was_restored = true;
+    ARRAY_FOREACH(coordinator, world.coordinators)
+        if (coordinator->leading)
+            coordinator_crash(coordinator);
+    for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
+        shelf_restore(shelf, version);
+    world.restoring = false;
+
+    FOR_MACHINES(machine) {
+        const Object *node = machine_node(machine);
+
+        /* Not promised: once the agent has let go, only the holds on the Node say whose cordon it is. */
+        if (node && node->node.unschedulable && !node_has_hold(&node->node, NULL))
+            machine->cordon_forgotten = true;
+        machine->cordon_lost_at = now();
+        if (!alarm_is_set(&machine->kubelet))
+            kubelet_report_after(machine, draw_time(100, 10000));
+    }
+    return true;
+}
