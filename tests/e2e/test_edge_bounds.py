@@ -33,8 +33,8 @@ def test_a_pull_that_never_ends_fails_the_package(fleet, node):
 
 
 def test_a_stage_whose_runner_is_frozen_is_killed_at_its_timeout(fleet, node):
-    package = fleet.package("tuning", {"apply": "if first_run; then while kill -STOP $PPID; do sleep 0.01; done; fi"},
-                            stageTimeout="3s", gracefulShutdown="0")
+    script = "if first_run; then while kill -STOP $PPID; do sleep 0.01; done; fi"
+    package = fleet.package("tuning", {"apply": script}, stageTimeout="3s", gracefulShutdown="0")
 
     fleet.roll_out("tune", {"tuning": package}).wait_until_complete()
     assert [run.exit_code for run in node.runs("apply")] == [None, 0]
@@ -58,7 +58,8 @@ def test_an_agent_whose_report_is_overwritten_again_and_again_backs_off(fleet, n
     overwrites, end = 0, time.monotonic() + 3
     while time.monotonic() < end:
         if node.report()["bootID"] != "other":
-            fleet.api.patch("NodeAssignment", node.name, {"status": {"bootID": "other"}}, subresource="status")
+            fleet.api.patch("NodeAssignment", node.name, {"status": {"bootID": "other"}},
+                            subresource="status")
             overwrites += 1
         time.sleep(0.02)
 
@@ -77,7 +78,8 @@ def test_a_write_that_conflicts_for_ever_is_named(fleet, node):
         fleet.api.create({
             "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
             "metadata": {"name": "conflicts"},
-            "webhooks": [{"name": "conflicts.lab.test", "sideEffects": "None", "admissionReviewVersions": ["v1"],
+            "webhooks": [{"name": "conflicts.lab.test", "sideEffects": "None",
+                          "admissionReviewVersions": ["v1"],
                           "clientConfig": {"url": front.url,
                                            "caBundle": base64.b64encode(layout.CA.read_bytes()).decode()},
                           "rules": [{"apiGroups": ["nodewright.nvidia.com"], "apiVersions": ["*"],

@@ -115,9 +115,9 @@ def test_a_shutdown_that_keeps_the_boot_id_cuts_the_stage_short(fleet, node):
                "[Unit]\nDefaultDependencies=no\nRequires=shutdown.target\nAfter=shutdown.target\n"
                "[Service]\nType=oneshot\nExecStart=systemctl isolate --no-block multi-user.target\n")
     script = "if first_run; then systemctl start bounce; sleep inf; fi"
-    rollout = fleet.roll_out("soft", {"soft": fleet.package("soft", {"apply": script}, gracefulShutdown="2s")})
+    package = fleet.package("soft", {"apply": script}, gracefulShutdown="2s")
 
-    rollout.wait_until_complete()
+    fleet.roll_out("soft", {"soft": package}).wait_until_complete()
     assert [run.exit_code for run in node.runs("apply")] == [None, 0]
     assert node.boot_count() == 1
     assert node.journal(NODEWRIGHT_VERDICT="cut-short")

@@ -28,7 +28,8 @@ RESOURCE = {
     "metadata": {"name": "tune", "labels": {"team": "a"}, "annotations": {PREFIX + "pause": "true"}},
     "spec": {
         "nodeSelectors": SELECTOR, "podNonInterruptLabels": {"matchLabels": {"a": "b"}},
-        "interruptionBudget": {"percent": 10}, "deploymentPolicyOptions": {"resetBatchStateOnCompletion": True},
+        "interruptionBudget": {"percent": 10},
+        "deploymentPolicyOptions": {"resetBatchStateOnCompletion": True},
         "priority": 5, "sequencing": "all", "serial": True, "runtimeRequired": True,
         "drainConfig": {"force": True, "timeout": "5m", "gracePeriod": "5s"},
         "additionalTolerations": [{"key": "a", "operator": "Exists", "tolerationSeconds": 5}],
@@ -53,7 +54,8 @@ EDITS = [(RESOURCE, path, value) for path, values in {
     ("metadata", "annotations", "A.com/b"): ["c d"],
     ("metadata", "annotations", "a b"): ["c"],
     ("spec", "interrupt"): [{"type": "reboot"}],
-    ("spec", "interruptionBudget"): [{"percent": 101}, {"count": 1, "percent": 1}, {"count": 1, "percent": None}],
+    ("spec", "interruptionBudget"): [{"percent": 101}, {"count": 1, "percent": 1},
+                                     {"count": 1, "percent": None}],
     ("spec", "deploymentPolicy"): ["slow", ""],
     ("spec", "drainConfig", "timeout"): ["-5m", "5", "0", "1h30m", "1d", "1.5h"],
     ("spec", "packages", "Tool"): [{"image": "a", "version": "1.0.0"}],
@@ -69,13 +71,15 @@ EDITS = [(RESOURCE, path, value) for path, values in {
     ("spec", "default", "strategy", "fixed"): [{}],
     ("spec", "default", "budget", "percent"): [5],
     ("spec", "compartments", 0, "name"): ["__default__", ""],
-    ("spec", "compartments"): [[{"name": name, "selector": SELECTOR, "budget": {"count": 1}} for name in "ab"]],
+    ("spec", "compartments"): [[{"name": name, "selector": SELECTOR, "budget": {"count": 1}}
+                                for name in "ab"]],
 }.items() for value in values]
 
 
 def paths_in(value, path=()):
-    members = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else []
-    for key, member in members:
+    if not isinstance(value, dict | list):
+        return
+    for key, member in value.items() if isinstance(value, dict) else enumerate(value):
         yield (*path, key), member
         yield from paths_in(member, (*path, key))
 
@@ -125,8 +129,8 @@ def test_apply_refuses_what_the_api_server_refuses_and_names_the_field(fleet, no
     verdicts = [server_accepts(fleet.api, manifest) for manifest in manifests]
     assert verdicts[:2] == [True, True] and verdicts.count(False) > 250
 
-    differences = []
-    for (_, path, value), accepted, answer in zip(edits, verdicts, agent_answers(node, manifests), strict=True):
+    answers, differences = agent_answers(node, manifests), []
+    for (_, path, value), accepted, answer in zip(edits, verdicts, answers, strict=True):
         if accepted != ("holds no NodeWright" in answer):
             differences.append(f"{path} = {value!r}: the server accepts: {accepted}; apply: {answer}")
         elif not accepted and not any(f": {top}" in answer for top in (path[0], "metadata.name")):
@@ -147,8 +151,8 @@ def keywords_in(schema):
 
 
 def test_the_schemas_ask_for_nothing_that_apply_does_not_check():
-    checked = {"type", "properties", "additionalProperties", "items", "required", "enum", "minimum", "maximum",
-               "minLength", "pattern", "x-kubernetes-int-or-string", "anyOf"}
+    checked = {"type", "properties", "additionalProperties", "items", "required", "enum", "minimum",
+               "maximum", "minLength", "pattern", "x-kubernetes-int-or-string", "anyOf"}
     idle = {"description", "default", "nullable", "format", "x-kubernetes-list-type", "x-kubernetes-map-type"}
     for name in ("nodewright", "deploymentpolicy"):
         crd = yaml.safe_load((layout.BUILD.parent / f"crds/{name}.yaml").read_text())

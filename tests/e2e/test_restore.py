@@ -10,7 +10,8 @@ from nodelab import control_plane, layout
 
 def run_ahead(fleet, node):
     """Takes the store's revision further than it will get again during the test."""
-    fleet.api.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "count", "namespace": "default"}})
+    fleet.api.create({"apiVersion": "v1", "kind": "ConfigMap",
+                      "metadata": {"name": "count", "namespace": "default"}})
     for number in range(200):
         fleet.api.patch("ConfigMap", "count", {"data": {"count": str(number)}}, "default")
     # Each watch moves on to the version of its last event.
@@ -28,7 +29,7 @@ def test_a_rollout_that_ended_after_the_backup_ends_again_and_repeats_nothing(fl
     node.clear_flag("hold")
     rollout.wait_until_complete()
 
-    fleet.roll_out("later", {"later": fleet.package("later", {"apply": "wait_while hold"})}).wait_until_complete()
+    fleet.roll_out("later", {"later": fleet.package("later", {"apply": ""})}).wait_until_complete()
     run_ahead(fleet, node)
     control_plane.restore_etcd()
 

@@ -49,7 +49,8 @@ class Cgroup:
     def frozen(self):
         (self.path / "cgroup.freeze").write_text("1")
         try:
-            wait_for(f"{self.path} to freeze", lambda: "frozen 1" in (self.path / "cgroup.events").read_text())
+            wait_for(f"{self.path} to freeze",
+                     lambda: "frozen 1" in (self.path / "cgroup.events").read_text())
             yield
         finally:
             (self.path / "cgroup.freeze").write_text("0")
