@@ -9,14 +9,14 @@ FUZZ_FLAGS   += -fno-sanitize-coverage=stack-depth,trace-cmp
 
 # Only the parsers and what they call, to keep the build short.
 FUZZED := $(call find,tests/fuzz common/api common/manifest common/plan common/util coordinator/core,*.c) $(addsuffix .c, \
-    $(addprefix common/kube/,answer config kubeconfig splitter) common/http/authorities common/http/exchange \
+    $(addprefix common/kube/,answer call config kubeconfig splitter) common/http/authorities common/http/exchange \
     $(addprefix agent/image/,challenge containerd credential keyring manifest reference registries-conf \
         rootfs source toml trust) \
     $(addprefix agent/package/,check config file findings script) \
     $(addprefix agent/stage/,history mask transcript) \
-    $(addprefix agent/cluster/,claims env node pod) \
+    $(addprefix agent/cluster/,claims cordon env node) \
     $(addprefix coordinator/cli/,credential flags output pattern proposal) \
-    agent/apply/manifest agent/core/record agent/daemon/local-order coordinator/metrics/address)
+    agent/apply/manifest agent/core/record agent/core/roster agent/daemon/local-order coordinator/metrics/address)
 
 .PHONY: fuzz fuzz-smoke fuzz-tools
 
