@@ -248,6 +248,7 @@ def test_each_way_that_a_step_fails_is_named(fleet, node):
 
 
 def test_a_full_log_disk_fails_the_step_and_turning_logs_off_gets_past_it(fleet, node):
+    node.configure_agent(RETRY_DELAY="5m")  # Only the edit starts another attempt.
     node.sh("mkdir -p /var/log/skyhook && mount -t tmpfs -o size=64k none /var/log/skyhook")
     package = fleet.package("tool", {"apply": "head -c 200000 /dev/zero | tr '\\0' x"})
     rollout = fleet.roll_out("demo", {"tool": package}, nodes=[node])
