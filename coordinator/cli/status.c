@@ -141,12 +141,12 @@ static int status_run(Cli *cli, Error *err) {
         return error_set(err, -EINVAL, "--timeout needs --wait or --watch");
 
     int r = fleet_load(cli, &fleet, err);
-    for (bool deleting = false; r >= 0; r = fleet_keep_up(cli, &fleet, &screen, deadline, err)) {
+    for (bool may_go = false; r >= 0; r = fleet_keep_up(cli, &fleet, &screen, deadline, err)) {
         _cleanup_(fleet_view_done) FleetView view = {};
         const ResourceView *resource;
 
         r = fleet_view_resource(fleet, name, &view, &resource, err);
-        if (r < 0 && deleting) {
+        if (r < 0 && may_go) {
             print_note("%s has been deleted.", name);
             return 0;
         }
@@ -156,7 +156,8 @@ static int status_run(Cli *cli, Error *err) {
         Ending ending = wait ? resource_ending(resource) : ENDING_NONE;
         bool late = clock_now(CLOCK_MONOTONIC) >= deadline;
 
-        deleting = resource->resource->metadata.deleted != 0;
+        /* A deletion can be over between two looks. Only --wait must not take that for success. */
+        may_go = !wait || resource->resource->metadata.deleted != 0;
         screen_show(&screen, resource, !follow || late || ending != ENDING_NONE);
         if (!follow || ending == ENDING_COMPLETE)
             return 0;
