@@ -62,6 +62,7 @@ static void slot_find_parts(const Rollout *rollout, Slot *slot) {
 }
 
 static bool request_is_pending(const Host *host, const char *resource) {
+    assert(host->contact && host->report);
     LIST_FOREACH(request, host->contact->assignment.spec.requests)
         if (request->number > host->report->last_request && streq(request->resource, resource))
             return true;

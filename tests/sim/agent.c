@@ -105,6 +105,7 @@ static bool agent_step(Machine *machine, const Host *host) {
     };
     bool changed;
 
+    machine->decisions++;
     if (!client_is_connected(&machine->agent.client))
         facts.api_wait = (Wait){ (char *) WAIT_API_SERVER, (char *) "the watch has failed" };
     errands_fill_facts(machine, &facts);

@@ -7,7 +7,7 @@
 #define NODE_GRACE SECONDS(40)
 
 usec_t machine_clock(const Machine *machine) {
-    return now() - machine->booted_at + USEC_PER_SEC;
+    return now() - machine->booted_at + USEC_PER_SEC + machine->decisions;
 }
 
 bool defect_applies(const Machine *machine, unsigned resource, unsigned package) {

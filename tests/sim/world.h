@@ -184,6 +184,7 @@ struct Machine {
     char boot_id[24];
     unsigned boots;
     usec_t booted_at;
+    unsigned decisions; /* Each takes a microsecond, so that no two see the same time. */
     usec_t wall_offset;
     Alarm power_alarm;
     Power power;
