@@ -4,6 +4,8 @@
 #include "agent/host/lifetime.h"
 #include "common/util/log.h"
 
+#define RETURN_TRIES_MAX 300U
+
 #define _cleanup_message_ _cleanup_(sd_bus_message_unrefp)
 
 /* The default dependencies, but for Requires=sysinit.target, through which a stop or a restart of that target
@@ -22,9 +24,10 @@ int lifetime_append_protection(sd_bus_message *call) {
     return r < 0 ? r : sd_bus_message_append(call, "(sv)", "RefuseManualStop", "b", true);
 }
 
-/* Begins the call for a unit that runs once and leaves nothing behind. Its job never displaces a shutdown's.
+/* Begins the call for a unit that runs one command and leaves nothing behind. Its job never displaces a
+ * shutdown's.
  */
-static int oneshot_open(sd_bus *bus, const char *name, const char *description, sd_bus_message **ret) {
+static int helper_open(sd_bus *bus, const char *name, const char *description, sd_bus_message **ret) {
     int r = bus_method_new(bus, &bus_systemd, "StartTransientUnit", ret);
 
     if (r >= 0)
@@ -32,12 +35,12 @@ static int oneshot_open(sd_bus *bus, const char *name, const char *description, 
     if (r >= 0)
         r = sd_bus_message_open_container(*ret, 'a', "(sv)");
     if (r >= 0)
-        r = sd_bus_message_append(*ret, "(sv)(sv)(sv)", "Description", "s", description, "Type", "s",
-                                  "oneshot", "CollectMode", "s", "inactive-or-failed");
+        r = sd_bus_message_append(*ret, "(sv)(sv)", "Description", "s", description, "CollectMode", "s",
+                                  "inactive-or-failed");
     return r < 0 ? r : append_dependencies(*ret);
 }
 
-static int oneshot_close(sd_bus_message *call) {
+static int helper_close(sd_bus_message *call) {
     int r = sd_bus_message_close_container(call);
 
     return r < 0 ? r : sd_bus_message_append(call, "a(sa(sv))", 0);
@@ -48,11 +51,11 @@ static int oneshot_close(sd_bus_message *call) {
 int lifetime_stop_call_new(sd_bus *bus, const char *unit, sd_bus_message **ret) {
     _cleanup_free_ char *name = xasprintf("nodewright-stop-%s", startswith(unit, STAGE_UNIT_PREFIX));
 
-    int r = oneshot_open(bus, name, "NodeWright: stop a stage", ret);
+    int r = helper_open(bus, name, "NodeWright: stop a stage", ret);
     if (r >= 0)
         r = sd_bus_message_append(*ret, "(sv)(sv)", "Conflicts", "as", 1, unit, "ExecStart", "a(sasb)", 1,
                                   "/usr/bin/env", 2, "env", "true", false);
-    return r < 0 ? r : oneshot_close(*ret);
+    return r < 0 ? r : helper_close(*ret);
 }
 
 static bool unit_runs_systemctl(sd_bus *bus, const char *unit) {
@@ -89,18 +92,23 @@ static bool step_awaits_a_job(sd_bus *bus) {
     return false;
 }
 
-/* After= holds the new unit back until the stop job is done, so the step's command succeeds. */
+/* After= holds the new unit back until the stop job is done, so the step's command succeeds. The start is
+ * refused, and tried again, while a mount that the agent needs is still being stopped. */
 static int start_after_stop(sd_bus *bus, const char *unit) {
     _cleanup_free_ char *name = xasprintf(RETURN_UNIT_PREFIX "%d.service", (int) getpid());
     _cleanup_message_ sd_bus_message *call = NULL;
 
-    int r = oneshot_open(bus, name, "NodeWright: start the agent that a step has stopped", &call);
+    int r = helper_open(bus, name, "NodeWright: start the agent that a step has stopped", &call);
     if (r >= 0)
         r = sd_bus_message_append(call, "(sv)(sv)", "After", "as", 1, unit, "ExecStart", "a(sasb)", 1,
                                   "/usr/bin/env", 6, "env", "systemctl", "start", "--no-block",
                                   "--job-mode=fail", unit, false);
     if (r >= 0)
-        r = oneshot_close(call);
+        r = sd_bus_message_append(call, "(sv)(sv)(sv)(sv)", "Restart", "s", "on-failure", "RestartUSec", "t",
+                                  USEC_PER_SEC, "StartLimitBurst", "u", RETURN_TRIES_MAX,
+                                  "StartLimitIntervalUSec", "t", USEC_PER_HOUR);
+    if (r >= 0)
+        r = helper_close(call);
     return r < 0 ? r : sd_bus_call(bus, call, 0, NULL, NULL);
 }
 

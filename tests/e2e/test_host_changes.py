@@ -85,11 +85,15 @@ def test_an_agent_that_a_step_stops_comes_back_and_one_that_an_administrator_sto
 def test_an_agent_comes_back_with_the_mount_of_its_record(fleet, node):
     node.write("/etc/systemd/system/var-lib-nodewright.mount",
                "[Mount]\nWhat=/srv/state\nWhere=/var/lib/nodewright\nOptions=bind\nLazyUnmount=yes\n")
+    # The mount's stop job outlasts the agent's.
+    node.write("/etc/systemd/system/slow.service",
+               "[Unit]\nRequiresMountsFor=/var/lib/nodewright\nBefore=nodewright-agent.service\n"
+               "[Service]\nRemainAfterExit=yes\nExecStart=true\nExecStop=sleep 1\n")
     node.sh("systemctl stop nodewright-agent; cp -a /var/lib/nodewright /srv/state; "
-            "systemctl daemon-reload; systemctl start nodewright-agent")
+            "systemctl daemon-reload; systemctl start slow nodewright-agent")
     script = """
         systemctl stop var-lib-nodewright.mount
-        until systemctl is-active nodewright-agent; do sleep 0.1; done
+        until systemctl --quiet is-active nodewright-agent; do sleep 0.1; done
     """
     fleet.roll_out("rough", {"rough": fleet.package("rough", {"apply": script})}).wait_until_complete()
 

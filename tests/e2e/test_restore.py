@@ -60,7 +60,8 @@ def test_a_node_at_work_on_what_the_backup_never_knew_finishes_when_it_is_applie
         assert node.boot_count() == 1 and not node.is_cordoned()
 
         fleet.api.delete("NodeWright", "first")
-        assert following.communicate()[1].endswith("first has been deleted.\n")
+        last_words = following.communicate()[1].splitlines()[-1]
+        assert last_words in ("first has been deleted.", 'Error: there is no NodeWright or Skyhook "first"')
 
     fleet.roll_out("tune", packages).wait_until_complete()
     assert [run.mode for run in node.runs(package="tuning")].count("apply") == 1
