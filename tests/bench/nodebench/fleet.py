@@ -105,7 +105,7 @@ def begin_batches(rig):
     recording = audit.Recording()
     rig.load.tell("steps held")
     rig.api.create(manifests.policy("batches", {"count": BATCH_SIZE}, initialBatch=BATCH_SIZE))
-    resource.set_package(rig.api, package("2.0.0"), deploymentPolicy="batches")
+    resource.set_package(rig.api, package("2.0.0"), deploymentPolicy="batches", interruptionBudget=None)
     wait_for("the first batch", lambda: len(recording.reports()), BATCH_SIZE.__eq__, 60 + rig.size, 0.5)
     recording.wait_for_quiet()
     return recording

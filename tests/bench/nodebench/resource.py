@@ -73,5 +73,6 @@ def set_package(api, package, **spec):
 def roll_out(api, package, size):
     """Takes it to every node at once. Returns the resource's versions, from the one before the edit."""
     with followed(api) as versions:
-        _wait_until_complete(versions, set_package(api, package), size)
+        edited = set_package(api, package, interruptionBudget={"percent": 100})
+        _wait_until_complete(versions, edited, size)
     return versions
