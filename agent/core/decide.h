@@ -97,8 +97,5 @@ Decision agent_decide(Record *record, const Facts *facts);
  * unreadable. The caller releases the result. */
 Report agent_report(const Record *record, const Facts *facts, const Decision *decision);
 
-/* Whether a wait is part of any rollout, rather than a sign of trouble. */
-bool wait_reason_is_routine(const char *reason);
-
 /* Whether a report differs from the last in more than routine progress, which can wait a moment for more. */
 bool report_is_urgent(const Report *last, const Report *next);

@@ -291,8 +291,12 @@ static void boot_note(Pass *pass) {
         return;
 
     LIST_FOREACH(progress, record->resources) {
-        if (pass->facts->limits->reapply_on_reboot)
+        if (pass->facts->limits->reapply_on_reboot) {
+            bool working = record->grant && streq(record->grant->resource, progress->name);
+
+            progress->reapplies += working && !debt_find_paid(progress, pass->facts->boot_id);
             progress_reapply(progress);
+        }
 
         LIST_FOREACH(task, progress->tasks) {
             task->round.retry_at = 0;

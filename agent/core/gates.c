@@ -4,6 +4,9 @@
 /* logind sends no signal that we follow when a shutdown is called off. */
 #define SCHEDULE_POLL_INTERVAL (5 * USEC_PER_SEC)
 
+/* More than the shutdowns that may cut one stage short, which is the better account of such a loop. */
+#define REAPPLIES_MAX 8U
+
 static const Supplies *supplies_find(const Facts *facts, const char *package) {
     static const Supplies none = {};
 
@@ -94,4 +97,16 @@ bool gate_scheduled_shutdown(Pass *pass, const Progress *progress) {
               timestamp_format(at - at % USEC_PER_SEC).text);
     pass_wake_at(pass, facts->now + SCHEDULE_POLL_INTERVAL);
     return false;
+}
+
+void gate_reapplies(Pass *pass, Progress *progress) {
+    if (progress->reapplies < REAPPLIES_MAX)
+        return;
+
+    _cleanup_free_ char *message =
+        xasprintf("the host has booted %u times during this work, and each boot applies it again; under "
+                  "REAPPLY_ON_REBOOT a step must leave reboots to `interrupt`",
+                  TAKE_AND_SET(progress->reapplies, 0));
+
+    progress_fail_as_reboot_loop(pass, progress, message);
 }

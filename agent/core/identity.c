@@ -116,8 +116,6 @@ bool gate_record(Pass *pass, Progress *progress) {
                   "without end; /var/lib/nodewright must outlast every step and every boot",
                   TAKE_AND_SET(record->records_lost, 0));
 
-    LIST_FOREACH(task, progress->tasks)
-        if (task->round.stage != STAGE_NONE && !task->round.failure)
-            round_fail(pass, progress, task, FAILURE_REBOOT_LOOP, message);
+    progress_fail_as_reboot_loop(pass, progress, message);
     return true;
 }

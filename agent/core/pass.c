@@ -25,12 +25,6 @@ void decision_done(Decision *decision) {
     *decision = (Decision){};
 }
 
-bool wait_reason_is_routine(const char *reason) {
-    return !reason || streq(reason, WAIT_STAGE) || streq(reason, WAIT_PULL) || streq(reason, WAIT_DRAIN) ||
-           streq(reason, WAIT_REBOOT) || streq(reason, WAIT_GRANT) || streq(reason, WAIT_BOOT) ||
-           streq(reason, WAIT_CLUSTER);
-}
-
 void pass_wait(Pass *pass, const char *reason, const char *format, ...) {
     Wait *wait = &pass->decision->wait;
     va_list arguments;

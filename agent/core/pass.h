@@ -36,6 +36,7 @@ bool round_is_held_back(Pass *pass, const Task *task);
 
 /* Ends the round for good. Returns the failure, for details to be added. */
 Failure *round_fail(Pass *pass, Progress *progress, Task *task, const char *reason, const char *message);
+void progress_fail_as_reboot_loop(Pass *pass, Progress *progress, const char *message); /* All that is due. */
 
 /* Waits on an obstacle, and fails the round once it has been obstructed for the package's `stageTimeout`.
  * Obstacles that meet share the clock of the first. */
@@ -108,6 +109,9 @@ bool gate_boot(Pass *pass);
 
 /* Before the node gives its place back: no shutdown that a step has scheduled is still to come. */
 bool gate_scheduled_shutdown(Pass *pass, const Progress *progress);
+
+/* Fails work whose steps reboot the host each time that a boot has them applied again. */
+void gate_reapplies(Pass *pass, Progress *progress);
 
 /* Fails a task that needs a reboot, on a host where nothing could do that. */
 void gate_logind(Pass *pass, Progress *progress, Task *task);

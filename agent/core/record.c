@@ -74,6 +74,7 @@ static const Field progress_fields[] = {
     FIELD(Progress, progress_time, "lastProgress", codec_timestamp, 0),
     FIELD(Progress, stage_boot_id, "stageBootID", codec_string, 0),
     FIELD(Progress, prior_shutdown_at, "priorShutdownAt", codec_timestamp, 0),
+    FIELD(Progress, reapplies, "reapplies", codec_unsigned, 0),
     FIELD(Progress, entries, "entries", entry_list_codec, FIELD_REQUIRED),
     FIELD(Progress, tasks, "tasks", tasks_codec, 0),
     {},

@@ -100,6 +100,9 @@ typedef struct Progress {
     char *stage_boot_id;
     usec_t prior_shutdown_at;
 
+    /* Boots since it took its place that paid no interrupt, and had its packages applied again. */
+    unsigned reapplies;
+
     EntryList entries;
     LIST(Task) tasks;
 } Progress;

@@ -168,6 +168,10 @@ bool report_is_urgent(const Report *last, const Report *next) {
 
         if (!known || known->failures.n != resource->failures.n)
             return true;
+
+        /* The coordinator takes a node that is held up before its first stage to be safe from our steps. */
+        if (known->untouched && !resource->untouched && !wait_reason_is_routine(last->wait.reason))
+            return true;
         LIST_FOREACH(entry, resource->entries)
             if (entry_is_news(entry, known))
                 return true;

@@ -57,6 +57,12 @@ Failure *round_fail(Pass *pass, Progress *progress, Task *task, const char *reas
     return round->failure;
 }
 
+void progress_fail_as_reboot_loop(Pass *pass, Progress *progress, const char *message) {
+    LIST_FOREACH(task, progress->tasks)
+        if (task->round.stage != STAGE_NONE && !task->round.failure)
+            round_fail(pass, progress, task, FAILURE_REBOOT_LOOP, message);
+}
+
 void round_obstruct(Pass *pass, Progress *progress, Task *task, const char *failure, const Wait *wait) {
     usec_t timeout = pass_stage_timeout(pass, revision_find(&progress->revision, task->package));
     Round *round = &task->round;

@@ -172,7 +172,7 @@ static void work_let_go(Work *work) {
 
     progress->baked = pass->record->local && !blocked;
     progress->holds_place = progress->untouched = progress->cordoned = false;
-    pass->record->records_lost = 0;
+    pass->record->records_lost = progress->reapplies = 0;
     string_set(&progress->stage_boot_id, NULL);
     string_set(&progress->compartment, NULL);
     progress_forget_drain(progress);
@@ -199,6 +199,7 @@ void work_on_grant(Pass *pass, Progress *progress) {
     work_aim(&work);
     if (work.interrupting || !gate_record(pass, progress))
         return;
+    gate_reapplies(pass, progress);
     work_vet_reboots(&work);
     work_vet_images(&work);
 

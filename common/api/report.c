@@ -125,3 +125,9 @@ ResourceReport *report_find(const Report *report, const char *resource) {
             return item;
     return NULL;
 }
+
+bool wait_reason_is_routine(const char *reason) {
+    return !reason || streq(reason, WAIT_STAGE) || streq(reason, WAIT_PULL) || streq(reason, WAIT_DRAIN) ||
+           streq(reason, WAIT_REBOOT) || streq(reason, WAIT_GRANT) || streq(reason, WAIT_BOOT) ||
+           streq(reason, WAIT_CLUSTER);
+}

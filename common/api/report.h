@@ -188,3 +188,6 @@ typedef struct Report {
 DECLARE_CODEC(report, Report)
 
 ResourceReport *report_find(const Report *report, const char *resource);
+
+/* Whether a wait is part of any rollout, rather than a sign of trouble. */
+bool wait_reason_is_routine(const char *reason);

@@ -72,8 +72,10 @@ static void lane_score(Rollout *rollout, Lane *lane) {
 }
 
 /* A host that comes back as a new Node has no place to complete in, but it has shown that it boots. */
-static bool slot_is_forgiven(const Slot *slot) {
-    return slot->complete || (slot->selected && slot->standing == STANDING_NONE && slot_has_returned(slot));
+static bool slot_is_forgiven(const Rollout *rollout, const Slot *slot) {
+    if (slot->complete)
+        return true;
+    return slot->selected && slot->standing == STANDING_NONE && slot_has_returned(rollout, slot);
 }
 
 /* A silent node that is deleted or ignored has proved nothing, so it lifts no stop. */
@@ -81,7 +83,7 @@ static bool lane_is_forgiven(const Pass *pass, const Rollout *rollout, const Lan
     LIST_FOREACH(name, lane->status->batch.awaited) {
         const Host *host = SORTED_FIND(pass->hosts, *name);
 
-        if (!host || !slot_is_forgiven(rollout_slot(pass, rollout, host)))
+        if (!host || !slot_is_forgiven(rollout, rollout_slot(pass, rollout, host)))
             return false;
     }
     return lane->status->batch.awaited.n > 0;
@@ -205,9 +207,12 @@ static void candidates_spare_control_plane(const Rollout *rollout, SlotList *can
     LIST_FOREACH(slot, rollout->slots)
         taken |= slot->charged && host_is_control_plane(slot->host);
 
-    LIST_FOREACH(candidate, *candidates)
+    LIST_FOREACH(candidate, *candidates) {
+        if (slot_yields_control_plane(rollout, *candidate))
+            continue;
         if (!host_is_control_plane((*candidate)->host) || !TAKE_AND_SET(taken, true))
             candidates->items[kept++] = *candidate;
+    }
     candidates->n = kept;
 }
 

@@ -22,6 +22,7 @@ void pass_judge(Pass *pass) {
         rollout_take_on(pass, rollout);
         rollout_apply_resets(pass, rollout);
         rollout_judge(pass, rollout);
+        rollout->control_plane_user = rollout_find_control_plane_user(pass, rollout);
         rollout_advance(pass, rollout);
         rollout_grant(pass, rollout);
         rollout_roll_up(pass, rollout);

@@ -14,16 +14,19 @@ static const Strategy doubling = {
     .safety_limit = 100,
 };
 
+static bool resource_can_interrupt(const Resource *resource) {
+    LIST_FOREACH(package, resource->revision.packages)
+        if (package->interrupt.type != INTERRUPT_NONE || package->config_interrupts.n > 0)
+            return true;
+    return false;
+}
+
 bool resource_has_default_budget(const Resource *resource) {
     const ResourceSpec *spec = &resource->spec;
 
     if (!isempty(spec->policy) || spec->budget.count != BUDGET_UNSET || spec->budget.percent != BUDGET_UNSET)
         return false;
-
-    LIST_FOREACH(package, resource->revision.packages)
-        if (package->interrupt.type != INTERRUPT_NONE || package->config_interrupts.n > 0)
-            return true;
-    return false;
+    return resource_can_interrupt(resource);
 }
 
 bool host_is_control_plane(const Host *host) {
@@ -31,6 +34,48 @@ bool host_is_control_plane(const Host *host) {
 
     return string_map_get(labels, "node-role.kubernetes.io/control-plane") ||
            string_map_get(labels, "node-role.kubernetes.io/master");
+}
+
+/* A node that has failed or is paused, and is up, does not count: its resource may be waiting for the one
+ * that asks. */
+static bool slot_may_be_down(const Slot *slot) {
+    if (slot->host->ignored)
+        return false;
+    if (slot->admission || slot->grant)
+        return true;
+    return slot_holds_place(slot) && slot->host->report && !host_is_back(slot->host);
+}
+
+/* Resources follow each other through the nodes. With a node of the control plane each, two of them would
+ * cost a cluster of three its quorum. */
+const char *rollout_find_control_plane_user(const Pass *pass, const Rollout *rollout) {
+    if (!rollout->careful)
+        return NULL;
+
+    LIST_FOREACH(host, pass->hosts) {
+        if (!host_is_control_plane(host))
+            continue;
+
+        LIST_FOREACH(other, pass->rollouts) {
+            const Slot *slot = rollout_slot(pass, other, host);
+
+            /* Only the earlier resources have been judged in this pass. */
+            bool just_admitted = other < rollout && slot->standing == STANDING_ADMITTED;
+            if (other == rollout || !resource_can_interrupt(other->resource))
+                continue;
+            if (just_admitted || slot_may_be_down(slot))
+                return other->name;
+        }
+    }
+    return NULL;
+}
+
+bool slot_yields_control_plane(const Rollout *rollout, const Slot *slot) {
+    if (!rollout->control_plane_user || !host_is_control_plane(slot->host))
+        return false;
+
+    /* One that is down already may need this resource to come back. */
+    return !slot->host->report || host_is_back(slot->host);
 }
 
 /* autoTaintNewNodes also taints the nodes of a running cluster, when it first meets them or they boot. */

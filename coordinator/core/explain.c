@@ -119,6 +119,8 @@ static void node_explain(const Pass *pass, const Rollout *rollout, const Slot *s
     if (slot->bar == BAR_EARLIER || slot->bar == BAR_BUSY || slot->bar == BAR_DEPENDENCY ||
         slot->bar == BAR_PREDECESSOR_POD)
         view->subject = slot->bar_detail;
+    else if (delay.cause == CAUSE_BUSY)
+        view->subject = rollout->control_plane_user;
 }
 
 static void node_view_add(const Pass *pass, const Rollout *rollout, const Slot *slot, ResourceView *whole) {
@@ -135,7 +137,7 @@ static void node_view_add(const Pass *pass, const Rollout *rollout, const Slot *
         .complete = slot->complete,
         .holds_place = slot->charged,
         .moving = slot_is_moving(slot),
-        .failed = slot_has_failed(slot) || slot->bar == BAR_LOST,
+        .failed = slot_has_failed(slot),
         .silent = slot->standing == STANDING_SILENT,
         .entries = slot->entries,
         .taint = slot->taint,
@@ -148,14 +150,23 @@ static void node_view_add(const Pass *pass, const Rollout *rollout, const Slot *
         node_explain(pass, rollout, slot, whole, view);
 }
 
-/* Unless a namesake stands for it. */
+/* A namesake stands for it. Whatever else holds that up, only a reset of this compartment ends the loss. */
 static void lost_node_view_add(const Outage *outage, const CompartmentView *compartment,
                                ResourceView *whole) {
     static const EntryList none = {};
     static const Node deleted = {};
 
-    if (!outage->lost || SORTED_FIND(whole->nodes, outage->node))
+    if (!outage->lost)
         return;
+
+    NodeView *namesake = SORTED_FIND(whole->nodes, outage->node);
+    if (namesake) {
+        string_set(&namesake->message, LOST_NAMESAKE_TEXT);
+        namesake->compartment = compartment;
+        namesake->failed = true;
+        namesake->cause = CAUSE_NODE_LOST;
+        return;
+    }
 
     *SORTED_INSERT(&whole->nodes, outage->node) = (NodeView){
         .name = outage->node,

@@ -6,8 +6,16 @@
 /* For one resource. If more are down at once, those that are listed still show a package that kills hosts. */
 #define OUTAGES_MAX 256
 
-bool slot_has_returned(const Slot *slot) {
+static bool slot_has_had_grant(const Slot *slot) {
     return slot->report && slot->report->uid;
+}
+
+/* A new machine has a record too, if `apply` ran on its image. That proves nothing of another revision. */
+bool slot_has_returned(const Rollout *rollout, const Slot *slot) {
+    if (!slot_has_had_grant(slot))
+        return false;
+    return streq(slot->report->revision, rollout->next.rollout.revision) ||
+           (slot->judged && slot->plan == PLAN_COMPLETE);
 }
 
 static void lane_find_losses(const Pass *pass, Rollout *rollout, Lane *lane) {
@@ -22,7 +30,7 @@ static void lane_find_losses(const Pass *pass, Rollout *rollout, Lane *lane) {
         /* A reset writes off the nodes that had failed, whether they are deleted before it or after. */
         if (outage->lost && outage->batch < lane->status->batch.reset_id)
             continue;
-        if (outage->lost && host && slot_has_returned(rollout_slot(pass, rollout, host)))
+        if (outage->lost && host && slot_has_returned(rollout, rollout_slot(pass, rollout, host)))
             continue;
 
         lane->lost += outage->lost;
@@ -50,13 +58,23 @@ bool host_replaces_outage(const Rollout *rollout, const Host *host) {
     return false;
 }
 
+/* Routine progress is reported late, so a first step can take the host down before anyone hears of it. */
+static bool slot_is_known_untouched(const Slot *slot) {
+    if (!slot->report || !slot->report->untouched)
+        return false;
+    return !slot->grant || !wait_reason_is_routine(slot->host->report->wait.reason);
+}
+
 static bool slot_is_down(const Slot *slot) {
     const Report *report = slot->host->report;
+
+    if (slot_is_known_untouched(slot))
+        return false;
 
     /* The Node goes on reading Ready for a while after its host has gone. */
     if (slot->grant && (streq(report->wait.reason, WAIT_REBOOT) || streq(report->wait.reason, WAIT_SHUTDOWN)))
         return true;
-    return slot_has_returned(slot) && !slot->report->untouched && !host_is_back(slot->host);
+    return slot_has_had_grant(slot) && !host_is_back(slot->host);
 }
 
 /* An autoscaler marks a node, ends its machine, and only then deletes the Node. */

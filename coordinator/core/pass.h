@@ -178,7 +178,8 @@ typedef struct Rollout {
     unsigned lost;
     unsigned departing; /* Nodes that are no longer selected, and are still at work or letting go. */
     unsigned admitted;  /* By the stored status. */
-    const struct Rollout *behind; /* An incomplete earlier resource with `sequencing: all`. */
+    const struct Rollout *behind;   /* An incomplete earlier resource with `sequencing: all`. */
+    const char *control_plane_user; /* If careful: another resource that may have a node of it down. */
     Status status;
 } Rollout;
 
@@ -290,6 +291,8 @@ bool lane_is_exhausted(const Lane *lane);
 /* default-budget.c: the pace of a resource that can interrupt and names none. */
 bool resource_has_default_budget(const Resource *resource);
 bool host_is_control_plane(const Host *host);
+const char *rollout_find_control_plane_user(const Pass *pass, const Rollout *rollout);
+bool slot_yields_control_plane(const Rollout *rollout, const Slot *slot); /* To that user. */
 bool slot_is_new(const Pass *pass, const Rollout *rollout, const Slot *slot);
 bool rollout_has_new_nodes(const Rollout *rollout); /* Or places that were given to such nodes. */
 Pace default_budget_pace(const char *compartment);
@@ -297,10 +300,14 @@ unsigned default_budget_ceiling(const Rollout *rollout, const Lane *lane);
 
 /* outages.c: nodes that are down under a resource's work, and those that are deleted meanwhile. */
 #define LOST_NODE_TEXT "its Node was deleted while the host was down for this resource"
+#define LOST_NAMESAKE_TEXT \
+    "an earlier Node of this name was deleted while its host was down for this resource"
 void rollout_find_losses(const Pass *pass, Rollout *rollout);        /* Before its slots are judged. */
 void rollout_list_outages(Rollout *rollout);                         /* For the status. */
 bool host_replaces_outage(const Rollout *rollout, const Host *host); /* Its Node is a new one of that name. */
-bool slot_has_returned(const Slot *slot); /* Its host has worked on the resource, and has the record of it. */
+
+/* Its host has booted with the resource's present work, and has the record of it. */
+bool slot_has_returned(const Rollout *rollout, const Slot *slot);
 
 /* leftovers.c */
 void host_forget_deleted_resources(const Pass *pass, Host *host);

@@ -14,8 +14,7 @@ static const struct {
     [BAR_PREDECESSOR_POD] = { { CAUSE_PREDECESSOR, RANK_TROUBLE },
                               "the previous operator still runs a stage in the pod " },
     [BAR_AGENT_FAULT] = { { CAUSE_AGENT_FAULT, RANK_TROUBLE }, "its agent's report cannot be used: " },
-    [BAR_LOST] = { { CAUSE_NODE_LOST, RANK_TROUBLE },
-                   "an earlier Node of this name was deleted while its host was down for this resource" },
+    [BAR_LOST] = { { CAUSE_NODE_LOST, RANK_TROUBLE }, LOST_NAMESAKE_TEXT },
     [BAR_DEPENDENCY] = { { CAUSE_DEPENDENCY, RANK_TROUBLE },
                          "an unfinished package depends on the uninstalled package " },
     [BAR_RUNTIME_TAINT] = { { CAUSE_WORKING, RANK_PENDING },
@@ -124,6 +123,12 @@ Delay slot_wait(const Pass *pass, const Rollout *rollout, const Slot *slot, Wait
         return slot_bar_wait(slot, wait);
     if (!rollout_may_start(pass, rollout))
         return (Delay){ CAUSE_NONE, RANK_QUEUED };
+    if (!slot->charged && !lane_is_stopped(slot->lane) && slot_yields_control_plane(rollout, slot)) {
+        wait_set(wait, cause_to_string(CAUSE_BUSY),
+                 "waiting for another node of the control plane to finish its work for %s",
+                 rollout->control_plane_user);
+        return (Delay){ CAUSE_BUSY, RANK_PENDING };
+    }
     if (!slot->charged)
         return (Delay){ queue_wait(slot->lane, wait), RANK_QUEUED };
     if (slot->queued) {
@@ -176,7 +181,9 @@ Cause resource_wait(const Pass *pass, const Rollout *rollout, Wait *wait) {
 }
 
 /* The compartment whose batches are all that the node waits for, or NULL. */
-static const Lane *slot_queue(const Slot *slot) {
+static const Lane *slot_queue(const Rollout *rollout, const Slot *slot) {
+    if (slot_yields_control_plane(rollout, slot))
+        return NULL;
     return slot->standing == STANDING_NONE && slot->bar == BAR_NONE ? slot->lane : NULL;
 }
 
@@ -194,10 +201,10 @@ void rollout_state_waits(const Pass *pass, Rollout *rollout) {
             continue;
 
         /* Most of a fleet is in a queue, and the same is said of each there. */
-        if (!queue || queue != slot_queue(slot)) {
+        if (!queue || queue != slot_queue(rollout, slot)) {
             wait_done(&wait);
             rank = slot_wait(pass, rollout, slot, &wait).rank;
-            queue = slot_queue(slot);
+            queue = slot_queue(rollout, slot);
         }
         if (!wait.reason)
             continue;

@@ -43,6 +43,22 @@ def test_a_node_that_is_deleted_in_its_reboot_has_failed_until_a_retry(fleet):
     assert_installed_with_one_reboot(b)
 
 
+def test_a_node_whose_first_step_takes_it_down_at_once_is_lost_too(fleet):
+    a, b, _ = in_pick_order(fleet.nodes)
+    rollout = fleet.roll_out("tune", reboot_package(fleet, {"apply": "systemctl poweroff --force"}),
+                             nodes=[a, b])
+    wait_for(f"{a} to go down", lambda: not a.service.is_running(), timeout=90)
+
+    # The node controller would take most of a minute to say so.
+    fleet.api.patch("Node", a.name, {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}},
+                    subresource="status")
+    rollout.wait_until(lambda status: "outages" in status["compartmentStatuses"]["__default__"])
+
+    fleet.api.delete("Node", a.name)
+    assert "deleted" in rollout.wait_for_condition("RolloutStopped")["message"]
+    assert b.runs() == []
+
+
 def test_ignoring_a_node_that_is_down_frees_its_place(fleet):
     rollout, a, b = roll_out_to_a_host_that_never_boots(fleet)
     a.label({PREFIX + "ignore": "true"})

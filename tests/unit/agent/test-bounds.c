@@ -77,6 +77,40 @@ TEST_LOOP(a_shutdown_that_a_step_schedules_keeps_the_place_until_it_is_over, 2) 
     assert_complete(world);
 }
 
+TEST(a_step_that_reboots_the_host_whenever_it_is_reapplied_is_given_up) {
+    World *world = world_in_apply(SPEC(PACKAGE("a", "")));
+
+    world->limits.reapply_on_reboot = true;
+    while (world->boots < 20 && !world->assignment.status.finished) {
+        world->host.shutdown_at = TOMORROW;
+        world_finish_apply(world);
+        world_boot(world);
+        world->held = "a:apply";
+        world_run(world);
+    }
+    assert_contains(world_assert_failed(world, FAILURE_REBOOT_LOOP)->message, "booted 8 times");
+
+    world->held = NULL;
+    world_request(world, REQUEST_RETRY);
+    world_offer(world, GRANT_RUN);
+    assert_complete(world);
+}
+
+TEST(the_first_stage_after_an_obstacle_is_reported_at_once) {
+    _cleanup_(report_done) Report before = {};
+    World *world = world_new();
+
+    world->missing_value = "a";
+    world->held = "a:apply";
+    world_grant(world, SPEC(PACKAGE("a", "")));
+    codec_copy(&report_codec, &before, &world->assignment.status);
+
+    world->missing_value = NULL;
+    world_run(world);
+    assert_trace(world, "a:apply");
+    ck_assert(report_is_urgent(&before, &world->assignment.status));
+}
+
 TEST(a_shutdown_that_was_scheduled_before_the_first_stage_is_not_ours) {
     World *world = world_new();
 

@@ -134,26 +134,70 @@ TEST(a_new_machine_under_the_name_of_a_lost_one_waits_for_a_reset) {
     ck_assert_str_eq(world_finish(), "1");
 }
 
-TEST(a_lost_host_that_comes_back_lifts_its_stop) {
-    start(2, TOOL);
+TEST(a_loss_is_named_and_retried_though_its_namesake_is_ignored) {
+    start(1, COUNT(5));
+    world_add_node("other");
+    world_settle();
+    node_succeed("other");
+    node_go_down_rebooting("n000");
+    node_delete("n000");
+    world_add_node("n000");
+    node_label("n000", PREFIX "ignore", "'true'");
+
+    _cleanup_(fleet_view_done) FleetView view = fleet_explain(&world.facts, world.now);
+    _cleanup_(recovery_done) Recovery recovery = {};
+    Error err;
+
+    assert_ok(recovery_plan(view.resources.items, &(StringList){}, &recovery, &err));
+    ck_assert(recovery.resets.n == 1 && string_list_contains(&recovery.lost, "n000"));
+}
+
+static void lose_node_and_register_one_that_knows(const char *revision) {
     node_go_down_rebooting("n000");
     node_delete("n000");
     world_add_node("n000");
     world_settle();
 
     Report report = node_report("n000");
-    *LIST_ADD(&report.resources) = (ResourceReport){ xstrdup("r"), xstrdup("a-uid") };
+    *LIST_ADD(&report.resources) =
+        (ResourceReport){ xstrdup("r"), xstrdup("a-uid"), .revision = xstrdup(revision) };
     node_put_report("n000", &report);
+}
+
+TEST(a_lost_host_that_comes_back_lifts_its_stop) {
+    start(2, TOOL);
+    lose_node_and_register_one_that_knows(text_at(SHELF_NODEWRIGHTS, "r", "status.rollout.revision"));
     ck_assert_str_eq(world_finish(), "1 1");
     ck_assert_str_eq(status_of("r"), "complete");
 }
 
-TEST(a_node_that_goes_down_before_its_first_stage_is_not_lost) {
+TEST(a_new_machine_whose_image_has_an_older_revision_applied_does_not) {
+    start(2, TOOL);
+    lose_node_and_register_one_that_knows("r-as-applied-to-the-image");
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "");
+    ck_assert_str_eq(condition_of("r", "RolloutStopped", "status"), "True");
+}
+
+static const char *const waits_before_work[] = { WAIT_PROTECTED_PODS, WAIT_DRAIN_BLOCKED, WAIT_SHUTDOWN };
+
+TEST_EACH(a_node_that_goes_down_while_it_is_kept_from_its_first_stage_is_not_lost, waits_before_work) {
     start(2, TOOL);
     node_set_untouched("n000");
+    node_wait_for("n000", waits_before_work[_i]);
     node_stop_being_ready("n000");
     node_delete("n000");
     ck_assert_str_eq(world_working_text(), "n001");
+}
+
+TEST(one_whose_first_step_took_it_down_before_the_next_report_is) {
+    start(2, TOOL);
+    node_set_untouched("n000");
+    node_wait_for("n000", WAIT_DRAIN);
+    node_stop_being_ready("n000");
+    node_delete("n000");
+    ck_assert_str_eq(world_working_text(), "");
+    ck_assert_str_eq(status_of("r"), "erroring");
 }
 
 TEST_LOOP(an_autoscaler_excuses_only_a_node_that_it_marked_while_that_was_up, 2) {
