@@ -16,6 +16,11 @@ printf '[Unit]\\nSuccessAction=poweroff-force\\n' >$folder/never-boots.conf
 systemctl daemon-reload
 """
 
+DIES_UNANNOUNCED = """
+systemctl kill --signal=STOP nodewright-agent.service
+systemctl poweroff --force
+"""
+
 
 def roll_out_to_a_host_that_never_boots(fleet):
     a, b, _ = in_pick_order(fleet.nodes)
@@ -45,8 +50,7 @@ def test_a_node_that_is_deleted_in_its_reboot_has_failed_until_a_retry(fleet):
 
 def test_a_node_whose_first_step_takes_it_down_at_once_is_lost_too(fleet):
     a, b, _ = in_pick_order(fleet.nodes)
-    rollout = fleet.roll_out("tune", reboot_package(fleet, {"apply": "systemctl poweroff --force"}),
-                             nodes=[a, b])
+    rollout = fleet.roll_out("tune", reboot_package(fleet, {"apply": DIES_UNANNOUNCED}), nodes=[a, b])
     wait_for(f"{a} to go down", lambda: not a.service.is_running(), timeout=90)
 
     # The node controller would take most of a minute to say so.
