@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import plugin, wait_for
+from harness import PREFIX, plugin, wait_for
 from harness.batches import in_pick_order, wait_until_gone, wait_until_quiet
 from harness.reboots import assert_installed_with_one_reboot, reboot_package
 from harness.why import Answer
@@ -146,3 +146,32 @@ def test_a_node_forgets_the_oldest_deleted_resource_when_it_remembers_too_many(f
              lambda seen: not [key for key in seen if key.endswith("_old")])
     kept = {item["name"]: len(item.get("entries", [])) for item in node.report()["resources"]}
     assert kept == {"old": 0, "newer": 128}
+
+
+def test_a_label_that_someone_keeps_removing_costs_one_write_each_time(fleet, node):
+    fleet.roll_out("tune", {"tuning": fleet.package("tuning", {"apply": ""})}).wait_until_complete()
+    key = PREFIX + "status_tune"
+
+    def writes():
+        wait_until_quiet(fleet)
+        return len(fleet.writes("nodes", user="nodewright-coordinator"))
+
+    before = writes()
+    for _ in range(3):
+        node.label({key: None})
+        wait_for("the label", lambda: key in node.get()["metadata"]["labels"])
+    assert writes() == before + 3
+
+
+def test_an_event_that_is_refused_is_not_sent_again(fleet, node):
+    rules = fleet.api.get("ClusterRole", "nodewright-coordinator")["rules"]
+    others = [rule for rule in rules if "events" not in rule["resources"]]
+    fleet.api.patch("ClusterRole", "nodewright-coordinator", {"rules": others})
+    try:
+        fleet.roll_out("tune", {"tuning": fleet.package("tuning", {"apply": ""})}).wait_until_complete()
+        wait_until_quiet(fleet, seconds=2)
+    finally:
+        fleet.api.patch("ClusterRole", "nodewright-coordinator", {"rules": rules})
+
+    sent = fleet.writes("events", user="nodewright-coordinator")
+    assert 403 in [event["responseStatus"]["code"] for event in sent] and len(sent) <= 8

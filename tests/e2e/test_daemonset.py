@@ -243,3 +243,16 @@ def test_a_unit_file_that_cannot_be_written_is_tried_ever_more_slowly(fleet, nod
         return node.disk.path(UNIT_FILE).parent.stat().st_mtime
 
     wait_for("a second with no try", lambda: time.time() - changed_at(), lambda age: age > 1, timeout=15)
+
+
+def test_a_second_pod_waits_for_the_first_to_end(fleet, node):
+    first = AgentPod(fleet, node).start().wait_until_ready()
+    program = agent_program(node)
+    second = AgentPod(fleet, node, "new", version="2").start()
+    wait_for("the second pod to wait", lambda: node.journal_text("--unit=pod-new"),
+             lambda seen: "no other pod" in seen)
+    assert second.unreadiness() and agent_program(node) == program
+
+    first.delete()
+    second.wait_until_ready()
+    assert agent_program(node) != program
