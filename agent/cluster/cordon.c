@@ -56,8 +56,12 @@ Kind cordon_hold_kind(const OwnNode *node, const CordonClaim *claim, const char 
 bool cordon_is_foreign(const OwnNode *node, const CordonClaim *claim) {
     if (!node->unschedulable)
         return false;
+
+    /* Whoever writes holds does so with a patch, so this manager has joined their cordon or replaced it. */
+    if (node->cordoned_by.applied)
+        return true;
     if (claim->holds.n > 0)
-        return node->cordoned_by && !streq(node->cordoned_by, claim->inherited_from);
+        return node->cordoned_by.name && !streq(node->cordoned_by.name, claim->inherited_from);
 
     _cleanup_(string_list_done) StringList holds = all_holds(node, claim);
     return holds.n == 0;
@@ -72,7 +76,7 @@ void cordon_claim_add(CordonClaim *claim, const OwnNode *node, Kind kind, const 
     if (!node->unschedulable)
         string_set(&claim->inherited_from, NULL);
     else if (claim->holds.n == 0)
-        string_set(&claim->inherited_from, node->cordoned_by);
+        string_set(&claim->inherited_from, node->cordoned_by.name);
     string_list_add_unique(&claim->holds, key);
 }
 

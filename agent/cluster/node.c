@@ -10,36 +10,44 @@ static const Field address_fields[] = {
 static const Codec address_codec = CODEC_STRUCT(NodeAddress, address_fields);
 static const Codec addresses_codec = CODEC_LIST(address_codec);
 
-/* Of all that `managedFields` says, one name is kept. */
+/* Of all that `managedFields` says, one entry is kept. */
 static int cordoned_by_decode(const Codec *codec, const json_t *json, void *value, Error *err) {
+    FieldManager *kept = value;
     const json_t *entry;
     size_t i;
 
     json_array_foreach(json, i, entry) {
         const char *manager = strempty(json_string_at(entry, "manager"));
 
-        if (json_at(entry, "fieldsV1.f:spec.f:unschedulable") && !streq(manager, FIELD_MANAGER))
-            string_set(value, manager);
+        if (!json_at(entry, "fieldsV1.f:spec.f:unschedulable") || streq(manager, FIELD_MANAGER))
+            continue;
+
+        string_set(&kept->name, manager);
+        kept->applied = streq(json_string_at(entry, "operation"), "Apply");
+        if (kept->applied)
+            break;
     }
     return 0;
 }
 
 static json_t *cordoned_by_encode(const Codec *codec, const void *value) {
-    return json_pack("[{so s{s{s{}}}}]", "manager", json_text(*(char *const *) value), "fieldsV1", "f:spec",
-                     "f:unschedulable");
+    const FieldManager *manager = value;
+
+    return json_pack("[{so ss s{s{s{}}}}]", "manager", json_text(manager->name), "operation",
+                     manager->applied ? "Apply" : "Update", "fieldsV1", "f:spec", "f:unschedulable");
 }
 
 static void cordoned_by_own(const Codec *codec, void *value) {
-    codec_string.operations->own(codec, value);
+    codec_string.operations->own(&codec_string, &((FieldManager *) value)->name);
 }
 
 static void cordoned_by_done(const Codec *codec, void *value) {
-    string_set(value, NULL);
+    string_set(&((FieldManager *) value)->name, NULL);
 }
 
 static const CodecOperations cordoned_by_operations = { cordoned_by_decode, cordoned_by_encode,
                                                         cordoned_by_own, cordoned_by_done };
-static const Codec cordoned_by_codec = { &cordoned_by_operations, sizeof(char *) };
+static const Codec cordoned_by_codec = { &cordoned_by_operations, sizeof(FieldManager) };
 
 static const Field node_fields[] = {
     FIELD(OwnNode, name, "metadata.name", codec_string, FIELD_REQUIRED),

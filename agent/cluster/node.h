@@ -8,6 +8,11 @@ typedef struct NodeAddress {
     char *address;
 } NodeAddress;
 
+typedef struct FieldManager {
+    char *name;
+    bool applied; /* With server-side apply, the one way to share a field with another manager. */
+} FieldManager;
+
 typedef struct OwnNode {
     char *name;
     char *uid;
@@ -15,7 +20,7 @@ typedef struct OwnNode {
     StringMap labels;
     StringMap annotations;
     bool unschedulable;
-    char *cordoned_by; /* A field manager of `unschedulable` that is not the agent, if there is one. */
+    FieldManager cordoned_by; /* A manager of `unschedulable` that is not the agent, if there is one. */
     LIST(NodeAddress) addresses;
     StringMap allocatable; /* Quantities, as text. */
 } OwnNode;

@@ -18,6 +18,12 @@ def uncordon(node):
     node.patch({"spec": {"unschedulable": False}})
 
 
+def join_cordon(node):
+    node.api.request("PATCH", kube.path_of("Node", node.name),
+                     {"apiVersion": "v1", "kind": "Node", "spec": {"unschedulable": True}},
+                     "application/apply-patch+yaml", fieldManager="repairs")
+
+
 def wait_until_held(node):
     wait_for(f"the cordon and the hold of {node}", node.get,
              lambda body: body["spec"].get("unschedulable") and cordon_holds(body) == {"tune"})
@@ -97,13 +103,28 @@ def test_a_cordon_that_another_places_during_our_hold_stays(fleet):
     with agent_away(replaced):
         uncordon(replaced)
         fleet.kubectl("cordon", replaced.name)
-    fleet.api.request("PATCH", kube.path_of("Node", joined.name),
-                      {"apiVersion": "v1", "kind": "Node", "spec": {"unschedulable": True}},
-                      "application/apply-patch+yaml", fieldManager="repairs")
+    join_cordon(joined)
     uncordon(lifted)
     wait_until_held(lifted)
     wait_for_event(fleet, joined, "Warning", "Cordon", "CordonCeded", "of their own")
 
+    release(*fleet.nodes)
+    rollout.wait_until_complete()
+    assert [node.is_cordoned() for node in fleet.nodes] == [True, True, False]
+    assert not any(cordon_holds(node.get()) for node in fleet.nodes)
+
+
+def test_a_cordon_that_was_taken_over_stays_if_another_has_joined_it(fleet):
+    before, after, alone = fleet.nodes
+    for node in fleet.nodes:
+        node.patch({"metadata": {"annotations": {HOLD: "true"}}, "spec": {"unschedulable": True}})
+    join_cordon(before)
+    hold(*fleet.nodes)
+    rollout = fleet.roll_out("tune", gated_package(fleet), interruptionBudget={"count": 3})
+    for node in fleet.nodes:
+        node.wait_for_step("config")
+
+    join_cordon(after)
     release(*fleet.nodes)
     rollout.wait_until_complete()
     assert [node.is_cordoned() for node in fleet.nodes] == [True, True, False]

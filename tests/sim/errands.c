@@ -60,7 +60,7 @@ static OwnNode own_node_from(const Object *object) {
                       metadata->labels,
                       metadata->annotations,
                       object->node.unschedulable,
-                      (char *) string_map_get(&metadata->annotations, CORDONED_BY) };
+                      { (char *) string_map_get(&metadata->annotations, CORDONED_BY) } };
 }
 
 static int cordon_store(Call *call, const Object *object) {

@@ -14,6 +14,7 @@
 
 #define CLAIMED "{'holds':['" KEY "']}"
 #define BY(manager) "{'manager':'" manager "','fieldsV1':{'f:spec':{'f:unschedulable':{}}}}"
+#define APPLIED "{'manager':'repairs','operation':'Apply','fieldsV1':{'f:spec':{'f:unschedulable':{}}}}"
 #define BY_US BY("nodewright-agent") ",{'manager':'kubelet','fieldsV1':{'f:spec':{'f:providerID':{}}}}"
 
 static const struct {
@@ -46,6 +47,9 @@ static const struct {
     { BY("kubectl"), "", CLAIMED, "null", "null" },
     { BY("kubectl"), OURS "'true'", CLAIMED, DROP(OURS "null"), DROP(OURS "null") },
     { BY_US "," BY("repairs"), OURS "'true'", CLAIMED, DROP(OURS "null"), DROP(OURS "null") },
+    { APPLIED "," BY("upstream"), OURS "'true'", "{}", "null", DROP(OURS "null") },
+    { APPLIED "," BY("upstream"), OURS "'true'", "{'holds':['" KEY "'],'inheritedFrom':'upstream'}",
+      DROP(OURS "null"), DROP(OURS "null") },
 };
 
 TEST_EACH(only_our_own_cordon_is_held_and_lifted, cordons) {
