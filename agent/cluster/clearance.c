@@ -123,7 +123,8 @@ static void clearance_wait_for_pods(Clearance *clearance, const DrainSurvey *sur
 
 static void clearance_judge(Clearance *clearance, const DrainSurvey *survey) {
     bool empty = survey->protected == 0 && survey->remaining == 0 && survey->untried == 0;
-    bool can_act = empty || (clearance->evict && survey->unasked > 0);
+    bool may_ask = clearance->evict || survey->remaining == 0; /* With none remaining, it sends dry runs. */
+    bool can_act = empty || (may_ask && survey->unasked > 0);
 
     if (survey->remaining > 0 || survey->refused > 0)
         clearance_set_flag(clearance, &clearance->state.found_pods, true);
@@ -167,7 +168,6 @@ static void clearance_list_pods(Clearance *clearance) {
         .namespace = clearance->namespace,
         .revision = &clearance->revision,
         .roster = &clearance->roster,
-        .evict = clearance->evict,
         .changed = clearance_on_pods,
         .userdata = clearance,
     };

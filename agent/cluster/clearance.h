@@ -22,8 +22,8 @@ typedef struct ClearanceOptions {
     const Revision *revision;
     const Roster *roster; /* As the drains before this one left it. */
 
-    /* Without `evict` it only looks: it reads no grant, writes nothing, and clears once the pods have left.
-     */
+    /* Without `evict` it only looks: it reads no grant, changes nothing, and clears once the pods have left
+     * and their replacements may stay. */
     bool evict;
     const Grant *grant;
     int64_t serial;

@@ -61,9 +61,7 @@ static bool tenant_must_go(const Tenant *tenant) {
 
 /* The interrupt will disrupt a replacement that stays, so its disruption budget must still allow that. */
 static bool tenant_needs_trial(const Tenant *tenant) {
-    const DrainOptions *options = &tenant->drain->options;
-
-    if (!options->evict || options->revision->drain.disable_eviction)
+    if (tenant->drain->options.revision->drain.disable_eviction)
         return false;
     if (tenant_fate(tenant) != POD_REMOVABLE || !tenant_is_replacement(tenant))
         return false;

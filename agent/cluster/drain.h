@@ -13,7 +13,6 @@ typedef struct DrainOptions {
     const char *namespace;
     const Revision *revision;
     Roster *roster;                  /* The drain adds to it. */
-    bool evict;                      /* Without it, replacements are not asked about. */
     void (*changed)(void *userdata); /* Runs from the loop, and may free the drain. */
     void *userdata;
 } DrainOptions;

@@ -256,6 +256,30 @@ TEST(a_replacement_stays_if_its_budget_allows_in_this_drain_and_the_next) {
     ck_assert_uint_eq(f.roster.pods.n, 1);
 }
 
+TEST(a_drain_that_timed_out_on_a_replacement_is_over_only_when_its_budget_allows) {
+    FIXTURE("{}", true, QUICK);
+
+    answer_round(&f, POD_OF("set", "p", ""));
+    peer_answer(peer_expect(f.peer, EVICT), 201, "{}");
+    RUN_UNTIL(f.peer, f.roster.pods.n == 1);
+    clearance_free(f.clearance);
+    peer_free(TAKE_PTR(f.peer));
+
+    fixture_init(&f, "{}", false, QUICK);
+    answer_pods(&f, POD_OF("set", "again", "") "," POD("other", ""));
+    expect_wait(&f, "Draining: Waiting for pods to leave: ns/other");
+
+    answer_pods(&f, POD_OF("set", "again", ""));
+    PeerCall *trial = peer_expect(f.peer, "POST ");
+    ck_assert_str_eq(trial->line, TRY_REPLACEMENT);
+    peer_answer(trial, 429, "{}");
+    expect_wait(&f, "DrainBlocked: Pod ns/again blocks the drain");
+
+    answer_pods(&f, POD_OF("set", "again", ""));
+    peer_answer(peer_expect(f.peer, TRY_REPLACEMENT), 201, "{}");
+    RUN_UNTIL(f.peer, f.seen.cleared);
+}
+
 TEST(a_replacement_that_is_not_ready_is_not_asked_about) {
     FIXTURE("{}", true, QUICK);
 
