@@ -5,6 +5,10 @@
 #include "coordinator/cli/progress.h"
 #include "coordinator/cli/shell.h"
 
+/* Any operator that is made with Kubebuilder has the first label, and one may share the namespace. */
+#define PREDECESSOR_SELECTOR \
+    "control-plane=controller-manager,app.kubernetes.io/part-of in (skyhook-operator,nodewright)"
+
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 static const char *const role_names[] = {
@@ -169,10 +173,9 @@ static void advise_predecessor(Advisor *advisor) {
         advise(
             advisor, ADVICE_FIX,
             "To take over, stop it and remove its webhooks. Do not run helm uninstall: that deletes every resource.");
-        kubectl(
-            advisor,
-            command_in_namespace(
-                "kubectl scale deployments --replicas=0 --selector=control-plane=controller-manager", home));
+        kubectl(advisor,
+                command_in_namespace(
+                    "kubectl scale deployments --replicas=0 --selector='" PREDECESSOR_SELECTOR "'", home));
         LIST_FOREACH(sighting, predecessor->sightings)
             if (!sighting->node && sighting->until == USEC_INFINITY)
                 kubectl(advisor, command_new("kubectl delete", WORDS(sighting->key)));

@@ -152,9 +152,9 @@ static bool pod_is_ours_to_delete(const Predecessor *predecessor, const json_t *
         json_string_at(pod, "metadata.deletionTimestamp"))
         return false;
 
-    /* A Job would only make another. */
+    /* A Job would only make another. A pod of any other workload merely has the same labels. */
     json_array_foreach(json_at(pod, "metadata.ownerReferences"), i, owner)
-        if (streq(json_string_at(owner, "kind"), "Job"))
+        if (kind_from_string(strempty(json_string_at(owner, "kind"))) < 0)
             return false;
     return true;
 }

@@ -250,13 +250,15 @@ def test_state_that_stands_in_the_way(fleet):
 
 
 def test_the_previous_operator_and_a_refused_write(fleet, node):
-    fleet.api.create({
-        "apiVersion": "apps/v1", "kind": "Deployment",
-        "metadata": {"name": "controller-manager", "namespace": layout.NAMESPACE,
-                     "labels": {"control-plane": "controller-manager"}},
-        "spec": {"selector": {"matchLabels": {"app": "old"}}, "template": {
-            "metadata": {"labels": {"app": "old"}},
-            "spec": {"nodeSelector": {"no": "node"}, "containers": [{"name": "main", "image": "skyhook"}]}}}})
+    # Every operator that is made with Kubebuilder has the first label.
+    for name in ("skyhook-operator", "nodewright", "neighbour"):
+        fleet.api.create({
+            "apiVersion": "apps/v1", "kind": "Deployment",
+            "metadata": {"name": name, "namespace": layout.NAMESPACE, "labels": {
+                "control-plane": "controller-manager", "app.kubernetes.io/part-of": name}},
+            "spec": {"selector": {"matchLabels": {"app": name}}, "template": {
+                "metadata": {"labels": {"app": name}},
+                "spec": {"nodeSelector": {"no": "node"}, "containers": [{"name": "main", "image": name}]}}}})
     fleet.run_pod("stage", node, **upstream.stage_pod("tune", "tool"))
 
     with taints_refused(fleet, node):
@@ -267,7 +269,8 @@ def test_the_previous_operator_and_a_refused_write(fleet, node):
             answer = Answer(fleet, "tune", {node: "PreviousOperator"})
             assert "skyhook-webhook" in answer.text and f"{layout.NAMESPACE}/stage" in answer.text
             answer.follow("PreviousOperator")
-            assert not fleet.api.get("Deployment", "controller-manager", layout.NAMESPACE)["spec"]["replicas"]
+            assert [body["metadata"]["name"] for body in fleet.api.list("Deployment", layout.NAMESPACE)
+                    if body["spec"]["replicas"]] == ["neighbour"]
 
             answer = Answer(fleet, "tune", {node: "WriteRefused"})
         assert "no taints here" in answer.text and "no-taints" in answer.follow("WriteRefused")

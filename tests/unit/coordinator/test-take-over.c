@@ -172,6 +172,8 @@ static const struct {
 
     { OURS ",'deletionTimestamp':'2026-01-01T00:00:00Z'", "Pending", EXITED(1), true, false },
     { OURS ",'ownerReferences':[{'kind':'Job'}]", "Pending", WAITING("CrashLoopBackOff"), true, false },
+    { OURS ",'ownerReferences':[{'kind':'DaemonSet'}]", "Running", EXITED(0) "," EXITED(0), false, false },
+    { OURS ",'ownerReferences':[{'kind':'Skyhook'}]", "Running", EXITED(0) "," EXITED(0), false, true },
     { "'namespace':'other'", "Pending", WAITING("CrashLoopBackOff"), true, false },
     { "'namespace':'other'", "Running", EXITED(0) "," EXITED(0), false, false },
 };
