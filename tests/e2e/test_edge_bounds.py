@@ -51,6 +51,17 @@ def test_an_agent_in_a_crash_loop_counts_as_silent(fleet, node):
     rollout.wait_for_status("erroring", timeout=30)
 
 
+def test_an_agent_that_blocks_is_restarted(fleet, node):
+    node.write("/etc/systemd/system/nodewright-agent.service.d/watchdog.conf",
+               "[Service]\nWatchdogSec=3s\nWatchdogSignal=KILL\n")
+    node.sh("systemctl daemon-reload; systemctl restart nodewright-agent")
+    blocked = node.agent_pid()
+    node.sh("systemctl kill --signal=STOP nodewright-agent")
+
+    fleet.roll_out("tune", {"tuning": fleet.package("tuning", {"apply": ""})}).wait_until_complete()
+    assert node.agent_pid() != blocked
+
+
 def test_an_agent_whose_report_is_overwritten_again_and_again_backs_off(fleet, node):
     """As by a second host that has the same NODE_NAME."""
     fleet.roll_out("tune", {"tuning": fleet.package("tuning", {"apply": ""})}).wait_until_complete()
