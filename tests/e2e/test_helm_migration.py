@@ -136,8 +136,13 @@ def go_back(fleet, agent_pod, folder):
     assert agent_pod.node.agent_pid() == 0
     fleet.coordinator.stop()
 
+    annotations = agent_pod.node.get()["metadata"]["annotations"]
+    agent_pod.node.patch({"metadata": {"annotations": {  # As after a drain that removed a pod.
+        key.replace("/stamp_", "/lastEvent_"): "" for key in annotations if "/stamp_" in key}}})
+
     manual.run(folder, FIND_RELEASE, "REVISION=2", *GO_BACK)
-    assert "stamp_" not in str(agent_pod.node.get()["metadata"]["annotations"])
+    left = str(agent_pod.node.get()["metadata"]["annotations"])
+    assert "stamp_" not in left and "lastEvent_" not in left
 
 
 def install_previous_release(fleet, node):
