@@ -127,6 +127,17 @@ bool amendment_rerun(Amendment *amendment, const Package *package, Stage stage) 
     return true;
 }
 
+bool amendment_meets_reboot(const Amendment *amendment, const Package *package) {
+    const ResourceReport *report = report_of(amendment->assignment, amendment->name);
+    const Entry *entry = report ? entry_list_find(&report->entries, package->name, package->version) : NULL;
+
+    if (!entry || !entry_awaits_interrupt(entry))
+        return false;
+
+    const char *reason = amendment->assignment->status.wait.reason;
+    return streq(reason, WAIT_REBOOT) || streq(reason, WAIT_SHUTDOWN);
+}
+
 bool amendment_needs_request(const Amendment *amendment, const Assignment *assignment) {
     const ResourceReport *report = report_of(assignment, amendment->name);
 

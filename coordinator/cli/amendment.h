@@ -52,3 +52,6 @@ int amendment_check(const Amendment *amendment, const Assignment *assignment, Er
 
 /* The merge patch for the Node, or NULL if the coordinator will do what is needed. */
 json_t *amendment_node_patch(const Amendment *amendment);
+
+/* Whether the node is going down, or is down, for the interrupt of this package. */
+bool amendment_meets_reboot(const Amendment *amendment, const Package *package);

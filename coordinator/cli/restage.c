@@ -11,6 +11,17 @@ static int survey_find_package(const Survey *survey, const char *name, const Pac
     return 0;
 }
 
+/* To start a package over after its reboot takes another. That must not come of bad timing. */
+static bool restart_must_wait(const Amendment *amendment, const Package *package) {
+    if (!amendment_meets_reboot(amendment, package))
+        return false;
+
+    print_note(
+        "Warning: %s is left alone, since it is rebooting for %s. Once it is back, this reboots it again.",
+        amendment->node->metadata.name, package->name);
+    return true;
+}
+
 static const Flag flag_stage = {
     "stage",          0,
     FLAG_STRING,      "STAGE",
@@ -32,6 +43,8 @@ static int rerun_run(Cli *cli, Error *err) {
 
     LIST_FOREACH(amendment, survey.amendments) {
         if (!entry_list_find(&amendment->entries, package->name, package->version))
+            continue;
+        if ((!stage || streq(stage, "apply")) && restart_must_wait(amendment, package))
             continue;
         if (!stage)
             amendment_forget(amendment, package->name, package->version);
@@ -81,6 +94,8 @@ static void survey_set(Survey *survey, const Package *package, Stage stage, Stat
     LIST_FOREACH(amendment, survey->amendments) {
         bool exists = entry_list_find(&amendment->entries, package->name, package->version);
 
+        if (stage_precedes_config(stage) && restart_must_wait(amendment, package))
+            continue;
         if (add && exists)
             print_note("Warning: %s already has %s:%s.", amendment->node->metadata.name, package->name,
                        package->version);

@@ -107,6 +107,20 @@ def test_a_change_of_state_that_is_sent_during_the_reboot_causes_no_second(fleet
     assert node.boot_count() == 2 and node.modes_run()[-1] == "post-interrupt-check"
 
 
+def test_a_node_is_not_started_over_in_the_middle_of_its_reboot(fleet, node):
+    node.inhibit(mode="delay")
+    rollout = fleet.roll_out("tune", reboot_package(fleet))
+    wait_for("the reboot", lambda: node.journal_text("--grep=Asking logind"))
+    node.power_off()
+    for command in (["package", "rerun", "tuning", "--nodewright=tune"],
+                    ["update-state", "tune", "tuning", "1.0.0", "apply", "in_progress"]):
+        assert "is rebooting" in plugin.run(*command, f"--node={node.name}", "--confirm").stderr
+
+    node.power_on()
+    rollout.wait_until_complete()
+    assert_installed_with_one_reboot(node)
+
+
 def test_resources_with_many_keys_do_not_fill_the_report(fleet, node):
     files = {f"{n:0245}": "x" for n in range(999)}
     package = fleet.package("tuning", {"config": ""}, configMap=files)
