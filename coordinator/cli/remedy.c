@@ -402,18 +402,26 @@ static void advise_other_resource(Advisor *advisor) {
 }
 
 static void advise_stalled(Advisor *advisor, usec_t idle) {
-    usec_t shown = idle - idle % USEC_PER_SEC;
+    const Venue *venue = advisor->venue;
     _cleanup_free_ char *text =
-        xasprintf("Nothing has moved on for %s. If that is longer than it should take, ask the hosts:",
-                  duration_format(shown).text);
+        xasprintf("Nothing has moved on for %s. If that is longer than it should take, see:",
+                  duration_format(idle - idle % USEC_PER_SEC).text);
+    bool on_a_host = false;
 
     advise(advisor, ADVICE_LOOK, text);
-    LIST_FOREACH(node, advisor->venue->resource->nodes)
-        if (node->moving &&
-            node_idle_time(advisor->venue->resource, node, advisor->venue->wall) > PROGRESS_AGE_MAX)
-            command_add(advisor,
-                        command_new("ssh", WORDS(node->name, "systemctl status --no-pager 'nodewright-*'")),
-                        NULL);
+    LIST_FOREACH(node, venue->resource->nodes) {
+        if (!node->moving || node_idle_time(venue->resource, node, venue->wall) <= PROGRESS_AGE_MAX)
+            continue;
+
+        on_a_host = true;
+        command_add(advisor,
+                    command_new("ssh", WORDS(node->name, "systemctl status --no-pager 'nodewright-*'")),
+                    NULL);
+    }
+    if (!on_a_host)
+        kubectl(advisor,
+                command_in_namespace("kubectl logs --selector=app.kubernetes.io/name=nodewright-coordinator",
+                                     venue->namespace));
 }
 
 /* For a cause that is part of any rollout. That it will pass is said only on recent evidence of progress. */
