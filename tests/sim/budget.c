@@ -18,6 +18,42 @@ static bool revision_interrupts(const Revision *revision) {
     return false;
 }
 
+static bool node_is_ignored(const Node *node) {
+    return string_map_get(&node->metadata.labels, API_GROUP "/ignore");
+}
+
+/* Whether the node has a grant for a resource that can interrupt. */
+static bool node_may_be_interrupted(const FleetFacts *facts, const Node *node, const Assignment *assignment) {
+    const Grant *grant = assignment->spec.grant;
+
+    if (!grant || node_is_ignored(node) ||
+        (assignment->status.finished && assignment->status.serial >= assignment->spec.serial))
+        return false;
+
+    const Resource *resource = SORTED_FIND(facts->resources[KIND_NODEWRIGHT], grant->resource)
+                                   ?: SORTED_FIND(facts->resources[KIND_SKYHOOK], grant->resource);
+    return resource && !resource->metadata.deleted && revision_interrupts(&resource->revision);
+}
+
+/* Under the default budget, a node of the control plane that is up waits while another is at work. */
+static unsigned control_plane_barred(const FleetFacts *facts) {
+    unsigned up = 0, working = 0;
+
+    LIST_FOREACH(node, facts->nodes) {
+        const Contact *contact = SORTED_FIND(facts->contacts, node->metadata.name);
+        unsigned bit = 1U << index_of(node->metadata.name);
+
+        if (!string_map_get(&node->metadata.labels, CONTROL_PLANE) || !contact ||
+            !streq(contact->assignment.spec.node_uid, node->metadata.uid))
+            continue;
+        if (node_may_be_interrupted(facts, node, &contact->assignment))
+            working |= bit;
+        else if (node->ready && streq(node->boot_id, contact->assignment.status.boot_id))
+            up |= bit;
+    }
+    return working ? up : 0;
+}
+
 Licence licence_from(const FleetFacts *facts, const Resource *resource, unsigned compartment) {
     if (compartment == LANE_NEW)
         return (Licence){ .compartment = compartment, .ceiling = MACHINES_MAX };
@@ -33,11 +69,15 @@ Licence licence_from(const FleetFacts *facts, const Resource *resource, unsigned
         nodes += string_map_get(&node->metadata.labels, resource->metadata.name) &&
                  compartment == (zoned && string_map_get(&node->metadata.labels, ZONE));
 
-    int percent = budget->percent >= 0                       ? budget->percent
-                  : revision_interrupts(&resource->revision) ? 10
-                                                             : 100;
+    bool by_default = !resource->spec.policy && budget->count < 0 && budget->percent < 0 &&
+                      revision_interrupts(&resource->revision);
+    int percent = budget->percent >= 0 ? budget->percent : by_default ? 10 : 100;
     int ceiling = budget->count >= 0 ? budget->count : nodes * percent / 100;
-    return (Licence){ .compartment = compartment, .ceiling = (unsigned) MAX(ceiling, 1) };
+    return (Licence){
+        .compartment = compartment,
+        .ceiling = (unsigned) MAX(ceiling, 1),
+        .barred = by_default ? control_plane_barred(facts) : 0,
+    };
 }
 
 static Licence licence_issue(const Licence *licences, const char *compartment) {
@@ -90,6 +130,9 @@ void budget_on_admissions(const Resource *resource, const ResourceStatus *next, 
             newness_check(&world.machines[index_of(admission->node)]);
         burden->admitted = licence_issue(licences, admission->compartment);
         burden->admitted_serial = admission->serial;
+        if (burden->admitted.barred >> index_of(admission->node) & 1)
+            violation("the default budget spares the control plane", "%s is admitted to %s", admission->node,
+                      resource->metadata.name);
     }
 }
 
@@ -172,10 +215,6 @@ Licence budget_on_grant(const Assignment *assignment, const Grant *grant, const 
             reached("a holder takes its turn under a lower ceiling");
     }
     return licence;
-}
-
-static bool node_is_ignored(const Node *node) {
-    return string_map_get(&node->metadata.labels, API_GROUP "/ignore");
 }
 
 /* A change of labels counts from when a coordinator sees it, and so until it sees the next. */

@@ -21,6 +21,7 @@ static Object *node_register(const Machine *machine) {
     FOR_RESOURCES(r)
     string_map_set(&draft->node.metadata.labels, resource_names[r], machine->selected[r] ? "yes" : NULL);
     string_map_set(&draft->node.metadata.labels, ZONE, machine->zoned ? "yes" : NULL);
+    string_map_set(&draft->node.metadata.labels, CONTROL_PLANE, machine->control_plane ? "" : NULL);
     return draft;
 }
 

@@ -429,6 +429,8 @@ static bool failure_is_real(const Machine *machine, const Account *account, cons
     }
     if (streq(failure->reason, FAILURE_REBOOT_LOOP)) {
         reached("a reboot loop is broken");
+        if (world.limits.reapply_on_reboot && machine->boots > 8)
+            return true;
         return account->cut_short > 5 || machine->records_lost > 1;
     }
     if (streq(failure->reason, FAILURE_REBOOT)) {

@@ -92,8 +92,11 @@ static void machine_name_anew(Machine *machine, const char *how) {
 /* What a step does to its host besides its work. */
 static void unit_meddle(const Unit *unit) {
     Machine *machine = unit->machine;
+    bool always = world.defect.type == DEFECT_SCHEDULES_REBOOT && world.defect.stage == unit->stage &&
+                  defect_applies(machine, unit->resource, index_of(unit->package->name));
 
-    if (now() >= machine->logind_down_until && befalls(FAULT_STEP_SCHEDULES_REBOOT, machine->name)) {
+    if (now() >= machine->logind_down_until &&
+        (always || befalls(FAULT_STEP_SCHEDULES_REBOOT, machine->name))) {
         alarm_set(&machine->shutdown_alarm, draw_time(2000, 90000), machine_on_schedule, machine);
         machine->shutdown_at = EPOCH + machine->shutdown_alarm.at;
         machine->burdens[unit->resource].rebooted_from = machine->boots;
@@ -339,6 +342,7 @@ Machine *machine_add(void) {
     Machine *machine = &world.machines[world.n_machines];
 
     *machine = (Machine){ .name = { 'n', (char) ('0' + world.n_machines++) }, .zoned = one_in(3) };
+    machine->control_plane = one_in(2);
     FOR_RESOURCES(r)
     machine->selected[r] = !one_in(8);
     machine_wipe(machine);

@@ -154,6 +154,10 @@ static bool step_always_reboots(Machine *machine, unsigned resource) {
     return defect_appears(machine, resource, DEFECT_REBOOTS);
 }
 
+static bool step_always_schedules_reboot(Machine *machine, unsigned resource) {
+    return defect_appears(machine, resource, DEFECT_SCHEDULES_REBOOT);
+}
+
 static bool image_invalid(Machine *machine, unsigned resource) {
     return defect_appears(machine, resource, DEFECT_BAD_IMAGE);
 }
@@ -195,6 +199,7 @@ const Strike mishaps[] = {
     { "two coordinators lead", two_leaders },
     { "a step fails every time", step_always_fails },
     { "a step reboots every time", step_always_reboots },
+    { "each run of a step schedules a reboot", step_always_schedules_reboot },
     { "an image is invalid", image_invalid },
     { "an image is not found", image_missing },
     { "a package is invalid", package_invalid },

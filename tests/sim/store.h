@@ -23,7 +23,8 @@ typedef struct Licence {
     unsigned number; /* Rises with each admission and grant. */
     unsigned compartment;
     unsigned ceiling;
-    bool excused; /* Nothing is promised of it. */
+    unsigned barred; /* A bit for each machine that must wait for another of the control plane. */
+    bool excused;    /* Nothing is promised of it. */
 } Licence;
 
 typedef struct Object {

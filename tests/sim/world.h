@@ -21,6 +21,7 @@
 #define ALL_LANES_MAX 3
 
 #define ZONE "zone"
+#define CONTROL_PLANE "node-role.kubernetes.io/control-plane"
 #define POLICY "policy"
 #define RULED_KEY "a" /* The key of `configMap` that may have a config interrupt. */
 #define EPOCH (SECONDS(1700000000))
@@ -218,6 +219,7 @@ struct Machine {
     bool selected[RESOURCES_MAX];
     bool zoned;
     bool was_tainted;
+    bool control_plane;
     bool has_pods;
     usec_t pods_stay_until;
     Alarm pods_alarm;
@@ -299,6 +301,7 @@ typedef struct Defect {
         DEFECT_NONE,
         DEFECT_FAILS,
         DEFECT_REBOOTS,
+        DEFECT_SCHEDULES_REBOOT,
         DEFECT_BAD_IMAGE,
         DEFECT_NO_IMAGE,
         DEFECT_BAD_PACKAGE,
