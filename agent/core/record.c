@@ -215,6 +215,7 @@ void progress_forget_drain(Progress *progress) {
 }
 
 void progress_retry(Progress *progress) {
+    progress->reapplies = 0;
     if (progress->drain_failure)
         progress_forget_drain(progress);
 

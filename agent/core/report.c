@@ -103,11 +103,14 @@ Report agent_report(const Record *record, const Facts *facts, const Decision *de
     const Report *last = &assignment->status;
     Report report = {};
 
+    /* After a restore of etcd, the status can speak of a serial that the spec has yet to reach. */
+    int64_t accepted = last->serial <= assignment->spec.serial ? last->serial : 0;
+
     /* The record may be unreadable, or not yet know of this assignment, its last acceptance or this boot.
      * Then it has nothing newer to say, except what holds the agent up. */
     bool behind = !record || !streq(record->assignment_uid, assignment->uid) ||
                   !streq(record->boot_id, facts->boot_id) ||
-                  (record->serial < last->serial && !decision->accepting);
+                  (record->serial < accepted && !decision->accepting);
     if (behind) {
         codec_copy(&report_codec, &report, last);
         report_set_wait(&report, &decision->wait, facts);

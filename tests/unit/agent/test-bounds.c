@@ -96,6 +96,29 @@ TEST(a_step_that_reboots_the_host_whenever_it_is_reapplied_is_given_up) {
     assert_complete(world);
 }
 
+TEST(a_retry_starts_the_count_of_reapplies_again) {
+    World *world = world_new();
+
+    world->limits.reapply_on_reboot = true;
+    world->held = "a:apply";
+    world_grant(world, SPEC(PACKAGE("a", "")));
+    while (!world->assignment.status.finished) {
+        world_boot(world);
+        world_run(world);
+    }
+    world_assert_failed(world, FAILURE_REBOOT_LOOP);
+
+    world_request(world, REQUEST_RETRY);
+    world_offer(world, GRANT_RUN);
+    for (int i = 0; i < 3; i++) {
+        world_boot(world);
+        world_run(world);
+    }
+    world_end_held(world, OUTCOME_SUCCEEDED);
+    world_run(world);
+    assert_complete(world);
+}
+
 TEST(the_first_stage_after_an_obstacle_is_reported_at_once) {
     _cleanup_(report_done) Report before = {};
     World *world = world_new();

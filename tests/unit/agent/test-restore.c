@@ -56,6 +56,9 @@ TEST(a_new_disk_does_not_wait_for_a_grant_that_the_backup_lacks) {
     World *world = world_new();
 
     world->assignment.status.serial = 1;
+    world->assignment.status.finished = false;
+    record_done(&world->record);
+    world->record.format = RECORD_FORMAT;
     world_run(world);
     ck_assert(world->assignment.status.finished);
     ck_assert_int_eq(world->assignment.status.serial, 1);
@@ -89,4 +92,13 @@ TEST(a_new_request_under_a_number_from_before_the_restore_is_done) {
     world_run(world);
     ck_assert_uint_eq(world_report(world)->entries.n, 0);
     ck_assert_int_eq(world->assignment.status.last_request, 2);
+}
+
+TEST(a_status_that_is_ahead_of_its_spec_is_written_over) {
+    World *world = world_new();
+
+    world->assignment.status.serial = 1;
+    world->assignment.status.finished = false;
+    world_run(world);
+    ck_assert(world->assignment.status.finished && world->assignment.status.serial == 0);
 }
