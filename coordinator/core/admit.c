@@ -141,11 +141,13 @@ static bool slot_keeps_turn(Pass *pass, const Rollout *rollout, const Slot *slot
     usec_t start = rollout->next.rollout.first_seen, now = pass->now.wall;
 
     if (!slot->selected || slot->lane != lane || slot->standing != STANDING_NONE || bar_blocks(slot->bar) ||
-        (slot->host->report && !slot->host->needs_taint) || now < start || now >= start + ROLL_CALL)
+        (slot->host->report && !slot->host->needs_taint) || now >= start + ROLL_CALL)
         return false;
 
-    pass->agenda.wake = MIN(pass->agenda.wake, pass->now.monotonic + (start + ROLL_CALL - now));
-    return true;
+    /* A clock that has been set back comes to the roll call again. */
+    usec_t next = now < start ? start : start + ROLL_CALL;
+    pass->agenda.wake = MIN(pass->agenda.wake, pass->now.monotonic + (next - now));
+    return now >= start;
 }
 
 static int candidate_compare_age(const void *a, const void *b) {

@@ -318,6 +318,18 @@ TEST_LOOP(no_stored_admission_or_open_offer_is_used_past_a_lowered_ceiling, 2) {
     ck_assert_uint_eq(world.most_down, 1);
 }
 
+TEST(a_holder_with_a_scheduled_reboot_has_its_turn_under_a_lowered_ceiling) {
+    start(2, COUNT(2));
+    node_fail("n000");
+    world_annotate("n000", PREFIX "cordon_r", NULL);
+    world_annotate("n001", PREFIX "cordon_r", NULL);
+    node_wait_for("n001", WAIT_REBOOT_SCHEDULED);
+    world_patch(SHELF_NODEWRIGHTS, "r",
+                "{'spec':{'interruptionBudget':{'count':1},'packages':{'tool':{'version':'1.0.1'}}}}");
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "n001");
+}
+
 TEST(a_node_forgets_the_oldest_of_many_deleted_resources) {
     start(1, TOOL);
     world_finish();
