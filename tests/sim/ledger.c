@@ -373,9 +373,10 @@ static void requests_follow(Machine *machine, const Record *former) {
                                                                   : assignment->status.last_request;
 
     LIST_FOREACH(request, assignment->spec.requests) {
-        if (request->number <= last && request_replaces_one(&machine->record, former, request))
-            reached("a request's number is used again after a restore");
-        else if (request->number <= last || request->number > machine->record.last_request)
+        bool is_new = request->number > last ? request->number <= machine->record.last_request
+                                             : request_replaces_one(&machine->record, former, request);
+
+        if (!is_new)
             continue;
 
         if (request->type == REQUEST_RESET)
