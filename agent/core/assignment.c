@@ -28,9 +28,14 @@ static void record_forget_node(Decider *decider) {
         "The Node was deleted and has registered again. Keeping its progress and any interrupts that it "
         "owes; it must wait for a new place in the rollout.");
     LIST_FOREACH(progress, decider->record->resources) {
-        progress->holds_place = progress->cordoned = false;
-        string_set(&progress->compartment, NULL);
+        progress->cordoned = false;
         progress_retry(progress);
+
+        /* The new Node is about to go down, and no other may be admitted in its place. */
+        if (step_has_scheduled_shutdown(progress, decider->facts))
+            continue;
+        progress->holds_place = false;
+        string_set(&progress->compartment, NULL);
     }
 }
 

@@ -112,21 +112,52 @@ static bool record_is_cordoned(const Record *record) {
     return false;
 }
 
+/* Whether the work ended after its hold was saved and before the drain had seen the cordon. The write may
+ * still have reached the Node. */
+static bool cordon_is_unconfirmed(const Record *record, const Progress *progress) {
+    if (progress->cordoned || record_has_grant_for(record, progress->name))
+        return false;
+
+    LIST_FOREACH(key, record->cordon.holds)
+        if (streq(cordon_hold_resource(*key), progress->name))
+            return true;
+    return false;
+}
+
+static bool record_may_be_cordoned(const Record *record) {
+    LIST_FOREACH(progress, record->resources)
+        if (cordon_is_unconfirmed(record, progress))
+            return true;
+    return record_is_cordoned(record);
+}
+
+static void cordon_confirm(Record *record, const OwnNode *node) {
+    if (!node->unschedulable || cordon_is_foreign(node, &record->cordon))
+        return;
+
+    LIST_FOREACH(progress, record->resources)
+        progress->cordoned |= cordon_is_unconfirmed(record, progress);
+}
+
 void cordon_guard(Decider *decider) {
     const Facts *facts = decider->facts;
     Record *record = decider->record;
 
     cordon_forget_released(record);
-    if (!record_is_cordoned(record)) {
+    if (!record_is_cordoned(record))
         record->cordon_lapse = LAPSE_NONE;
+    if (!record_may_be_cordoned(record))
         return;
-    }
 
     decider->decision->needs.node = true;
     decider_wait_for(decider, &facts->node_wait);
 
     /* A Node that has been registered again is not the one that we cordoned. */
     if (!facts->node || !streq(facts->node->uid, record->node_uid))
+        return;
+
+    cordon_confirm(record, facts->node);
+    if (!record_is_cordoned(record))
         return;
 
     if (node_is_taken_back(record, facts->node))

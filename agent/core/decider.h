@@ -118,6 +118,7 @@ bool gate_fitness(Decider *decider, Progress *progress, Task *task, bool reboots
 
 /* Before the node gives its place back: no shutdown that a step has scheduled is still to come. */
 bool gate_scheduled_shutdown(Decider *decider, const Progress *progress);
+bool step_has_scheduled_shutdown(const Progress *progress, const Facts *facts);
 
 /* Fails work that REAPPLY_ON_REBOOT has turned into a reboot loop. */
 void gate_reapplies(Decider *decider, Progress *progress);

@@ -107,17 +107,21 @@ bool gate_boot(Decider *decider) {
     return false;
 }
 
+bool step_has_scheduled_shutdown(const Progress *progress, const Facts *facts) {
+    if (facts->host->shutdown_at == 0)
+        return false;
+
+    /* No step can have scheduled it if none has run in this boot, or if it was there before the first. */
+    if (!streq(progress->stage_boot_id, facts->boot_id))
+        return false;
+    return facts->host->shutdown_at != progress->prior_shutdown_at;
+}
+
 bool gate_scheduled_shutdown(Decider *decider, const Progress *progress) {
     const Facts *facts = decider->facts;
     usec_t at = facts->host->shutdown_at;
 
-    if (at == 0)
-        return true;
-
-    /* No step can have scheduled it if none has run in this boot, or if it was there before the first. */
-    if (!streq(progress->stage_boot_id, facts->boot_id))
-        return true;
-    if (at == progress->prior_shutdown_at)
+    if (!step_has_scheduled_shutdown(progress, facts))
         return true;
 
     decider_wait(decider, REASON_REBOOT_SCHEDULED,

@@ -103,7 +103,10 @@ static void unit_cause_side_effects(const Unit *unit) {
         (always || fault_occurs(FAULT_STEP_SCHEDULES_REBOOT, machine->name))) {
         alarm_set(&machine->shutdown_alarm, draw_time(2000, 90000), machine_on_schedule, machine);
         machine->shutdown_at = EPOCH + machine->shutdown_alarm.at;
-        machine->budget_uses[unit->resource].rebooted_from = machine->boots;
+
+        /* Deleting a Node may free its place, while a step that was started for it still runs. */
+        if (streq(unit->node_uid, machine->record.node_uid))
+            machine->budget_uses[unit->resource].rebooted_from = machine->boots;
     }
 
     if (!fault_occurs(FAULT_STEP_CHANGES_MACHINE_ID, machine->name))

@@ -77,6 +77,17 @@ TEST_LOOP(a_shutdown_that_a_step_schedules_keeps_the_place_until_it_is_over, 2) 
     assert_complete(world);
 }
 
+TEST(a_shutdown_that_a_step_schedules_keeps_the_place_of_a_node_that_registers_again) {
+    World *world = world_in_apply(SPEC(PACKAGE("a", "")));
+
+    world->host.shutdown_at = TOMORROW;
+    assignment_done(&world->assignment);
+    world->assignment =
+        (Assignment){ .name = xstrdup("node"), .uid = xstrdup("second"), .spec.node_uid = xstrdup("new") };
+    world_finish_apply(world);
+    ck_assert(world_report(world)->holds_place);
+}
+
 TEST(a_step_that_reboots_the_host_whenever_it_is_reapplied_is_given_up) {
     World *world = world_in_apply(SPEC(PACKAGE("a", "")));
 

@@ -90,13 +90,29 @@ TEST(an_ignored_node_can_be_taken_back_but_not_from_under_a_step) {
     assert_kept(world, LAPSE_LIFTED);
 
     world_fail(world);
-    ck_assert(!world->decision.needs.node);
+    ck_assert(!world->decision.needs.keep_cordon);
     ck_assert_str_eq(last_event(world)->reason, NODE_EVENT_CORDON_CEDED);
 
     /* Only a grant may take it out of service again. */
     string_map_done(&node.labels);
     world_run(world);
-    ck_assert(!world->decision.needs.node);
+    ck_assert(!world->decision.needs.keep_cordon);
+}
+
+TEST_LOOP(a_cordon_that_was_still_being_written_when_the_work_ended_is_guarded_once_it_shows, 2) {
+    World *world = world_under_step();
+
+    world_fail(world);
+    record_find(&world->record, WORLD_RESOURCE)->cordoned = false;
+    node.unschedulable = _i;
+    world_run(world);
+    ck_assert(world->decision.needs.node);
+    ck_assert_int_eq(world->decision.needs.keep_cordon, _i);
+
+    node.unschedulable = true;
+    string_map_set(&node.annotations, HOLD, NULL);
+    world_run(world);
+    assert_kept(world, LAPSE_HOLD_REMOVED);
 }
 
 TEST(a_node_that_was_registered_again_is_not_cordoned) {
