@@ -31,12 +31,11 @@ static uint64_t node_signature(const Reconcile *reconcile, const NodeInfo *node,
         signature = signature_add(signature, target->state.complete | target->state.released << 1);
         signature = signature_add(signature, target_status(reconcile, rollout, target));
     }
-    signature = signature_add(signature, !!SORTED_FIND(reconcile->cluster->untaint_errors, node->name));
-    return signature_add(signature, !!node->plan.spec);
+    return signature_add(signature, !!SORTED_FIND(reconcile->cluster->untaint_errors, node->name));
 }
 
 static bool node_has_assignment_write(const Reconcile *reconcile, const NodeInfo *node) {
-    if (node->plan.spec && !codec_identical(&assignment_spec_codec, node->plan.spec, node_spec(node)))
+    if (node->plan && !codec_identical(&assignment_spec_codec, node->plan, node_spec(node)))
         return true;
 
     LIST_FOREACH(rollout, reconcile->rollouts)
@@ -73,10 +72,14 @@ void node_queue_refill(NodeQueue *queue, Reconcile *reconcile) {
     memset(queue->length, 0, sizeof(queue->length));
     LIST_FOREACH(node, reconcile->nodes) {
         bool was_queued = TAKE_AND_SET(node->queued, false);
-        uint64_t before = TAKE_AND_SET(node->queue_signature, node_signature(reconcile, node, fleet));
+
+        /* A write that is no longer due changes the signature, so that it is taken back. */
+        bool has_write = node_has_assignment_write(reconcile, node);
+        uint64_t signature = node_signature(reconcile, node, signature_add(fleet, has_write));
+        bool changed = TAKE_AND_SET(node->queue_signature, signature) != signature;
 
         node->queue_priority = node_priority(reconcile, node);
-        if (was_queued || before != node->queue_signature || node_has_assignment_write(reconcile, node))
+        if (was_queued || changed || has_write)
             node_queue_add(queue, node);
     }
 }

@@ -14,20 +14,9 @@ static const char *const lapse_names[] = {
 };
 const Codec cordon_lapse_codec = CODEC_ENUM(lapse_names);
 
-static const char *key_without_group(const char *key) {
-    for (Kind kind = 0; kind < _KIND_MAX; kind++)
-        if (startswith(key, kind_group(kind)))
-            return startswith(key, kind_group(kind));
-    return "";
-}
-
-const char *cordon_hold_resource(const char *key) {
-    return startswith(key_without_group(key), "/cordon_");
-}
-
 /* The lasting cordon of `runtimeRequiredCordonAfter` counts as a hold that is never removed. */
 static bool key_is_hold(const char *key) {
-    return cordon_hold_resource(key) || streq(key_without_group(key), "/runtimeRequiredCordon");
+    return cordon_hold_resource(key) || streq(key_without_group(key), "runtimeRequiredCordon");
 }
 
 /* Returns the holds that are on the Node or in the claim. */

@@ -31,9 +31,6 @@ DECLARE_ENUM(cordon_lapse, CordonLapse)
 
 #define CORDON_LIFTED_MESSAGE "Someone has uncordoned the node, and the drain waits until the cordon is back"
 
-/* Returns the resource whose hold an annotation key is, or NULL. */
-const char *cordon_hold_resource(const char *key);
-
 /* Returns the kind whose prefix the resource's hold has, on the Node or in the claim. The default is
  * NodeWright. */
 Kind cordon_hold_kind(const OwnNode *node, const CordonClaim *claim, const char *resource);

@@ -29,3 +29,17 @@ bool key_is_true(const StringMap *map, Kind kind, const char *name) {
 
     return streq(string_map_get(map, key), "true");
 }
+
+const char *key_in_group(const char *key, Kind kind) {
+    const char *rest = startswith(key, kind_group(kind));
+
+    return rest && *rest == '/' ? rest + 1 : NULL;
+}
+
+const char *key_without_group(const char *key) {
+    return key_in_group(key, KIND_NODEWRIGHT) ?: key_in_group(key, KIND_SKYHOOK);
+}
+
+const char *cordon_hold_resource(const char *key) {
+    return startswith(strempty(key_without_group(key)), "cordon_");
+}

@@ -101,12 +101,6 @@ bool toleration_matches(const Toleration *toleration, const Taint *taint) {
     return streq(toleration->test, "Exists") || streq(strempty(toleration->value), strempty(taint->value));
 }
 
-const char *key_in_group(const char *key, Kind kind) {
-    const char *rest = startswith(key, kind_group(kind));
-
-    return rest && *rest == '/' ? rest + 1 : NULL;
-}
-
 const char *key_lookup(const StringMap *map, Kind kind, const char *name, const char *resource) {
     LIST_FOREACH(pair, *map) {
         const char *rest = key_in_group(pair->key, kind);

@@ -54,8 +54,5 @@ int node_decode(const json_t *json, Node *ret, Error *err);
 
 bool node_is_control_plane(const Node *node);
 
-/* What follows "<group>/" in a key, or NULL if the key is not of that group. */
-const char *key_in_group(const char *key, Kind kind);
-
 /* The value of "<group>/<name>_<resource>", or of "<group>/<name>" if `resource` is NULL. */
 const char *key_lookup(const StringMap *map, Kind kind, const char *name, const char *resource);

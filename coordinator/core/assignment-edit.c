@@ -2,18 +2,18 @@
 
 AssignmentSpec *plan_edit(NodeInfo *node) {
     assert(node->cached);
-    if (!node->plan.spec) {
-        node->plan.spec = NEW(AssignmentSpec);
-        codec_copy(&assignment_spec_codec, node->plan.spec, node_spec(node));
+    if (!node->plan) {
+        node->plan = NEW(AssignmentSpec);
+        codec_copy(&assignment_spec_codec, node->plan, node_spec(node));
     }
-    return node->plan.spec;
+    return node->plan;
 }
 
-void assignment_plan_done(AssignmentPlan *plan) {
-    if (!plan->spec)
+void plan_discard(NodeInfo *node) {
+    if (!node->plan)
         return;
-    assignment_spec_done(plan->spec);
-    free(TAKE_PTR(plan->spec));
+    assignment_spec_done(node->plan);
+    free(TAKE_PTR(node->plan));
 }
 
 void plan_grant(NodeInfo *node, const Grant *grant) {
@@ -36,7 +36,7 @@ void plan_release(NodeInfo *node, Kind kind, const char *resource, const char *u
 }
 
 bool plan_raises_serial(const NodeInfo *node) {
-    return node->plan.spec && node->plan.spec->serial != node_spec(node)->serial;
+    return node->plan && node->plan->serial != node_spec(node)->serial;
 }
 
 bool node_is_free(const Reconcile *reconcile, const NodeInfo *node) {

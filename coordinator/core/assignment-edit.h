@@ -11,7 +11,7 @@
 
 /* Starts from a copy of the stored spec. */
 AssignmentSpec *plan_edit(NodeInfo *node);
-void assignment_plan_done(AssignmentPlan *plan);
+void plan_discard(NodeInfo *node);
 
 /* Raises the serial. A NULL grant withdraws the one that is there. */
 void plan_grant(NodeInfo *node, const Grant *grant);

@@ -259,7 +259,7 @@ static const char *target_failure_reason(const Target *target) {
 }
 
 static void target_note_failure(const Rollout *rollout, const Target *target) {
-    const AssignmentSpec *planned = target->node->plan.spec;
+    const AssignmentSpec *planned = target->node->plan;
     const Place *place = planned ? assignment_find_place(planned, rollout->name) : target->seen.place;
     const char *reason = target_failure_reason(target);
 

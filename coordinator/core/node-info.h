@@ -3,11 +3,6 @@
 
 #include "coordinator/cluster.h"
 
-/* The result of assignment.c. */
-typedef struct AssignmentPlan {
-    AssignmentSpec *spec; /* NULL unless something has been edited. */
-} AssignmentPlan;
-
 typedef struct NodeInfo {
     char *name;
 
@@ -22,7 +17,8 @@ typedef struct NodeInfo {
     bool ignored;
     bool control_plane;
 
-    AssignmentPlan plan;
+    /* assignment.c */
+    AssignmentSpec *plan; /* NULL unless something has been edited. */
 
     /* These belong to the caller of reconcile_run(), which zeroes them when it observes the node. */
     bool changed; /* The Node or the assignment has changed, so the pointers above may dangle. */

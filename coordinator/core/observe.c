@@ -135,15 +135,15 @@ static void observe_target(const Cluster *cluster, const Rollout *rollout, Targe
 
 /* A hold beside entries that we never stamped is no orphan: it is for a resource that is yet to come. */
 static const char *node_find_orphaned_hold(const Reconcile *reconcile, const Node *node) {
-    LIST_FOREACH(annotation, node->metadata.annotations)
-        for (Kind kind = 0; kind < _KIND_MAX; kind++) {
-            const char *name = startswith(strempty(key_in_group(annotation->key, kind)), "cordon_");
+    LIST_FOREACH(annotation, node->metadata.annotations) {
+        const char *name = cordon_hold_resource(annotation->key);
+        if (!name || reconcile_find_rollout(reconcile, name))
+            continue;
 
-            if (!name || reconcile_find_rollout(reconcile, name))
-                continue;
-            if (!state_annotation_is_unstamped(node, kind, name))
-                return name;
-        }
+        Kind kind = key_in_group(annotation->key, KIND_SKYHOOK) ? KIND_SKYHOOK : KIND_NODEWRIGHT;
+        if (!state_annotation_is_unstamped(node, kind, name))
+            return name;
+    }
     return NULL;
 }
 

@@ -16,7 +16,3 @@ bool node_replaces_lost_node(const Rollout *rollout, const NodeInfo *node);
 
 /* Whether the node's host has booted with the resource's present work, and has the record of it. */
 bool target_has_returned(const Rollout *rollout, const Target *target);
-
-static inline bool outage_fails_batch(const Outage *outage, int64_t batch) {
-    return outage->lost && outage->batch == batch;
-}

@@ -6,7 +6,7 @@
 
 static void reconcile_clear_results(Reconcile *reconcile) {
     LIST_FOREACH(node, reconcile->nodes)
-        assignment_plan_done(&node->plan);
+        plan_discard(node);
     LIST_FOREACH(rollout, reconcile->rollouts) {
         batches_done(&rollout->batches);
         rollout->counts = (RolloutCounts){};

@@ -19,7 +19,7 @@ Score score_so_far(const Rollout *rollout, const Compartment *compartment) {
         score.failed += target_fails_batch(target, compartment, batch);
     }
     LIST_FOREACH(outage, compartment->status.outages)
-        score.failed += outage_fails_batch(outage, batch);
+        score.failed += outage->batch == batch;
     return score;
 }
 
@@ -38,7 +38,7 @@ static void batch_await_absent_nodes(const Rollout *rollout, Compartment *compar
             string_list_add_unique(&batch->awaited, target->node->name);
     }
     LIST_FOREACH(outage, compartment->status.outages)
-        if (outage_fails_batch(outage, batch->id))
+        if (outage->batch == batch->id)
             string_list_add_unique(&batch->awaited, outage->node);
 
     if (!only_absence || batch->awaited.n > ADMISSIONS_MAX)

@@ -12,7 +12,7 @@ static void assignment_write_update(WriteList *list, const Reconcile *reconcile,
     const Assignment *stored = &node->cached->assignment;
     _cleanup_(assignment_spec_done) AssignmentSpec spec = {};
 
-    codec_copy(&assignment_spec_codec, &spec, node->plan.spec ?: &stored->spec);
+    codec_copy(&assignment_spec_codec, &spec, node->plan ?: &stored->spec);
     if (node->report)
         requests_update(reconcile, node, &spec);
     if (codec_equal(&assignment_spec_codec, &spec, &stored->spec))

@@ -16,7 +16,7 @@ char *failed_batch_describe(const Rollout *rollout, const Compartment *compartme
         message_groups_add(&groups, target->node->name, text);
     }
     LIST_FOREACH(outage, compartment->status.outages)
-        if (outage_fails_batch(outage, compartment->failed_batch))
+        if (outage->batch == compartment->failed_batch)
             message_groups_add(&groups, outage->node, lost);
     return message_groups_format(&groups);
 }

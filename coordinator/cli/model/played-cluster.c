@@ -147,15 +147,8 @@ static void played_node_lift_hold(Cluster *cluster, const Rollout *rollout, cons
     StringMap *annotations = &object->metadata.annotations;
 
     for (size_t i = annotations->n; i > 0; i--)
-        for (Kind kind = 0; kind < _KIND_MAX; kind++) {
-            const char *name =
-                startswith(strempty(key_in_group(annotations->items[i - 1].key, kind)), "cordon_");
-
-            if (streq(name, rollout->name)) {
-                LIST_REMOVE(annotations, &annotations->items[i - 1]);
-                break;
-            }
-        }
+        if (streq(cordon_hold_resource(annotations->items[i - 1].key), rollout->name))
+            LIST_REMOVE(annotations, &annotations->items[i - 1]);
 }
 
 void played_node_finish(Cluster *cluster, const Rollout *rollout, const Target *target,

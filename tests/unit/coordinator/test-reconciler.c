@@ -155,6 +155,21 @@ TEST(a_write_that_silence_called_for_is_taken_back_after_an_outage) {
     ck_assert_uint_lt(after.wake, world.now.monotonic + USEC_PER_MINUTE);
 }
 
+TEST(a_request_for_a_hand_edit_is_taken_back_when_the_status_is_wiped) {
+    world_start(1);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_finish();
+
+    pass_time(USEC_PER_SEC);
+    world_annotate("n000", PREFIX "nodeState_r", "{}");
+    _cleanup_(write_list_done) WriteList before = run(100);
+    ck_assert_int_eq(before.writes.items[0].type, WRITE_ASSIGNMENT_UPDATE);
+
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'status':{'rollout':null}}");
+    _cleanup_(write_list_done) WriteList after = run(100);
+    ck_assert_uint_eq(after.nodes.n, 1);
+}
+
 TEST(grants_and_other_writes_each_have_their_own_room) {
     start(8);
     world_patch(SHELF_NODEWRIGHTS, "r", "{'metadata':{'annotations':{'" PREFIX "pause':'true'}}}");
