@@ -29,7 +29,8 @@ char *key_new(Kind kind, const char *name, const char *resource);
 /* Whether "<group>/<name>" is exactly "true", as pause, disable and ignore must be. */
 bool key_is_true(const StringMap *map, Kind kind, const char *name);
 
-/* What follows "<group>/" in a key, or NULL if the key is not of that group. The second takes either group. */
+/* What follows "<group>/" in a key, or NULL if the key is not of that group. The second takes either group.
+ */
 const char *key_in_group(const char *key, Kind kind);
 const char *key_without_group(const char *key);
 
