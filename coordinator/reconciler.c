@@ -11,8 +11,8 @@
 #include "coordinator/status/status.h"
 
 /* The least time between two reconciles for the nodes' sake. It grows with the fleet, as their cost does. */
-#define PACE_PER_NODE ((usec_t) 20)
-#define PACE_MAX (250 * USEC_PER_MSEC)
+#define PACE_PER_NODE ((usec_t) 100)
+#define PACE_MAX (100 * USEC_PER_MSEC)
 
 /* Likewise, how long mere progress may wait to be shown in a status. */
 #define STATUS_DELAY_PER_NODE ((usec_t) 200)

@@ -370,7 +370,9 @@ static unsigned room_left(unsigned limit, unsigned in_flight) {
 
 Room write_tracker_room(const WriteTracker *tracker, usec_t now) {
     unsigned urgent = room_left(WRITE_URGENT_IN_FLIGHT_MAX, tracker->urgent_in_flight);
-    unsigned other = room_left(WRITE_OTHER_IN_FLIGHT_MAX, tracker->other_in_flight);
+    unsigned other_max =
+        tracker->urgent_in_flight > 0 ? WRITE_OTHER_BESIDE_URGENT_MAX : WRITE_OTHER_IN_FLIGHT_MAX;
+    unsigned other = room_left(other_max, tracker->other_in_flight);
     unsigned allowance = throttle_allowance(&tracker->urgent_throttle, now);
 
     return (Room){

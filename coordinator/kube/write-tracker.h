@@ -30,7 +30,10 @@
 #define WRITE_URGENT_BURST 250U
 #define WRITE_URGENT_INTERVAL (USEC_PER_SEC / 100)
 
+/* While grants are going out, other writes get less room. A Node's labels then skip more of the states that
+ * it only passes through. */
 #define WRITE_OTHER_IN_FLIGHT_MAX 8U
+#define WRITE_OTHER_BESIDE_URGENT_MAX 4U
 
 /* A batch starts with its admission, its grants and their acceptance. These have right of way: for this long,
  * events and other writes for nodes are held back. Those then get at least as long, however quickly batches

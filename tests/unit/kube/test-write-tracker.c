@@ -270,7 +270,7 @@ TEST(writes_for_nodes_take_room_of_their_own_class_until_they_are_answered) {
 
     submit(&f, status_write(&f, "1", false));
     ck_assert_uint_eq(room(&f).urgent, WRITE_URGENT_IN_FLIGHT_MAX - 1);
-    ck_assert_uint_eq(room(&f).other, WRITE_OTHER_IN_FLIGHT_MAX - 1);
+    ck_assert_uint_eq(room(&f).other, WRITE_OTHER_BESIDE_URGENT_MAX - 1);
 
     reply(&f, grant, -EACCES);
     reply(&f, keys, 0);
