@@ -14,7 +14,10 @@
 #define PACE_PER_NODE ((usec_t) 100)
 #define PACE_MAX (100 * USEC_PER_MSEC)
 
-/* Likewise, how long mere progress may wait to be shown in a status. */
+/* While grants wait for room, the API server is the limit, and deciding sooner would start no node sooner. */
+#define PACE_FACTOR_WITH_BACKLOG 5
+
+/* How long mere progress may wait to be shown in a status. */
 #define STATUS_DELAY_PER_NODE ((usec_t) 200)
 #define STATUS_DELAY_MAX USEC_PER_SEC
 
@@ -137,9 +140,11 @@ static void reconciler_reconcile(Reconciler *reconciler, WriteList *list, const 
 
 static usec_t reconciler_next_reconcile(const Reconciler *reconciler) {
     const Reconcile *result = &reconciler->result;
-    usec_t paced = result->now.monotonic + MIN(result->nodes.n * PACE_PER_NODE, PACE_MAX);
+    usec_t pace = MIN(result->nodes.n * PACE_PER_NODE, PACE_MAX);
 
-    return MIN(reconciler->status_at, MAX(reconciler->reconcile_at, paced));
+    if (reconciler->queue.length[PRIORITY_URGENT] > 0)
+        pace *= PACE_FACTOR_WITH_BACKLOG;
+    return MIN(reconciler->status_at, MAX(reconciler->reconcile_at, result->now.monotonic + pace));
 }
 
 /* This and the next return whether there is more to take, and lack of room was not why nothing was taken. */

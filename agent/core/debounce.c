@@ -5,7 +5,7 @@ void debounce_done(Debounce *debounce) {
     *debounce = (Debounce){};
 }
 
-usec_t debounce_due(Debounce *debounce, const Report *report, usec_t now) {
+usec_t debounce_due(Debounce *debounce, const Report *report, usec_t round_trip, usec_t now) {
     Report state = *report;
 
     /* Until a wait has been stored, each decision gives it a new start time. That is not a change. */
@@ -20,5 +20,7 @@ usec_t debounce_due(Debounce *debounce, const Report *report, usec_t now) {
     usec_t age_max = DEBOUNCE_AGE_MAX_USEC;
     if (report->due_after > 0)
         age_max = MIN(age_max, report->due_after / DEBOUNCE_AGES_PER_SILENCE);
-    return MIN(debounce->changed_at + DEBOUNCE_SETTLE_USEC, debounce->since + age_max);
+
+    usec_t settle = MAX(DEBOUNCE_SETTLE_USEC, DEBOUNCE_SETTLE_ROUND_TRIPS * round_trip);
+    return MIN(debounce->changed_at + settle, debounce->since + age_max);
 }

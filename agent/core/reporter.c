@@ -39,7 +39,8 @@ static usec_t reporter_heartbeat_due(const Reporter *reporter, const ReportOffer
 
 static usec_t reporter_due(Reporter *reporter, const ReportOffer *offer, bool changed, usec_t now) {
     if (changed)
-        return offer->urgent ? now : debounce_due(&reporter->debounce, offer->report, now);
+        return offer->urgent ? now
+                             : debounce_due(&reporter->debounce, offer->report, reporter->round_trip, now);
 
     debounce_done(&reporter->debounce);
     return reporter_heartbeat_due(reporter, offer);
@@ -73,6 +74,7 @@ bool reporter_offer(Reporter *reporter, const ReportOffer *offer, usec_t now, us
     string_set(&reporter->version, offer->assignment->resource_version);
     reporter->changes_report = changed || heartbeat;
     reporter->is_stored = false;
+    reporter->sent_at = now;
     reporter->in_flight = true;
     return true;
 }
@@ -116,6 +118,7 @@ static ReplyAction reporter_on_success(Reporter *reporter, const char *version, 
                                        usec_t now) {
     if (reporter->changes_report)
         reporter->reported_at = now;
+    reporter->round_trip = now - reporter->sent_at;
     debounce_done(&reporter->debounce);
     reporter_reset_backoff(reporter);
 

@@ -23,11 +23,13 @@ typedef struct Reporter {
     Report report;
     LogPageList pages;
     char *version;
+    usec_t sent_at;
     bool in_flight;
     bool changes_report; /* The coordinator does not take a change of only the pages as a sign of life. */
     bool is_stored;      /* It has succeeded, and nobody has changed the object since. */
 
     usec_t reported_at; /* When a write last changed the report, or 0. */
+    usec_t round_trip;  /* Of the last write that succeeded, or 0. */
     StringList echoes;  /* Versions that our writes returned, and that the watch has yet to deliver. */
     Debounce debounce;
 

@@ -9,7 +9,7 @@ static usec_t due_when_waiting(Debounce *debounce, const char *message, usec_t n
     const Report report = { .wait = { (char *) reason_name(REASON_RUNNING_STAGE), (char *) message },
                             .waiting_since = now };
 
-    return debounce_due(debounce, &report, now);
+    return debounce_due(debounce, &report, 0, now);
 }
 
 TEST(a_state_is_reported_once_it_has_lasted_a_second) {
@@ -34,7 +34,7 @@ TEST(a_report_is_not_held_back_until_the_node_counts_as_silent) {
     _cleanup_(debounce_done) Debounce debounce = {};
     const Report report = { .due_after = 2 * USEC_PER_SEC };
 
-    ck_assert_uint_eq(debounce_due(&debounce, &report, START), START + HALF_A_SECOND);
+    ck_assert_uint_eq(debounce_due(&debounce, &report, 0, START), START + HALF_A_SECOND);
 }
 
 /* Between two reports of one package at its interrupt. */

@@ -53,6 +53,19 @@ TEST(a_new_process_sends_its_first_heartbeat_late_and_then_four_in_each_deadline
     ck_assert_uint_eq(offer(f, first), first + USEC_PER_HOUR / 4);
 }
 
+TEST(routine_progress_waits_longer_when_the_server_is_slow) {
+    Fixture *f = fixture_new();
+    usec_t answered = START + USEC_PER_SEC / 2;
+
+    f->report.serial = 1;
+    ck_assert_uint_eq(offer(f, START), WRITES);
+    ck_assert_int_eq(reply(f, 0, answered), REPLY_STORE);
+
+    f->offer.urgent = false;
+    f->report.wait.reason = (char *) "RunningStage";
+    ck_assert_uint_eq(offer(f, answered), answered + 5 * USEC_PER_SEC);
+}
+
 TEST_LOOP(an_agent_that_is_idle_or_stuck_sends_no_heartbeat, 2) {
     Fixture *f = fixture_new();
 

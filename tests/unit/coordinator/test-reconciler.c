@@ -65,6 +65,24 @@ TEST(changes_that_follow_a_reconcile_closely_share_the_next) {
     ck_assert_uint_eq(due.nodes.n, 2);
 }
 
+TEST(reconciles_are_further_apart_while_grants_wait_for_room) {
+    usec_t paces[2];
+
+    start(8);
+    for (unsigned backlog = 0; backlog < 2; backlog++) {
+        pass_time(USEC_PER_SEC);
+        world_patch(SHELF_NODEWRIGHTS, "r", "{'metadata':{'annotations':{'" PREFIX "pause':'%s'}}}",
+                    backlog ? "true" : "false");
+        _cleanup_(write_list_done) WriteList first = run(0);
+
+        world_annotate("n007", PREFIX "note", backlog ? "b" : "a");
+        _cleanup_(write_list_done) WriteList second = run(0);
+        paces[backlog] = second.wake - world.now.monotonic;
+    }
+    ck_assert_uint_gt(paces[0], 0);
+    ck_assert_uint_eq(paces[1], 5 * paces[0]);
+}
+
 TEST(a_queued_node_that_changes_waits_for_the_next_reconcile_and_the_others_go_on) {
     start(4);
     world_patch(SHELF_NODEWRIGHTS, "r", "{'metadata':{'annotations':{'" PREFIX "pause':'true'}}}");
