@@ -398,10 +398,10 @@ void budget_check(void) {
             bool down = machine_is_down(machine, &node->node, r);
 
             /* Ignoring a node may free its place, and then it is no longer the budget's until it is back. A
-             * user who lifts its cordon and puts it back has not made it so: that takes a new grant. */
-            down =
-                down || (budget_use->written_off && budget_use->down.number == budget_use->granted.number &&
-                         node_has_hold(&node->node, resource_names[r]));
+             * user who lifts its cordon or its hold for a moment has not made it so: that takes a new grant.
+             */
+            if (budget_use->written_off && budget_use->down.number == budget_use->granted.number)
+                down = down || node->node.unschedulable || node_has_hold(&node->node, resource_names[r]);
             budget_use->written_off = down && (budget_use->written_off || node_seems_ignored(&node->node));
             if (!down)
                 budget_use->down = (Allowance){};
