@@ -73,7 +73,8 @@ TEST(reconciles_are_further_apart_while_grants_wait_for_room) {
         pass_time(USEC_PER_SEC);
         world_patch(SHELF_NODEWRIGHTS, "r", "{'metadata':{'annotations':{'" PREFIX "pause':'%s'}}}",
                     backlog ? "true" : "false");
-        _cleanup_(write_list_done) WriteList first = run(0);
+        WriteList first = run(0);
+        write_list_done(&first);
 
         world_annotate("n007", PREFIX "note", backlog ? "b" : "a");
         _cleanup_(write_list_done) WriteList second = run(0);
