@@ -397,9 +397,8 @@ void budget_check(void) {
             BudgetUse *budget_use = &machine->budget_uses[r];
             bool down = machine_is_down(machine, &node->node, r);
 
-            /* Ignoring a node may free its place, and then it is no longer the budget's until it is back. A
-             * user who lifts its cordon or its hold for a moment has not made it so: that takes a new grant.
-             */
+            /* Ignoring a node may free its place, and then it is no longer the budget's until it is back. It
+             * is not back while it has a cordon or its hold, unless it has had a new grant. */
             if (budget_use->written_off && budget_use->down.number == budget_use->granted.number)
                 down = down || node->node.unschedulable || node_has_hold(&node->node, resource_names[r]);
             budget_use->written_off = down && (budget_use->written_off || node_seems_ignored(&node->node));
