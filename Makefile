@@ -25,7 +25,7 @@ ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += -j$(shell nproc)
 endif
 
-COMMON_LIBS      := libcurl jansson libsystemd libcrypto yaml-0.1 libcap
+COMMON_LIBS      := libcurl jansson libsystemd libcrypto yaml-0.1 libcap libsodium
 AGENT_LIBS       := $(COMMON_LIBS) libarchive
 COORDINATOR_LIBS := $(COMMON_LIBS) libmicrohttpd
 PLUGIN_LIBS      := libcurl jansson libcrypto yaml-0.1

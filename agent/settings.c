@@ -58,7 +58,6 @@ int settings_load(Settings *ret, Error *err) {
         .node_name = setting("NODE_NAME", NULL),
         .namespace = settings_namespace(),
         .kubeconfig = setting("KUBECONFIG", NULL),
-        .pull_secret = setting("IMAGE_PULL_SECRET", NULL),
         .runtime_units = setting("RUNTIME_UNITS", NULL),
     };
 

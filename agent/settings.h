@@ -9,6 +9,7 @@
 #define STATE_DIRECTORY "/var/lib/nodewright"
 #define RECORD_FILE STATE_DIRECTORY "/record.json"
 #define TOKEN_FILE STATE_DIRECTORY "/token"
+#define KEY_FILE STATE_DIRECTORY "/key.json"
 #define ADDRESSES_FILE STATE_DIRECTORY "/api-addresses"
 #define LOCAL_GRANT_FILE STATE_DIRECTORY "/apply.json"
 #define RESULTS_DIRECTORY STATE_DIRECTORY "/results"
@@ -26,7 +27,6 @@ typedef struct Settings {
     const char *node_name;
     const char *namespace;
     const char *kubeconfig;
-    const char *pull_secret;
     const char *copy_root;
     const char *log_root;
     const char *runtime_units;

@@ -62,17 +62,11 @@ static void stored_revision_done(StoredRevision *revision) {
     free(revision->name);
     free(revision->owner_uid);
     entry_list_done(&revision->configs);
+    string_list_done(&revision->value_paths);
 }
 
 static void applied_config_done(AppliedConfig *config) {
     codec_done(&applied_config_codec, config);
-}
-
-void values_role_done(ValuesRole *role) {
-    free(role->resource_version);
-    string_list_done(&role->secrets);
-    string_list_done(&role->config_maps);
-    *role = (ValuesRole){};
 }
 
 static void node_release_strings(Cluster *cluster, Node *node) {
@@ -93,7 +87,8 @@ void cluster_done(Cluster *cluster) {
     CLEAR(&cluster->assignments, cached_assignment_done);
     CLEAR(&cluster->revisions, stored_revision_done);
     CLEAR(&cluster->applied_configs, applied_config_done);
-    values_role_done(&cluster->role);
+    named_values_done(&cluster->values);
+    free(cluster->values_role_version);
     free(cluster->predecessor);
     string_map_done(&cluster->predecessor_pods);
     free(cluster->idle_pods.items);
@@ -195,6 +190,12 @@ int cluster_put_assignment(Cluster *cluster, const json_t *object, usec_t now, E
     if (r < 0)
         return r;
 
+    /* The box is not cached, as only the node can open it. A missing one is sealed again. */
+    Content *content = &cached.assignment.spec.content;
+    if (!content->sealed_values)
+        string_set(&content->values_source, NULL);
+    string_set(&content->sealed_values, NULL);
+
     cached.heard = cluster_heard_at(cluster, &cached.assignment, now);
     PUT(&cluster->assignments, cached.assignment.name, cached, cached_assignment_done);
     return 0;
@@ -229,13 +230,26 @@ bool cluster_may_trail_admissions(const Cluster *cluster, StringList *checked) {
     return trailing;
 }
 
+bool cluster_want_values(Cluster *cluster) {
+    const char *pull_secret = cluster->settings->image_pull_secret;
+    _cleanup_free_ char *pull_path = pull_secret ? pull_secret_path(pull_secret) : NULL;
+    bool any_new = pull_path && named_values_want(&cluster->values, pull_path);
+
+    LIST_FOREACH(revision, cluster->revisions)
+        LIST_FOREACH(path, revision->value_paths)
+            any_new |= named_values_want(&cluster->values, *path);
+    return any_new;
+}
+
 EntryList revision_configs(const Revision *revision) {
     EntryList configs = {};
 
     LIST_FOREACH(package, revision->packages) {
         Entry *entry = LIST_ADD(&configs);
 
-        *entry = (Entry){ .name = xstrdup(package->name), .version = xstrdup(package->version) };
+        *entry = (Entry){ .name = xstrdup(package->name),
+                          .version = xstrdup(package->version),
+                          .image = xstrdup(package->image) };
         entry_set_config(entry, &package->config_map);
     }
     return configs;
@@ -251,8 +265,10 @@ int cluster_put_revision(Cluster *cluster, const json_t *object, Error *err) {
 
     stored.owner_uid =
         xstrdup(json_string_at(json_array_get(json_at(object, "metadata.ownerReferences"), 0), "uid"));
-    if (codec_decode(&revision_codec, json_at(object, "data.spec"), &revision, NULL) >= 0)
+    if (codec_decode(&revision_codec, json_at(object, "data.spec"), &revision, NULL) >= 0) {
         stored.configs = revision_configs(&revision);
+        stored.value_paths = revision_value_paths(&revision);
+    }
 
     PUT(&cluster->revisions, stored.name, stored, stored_revision_done);
     return 0;
@@ -261,6 +277,8 @@ int cluster_put_revision(Cluster *cluster, const json_t *object, Error *err) {
 int cluster_put_config_map(Cluster *cluster, const json_t *object, Error *err) {
     AppliedConfig config;
     Entry entry = {};
+
+    named_values_put(&cluster->values, VALUES_OF_CONFIG_MAPS, object);
 
     int r = codec_decode(&applied_config_codec, object, &config, err);
     if (r < 0)
@@ -296,5 +314,6 @@ void cluster_drop_revision(Cluster *cluster, const char *name) {
 }
 
 void cluster_drop_config_map(Cluster *cluster, const char *name) {
+    named_values_drop(&cluster->values, VALUES_OF_CONFIG_MAPS, name);
     DROP(&cluster->applied_configs, name, applied_config_done);
 }

@@ -9,11 +9,15 @@
 #include "common/api/resource.h"
 #include "common/util/sorted.h"
 #include "common/util/string-pool.h"
+#include "coordinator/named-values.h"
+#include "coordinator/signature-rules.h"
 
 typedef struct FleetSettings {
     Taint runtime_taint;
     bool reapply_on_reboot;
     const char *image_pull_secret;
+    SignatureRules signature_rules;
+    bool requires_signatures; /* Whether there are any. The plugin knows only this of them. */
     usec_t legacy_cleanup_delay;
     usec_t offer_timeout; /* For an agent to accept a grant. */
     usec_t ready_timeout; /* For a Node to be Ready once its agent is done. */
@@ -31,7 +35,8 @@ typedef struct StoredRevision {
     char *name;
     char *owner_uid;
     int64_t number;
-    EntryList configs; /* Each package's name, version and `config`. */
+    EntryList configs;      /* As revision_configs() returns. */
+    StringList value_paths; /* See named-values.h. */
 } StoredRevision;
 
 /* A ConfigMap of our namespace. It may hold the configuration that the previous operator last applied. */
@@ -50,15 +55,8 @@ typedef struct IdlePod {
 
 typedef LIST(IdlePod) IdlePodList;
 
+/* A Role that version 0.1.0 left. It lets every agent read the Secrets that any package names. */
 #define VALUES_ROLE_NAME "nodewright-agent-values"
-
-/* The Role that lets agents read the Secrets and ConfigMaps that packages refer to. */
-typedef struct ValuesRole {
-    char *resource_version; /* NULL if there is no such Role. */
-    StringList secrets;     /* Sorted. */
-    StringList config_maps; /* Sorted. */
-    bool irregular;         /* It has rules that we would not write. */
-} ValuesRole;
 
 /* The lists are in order of name. */
 typedef struct Cluster {
@@ -69,8 +67,9 @@ typedef struct Cluster {
     LIST(Node) nodes;
     LIST(CachedAssignment) assignments;
     LIST(StoredRevision) revisions;
-    ValuesRole role;
-    StringPool strings; /* Holds the strings of the Nodes' labels and annotations. */
+    NamedValues values;
+    char *values_role_version; /* NULL if there is no such Role. */
+    StringPool strings;        /* Holds the strings of the Nodes' labels and annotations. */
 
     /* What the leader knows of its own connection to the API server. */
     char *write_error;        /* Why the server keeps refusing one of our writes, or NULL. */
@@ -123,7 +122,8 @@ void cluster_drop_config_map(Cluster *cluster, const char *name);
  * One list settles the question. So `checked`, which starts empty, remembers the admissions already seen. */
 bool cluster_may_trail_admissions(const Cluster *cluster, StringList *checked);
 
-void values_role_done(ValuesRole *role);
+/* Adds what the revisions and the settings name to `values.wanted`. Returns whether any of it is new. */
+bool cluster_want_values(Cluster *cluster);
 
-/* Each package's name, version and configuration, as an entry would record them. */
+/* Each package's name, version, image and configuration, as an entry would record them. */
 EntryList revision_configs(const Revision *revision);

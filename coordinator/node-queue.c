@@ -1,6 +1,7 @@
 #include "coordinator/node-queue.h"
 #include "coordinator/core/assignment-edit.h"
 #include "coordinator/gates/runtime-taint.h"
+#include "coordinator/housekeeping/content.h"
 #include "coordinator/housekeeping/requests.h"
 #include "coordinator/migrate/skyhook.h"
 #include "coordinator/status/summary.h"
@@ -12,7 +13,31 @@ static uint64_t signature_add(uint64_t signature, unsigned value) {
     return (signature ^ value) * UINT64_C(0x100000001b3);
 }
 
-/* The two signatures cover all that a node's writes depend on, apart from its own objects and the specs. */
+static uint64_t signature_add_text(uint64_t signature, const char *text) {
+    for (const char *c = strempty(text); *c; c++)
+        signature = signature_add(signature, (unsigned char) *c);
+    return signature_add(signature, 0);
+}
+
+/* These signatures cover all that a node's writes depend on, apart from its own objects and the specs. This
+ * one counts only for nodes that have a grant. */
+static uint64_t content_signature(const Reconcile *reconcile) {
+    uint64_t signature = signature_add(SIGNATURE_START, reconcile->cluster->values.changes);
+
+    LIST_FOREACH(revision, reconcile->cluster->revisions)
+        signature = signature_add_text(signature, revision->name);
+
+    LIST_FOREACH(rollout, reconcile->rollouts) {
+        const RolloutState *stored = &rollout->resource->status.rollout;
+
+        signature = signature_add_text(signature, stored->revision);
+        signature = signature_add(signature, (unsigned) stored->image_round);
+        LIST_FOREACH(pin, stored->images)
+            signature = signature_add_text(signature_add(signature, (unsigned) pin->round), pin->digest);
+    }
+    return signature;
+}
+
 static uint64_t fleet_signature(const Reconcile *reconcile) {
     uint64_t signature = signature_add(SIGNATURE_START, cluster_has_other_owner(reconcile->cluster));
 
@@ -47,6 +72,10 @@ static bool node_has_assignment_write(const Reconcile *reconcile, const NodeInfo
 static Priority node_priority(const Reconcile *reconcile, const NodeInfo *node) {
     if (!node->cached || plan_raises_serial(node))
         return PRIORITY_URGENT;
+
+    LIST_FOREACH(rollout, reconcile->rollouts)
+        if (target_awaits_pin(rollout, rollout_target(reconcile, rollout, node)))
+            return PRIORITY_URGENT;
     return node_needs_taint_for(reconcile, node) ? PRIORITY_URGENT : PRIORITY_NORMAL;
 }
 
@@ -66,7 +95,7 @@ void node_queue_add(NodeQueue *queue, NodeInfo *node) {
 }
 
 void node_queue_refill(NodeQueue *queue, Reconcile *reconcile) {
-    uint64_t fleet = fleet_signature(reconcile);
+    uint64_t fleet = fleet_signature(reconcile), with_content = fleet ^ content_signature(reconcile);
 
     /* The reconcile may have removed nodes, so all are counted again. */
     memset(queue->length, 0, sizeof(queue->length));
@@ -75,7 +104,8 @@ void node_queue_refill(NodeQueue *queue, Reconcile *reconcile) {
 
         /* A write that is no longer due changes the signature, so that it is taken back. */
         bool has_write = node_has_assignment_write(reconcile, node);
-        uint64_t signature = node_signature(reconcile, node, signature_add(fleet, has_write));
+        uint64_t signature =
+            node_signature(reconcile, node, signature_add(node->idle ? fleet : with_content, has_write));
         bool changed = TAKE_AND_SET(node->queue_signature, signature) != signature;
 
         node->queue_priority = node_priority(reconcile, node);

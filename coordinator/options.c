@@ -15,6 +15,7 @@ typedef enum Setting {
     SETTING_RUNTIME_TAINT,
     SETTING_REAPPLY,
     SETTING_PULL_SECRET,
+    SETTING_SIGNATURES,
     SETTING_LEGACY_DELAY,
     SETTING_PROBE_PORT,
     SETTING_METRICS_PORT,
@@ -46,7 +47,9 @@ static const struct {
     [SETTING_REAPPLY] = { "reapply-on-reboot", "REAPPLY_ON_REBOOT", "false",
                           "true if the agents run their packages again after each boot" },
     [SETTING_PULL_SECRET] = { "image-pull-secret", "IMAGE_PULL_SECRET", NULL,
-                              "The Secret that agents may read to pull packages" },
+                              "The Secret with which agents pull packages" },
+    [SETTING_SIGNATURES] = { "required-signatures", "REQUIRED_SIGNATURES", "[]",
+                             "A JSON list of repositories, and the keys that must have signed their images" },
     [SETTING_LEGACY_DELAY] = { "legacy-cleanup-delay", "LEGACY_CLEANUP_DELAY", "24h",
                                "How long Nodes keep the skyhook.nvidia.com keys of a NodeWright" },
     [SETTING_PROBE_PORT] = { "probe-port", "PROBE_PORT", ":8081",
@@ -150,6 +153,11 @@ static int values_apply(const SettingText texts[static _SETTING_MAX], Coordinato
     if (setting_apply_log_level(texts[SETTING_LOG_LEVEL], err) < 0)
         return -EINVAL;
 
+    const SettingText *signatures = &texts[SETTING_SIGNATURES];
+    if (signature_rules_parse(signatures->value, &options->fleet.signature_rules, err) < 0)
+        return error_prefix(err, -EINVAL, "%s", signatures->name);
+    options->fleet.requires_signatures = options->fleet.signature_rules.n > 0;
+
     const SettingText *taint = &texts[SETTING_RUNTIME_TAINT];
     if (taint_parse(taint->value, &options->fleet.runtime_taint, err) < 0)
         return error_prefix(err, -EINVAL, "%s is \"%s\"", taint->name, taint->value);
@@ -162,7 +170,7 @@ static int values_apply(const SettingText texts[static _SETTING_MAX], Coordinato
 
 int coordinator_options_parse(int argc, char *argv[], CoordinatorOptions *ret, Error *err) {
     _cleanup_(string_list_done) StringList names = {};
-    CoordinatorOptions options = {};
+    _cleanup_(coordinator_options_done) CoordinatorOptions options = {};
     const char *values[_SETTING_MAX];
     SettingText texts[_SETTING_MAX];
 
@@ -179,10 +187,11 @@ int coordinator_options_parse(int argc, char *argv[], CoordinatorOptions *ret, E
     if (r < 0)
         return r;
 
-    *ret = options;
+    *ret = TAKE_STRUCT(options);
     return 1;
 }
 
 void coordinator_options_done(CoordinatorOptions *options) {
     taint_done(&options->fleet.runtime_taint);
+    signature_rules_done(&options->fleet.signature_rules);
 }

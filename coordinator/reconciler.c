@@ -98,7 +98,7 @@ static void rollout_write(WriteList *list, const Reconcile *result, const Rollou
 }
 
 static void resources_write(WriteList *list, const Reconcile *result) {
-    values_role_write(list, result);
+    values_role_write_deletion(list, result->cluster);
     LIST_FOREACH(rollout, result->rollouts)
         rollout_write(list, result, rollout);
     skyhooks_write_superseded(list, result->cluster, result->now.wall);

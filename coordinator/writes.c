@@ -32,8 +32,10 @@ void write_done(Write *write) {
     if (write->spec)
         assignment_spec_done(write->spec);
     free(write->spec);
+    if (write->values)
+        grant_values_done(write->values);
+    free(write->values);
     node_patch_done(&write->patch);
-    values_role_done(&write->role);
     LIST_FOREACH(event, write->events)
         free(event->note);
     free(write->events.items);

@@ -4,6 +4,7 @@
  * So any of them may be made, in any order, or be lost: the next decision starts from what is stored. */
 #pragma once
 
+#include "common/api/grant-values.h"
 #include "coordinator/cluster.h"
 
 /* What `version` annotations say: the release of the upstream operator whose behaviour we offer, since tools
@@ -17,8 +18,8 @@ typedef enum WriteType {
     WRITE_REVISION_CREATE,
     WRITE_REVISION_RENUMBER, /* Makes one that the spec has gone back to the newest. */
     WRITE_REVISION_DELETE,
-    WRITE_ROLE,
-    WRITE_POD_DELETE, /* Of an IdlePod. */
+    WRITE_ROLE_DELETE, /* Of VALUES_ROLE_NAME. */
+    WRITE_POD_DELETE,  /* Of an IdlePod. */
     WRITE_ASSIGNMENT_CREATE,
     WRITE_ASSIGNMENT_UPDATE,
     WRITE_ASSIGNMENT_DELETE,
@@ -66,8 +67,8 @@ typedef struct Write {
 
     ResourceStatus *status;
     AssignmentSpec *spec;
+    GrantValues *values; /* To be sealed into the spec's content. */
     NodePatch patch;
-    ValuesRole role;
     int64_t revision_number;
     LIST(KubeEvent) events;
 } Write;

@@ -50,6 +50,8 @@ spec:
     expression: dyn(oldObject)
   - name: annotations
     expression: "[variables.before, variables.after].map(node, node.metadata.?annotations.orValue({}))"
+  - name: eviction
+    expression: variables.after.metadata.?labels[?'nodewright.nvidia.com/eviction'].orValue('')
   validations:
   - expression: variables.node != ''
     reason: Forbidden
@@ -74,6 +76,13 @@ spec:
     reason: Forbidden
     messageExpression: "'the agent of ' + variables.node + ' may delete only the pods of its own node'"
   - expression: >-
+      request.?subResource.orValue('') != 'eviction' || variables.eviction == 'own-pod' ||
+      (variables.eviction == 'dry-run' && request.?dryRun.orValue(false))
+    reason: Forbidden
+    message: >-
+      an agent's eviction must have the label nodewright.nvidia.com/eviction=own-pod, which agents of version 0.1.0
+      do not set; upgrade the agent
+  - expression: >-
       variables.resource != 'serviceaccounts' ||
       (variables.after.spec.?boundObjectRef.?kind.orValue('') == 'Node' &&
        variables.after.spec.boundObjectRef.?name.orValue('') == variables.node)
@@ -86,4 +95,47 @@ metadata:
   name: nodewright-own-node
 spec:
   policyName: nodewright-own-node
+  validationActions: [Deny]
+---
+# An Eviction does not say where its pod runs. So this policy takes the pods of its namespace as parameters, and is
+# evaluated once for each. That is slow in a large namespace, and matchConditions come too late to prevent it. Only a
+# selector does: the policy above makes agents label their evictions, and nobody else's are looked at.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nodewright-own-pods
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: v1, kind: Pod}
+  matchConstraints:
+    objectSelector:
+      matchLabels: {nodewright.nvidia.com/eviction: own-pod}
+    resourceRules:
+    - apiGroups: [""]
+      apiVersions: [v1]
+      resources: [pods/eviction]
+      operations: [CREATE]
+  matchConditions:
+  - name: the-evicted-pod
+    expression: params.metadata.name == request.name
+  validations:
+  - expression: >-
+      params.spec.?nodeName.orValue('') != '' &&
+      params.spec.nodeName == request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+    reason: Forbidden
+    message: an agent may evict only the pods of its own node
+  # The parameters come from a cache, which may still have an earlier pod of that name.
+  - expression: dyn(object).?deleteOptions.?preconditions.?uid.orValue('') == dyn(params).metadata.uid
+    reason: Forbidden
+    message: an agent's eviction must have its pod's UID as a precondition
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nodewright-own-pods
+spec:
+  policyName: nodewright-own-pods
+  paramRef:
+    selector: {}
+    parameterNotFoundAction: Deny
   validationActions: [Deny]

@@ -165,6 +165,41 @@ spec:
                       description: >-
                         The node's position in the rollout, from 0, which steps see as SKYHOOK_NODE_ORDER.
                       minimum: 0
+                content:
+                  type: object
+                  description: What the grant's work needs besides its revision. It changes without a new grant.
+                  properties:
+                    revision:
+                      type: string
+                      description: The revision that this is for.
+                    round:
+                      type: integer
+                      format: int64
+                      description: The resource's `status.rollout.imageRound`.
+                    images:
+                      type: object
+                      description: By package. One that is not listed has no pin yet, and needs no signature.
+                      x-kubernetes-map-type: atomic
+                      additionalProperties:
+                        type: object
+                        properties:
+                          digest:
+                            type: string
+                            description: The digest that the package's tag is pinned to.
+                          signedBy:
+                            type: array
+                            description: Public keys in PEM. One of them must have signed the image.
+                            items: {type: string}
+                    values:
+                      type: object
+                      description: The pull secret, and the keys of Secrets and ConfigMaps that the packages name.
+                      properties:
+                        source:
+                          type: string
+                          description: A digest of the node's key and those objects' versions.
+                        sealed:
+                          type: string
+                          description: The values, sealed to `status.publicKey`, so that only the node can read them.
                 requests:
                   type: array
                   description: >-
@@ -344,6 +379,15 @@ spec:
                 agentVersion:
                   type: string
                   description: The agent's version.
+                protocol:
+                  type: integer
+                  format: int64
+                  description: What the agent can do. The coordinator grants no work that needs more.
+                  minimum: 0
+                publicKey:
+                  type: string
+                  description: The key that values are sealed to. Its secret half never leaves the host.
+                  maxLength: 64
                 serial:
                   type: integer
                   format: int64
@@ -631,6 +675,18 @@ spec:
                         description: >-
                           When an image pull, a drain, a stage or an interrupt last finished, by the node's
                           clock.
+                      resolved:
+                        type: object
+                        description: What the node has found tags to stand for, until it has seen their pins.
+                        properties:
+                          round:
+                            type: integer
+                            format: int64
+                            description: The `spec.content.round` in which it resolved them.
+                          digests:
+                            type: object
+                            description: By package.
+                            additionalProperties: {type: string}
                       workStart:
                         type: string
                         description: When the last continuous period of work began, by the node's clock.

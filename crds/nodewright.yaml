@@ -747,6 +747,30 @@ spec:
                       The UID that steps see in SKYHOOK_RESOURCE_ID, if it is that of a legacy resource which
                       this one replaced.
                     type: string
+                  imageRound:
+                    description: Rises when tags are to be resolved again, with a new revision or a retry.
+                    type: integer
+                    format: int64
+                  images:
+                    description: By package, the digest that its tag is pinned to for this revision.
+                    type: object
+                    additionalProperties:
+                      type: object
+                      required: [digest]
+                      properties:
+                        digest:
+                          description: What every node runs. For an image with several architectures, its index.
+                          type: string
+                        round:
+                          description: The imageRound in which it was pinned. In another, the tag is resolved again.
+                          type: integer
+                          format: int64
+                        resolvedBy:
+                          description: The node that resolved the tag.
+                          type: string
+                        previousDigest:
+                          description: What the tag was pinned to, before a retry found that it had moved.
+                          type: string
                   lastBatchID:
                     description: The highest batch ID given out in any compartment.
                     type: integer

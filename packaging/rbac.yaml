@@ -89,26 +89,20 @@ rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [get, create, patch, update]
-# A take-over reads the configuration that the previous operator last applied.
+# It seals the values that packages name to the nodes that run them. A take-over also reads the configuration that
+# the previous operator last applied.
 - apiGroups: [""]
-  resources: [configmaps]
-  verbs: [get, list, watch]
-# It also deletes that operator's stage pods once nothing runs in them.
+  resources: [configmaps, secrets]
+  verbs: [list, watch]
+# A take-over deletes that operator's stage pods once nothing runs in them.
 - apiGroups: [""]
   resources: [pods]
   verbs: [delete]
-# The coordinator keeps the Role that lets agents read the Secrets and ConfigMaps that packages name.
-# It can grant only what it holds itself, and RBAC cannot limit "create" to one name.
-- apiGroups: [""]
-  resources: [secrets]
-  verbs: [get]
-- apiGroups: [rbac.authorization.k8s.io]
-  resources: [roles]
-  verbs: [create]
+# Version 0.1.0 left a Role that lets every agent read those values.
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [roles]
   resourceNames: [nodewright-agent-values]
-  verbs: [list, watch, update]
+  verbs: [list, watch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -212,16 +206,6 @@ rules:
   resources: [serviceaccounts/token]
   resourceNames: [nodewright-agent]
   verbs: [create]
----
-# The coordinator creates this binding's Role.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: nodewright-agent-values
-  namespace: nodewright
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodewright-agent-values}
-subjects:
-- {kind: ServiceAccount, name: nodewright-agent, namespace: nodewright}
 ---
 # Steps are told the address of the API's Service, as a pod would be. The agent goes to the addresses behind it
 # while kube-proxy is down.

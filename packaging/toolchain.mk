@@ -40,5 +40,5 @@ GENERATED := $(patsubst crds/%.yaml,build/crds/%.inc,crds/nodewright.yaml crds/d
 
 # `make test-dist` builds on these, which are no newer than what Ubuntu 22.04 and EL 9 have.
 LEAST_VERSIONS := libcurl >= 7.74, libcrypto >= 3.0, libsystemd >= 247, jansson >= 2.13, libarchive >= 3.4, \
-                  libmicrohttpd >= 0.9.72, yaml-0.1 >= 0.2.2, libcap >= 2.44
+                  libmicrohttpd >= 0.9.72, yaml-0.1 >= 0.2.2, libcap >= 2.44, libsodium >= 1.0.18
 check_libraries = $(PKG_CONFIG) --print-errors --exists '$(LEAST_VERSIONS)'

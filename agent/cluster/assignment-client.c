@@ -20,6 +20,7 @@ struct AssignmentClient {
     bool has_listed;
     Assignment assignment; /* Its name is NULL if there is none. */
     Digest digest;         /* Of the object that it was decoded from. */
+    char *unknown_field;
     LogPageList pages;
     Wait wait;
 
@@ -30,6 +31,10 @@ struct AssignmentClient {
 
 const Assignment *assignment_client_get(const AssignmentClient *client) {
     return client->assignment.name ? &client->assignment : NULL;
+}
+
+const char *assignment_client_unknown_field(const AssignmentClient *client) {
+    return client->assignment.name ? client->unknown_field : NULL;
 }
 
 const LogPageList *assignment_client_pages(const AssignmentClient *client) {
@@ -75,6 +80,15 @@ static bool client_has(const AssignmentClient *client, const json_t *object) {
     return client->assignment.name && streq(client->digest.text, object_digest(object).text);
 }
 
+/* Places and log queries do not affect the node's work, so a newer coordinator or plugin may add to them. */
+static char *spec_find_unknown(const json_t *object) {
+    _cleanup_json_ json_t *spec = json_copy(json_at(object, "spec"));
+
+    json_object_del(spec, "places");
+    json_object_del(spec, "logQueries");
+    return codec_find_unknown(&assignment_spec_codec, spec);
+}
+
 static void client_store(AssignmentClient *client, const json_t *object) {
     const json_t *pages = json_at(object, "status.logPages");
     Error err;
@@ -93,6 +107,7 @@ static void client_store(AssignmentClient *client, const json_t *object) {
         return;
     }
 
+    string_take(&client->unknown_field, spec_find_unknown(object));
     if (client->prepare)
         client->prepare(&client->assignment, client->userdata);
     client_recover(client);
@@ -242,6 +257,7 @@ AssignmentClient *assignment_client_free(AssignmentClient *client) {
     assignment_done(&client->assignment);
     log_page_list_done(&client->pages);
     wait_done(&client->wait);
+    free(client->unknown_field);
     free(client->node_name);
     free(client);
     return NULL;

@@ -20,6 +20,9 @@ AssignmentClient *assignment_client_free(AssignmentClient *client);
  * older than the one before. */
 const Assignment *assignment_client_get(const AssignmentClient *client);
 
+/* The path of a field in its spec that this agent does not know, or NULL. */
+const char *assignment_client_unknown_field(const AssignmentClient *client);
+
 /* The log pages in the assignment's status. */
 const LogPageList *assignment_client_pages(const AssignmentClient *client);
 

@@ -1,5 +1,6 @@
 #include "agent/cluster/evictor.h"
 #include "agent/cluster/reply.h"
+#include "common/api/keys.h"
 #include "common/kube/watch.h"
 
 /* A message names this many pods, and counts the rest. */
@@ -8,11 +9,16 @@
 /* A pod that is still there this long after its grace period is held by a finalizer, or by its kubelet. */
 #define TERMINATION_OVERDUE_USEC USEC_PER_MINUTE
 
+/* Admission checks that the pod is the node's own, at a cost that grows with the pod's namespace. It finds
+ * our evictions by this label, and skips that check for a dry run. See crds/node-policy.yaml. */
+#define EVICTION_LABEL API_GROUP "/eviction"
+
 typedef struct DrainPod {
     Evictor *evictor;
     Pod pod;
 
     bool requested;
+    bool dry_run;
     KubeRequest *request;
     char *refusal;
     bool over_budget;
@@ -121,7 +127,7 @@ static void evictor_on_deleted(const char *namespace, const char *name, void *us
     DrainPod **entry = evictor_find(evictor, namespace, name);
     if (entry) {
         /* The watch can deliver the deletion before the eviction's reply arrives. */
-        if ((*entry)->request)
+        if ((*entry)->request && !(*entry)->dry_run)
             drain_pod_note_removed(*entry);
         drain_pod_free(*entry);
         LIST_REMOVE(&evictor->pods, entry);
@@ -129,10 +135,19 @@ static void evictor_on_deleted(const char *namespace, const char *name, void *us
     evictor_notify(evictor);
 }
 
+static void drain_pod_remove(DrainPod *drain_pod, bool dry_run);
+
 static void drain_pod_on_reply(const KubeReply *reply, void *userdata) {
     DrainPod *drain_pod = userdata;
+    StringList *over_budget = drain_pod->evictor->options.over_budget;
 
     drain_pod->request = kube_request_free(drain_pod->request);
+    (void) string_list_remove(over_budget, drain_pod->pod.uid);
+
+    if (reply->result >= 0 && drain_pod->dry_run && drain_pod_must_go(drain_pod)) {
+        drain_pod_remove(drain_pod, false);
+        return;
+    }
 
     /* A webhook can refuse with any code, so only the watch can tell that a pod is gone. */
     if (reply->result >= 0)
@@ -143,6 +158,8 @@ static void drain_pod_on_reply(const KubeReply *reply, void *userdata) {
         drain_pod->over_budget = cause && reply->result == -EBUSY;
         drain_pod->refusal = xstrdup(json_string_at(cause, "message") ?: reply->error.message);
         drain_pod->retry_after_usec = reply->retry_after_usec;
+        if (drain_pod->over_budget)
+            string_list_add(over_budget, drain_pod->pod.uid);
     }
     evictor_notify(drain_pod->evictor);
 }
@@ -164,6 +181,8 @@ static void drain_pod_remove(DrainPod *drain_pod, bool dry_run) {
     json_put(eviction, "kind", json_text("Eviction"));
     json_put(eviction, "metadata.namespace", json_text(pod->namespace));
     json_put(eviction, "metadata.name", json_text(pod->name));
+    json_put(eviction, "metadata.labels",
+             must(json_pack("{ss}", EVICTION_LABEL, dry_run ? "dry-run" : "own-pod")));
     json_put(eviction, "deleteOptions", json_incref(deletion));
 
     const KubeCall call = {
@@ -177,6 +196,7 @@ static void drain_pod_remove(DrainPod *drain_pod, bool dry_run) {
         .no_retry = true,
     };
     drain_pod->requested = true;
+    drain_pod->dry_run = dry_run;
     drain_pod->request = kube_request_start(drain_pod->evictor->client, &call, drain_pod_on_reply, drain_pod);
 }
 
@@ -192,8 +212,9 @@ void evictor_remove_pods(Evictor *evictor) {
         if ((*entry)->requested || drain_pod_class(*entry) != POD_REMOVABLE)
             continue;
 
+        /* A budget may refuse for hours, so it is asked with cheap dry runs until it agrees. */
         if (drain_pod_must_go(*entry))
-            drain_pod_remove(*entry, false);
+            drain_pod_remove(*entry, string_list_contains(evictor->options.over_budget, (*entry)->pod.uid));
         else if (pods.n == 0 && drain_pod_needs_dry_run(*entry))
             drain_pod_remove(*entry, true);
     }

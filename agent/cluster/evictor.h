@@ -13,6 +13,7 @@ typedef struct EvictorOptions {
     const char *namespace;
     const Revision *revision;
     EvictionList *eviction_list;     /* The evictor adds to it. */
+    StringList *over_budget;         /* The UIDs of pods whose budgets last refused. The evictor keeps it. */
     void (*changed)(void *userdata); /* It runs from the event loop, and may free the evictor. */
     void *userdata;
 } EvictorOptions;

@@ -1,9 +1,5 @@
-/* Fetches what an attempt needs from the cluster: the Node, the API service's address, and the keys of
- * Secrets and ConfigMaps that the package's `env` names. It retries every failure, and waits for objects that
- * are missing.
- *
- * If the API server is unreachable, a package that names no Secret or ConfigMap continues with the values
- * that were last read, which are cached on disk. Secrets and ConfigMaps are never cached. */
+/* Fetches what an attempt needs from the API server: the Node, and the API service's address. It retries
+ * every failure. If the server is unreachable, it falls back to what it last read, from disk. */
 #pragma once
 
 #include "agent/cluster/env.h"
@@ -15,8 +11,6 @@ typedef struct Values Values;
 /* All of these are copied. */
 typedef struct ValuesOptions {
     const char *node_name;
-    const char *namespace;
-    const Package *package; /* May be NULL. */
     const char *cache_directory;
 
     /* It runs from the event loop, never from within values_new(), and may free the object. */
@@ -27,7 +21,7 @@ typedef struct ValuesOptions {
 } ValuesOptions;
 
 typedef struct ValuesState {
-    bool ready;  /* Final. env_resolve() then misses no key, though it may fail otherwise. */
+    bool ready;  /* Final. */
     bool cached; /* The values come from the cache. */
     Wait wait;   /* Set until it is ready. */
     ClusterValues values;

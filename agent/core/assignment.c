@@ -72,6 +72,7 @@ static void tasks_abandon(Progress *progress, const char *package, const char *v
         if (package && !streq(task->package, package))
             continue;
 
+        task_release_image(task);
         task_reset_retries(task);
         if (!task->attempt)
             continue;
@@ -186,6 +187,25 @@ static void record_drop_unused_resources(Record *record, const char *keep) {
     }
 }
 
+static const Content *grant_content(const Decider *decider, const Grant *grant) {
+    static const Content none = {};
+    const Content *content = &decider->facts->assignment->spec.content;
+
+    return streq(content->revision, grant->revision) ? content : &none;
+}
+
+/* Returns whether the record has changed. */
+static bool grant_follow_content(Decider *decider) {
+    Record *record = decider->record;
+
+    if (!record->grant || record->local)
+        return false;
+
+    /* The assignment may have gone on to another grant. */
+    const Content *content = grant_content(decider, record->grant);
+    return content->revision && progress_store_content(record_find(record, record->grant->resource), content);
+}
+
 static Progress *grant_store(Decider *decider, const Grant *grant, bool local) {
     Record *record = decider->record;
 
@@ -198,6 +218,9 @@ static Progress *grant_store(Decider *decider, const Grant *grant, bool local) {
     record->grant = NEW(Grant);
     codec_copy(&grant_codec, record->grant, grant);
     record->local = local;
+
+    /* The required keys are stored with the grant, so that no stage can start without them. */
+    (void) progress_store_content(progress, local ? &(Content){} : grant_content(decider, grant));
 
     string_set(&progress->uid, grant->uid);
     progress->baked = false;
@@ -260,6 +283,9 @@ static bool offer_accept(Decider *decider, const Assignment *assignment) {
         return false;
     }
 
+    if (decider->facts->unknown_field)
+        return false;
+
     if (record->grant && !streq(record->grant->resource, grant->resource))
         grant_stop(record, false);
     if (record->local || record_is_busy_elsewhere(record, grant->resource))
@@ -290,10 +316,20 @@ static bool offer_accept(Decider *decider, const Assignment *assignment) {
 static void revision_store(Progress *progress, const char *name, const Revision *revision) {
     string_set(&progress->revision_name, name);
     codec_copy(&revision_codec, &progress->revision, revision);
+    progress->revision_protocol = AGENT_PROTOCOL;
+}
+
+static void revision_begin(Progress *progress, const char *name, const Revision *revision) {
+    revision_store(progress, name, revision);
     progress_retry(progress);
 
-    LIST_FOREACH(task, progress->tasks)
-        task->image_checked = task->deferred = false;
+    LIST_FOREACH(task, progress->tasks) {
+        bool keeps_image = task->artifact && task->image_in_use;
+
+        task_release_image(task);
+        task->image_in_use = keeps_image;
+        task->deferred = false;
+    }
 }
 
 const LocalGrant *local_grants_current(const LocalGrantList *grants, const Record *record) {
@@ -339,31 +375,50 @@ static bool local_grant_accept(Decider *decider, const LocalGrant *local) {
     if (record_is_busy_elsewhere(record, local->grant.resource))
         return false;
 
-    revision_store(grant_store(decider, &local->grant, true), local->grant.revision, &local->revision);
+    revision_begin(grant_store(decider, &local->grant, true), local->grant.revision, &local->revision);
     string_set(&record->last_local_id, local->id);
     return true;
+}
+
+/* Returns whether there was any. */
+static bool requests_carry_out(Decider *decider, const Assignment *assignment) {
+    bool any = false;
+
+    LIST_FOREACH(request, assignment->spec.requests)
+        if (request_is_new(decider->record, &assignment->status, request)) {
+            request_carry_out(decider, request);
+            any = true;
+        }
+    return any;
+}
+
+static bool assignment_follow(Decider *decider, const Assignment *assignment) {
+    Record *record = decider->record;
+    const char *unknown = decider->facts->unknown_field;
+
+    assignment_bind(decider, assignment);
+    if (unknown)
+        decider_wait(decider, REASON_AGENT_TOO_OLD,
+                     "its agent is too old for the field %s of its NodeAssignment, and starts nothing",
+                     unknown);
+    else if (requests_carry_out(decider, assignment))
+        return true;
+
+    /* The record keeps its serial, and the coordinator's next one is above that. */
+    if (grant_is_lost(record, &assignment->spec))
+        grant_stop(record, false);
+
+    if (assignment->spec.serial > record->serial && offer_accept(decider, assignment))
+        return true;
+    return grant_follow_content(decider);
 }
 
 bool assignment_sync(Decider *decider) {
     const Assignment *assignment = decider->facts->assignment;
     const LocalGrant *local = local_grants_current(&decider->facts->local, decider->record);
-    Record *record = decider->record;
 
-    if (assignment) {
-        assignment_bind(decider, assignment);
-
-        LIST_FOREACH(request, assignment->spec.requests)
-            if (request_is_new(record, &assignment->status, request))
-                request_carry_out(decider, request);
-
-        /* The record keeps its serial, and the coordinator's next one is above that. */
-        if (grant_is_lost(record, &assignment->spec))
-            grant_stop(record, false);
-
-        if (assignment->spec.serial > record->serial && offer_accept(decider, assignment))
-            return true;
-    }
-
+    if (assignment && assignment_follow(decider, assignment))
+        return true;
     return local && local_grant_accept(decider, local);
 }
 
@@ -381,11 +436,15 @@ bool grant_has_revision(Decider *decider, Progress *progress) {
 
     if (grant_asks_for_no_work(decider->record->grant, progress))
         return true;
-    if (streq(wanted, progress->revision_name))
+
+    /* After an upgrade or a downgrade the copy is read again, but work goes on while that is impossible. */
+    bool has_copy = streq(wanted, progress->revision_name);
+    bool cannot_read = decider->record->local || facts->api_wait.reason;
+    if (has_copy && (progress->revision_protocol == AGENT_PROTOCOL || cannot_read))
         return true;
 
     if (facts->revision) {
-        revision_store(progress, wanted, facts->revision);
+        (has_copy ? revision_store : revision_begin)(progress, wanted, facts->revision);
         return false;
     }
 

@@ -52,6 +52,7 @@ Event *attempt_start(Decider *decider, Progress *progress, Task *task, const Pac
         LIST_FOREACH(other, progress->tasks)
             other->own_markers = false;
 
+    task->image_in_use |= !stage_is_interrupt(stage);
     progress->untouched = false;
     if (!streq(progress->stage_boot_id, decider->facts->boot_id)) {
         string_set(&progress->stage_boot_id, decider->facts->boot_id);

@@ -78,6 +78,8 @@ static void grant_advance(Decider *decider) {
 
     if (!progress)
         return;
+    if (decider->facts->unknown_field && !record->local)
+        return;
     if (!grant_has_revision(decider, progress))
         return;
     if (stray_unit_is_running(decider))

@@ -79,8 +79,8 @@ void evidence_settle_debts(Decider *decider);
 
 /* assignment.c: requests and grants. */
 
-/* Returns whether the record has a new grant. The facts were gathered for the old one, so the decision must
- * then end. */
+/* Returns whether the record has a new grant or content, or has done a request. The facts were gathered
+ * before that, so the decision must then end. */
 bool assignment_sync(Decider *decider);
 
 /* Drops the grant, and resets the timeouts and the count of reboot requests for the next one. */
@@ -106,10 +106,8 @@ void task_set_folder(Task *task, const Package *package, const Grant *grant);
 
 /* gates.c: what must hold before a stage or an interrupt. A gate that returns false has set a wait or failed
  * the task. */
-bool gate_image(Decider *decider, Progress *progress, Task *task, const Package *package);
-
-/* Whether a pull that was tried ahead of the package's dependencies must wait for them. */
-bool gate_image_defers(const Decider *decider, Task *task);
+const PackageInputs *inputs_find(const Facts *facts, const char *package);
+bool input_is_ready(Decider *decider, Progress *progress, Task *task, const Input *input, Reason failure);
 bool gate_values(Decider *decider, Progress *progress, Task *task);
 bool gate_boot(Decider *decider);
 
@@ -125,6 +123,15 @@ void gate_reapplies(Decider *decider, Progress *progress);
 
 /* Fails a task that needs a reboot, if the host has no logind. */
 void gate_logind(Decider *decider, Progress *progress, Task *task);
+
+/* image-gate.c */
+bool gate_image(Decider *decider, Progress *progress, Task *task, const Package *package);
+
+/* Whether a pull that was tried ahead of the package's dependencies must wait for them. */
+bool gate_image_defers(const Decider *decider, Task *task);
+
+/* Returns whether that has changed the record. */
+bool progress_store_content(Progress *progress, const Content *content);
 
 /* drain-gate.c: the gate that cordons and drains. */
 bool gate_drain(Decider *decider, Progress *progress);

@@ -325,7 +325,7 @@ static void record_note_boot(Decider *decider) {
 
         /* These times were on the monotonic clock of the last boot. */
         LIST_FOREACH(task, progress->tasks) {
-            task->retry.retry_at = 0;
+            task->retry.retry_at = task->pin_wait_start = 0;
             task_unblock_all(task);
         }
     }

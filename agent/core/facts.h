@@ -61,6 +61,7 @@ typedef struct Input {
     InputState state;
     const char *digest; /* Of a ready image. */
     Wait wait;          /* Why it is not ready. */
+    bool artifact;      /* Of a ready image. */
 } Input;
 
 /* The inputs of one package of the grant. */
@@ -116,6 +117,8 @@ typedef struct Facts {
     const Host *host;
 
     const Assignment *assignment; /* NULL until one has been seen. */
+    const char *unknown_field;    /* One in its spec that this agent does not know, or NULL. */
+    const char *public_key;       /* The one that values are to be sealed to. */
     Wait api_wait;                /* Why the agent cannot report just now. */
     LocalGrantList local;
 

@@ -7,7 +7,7 @@
 /* This is above CUT_SHORT_MAX, so that a loop which both limits would catch gets that more exact message. */
 #define REAPPLIES_MAX 8U
 
-static const PackageInputs *inputs_find(const Facts *facts, const char *package) {
+const PackageInputs *inputs_find(const Facts *facts, const char *package) {
     static const PackageInputs none = {};
 
     LIST_FOREACH(inputs, facts->inputs)
@@ -16,8 +16,7 @@ static const PackageInputs *inputs_find(const Facts *facts, const char *package)
     return &none;
 }
 
-static bool input_is_ready(Decider *decider, Progress *progress, Task *task, const Input *input,
-                           Reason failure) {
+bool input_is_ready(Decider *decider, Progress *progress, Task *task, const Input *input, Reason failure) {
     if (input->state == INPUT_READY)
         task_unblock(task, failure);
     else if (input->state == INPUT_FAILING)
@@ -26,35 +25,6 @@ static bool input_is_ready(Decider *decider, Progress *progress, Task *task, con
         task_fail(decider, progress, task, wait_reason(&input->wait), input->wait.message);
 
     return input->state == INPUT_READY;
-}
-
-bool gate_image(Decider *decider, Progress *progress, Task *task, const Package *package) {
-    const Input *image = &inputs_find(decider->facts, task->package)->image;
-    _cleanup_free_ char *reference = package_reference(package);
-
-    string_list_add_unique(&decider->decision->needs.images, task->package);
-    if (image->state == INPUT_PENDING)
-        decider_wait(decider, REASON_PULLING, "pulling %s", reference);
-    if (!input_is_ready(decider, progress, task, image, REASON_PULL_FAILED))
-        return false;
-
-    if (!task->image_checked || !streq(task->digest, image->digest))
-        decider_event(decider, EVENT_IMAGE_READY, progress, task->package, STAGE_NONE,
-                      "Using the image %s, with digest %s.", reference, image->digest);
-
-    string_set(&task->reference, reference);
-    string_set(&task->digest, image->digest);
-    task->image_checked = true;
-    return true;
-}
-
-bool gate_image_defers(const Decider *decider, Task *task) {
-    const Input *image = &inputs_find(decider->facts, task->package)->image;
-
-    /* A dependency can set up a mirror, credentials or a policy. It cannot fix what is in an image. */
-    if (image->state == INPUT_FAILING || image->state == INPUT_INVALID)
-        task->deferred |= !wait_is(&image->wait, REASON_INVALID_PACKAGE);
-    return task->deferred;
 }
 
 bool gate_values(Decider *decider, Progress *progress, Task *task) {

@@ -2,13 +2,31 @@
 
 #include "agent/core/jobs.h"
 
-/* Changes with the grant, and with the revision that the record holds for it. */
-static char *record_grant_key(const Record *record) {
-    const Progress *progress = record->grant ? record_find(record, record->grant->resource) : NULL;
+static const Progress *record_granted_progress(const Record *record) {
+    return record->grant ? record_find(record, record->grant->resource) : NULL;
+}
 
-    return xasprintf("%s %" PRId64 " %s %s", strempty(record->assignment_uid), record->serial,
-                     record->local ? record->last_local_id : "",
-                     progress ? strempty(progress->revision_name) : "-");
+/* Changes with the grant, and with its revision, round of pins and required keys. */
+static char *record_grant_key(const Record *record) {
+    const Progress *progress = record_granted_progress(record);
+    char *key = xasprintf("%s %" PRId64 " %s", strempty(record->assignment_uid), record->serial,
+                          record->local ? record->last_local_id : "");
+
+    if (!progress)
+        return key;
+
+    string_append(&key, " %s %u %" PRId64, strempty(progress->revision_name), progress->revision_protocol,
+                  progress->content.round);
+    LIST_FOREACH(image, progress->content.images)
+        LIST_FOREACH(public_key, image->keys)
+            string_append(&key, " %s %s", image->package, *public_key);
+    return key;
+}
+
+static const char *record_wanted_digest(const Record *record, const char *package) {
+    const Progress *progress = record_granted_progress(record);
+
+    return task_wanted_digest(progress, progress_find_task(progress, package));
 }
 
 /* Changes with the resources that need the cordon. JOB_CORDON then starts again, so that the Node which it
@@ -53,6 +71,7 @@ static void jobs_cancel(Jobs *jobs, RunningJob *running) {
 
     jobs_ops(jobs, running->type)->cancel(running->job);
     free(running->package);
+    free(running->digest);
     LIST_REMOVE(&jobs->running, running);
 }
 
@@ -104,6 +123,20 @@ static bool job_is_needed(JobType type, const char *package, const Needs *needs)
     }
 }
 
+/* Of a job that belongs to the record's present grant: whether a pin has changed which image it must get. */
+static bool job_is_for_other_image(const Jobs *jobs, const RunningJob *running, const Record *record) {
+    if (running->type != JOB_IMAGE)
+        return false;
+
+    const char *wanted = record_wanted_digest(record, running->package);
+    if (streq(running->digest, wanted))
+        return false;
+
+    /* A job that has resolved the tag to the wanted digest need not start again. */
+    const Input image = jobs_ops(jobs, JOB_IMAGE)->result(running->job).input;
+    return image.state != INPUT_READY || !streq(image.digest, wanted);
+}
+
 static bool job_outlasts_grants(JobType type) {
     return type == JOB_CORDON || type == JOB_PRUNE;
 }
@@ -116,7 +149,8 @@ static void jobs_cancel_obsolete(Jobs *jobs, const Record *record, const Needs *
         RunningJob *running = &jobs->running.items[i - 1];
         bool current = same_grant || job_outlasts_grants(running->type);
 
-        if (!current || !job_is_needed(running->type, running->package, needs))
+        if (!current || !job_is_needed(running->type, running->package, needs) ||
+            job_is_for_other_image(jobs, running, record))
             jobs_cancel(jobs, running);
     }
     if (!streq(cordon_key, jobs->cordon_key))
@@ -146,8 +180,10 @@ static void jobs_run(Jobs *jobs, JobType type, const JobRequest *request) {
 
     job = ops->start(jobs->context, request);
     assert(job);
-    *LIST_ADD(&jobs->running) =
-        (RunningJob){ .type = type, .package = xstrdup(request->package), .job = job };
+    RunningJob *running = LIST_ADD(&jobs->running);
+    *running = (RunningJob){ .type = type, .package = xstrdup(request->package), .job = job };
+    if (type == JOB_IMAGE)
+        running->digest = xstrdup(record_wanted_digest(request->record, request->package));
     if (type == JOB_DRAIN)
         jobs->drain_cleared = false;
 }
@@ -261,7 +297,10 @@ void jobs_collect(Jobs *jobs, const Record *record, Facts *facts) {
         jobs_cancel(jobs, jobs_lookup(jobs, JOB_PRUNE, NULL));
 
     /* The record can change several times before jobs_update() cancels what no longer matches it. */
-    LIST_FOREACH(running, jobs->running)
-        if (running->type == JOB_CORDON ? same_cordon : same_grant)
+    LIST_FOREACH(running, jobs->running) {
+        bool current = running->type == JOB_CORDON ? same_cordon : same_grant;
+
+        if (current && !job_is_for_other_image(jobs, running, record))
             facts_add_result(facts, jobs, running);
+    }
 }

@@ -55,6 +55,7 @@ typedef const JobOps *JobTable[_JOB_TYPE_MAX];
 typedef struct RunningJob {
     JobType type;
     char *package;
+    char *digest; /* JOB_IMAGE: the one that it was started for, or NULL if it resolves the tag. */
     void *job;
     usec_t ready_at; /* When its input was first seen ready, or 0. */
 } RunningJob;

@@ -40,6 +40,10 @@ static const Field task_fields[] = {
     FIELD(Task, reference, "reference", codec_string, 0),
     FIELD(Task, digest, "digest", codec_string, 0),
     FIELD(Task, image_checked, "vetted", codec_bool, 0),
+    FIELD(Task, artifact, "artifact", codec_bool, 0),
+    FIELD(Task, image_in_use, "imageInUse", codec_bool, 0),
+    FIELD(Task, resolved, "resolved", codec_bool, 0),
+    FIELD(Task, pin_wait_start, "pinWaitStart", codec_duration, 0),
     FIELD(Task, deferred, "deferred", codec_bool, 0),
     FIELD(Task, version, "version", codec_string, 0),
     FIELD(Task, package_uid, "packageUID", codec_string, 0),
@@ -60,6 +64,8 @@ static const Field progress_fields[] = {
     FIELD(Progress, uid, "uid", codec_string, 0),
     FIELD(Progress, revision_name, "revisionName", codec_string, 0),
     FIELD(Progress, revision, "revision", revision_codec, 0),
+    FIELD(Progress, revision_protocol, "revisionProtocol", codec_unsigned, 0),
+    FIELD(Progress, content, "content", content_codec, 0),
     FIELD(Progress, baked, "baked", codec_bool, 0),
     FIELD(Progress, holds_place, "holdsPlace", codec_bool, 0),
     FIELD(Progress, untouched, "untouched", codec_bool, 0),
@@ -226,8 +232,11 @@ void progress_retry(Progress *progress) {
     if (progress->drain_failure)
         progress_forget_drain(progress);
 
-    LIST_FOREACH(task, progress->tasks)
+    LIST_FOREACH(task, progress->tasks) {
+        if (task->retry.failure)
+            task_release_image(task);
         task_reset_retries(task);
+    }
 
     LIST_FOREACH(entry, progress->entries)
         if (entry->state == STATE_ERRORING)
@@ -238,6 +247,29 @@ void task_reset_retries(Task *task) {
     retry_state_done(&task->retry);
     task->cut_short = 0;
     task->cut_stage = STAGE_NONE;
+}
+
+void task_release_image(Task *task) {
+    task->image_checked = task->image_in_use = task->resolved = false;
+    task->pin_wait_start = 0;
+}
+
+const char *task_wanted_digest(const Progress *progress, const Task *task) {
+    const Package *package = revision_find(&progress->revision, task->package);
+    const char *pin = content_find_image(&progress->content, task->package)->digest;
+
+    assert(package);
+    if (!isempty(package->container_sha))
+        return package->container_sha;
+
+    _cleanup_free_ char *reference = package_reference(package);
+    if (!streq(task->reference, reference))
+        return pin;
+    if (task->image_in_use)
+        return task->digest;
+    if (pin)
+        return pin;
+    return task->resolved || task->image_checked ? task->digest : NULL;
 }
 
 void task_stop_attempt(Task *task, bool after_step) {

@@ -52,11 +52,15 @@ DECLARE_CODEC(retry_state, RetryState)
 typedef struct Task {
     char *package;
 
-    /* The image as last resolved, which is used when the registry is out of reach. */
+    /* The image as last pulled. It stands in for its tag while the registry is out of reach. */
     char *reference;
     char *digest;
-    bool image_checked; /* It has been pulled and validated for the present revision. */
+    bool artifact;      /* It is an OCI artifact, which the node keeps until its uninstall. */
+    bool image_checked; /* It has been validated, and is the one to run under the present revision. */
+    bool image_in_use;  /* A stage has begun from it, so a new pin does not replace it. */
+    bool resolved;      /* The node has resolved the tag itself, and has seen no such pin. */
     bool deferred;      /* The pull has failed, and waits for the package's dependencies. */
+    usec_t pin_wait_start;
 
     /* These named the package's folder on the host when it last ran. */
     char *version;
@@ -83,7 +87,9 @@ typedef struct Progress {
     char *uid;
     char *revision_name;
     Revision revision;
-    bool baked; /* `apply FILE` finished it, so it holds for copies of this disk too. */
+    unsigned revision_protocol; /* Of the agent that read it. Another agent may have skipped other fields. */
+    Content content;            /* Of its last grant, without the values. */
+    bool baked;                 /* `apply FILE` finished it, so it holds for copies of this disk too. */
 
     bool holds_place;
     bool untouched; /* No stage or interrupt has begun since it took that place. */
@@ -167,6 +173,12 @@ void progress_forget_drain(Progress *progress);
 void progress_retry(Progress *progress);
 
 void task_reset_retries(Task *task);
+
+/* Lets the task's next stage run from whichever image is pinned by then. */
+void task_release_image(Task *task);
+
+/* The digest that the task's next stage must run from, or NULL if its tag is to be resolved. */
+const char *task_wanted_digest(const Progress *progress, const Task *task);
 
 /* Asks the task's attempt to end early: with `after_step` when its running step ends, and otherwise within
  * the package's grace period. */

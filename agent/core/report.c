@@ -33,6 +33,12 @@ static void resource_report_fill(ResourceReport *report, const Progress *progres
             };
 
     LIST_FOREACH(task, progress->tasks)
+        if (task->resolved) {
+            string_map_set(&report->resolved, task->package, task->digest);
+            report->resolved_round = progress->content.round;
+        }
+
+    LIST_FOREACH(task, progress->tasks)
         if (task->retry.failure)
             codec_copy(&failure_codec, LIST_ADD(&report->failures), task->retry.failure);
     if (progress->drain_failure)
@@ -140,6 +146,8 @@ Report agent_report(const Record *record, const Facts *facts, const Decision *de
         .node_uid = xstrdup(record->node_uid),
         .boot_id = xstrdup(record->boot_id),
         .agent_version = xstrdup(VERSION),
+        .protocol = AGENT_PROTOCOL,
+        .public_key = xstrdup(facts->public_key),
         .serial = record->serial,
         .finished = record_is_finished(record),
         .last_request = record->last_request,
@@ -197,6 +205,14 @@ static bool resource_is_urgent(const ResourceReport *resource, const Report *las
     if (known->failures.n != resource->failures.n)
         return true;
 
+    /* The node, or the next one, is waiting for a pin. */
+    LIST_FOREACH(resolved, resource->resolved) {
+        if (resource->resolved_round != known->resolved_round)
+            return true;
+        if (!streq(resolved->value, string_map_get(&known->resolved, resolved->key)))
+            return true;
+    }
+
     /* The coordinator assumes that no step can have harmed a node that is held up before its first stage. */
     bool has_begun = known->untouched && !resource->untouched;
     if (has_begun && !wait_is_routine(&last->wait))
@@ -215,7 +231,7 @@ bool report_is_urgent(const Report *last, const Report *next) {
     if (last->serial != next->serial || last->last_request != next->last_request)
         return true;
 
-    if (!streq(last->node_uid, next->node_uid))
+    if (!streq(last->node_uid, next->node_uid) || !streq(last->public_key, next->public_key))
         return true;
     if (last->records_lost != next->records_lost)
         return true;

@@ -43,7 +43,12 @@ static usec_t reporter_due(Reporter *reporter, const ReportOffer *offer, bool ch
                              : debounce_due(&reporter->debounce, offer->report, reporter->round_trip, now);
 
     debounce_done(&reporter->debounce);
-    return reporter_heartbeat_due(reporter, offer);
+
+    /* Without its protocol the agent counts as too old, so it tries until the CRD has been upgraded. */
+    usec_t heartbeat = reporter_heartbeat_due(reporter, offer);
+    if (offer->report->protocol != offer->assignment->status.protocol)
+        return MIN(heartbeat, reporter->sent_at + REPORTER_OLD_CRD_RETRY_USEC);
+    return heartbeat;
 }
 
 bool reporter_offer(Reporter *reporter, const ReportOffer *offer, usec_t now, usec_t *ret_offer_at) {
@@ -67,7 +72,7 @@ bool reporter_offer(Reporter *reporter, const ReportOffer *offer, usec_t now, us
         return false;
     }
 
-    bool heartbeat = due <= now && !changed;
+    bool heartbeat = !changed && reporter_heartbeat_due(reporter, offer) <= now;
     codec_copy(&report_codec, &reporter->report, offer->report);
     reporter->report.beat += heartbeat;
     codec_copy(&log_page_list_codec, &reporter->pages, offer->pages);

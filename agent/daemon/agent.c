@@ -50,6 +50,7 @@ static void agent_done(Agent *agent) {
     address_keeper_free(agent->addresses);
     assignment_client_free(agent->assignment_client);
     token_keeper_free(agent->token);
+    unsealer_done(&agent->context.unsealer);
     monitor_free(agent->monitor);
     timer_done(&agent->wake);
     sd_event_source_disable_unref(agent->local_watch);
@@ -167,9 +168,14 @@ static void agent_observe(void *userdata, Facts *facts) {
     facts->limits = &agent->context.settings->limits;
     facts->machine_id = agent->machine_id;
     facts->boot_id = agent->boot_id;
-    facts->assignment = agent->assignment_client ? assignment_client_get(agent->assignment_client) : NULL;
     facts->api_wait = agent_api_wait(agent);
     facts->local = agent->local;
+    if (!agent->assignment_client)
+        return;
+
+    facts->assignment = assignment_client_get(agent->assignment_client);
+    facts->unknown_field = assignment_client_unknown_field(agent->assignment_client);
+    facts->public_key = agent->context.unsealer.key.public_key;
 }
 
 static void agent_offer_report(void *userdata, const Report *report, bool urgent, bool alive) {
@@ -243,8 +249,9 @@ static void agent_on_host(const Host *host, void *userdata) {
 }
 
 static void agent_prepare_assignment(Assignment *assignment, void *userdata) {
-    const Agent *agent = userdata;
+    Agent *agent = userdata;
 
+    unsealer_update(&agent->context.unsealer, &assignment->spec);
     LIST_FOREACH(request, assignment->spec.requests)
         folder_read_inherited_markers(agent->context.settings, request);
 }
@@ -315,7 +322,10 @@ static int agent_lock_host(Agent *agent, Error *err) {
 
 static int agent_serve(const Settings *settings, const KubeConfig *cluster, Error *err) {
     _cleanup_(agent_done) Agent agent = {
-        .context = { .settings = settings, .changed = agent_wake, .userdata = &agent },
+        .context = { .settings = settings,
+                     .unsealer.path = KEY_FILE,
+                     .changed = agent_wake,
+                     .userdata = &agent },
         .loop = { &agent_ops, &agent, { cluster ? &job_table : &job_table_standalone, &agent.context } },
         .logs = { &agent.context, LOG_PAGE_LIFETIME },
         .lock = -1,

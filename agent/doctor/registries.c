@@ -222,9 +222,6 @@ void doctor_check_registries(Checkup *checkup, const Settings *settings, const c
     check_authorities(checkup);
     check_policy(&check, settings->namespace);
 
-    if (settings->pull_secret)
-        checkup_add(checkup, SECTION, CHECK_OK, "tries the logins of the Secret %s/%s before this host's",
-                    settings->namespace, settings->pull_secret);
     check.keyring.runtime = &check.runtime;
     keyring_list_all(&check.keyring);
     LIST_FOREACH(fault, check.keyring.faults)

@@ -1,7 +1,7 @@
 #include <fnmatch.h>
 
 #include "agent/image/credential.h"
-#include "agent/image/reference.h"
+#include "common/api/reference.h"
 #include "common/util/digest.h"
 
 static const Field credential_fields[] = {

@@ -10,6 +10,9 @@
 /* The registry does not have the image or will not give it, or the host's configuration is broken. */
 #define IMAGE_REFUSED (-ENOKEY)
 
+/* See PULL_FAULT_BAD_PIN. */
+#define IMAGE_BAD_PIN (-EKEYREVOKED)
+
 /* Whether a file of the host's that gave this error counts as absent. That includes files that only root may
  * read, when a package's author runs `validate` as a plain user. */
 static inline bool config_is_absent(int code) {

@@ -3,8 +3,8 @@
 
 #include "agent/image/hash.h"
 #include "agent/image/manifest.h"
-#include "agent/image/reference.h"
 #include "agent/image/runtime-config.h"
+#include "common/api/reference.h"
 #include "common/util/clock.h"
 
 typedef struct Fetcher Fetcher;

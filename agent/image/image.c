@@ -4,6 +4,7 @@
 #include "agent/image/pull.h"
 #include "agent/image/store.h"
 #include "agent/image/trust.h"
+#include "agent/package/config.h"
 #include "common/util/file.h"
 
 #define BRIEF_TIMEOUT (3 * USEC_PER_SEC)
@@ -114,12 +115,71 @@ static int image_judge(const PullRequest *request, const Reference *reference, R
     return r < 0 ? r : trust_policy_check(&policy, reference, err);
 }
 
-static int image_obtain(const PullRequest *request, const Reference *reference, Fetcher *fetcher,
-                        char **ret_digest, Error *err) {
-    usec_t deadline = request->brief ? clock_now(CLOCK_MONOTONIC) + BRIEF_TIMEOUT : USEC_INFINITY;
+static int tag_resolve(const PullRequest *request, const char *tag, Fetcher *fetcher, char **ret,
+                       Error *err) {
+    usec_t deadline = request->fallback_digest ? clock_now(CLOCK_MONOTONIC) + BRIEF_TIMEOUT : USEC_INFINITY;
     HashText resolved = {};
 
-    int r = reference->tag ? fetch_tag(fetcher, reference->tag, deadline, &resolved, err) : 0;
+    int r = fetch_tag(fetcher, tag, deadline, &resolved, err);
+    if (r < 0 && (r == IMAGE_INVALID || !request->fallback_digest))
+        return r;
+
+    *ret = xstrdup(r < 0 ? request->fallback_digest : resolved.text);
+    return 0;
+}
+
+/* Tells a dropped pin from a registry that gives nothing at all, which fails with `refusal`. */
+static int pin_explain_refusal(const char *pin, const char *tag, Fetcher *fetcher, int refusal, Error *err) {
+    HashText resolved = {};
+    Error other;
+
+    if (fetch_tag(fetcher, tag, USEC_INFINITY, &resolved, &other) < 0 || streq(resolved.text, pin))
+        return refusal;
+    return error_set(err, IMAGE_BAD_PIN,
+                     "the registry no longer has that digest, and the tag has moved to %s", resolved.text);
+}
+
+/* The `package_version` of its config.json, or NULL. */
+static char *tree_declared_version(const char *store, const char *digest) {
+    _cleanup_free_ char *tree = store_tree_path(store, digest);
+    _cleanup_(package_config_done) PackageConfig config = {};
+    _cleanup_(findings_done) Findings findings = {};
+
+    package_config_load(tree, &config, &findings);
+    return TAKE_PTR(config.version);
+}
+
+/* A pin is another node's word. This keeps that node from passing off another version of the package. */
+static int pin_check_version(const PullRequest *request, const char *tag, Fetcher *fetcher, Error *err) {
+    _cleanup_free_ char *declared = tree_declared_version(request->store, request->digest);
+    HashText resolved = {};
+
+    if (streq(declared, request->pinned_version))
+        return 0;
+
+    int r = fetch_tag(fetcher, tag, USEC_INFINITY, &resolved, err);
+    if (r >= 0)
+        r = tree_obtain(fetcher, request->store, resolved.text, err);
+    if (r < 0)
+        return r;
+
+    _cleanup_free_ char *of_tag = tree_declared_version(request->store, resolved.text);
+    if (streq(declared, of_tag))
+        return 0;
+    return error_set(err, IMAGE_BAD_PIN,
+                     "that image declares version %.100s, but the tag stands for %s, which declares %.100s",
+                     strempty(declared), resolved.text, strempty(of_tag));
+}
+
+static int image_obtain(const PullRequest *request, const Reference *reference, Fetcher *fetcher,
+                        char **ret_digest, Error *err) {
+    bool pinned = reference->tag && request->digest;
+    _cleanup_free_ char *digest = xstrdup(pinned ? request->digest : reference->digest);
+
+    if (pinned && !image_digest_hex(digest))
+        return error_set(err, IMAGE_BAD_PIN, "that is not a SHA-256 digest");
+
+    int r = digest ? 0 : tag_resolve(request, reference->tag, fetcher, &digest, err);
     if (r < 0)
         return r;
 
@@ -127,18 +187,23 @@ static int image_obtain(const PullRequest *request, const Reference *reference, 
     if (lock < 0)
         return lock;
 
-    const char *digest = reference->tag ? resolved.text : reference->digest;
     r = tree_obtain(fetcher, request->store, digest, err);
+    if (pinned && r == IMAGE_REFUSED)
+        return pin_explain_refusal(digest, reference->tag, fetcher, r, err);
+    if (pinned && r >= 0 && request->pinned_version)
+        r = pin_check_version(request, reference->tag, fetcher, err);
     if (r < 0)
         return r;
 
-    *ret_digest = xstrdup(digest);
+    *ret_digest = TAKE_PTR(digest);
     return 0;
 }
 
 static PullFault fault_classify(int code, bool allowed) {
     if (code == IMAGE_INVALID)
         return PULL_FAULT_INVALID;
+    if (code == IMAGE_BAD_PIN)
+        return PULL_FAULT_BAD_PIN;
     if (!allowed)
         return PULL_FAULT_NO_VERDICT;
     return code == IMAGE_REFUSED ? PULL_FAULT_REFUSED : PULL_FAULT_TRANSIENT;
@@ -163,7 +228,11 @@ PullResult image_pull(const PullRequest *request) {
     if (r >= 0)
         return result;
 
-    error_write_prefix(&err, "pulling %.300s", request->reference);
+    if (reference.tag && request->digest)
+        error_write_prefix(&err, "pulling %.300s, which is pinned to %.100s", request->reference,
+                           request->digest);
+    else
+        error_write_prefix(&err, "pulling %.300s", request->reference);
     return (PullResult){
         .fault = fault_classify(r, allowed),
         .message = string_printable(err.message, strlen(err.message)),

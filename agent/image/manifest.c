@@ -2,7 +2,7 @@
 
 #include "agent/image/fault.h"
 #include "agent/image/manifest.h"
-#include "agent/image/reference.h"
+#include "common/api/reference.h"
 
 static const Field descriptor_fields[] = {
     FIELD(Descriptor, digest, "digest", codec_string, FIELD_REQUIRED),

@@ -4,7 +4,7 @@
 
 static const char *const pull_fault_names[] = {
     [PULL_FAULT_NONE] = "none",       [PULL_FAULT_TRANSIENT] = "passing",    [PULL_FAULT_REFUSED] = "refused",
-    [PULL_FAULT_INVALID] = "invalid", [PULL_FAULT_NO_VERDICT] = "noVerdict",
+    [PULL_FAULT_INVALID] = "invalid", [PULL_FAULT_NO_VERDICT] = "noVerdict", [PULL_FAULT_BAD_PIN] = "badPin",
 };
 const Codec pull_fault_codec = CODEC_ENUM(pull_fault_names);
 
@@ -14,7 +14,10 @@ static const Field pull_request_fields[] = {
     FIELD(PullRequest, docker_config, "dockerConfig", codec_string, 0),
     FIELD(PullRequest, namespace, "namespace", codec_string, 0),
     FIELD(PullRequest, host_root, "hostRoot", codec_string, 0),
-    FIELD(PullRequest, brief, "brief", codec_bool, 0),
+    FIELD(PullRequest, digest, "digest", codec_string, 0),
+    FIELD(PullRequest, fallback_digest, "fallbackDigest", codec_string, 0),
+    FIELD(PullRequest, pinned_version, "pinnedVersion", codec_string, 0),
+    FIELD(PullRequest, keys, "keys", codec_string_list, 0),
     {},
 };
 static const Codec pull_request_codec = CODEC_STRUCT(PullRequest, pull_request_fields);
@@ -22,6 +25,7 @@ static const Codec pull_request_codec = CODEC_STRUCT(PullRequest, pull_request_f
 static const Field pull_result_fields[] = {
     FIELD(PullResult, fault, "fault", pull_fault_codec, FIELD_REQUIRED),
     FIELD(PullResult, digest, "digest", codec_string, 0),
+    FIELD(PullResult, artifact, "artifact", codec_bool, 0),
     FIELD(PullResult, message, "message", codec_string, 0),
     FIELD(PullResult, retry_after, "retryAfter", codec_duration, 0),
     {},

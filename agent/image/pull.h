@@ -14,9 +14,17 @@ typedef struct PullRequest {
     const char *namespace;     /* The installation's, which may have a signature policy of its own. */
     const char *host_root;     /* Where the host's configuration is read from; NULL means "/". */
 
-    /* The caller holds a usable tree and only asks whether the tag has moved, so the registry gets about 3 s
-     * to name the digest. If the tag has moved, the new image is pulled with the usual deadlines. */
-    bool brief;
+    /* These three apply only to a reference with a tag, by which the policy still judges the image. */
+    const char *digest; /* What the tag is pinned to. If this is NULL, the tag is resolved. */
+
+    /* A stored image that stands in for the tag, if the registry does not resolve it within about 3 s. */
+    const char *fallback_digest;
+
+    /* If set, the pin is not trusted. An image that declares another version than this one is refused, unless
+     * the image that the tag now stands for declares the same. */
+    const char *pinned_version;
+
+    StringList keys; /* In PEM. If there are any, one of them must have signed the image. */
 } PullRequest;
 
 typedef enum PullFault {
@@ -24,14 +32,15 @@ typedef enum PullFault {
     PULL_FAULT_TRANSIENT,  /* The network, 429, 5xx, a full disk: waiting may be enough. */
     PULL_FAULT_REFUSED,    /* Not found, or unauthorized: someone may yet fix it. */
     PULL_FAULT_INVALID,    /* The image itself is unusable, or the host's policy forbids it. */
-    PULL_FAULT_NO_VERDICT, /* The signature policy could not be checked, so not even a stored image may be
-                              used. */
+    PULL_FAULT_NO_VERDICT, /* The signature policy could not be checked. */
+    PULL_FAULT_BAD_PIN,    /* The tag stands for another image, and the pinned one is gone or not trusted. */
 } PullFault;
 DECLARE_ENUM(pull_fault, PullFault)
 
 typedef struct PullResult {
     PullFault fault;
     char *digest;       /* With no fault: "sha256:...", which names the tree in the store. */
+    bool artifact;      /* With no fault: it is an OCI artifact package, not an image. */
     char *message;      /* With a fault: names the image and the cause. Printable, and free of secrets. */
     usec_t retry_after; /* What the registry asked for, or 0. */
 } PullResult;

@@ -1,8 +1,8 @@
 /* containers-registries.conf(5) and its drop-ins, which CRI-O follows. */
 #pragma once
 
-#include "agent/image/reference.h"
 #include "agent/image/runtime-config.h"
+#include "common/api/reference.h"
 
 typedef struct Location {
     Reference reference;

@@ -2,8 +2,8 @@
  * container runtime follows. */
 #pragma once
 
-#include "agent/image/reference.h"
 #include "agent/image/runtime-config.h"
+#include "common/api/reference.h"
 #include "common/util/codec.h"
 
 #define DOCKER_CERTS_FOLDER "/etc/docker/certs.d"

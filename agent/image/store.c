@@ -9,9 +9,9 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "agent/image/reference.h"
 #include "agent/image/store.h"
 #include "agent/image/unpack.h"
+#include "common/api/reference.h"
 #include "common/util/file.h"
 
 #define BLOB_LIST_SIZE_MAX ((size_t) 1024 * 1024)

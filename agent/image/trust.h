@@ -2,8 +2,8 @@
  * is refused. */
 #pragma once
 
-#include "agent/image/reference.h"
 #include "agent/image/runtime-config.h"
+#include "common/api/reference.h"
 
 /* Both are NULL if the host has no policy. */
 typedef struct TrustPolicy {

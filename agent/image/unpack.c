@@ -7,9 +7,9 @@
 #include "agent/host/child.h"
 #include "agent/image/fault.h"
 #include "agent/image/hash.h"
-#include "agent/image/reference.h"
 #include "agent/image/rootfs.h"
 #include "agent/image/unpack.h"
+#include "common/api/reference.h"
 #include "common/daemon/capability.h"
 #include "common/util/file.h"
 

@@ -1,6 +1,7 @@
 /* What the agent's background work needs from the daemon. */
 #pragma once
 
+#include "agent/cluster/unsealer.h"
 #include "agent/settings.h"
 #include "common/kube/client.h"
 
@@ -9,6 +10,7 @@ typedef struct Context {
     const Settings *settings;
     char *program;      /* The path of the agent's binary, which stage units run. */
     KubeClient *client; /* NULL with no cluster. */
+    Unsealer unsealer;
 
     /* Schedules another decision. It does not decide before it returns. */
     void (*changed)(void *userdata);

@@ -25,6 +25,7 @@ struct Drain {
     int64_t serial;
     CordonClaim claim;
     EvictionList eviction_list;
+    StringList over_budget;
     void (*changed)(void *userdata);
     void *userdata;
 
@@ -191,6 +192,7 @@ static void drain_list_pods(Drain *drain) {
         .namespace = drain->namespace,
         .revision = &drain->revision,
         .eviction_list = &drain->eviction_list,
+        .over_budget = &drain->over_budget,
         .changed = drain_on_pods,
         .userdata = drain,
     };
@@ -374,6 +376,7 @@ Drain *drain_free(Drain *drain) {
     blocker_list_done(&drain->state.blockers);
     eviction_list_done(&drain->state.eviction_list);
     eviction_list_done(&drain->eviction_list);
+    string_list_done(&drain->over_budget);
     cordon_claim_done(&drain->claim);
     revision_done(&drain->revision);
     grant_done(&drain->grant);

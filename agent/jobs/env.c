@@ -6,35 +6,62 @@
 
 struct EnvJob {
     const Context *context;
+    char *revision;
     Package package;
-    Values *values;
+    Values *values;            /* NULL for work that has no cluster. */
+    unsigned unsealer_changes; /* As of the last result. */
 
     Input input;
     ResolvedEnv resolved;
     OwnNode node;
 };
 
+static void env_refuse(EnvJob *env, InputState state, const char *message) {
+    env->input.state = state;
+    wait_set(&env->input.wait, REASON_VALUE_MISSING, "%s%s",
+             state == INPUT_FAILING ? "Cannot prepare the environment of steps: " : "", message);
+}
+
 static void env_finish(EnvJob *env, const ClusterValues *values) {
     Error err;
 
     codec_copy(&own_node_codec, &env->node, &values->node);
-    if (env_resolve(&env->package, values, &env->resolved, &err) >= 0) {
-        env->input.state = INPUT_READY;
-        return;
-    }
+    resolved_env_done(&env->resolved);
 
-    env->input.state = INPUT_INVALID;
-    wait_set(&env->input.wait, REASON_VALUE_MISSING, "%s", err.message);
+    /* In a cluster, someone may yet create a missing key. */
+    int r = env_resolve(&env->package, values, &env->resolved, &err);
+    if (r < 0)
+        env_refuse(env, r == -ENOKEY && env->values ? INPUT_FAILING : INPUT_INVALID, err.message);
+    else
+        env->input.state = INPUT_READY;
+}
+
+static void env_combine(EnvJob *env, ClusterValues values) {
+    const Context *context = env->context;
+    Error err;
+
+    values.namespace = (char *) context->settings->namespace;
+    if (package_names_values(&env->package)) {
+        const GrantValues *granted = unsealer_values(&context->unsealer, env->revision, &err);
+        if (!granted) {
+            env_refuse(env, INPUT_FAILING, err.message);
+            return;
+        }
+
+        values.secrets = granted->secrets;
+        values.config_maps = granted->config_maps;
+    }
+    env_finish(env, &values);
 }
 
 static void env_on_values(void *userdata) {
     EnvJob *env = userdata;
     const ValuesState *state = values_state(env->values);
 
-    if (state->ready) {
-        env_finish(env, &state->values);
-        env->values = values_free(env->values);
-    } else {
+    env->unsealer_changes = env->context->unsealer.changes;
+    if (state->ready)
+        env_combine(env, state->values);
+    else {
         env->input.state = INPUT_FAILING;
         codec_copy(&wait_codec, &env->input.wait, &state->wait);
     }
@@ -46,7 +73,7 @@ static void *env_job_start(void *userdata, const JobRequest *request) {
     const Progress *progress = record_find(request->record, request->record->grant->resource);
     EnvJob *env = NEW(EnvJob);
 
-    env->context = context;
+    *env = (EnvJob){ context, xstrdup(progress->revision_name) };
     codec_copy(&package_codec, &env->package, revision_find(&progress->revision, request->package));
 
     if (request->record->local || !context->client) {
@@ -60,14 +87,22 @@ static void *env_job_start(void *userdata, const JobRequest *request) {
 
     const ValuesOptions options = {
         .node_name = context->settings->node_name,
-        .namespace = context->settings->namespace,
-        .package = &env->package,
         .cache_directory = STATE_DIRECTORY,
         .changed = env_on_values,
         .userdata = env,
     };
     env->values = values_new(context->client, &options);
     return env;
+}
+
+/* The coordinator seals the values again whenever they change. */
+static void env_job_update(void *job, const JobRequest *request) {
+    EnvJob *env = job;
+
+    if (!env->values || !values_state(env->values)->ready)
+        return;
+    if (env->unsealer_changes != env->context->unsealer.changes)
+        env_on_values(env);
 }
 
 static void env_job_cancel(void *job) {
@@ -78,6 +113,7 @@ static void env_job_cancel(void *job) {
     resolved_env_done(&env->resolved);
     own_node_done(&env->node);
     wait_done(&env->input.wait);
+    free(env->revision);
     free(env);
 }
 
@@ -87,7 +123,7 @@ static JobState env_job_result(const void *job) {
     return (JobState){ .input = env->input };
 }
 
-const JobOps env_job_ops = { env_job_start, env_job_cancel, env_job_result };
+const JobOps env_job_ops = { env_job_start, env_job_cancel, env_job_result, env_job_update };
 
 void env_job_fill_stage(const EnvJob *env, Job *stage) {
     assert(env && env->input.state == INPUT_READY);

@@ -26,6 +26,10 @@ static int revision_read(const Grant *grant, const json_t *object, Revision *ret
     if (!streq(name, grant->revision))
         return error_set(err, -EBADMSG, "its content does not match its name");
 
+    _cleanup_free_ char *unknown = codec_find_unknown(&revision_codec, spec);
+    if (unknown)
+        return error_set(err, -EPROTONOSUPPORT, "this agent is too old for its field %s", unknown);
+
     /* The coordinator has validated it too, but on this host its names become paths and units. */
     int r = codec_decode(&revision_codec, spec, &revision, err);
     if (r >= 0)
@@ -38,6 +42,8 @@ static int revision_read(const Grant *grant, const json_t *object, Revision *ret
 }
 
 static Reason revision_failure_reason(int result) {
+    if (result == -EPROTONOSUPPORT)
+        return REASON_AGENT_TOO_OLD;
     if (kube_result_is_transient(result))
         return REASON_API_UNREACHABLE;
     return result == -EACCES ? REASON_FORBIDDEN : REASON_REVISION_UNAVAILABLE;

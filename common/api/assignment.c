@@ -68,6 +68,7 @@ static const Field assignment_spec_fields[] = {
     FIELD(AssignmentSpec, places, "places", places_codec, 0),
     FIELD(AssignmentSpec, serial, "serial", codec_int64, 0),
     FIELD(AssignmentSpec, grant, "grant", optional_grant_codec, 0),
+    FIELD(AssignmentSpec, content, "content", content_codec, 0),
     FIELD(AssignmentSpec, requests, "requests", requests_codec, 0),
     FIELD(AssignmentSpec, log_queries, "logQueries", log_query_list_codec, 0),
     {},

@@ -2,6 +2,7 @@
  * docs/architecture.md describes the protocol. */
 #pragma once
 
+#include "common/api/content.h"
 #include "common/api/keys.h"
 #include "common/api/logs.h"
 #include "common/api/report.h"
@@ -87,6 +88,7 @@ typedef struct AssignmentSpec {
     LIST(Place) places;
     int64_t serial; /* Increases whenever `grant` changes or is withdrawn. */
     Grant *grant;
+    Content content;
     LIST(Request) requests;   /* In ascending order of number. */
     LogQueryList log_queries; /* Oldest first. The coordinator only preserves them. */
 } AssignmentSpec;

@@ -76,6 +76,13 @@ char *package_reference(const Package *package) {
                                            : xasprintf("%s@%s", package->image, package->container_sha);
 }
 
+bool package_names_values(const Package *package) {
+    LIST_FOREACH(variable, package->env)
+        if (variable->source && (variable->source->secret.name || variable->source->config_map.name))
+            return true;
+    return false;
+}
+
 usec_t package_grace_period(const Package *package) {
     return package->graceful_shutdown == USEC_INFINITY ? GRACE_PERIOD_DEFAULT : package->graceful_shutdown;
 }

@@ -62,6 +62,9 @@ DECLARE_CODEC(package, Package)
 /* "image@sha" or "image:version". The caller frees it. */
 char *package_reference(const Package *package);
 
+/* Whether its `env` names a Secret or a ConfigMap. */
+bool package_names_values(const Package *package);
+
 /* How long a step may take to exit after its unit is told to stop. */
 usec_t package_grace_period(const Package *package);
 

@@ -8,6 +8,10 @@
 /* Where the agent's program can be run from, on a host that does not have it on the PATH. */
 #define AGENT_PROGRAM_LINK "/run/nodewright/nodewright-agent"
 
+/* What an agent can do. It rises when the coordinator may ask for something that older agents would skip.
+ * Those of 0.1.0 report none. */
+#define AGENT_PROTOCOL 2
+
 typedef struct Wait {
     char *reason; /* NULL if there is no wait. */
     char *message;
@@ -103,6 +107,7 @@ DECLARE_CODEC(timing_list, TimingList)
 #define NODE_EVENT_PODS_REMOVED "PodsRemoved"
 #define NODE_EVENT_CORDON_RESTORED "CordonRestored"
 #define NODE_EVENT_CORDON_CEDED "CordonCeded"
+#define NODE_EVENT_RAN_UNPINNED "RanUnpinned"
 #define NODE_EVENTS_MAX 4
 
 /* Something that only the agent can see. The coordinator turns it into a Kubernetes event. */
@@ -132,6 +137,10 @@ typedef struct ResourceReport {
     NodeEventList events; /* The last NODE_EVENTS_MAX. */
     LIST(RunningStage) running;
 
+    /* By package, what the node found its tag to stand for in that round, until it has seen the pin. */
+    StringMap resolved;
+    int64_t resolved_round;
+
     /* The last continuous period of work, reboots included. Completion, a failure or a pause ends it. */
     usec_t work_start; /* 0 if there has been none, or a new one has only just been accepted. */
     usec_t work_end;   /* 0 while it lasts. */
@@ -143,6 +152,8 @@ typedef struct Report {
     char *node_uid; /* NULL until the agent has reported. */
     char *boot_id;
     char *agent_version;
+    unsigned protocol;
+    char *public_key; /* To seal values to. */
 
     int64_t serial; /* The last serial that the agent has accepted or seen withdrawn. */
     bool finished;  /* Nothing runs, and nothing will without a higher serial. */

@@ -76,6 +76,17 @@ static const Field config_update_fields[] = {
 static const Codec config_update_codec = CODEC_STRUCT(ConfigUpdate, config_update_fields);
 const Codec config_update_list_codec = CODEC_MAP(config_update_codec);
 
+static const Field image_pin_fields[] = {
+    FIELD_KEY(ImagePin, package),
+    FIELD(ImagePin, digest, "digest", codec_string, FIELD_REQUIRED),
+    FIELD(ImagePin, round, "round", codec_int64, 0),
+    FIELD(ImagePin, node, "resolvedBy", codec_string, 0),
+    FIELD(ImagePin, previous, "previousDigest", codec_string, 0),
+    {},
+};
+static const Codec image_pin_codec = CODEC_STRUCT(ImagePin, image_pin_fields);
+const Codec image_pin_list_codec = CODEC_MAP(image_pin_codec);
+
 static const Field rollout_state_fields[] = {
     FIELD(RolloutState, first_seen, "firstSeen", codec_timestamp, 0),
     FIELD(RolloutState, revision, "revision", codec_string, 0),
@@ -83,6 +94,8 @@ static const Field rollout_state_fields[] = {
     FIELD(RolloutState, package_uid, "packageUID", codec_string, 0),
     FIELD(RolloutState, last_batch_id, "lastBatchID", codec_int64, 0),
     FIELD(RolloutState, admissions, "admissions", admission_list_codec, 0),
+    FIELD(RolloutState, image_round, "imageRound", codec_int64, 0),
+    FIELD(RolloutState, images, "images", image_pin_list_codec, 0),
     FIELD(RolloutState, inherited_generation, "inheritedGeneration", codec_int64, 0),
     FIELD(RolloutState, inherited_updates, "inheritedConfigUpdates", config_update_list_codec, 0),
     {},
@@ -122,6 +135,12 @@ const Codec resource_status_codec = CODEC_STRUCT(ResourceStatus, resource_status
 void batch_forget_failures(Batch *batch) {
     string_set(&batch->cause, NULL);
     string_list_done(&batch->awaited);
+}
+
+const ImagePin *rollout_state_find_pin(const RolloutState *state, const char *package) {
+    const ImagePin *pin = SORTED_FIND(state->images, package);
+
+    return pin && pin->round == state->image_round ? pin : NULL;
 }
 
 bool admissions_include(const AdmissionList *list, const AdmissionList *wanted) {

@@ -104,6 +104,19 @@ typedef LIST(ConfigUpdate) ConfigUpdateList;
 
 DECLARE_CODEC(config_update_list, ConfigUpdateList)
 
+/* The digest that a package's tag stands for, for one revision. */
+typedef struct ImagePin {
+    char *package;
+    char *digest;
+    int64_t round;  /* A pin of another round than the rollout's only remembers what the tag stood for. */
+    char *node;     /* The one that resolved the tag. */
+    char *previous; /* The digest before a retry found that the tag had moved, or NULL. */
+} ImagePin;
+
+typedef LIST(ImagePin) ImagePinList;
+
+DECLARE_CODEC(image_pin_list, ImagePinList)
+
 typedef struct RolloutState {
     usec_t first_seen; /* 0 until a coordinator has seen the resource. */
     char *revision;    /* The name of the last valid revision. */
@@ -111,6 +124,8 @@ typedef struct RolloutState {
     char *package_uid; /* Of the Skyhook that this resource replaced. */
     int64_t last_batch_id;
     AdmissionList admissions; /* By node. */
+    int64_t image_round;      /* Rises when the tags are to be resolved again. */
+    ImagePinList images;      /* By package. */
 
     /* As the previous operator left them, for nodes that are adopted later. */
     int64_t inherited_generation;
@@ -118,6 +133,9 @@ typedef struct RolloutState {
 } RolloutState;
 
 DECLARE_CODEC(rollout_state, RolloutState)
+
+/* The package's pin in the present round, or NULL. */
+const ImagePin *rollout_state_find_pin(const RolloutState *state, const char *package);
 
 typedef struct NamedNodeState {
     char *node;

@@ -141,16 +141,12 @@ bool codec_equal(const Codec *codec, const void *a, const void *b) {
     return json_equal(first, second);
 }
 
-static bool fields_are_bare_value(const Field *fields) {
-    return fields[0].name == codec_key_name && streq(fields[1].name, "");
-}
-
 /* What goes between a value's name and the message of its failed decoding. If the JSON has the shape that the
  * codec expects, the fault is in a member, whose name or index starts the message. */
 static const char *path_separator(const Codec *codec, const json_t *json) {
     if (codec->operations == &codec_optional_operations)
         return path_separator(codec->item, json);
-    if (codec->fields && fields_are_bare_value(codec->fields))
+    if (codec->fields && codec_fields_are_bare_value(codec->fields))
         return path_separator(codec->fields[1].codec, json);
 
     if (codec->operations == &codec_list_operations)
@@ -168,7 +164,7 @@ static int error_within(Error *err, int r, const char *name, const Codec *inner,
 }
 
 static int struct_decode(const Codec *codec, const json_t *json, void *value, Error *err) {
-    if (fields_are_bare_value(codec->fields))
+    if (codec_fields_are_bare_value(codec->fields))
         return decode(codec->fields[1].codec, json, member(value, &codec->fields[1]), err);
     if (!json_is_object(json))
         return error_set(err, -EBADMSG, "expected an object");
@@ -202,7 +198,7 @@ static bool is_initial(const Codec *codec, const void *value, const void *initia
 }
 
 static json_t *struct_encode(const Codec *codec, const void *value) {
-    if (fields_are_bare_value(codec->fields))
+    if (codec_fields_are_bare_value(codec->fields))
         return codec_encode(codec->fields[1].codec, member(value, &codec->fields[1]));
 
     _cleanup_free_ void *initial = xcalloc(1, codec->size);

@@ -79,6 +79,10 @@ extern const CodecOperations codec_struct_operations, codec_list_operations, cod
 #define FIELD_KEY(type, member) FIELD(type, member, codec_key_name, codec_string, 0)
 extern const char codec_key_name[];
 
+static inline bool codec_fields_are_bare_value(const Field *fields) {
+    return fields[0].name == codec_key_name && streq(fields[1].name, "");
+}
+
 /* A pointer that is NULL when the value is absent. */
 #define CODEC_OPTIONAL(codec) \
     { &codec_optional_operations, sizeof(void *), .item = &(codec) }
@@ -102,6 +106,10 @@ extern const Codec codec_json;        /* json_t *, kept as it is */
 /* Fails with -EBADMSG, naming the field. *ret is written, not released, and only on success. */
 int codec_decode(const Codec *codec, const json_t *json, void *ret, Error *err);
 json_t *codec_encode(const Codec *codec, const void *value);
+
+/* The path of the first key in `json` that decoding skips, such as "packages.a.verify", or NULL. The caller
+ * frees it. */
+char *codec_find_unknown(const Codec *codec, const json_t *json);
 
 /* Sets a value that holds nothing yet to its defaults. */
 void codec_init(const Codec *codec, void *value);

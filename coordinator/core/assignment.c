@@ -150,7 +150,7 @@ static void grant_update(Deadlines *deadlines, const Rollout *rollout, const Tar
         if (!unreadable)
             grant_note_deselection(target);
     } else if (target->state.phase == PHASE_WORKING && !grant_is_current(rollout, grant)) {
-        if (target_may_work(rollout, target))
+        if (target_may_work(rollout, target) && target->gate.reason != REASON_AGENT_TOO_OLD)
             target_grant_work(rollout, target);
     }
 }

@@ -220,6 +220,8 @@ bool batches_are_stored(const Rollout *rollout) {
         return false;
     if (stored->compartments.n != batches->compartments.n)
         return false;
+    if (!codec_identical(&image_pin_list_codec, &stored->rollout.images, &batches->state.images))
+        return false;
 
     LIST_FOREACH(compartment, batches->compartments)
         if (!compartment_is_stored(compartment) ||

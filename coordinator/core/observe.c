@@ -3,7 +3,6 @@
 #include "common/api/runtime-taint.h"
 #include "coordinator/core/default-budget.h"
 #include "coordinator/core/reconcile.h"
-#include "coordinator/prerequisites.h"
 
 static bool revision_can_uninstall(const Revision *revision) {
     LIST_FOREACH(package, revision->packages)
@@ -285,7 +284,8 @@ static Rollout observe_resource(const Cluster *cluster, const Resource *resource
         .removing = resource->metadata.deleted != 0,
         .can_interrupt = revision_can_interrupt(&resource->revision),
         .default_budget = default_budget_applies(resource),
-        .grantable = resource_is_grantable(cluster, resource),
+        .grantable =
+            resource_has_finalizer(resource) && SORTED_FIND(cluster->revisions, resource->revision_name),
     };
 
     if (!isempty(resource->spec.policy)) {

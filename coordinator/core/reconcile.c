@@ -3,6 +3,7 @@
 #include "coordinator/core/assignment-edit.h"
 #include "coordinator/core/assignment.h"
 #include "coordinator/core/outage.h"
+#include "coordinator/core/pins.h"
 
 static void reconcile_clear_results(Reconcile *reconcile) {
     LIST_FOREACH(node, reconcile->nodes)
@@ -28,6 +29,7 @@ usec_t reconcile_run(Reconcile *reconcile, const Cluster *cluster, Moment now) {
         outages_find_losses(reconcile, rollout);
         wake = usec_min(wake, gates_check(reconcile, rollout));
         wake = usec_min(wake, phases_decide(reconcile, rollout));
+        pins_decide(rollout);
         budget_count(rollout);
     }
 

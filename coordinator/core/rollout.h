@@ -18,10 +18,10 @@ typedef struct Rollout {
     bool removing;
     bool can_interrupt;
     bool default_budget;
-    bool grantable;       /* The finalizer, the revision and the Role that a grant relies on are stored. */
+    bool grantable;       /* The finalizer and the revision that a grant relies on are stored. */
     LIST(Target) targets; /* In the order of the nodes. */
 
-    Batches batches;                /* compartment.c loads them, and admit.c advances them. */
+    Batches batches;                /* compartment.c loads them; pins.c and admit.c advance them. */
     GateResult gate;                /* gates.c: what keeps every node from starting. */
     RolloutCounts counts;           /* budget.c */
     const char *control_plane_user; /* admit.c: another resource that may have a control-plane node down. */

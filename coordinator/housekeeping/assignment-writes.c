@@ -1,4 +1,5 @@
 #include "coordinator/housekeeping/assignment-writes.h"
+#include "coordinator/housekeeping/content.h"
 #include "coordinator/housekeeping/requests.h"
 
 static bool node_needs_assignment(const Reconcile *reconcile, const NodeInfo *node) {
@@ -13,8 +14,10 @@ static void assignment_write_update(WriteList *list, const Reconcile *reconcile,
     _cleanup_(assignment_spec_done) AssignmentSpec spec = {};
 
     codec_copy(&assignment_spec_codec, &spec, node->plan ?: &stored->spec);
-    if (node->report)
+    if (node->report) {
         requests_update(reconcile, node, &spec);
+        content_update(reconcile, node, &spec);
+    }
     if (codec_equal(&assignment_spec_codec, &spec, &stored->spec))
         return;
 
@@ -22,6 +25,12 @@ static void assignment_write_update(WriteList *list, const Reconcile *reconcile,
     write->assignment = stored;
     write->spec = NEW(AssignmentSpec);
     *write->spec = TAKE_STRUCT(spec);
+
+    const Content *content = &write->spec->content;
+    if (content->values_source && !streq(content->values_source, stored->spec.content.values_source)) {
+        write->values = NEW(GrantValues);
+        *write->values = content_values(reconcile->cluster, content);
+    }
 }
 
 void assignment_write(WriteList *list, const Reconcile *reconcile, const NodeInfo *node) {

@@ -1,29 +1,11 @@
 #include "coordinator/housekeeping/resource-writes.h"
-#include "coordinator/prerequisites.h"
 
 /* For each resource, the current one included. Those that some node still works on are kept besides. */
 #define REVISION_HISTORY 10
 
-static bool values_role_is_exactly(const ValuesRole *stored, const ValuesRole *wanted) {
-    if (!stored->resource_version || stored->irregular)
-        return false;
-    return values_role_covers(stored, wanted) && values_role_covers(wanted, stored);
-}
-
-void values_role_write(WriteList *list, const Reconcile *reconcile) {
-    _cleanup_(values_role_done) ValuesRole wanted = {};
-    const Cluster *cluster = reconcile->cluster;
-
-    values_role_add(&wanted, cluster->settings, NULL);
-    LIST_FOREACH(rollout, reconcile->rollouts)
-        values_role_add(&wanted, cluster->settings, &rollout->resource->revision);
-    if (values_role_is_exactly(&cluster->role, &wanted))
-        return;
-
-    string_list_sort(&wanted.secrets);
-    string_list_sort(&wanted.config_maps);
-    write_list_add(list, WRITE_ROLE, VALUES_ROLE_NAME, cluster->role.resource_version)->role =
-        TAKE_STRUCT(wanted);
+void values_role_write_deletion(WriteList *list, const Cluster *cluster) {
+    if (cluster->values_role_version)
+        write_list_add(list, WRITE_ROLE_DELETE, VALUES_ROLE_NAME, cluster->values_role_version);
 }
 
 static bool rollout_has_left_all_nodes(const Rollout *rollout) {

@@ -4,7 +4,7 @@
 #include "coordinator/core/rollout.h"
 #include "coordinator/writes.h"
 
-void values_role_write(WriteList *list, const Reconcile *reconcile);
+void values_role_write_deletion(WriteList *list, const Cluster *cluster);
 void revisions_write(WriteList *list, const Cluster *cluster, const Rollout *rollout);
 
 /* Adds or removes the finalizer. Returns whether a write is due. */

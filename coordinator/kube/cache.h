@@ -15,6 +15,7 @@ typedef struct Cache {
 
     bool listening; /* At the last check, agents' reports were reaching us. */
     bool resources_changed;
+    bool revisions_checked; /* For the values that they name. */
     StringList checked_admissions;
 } Cache;
 
@@ -27,7 +28,7 @@ void cache_note_object(Cache *cache, SourceType type, const char *name, bool cha
 /* A watch is synced if it has listed its objects and is following the server. */
 typedef enum WatchHealth {
     WATCHES_SYNCED,
-    WATCHES_SYNCED_BUT_FOR_PODS, /* Those of the previous operator. */
+    WATCHES_SYNCED_FOR_REPORTS, /* All but those of values, and of the previous operator's pods. */
     WATCHES_NOT_SYNCED,
 } WatchHealth;
 
@@ -35,6 +36,7 @@ typedef enum CacheState {
     CACHE_CURRENT,
     CACHE_STALE,
     CACHE_NEEDS_RELIST, /* Stale, and the caller must list Nodes and assignments again. */
+    CACHE_NEEDS_VALUES, /* Likewise for Secrets and ConfigMaps. */
 } CacheState;
 
 /* Call this before each run of the control loop. It also maintains cluster.listening_since. */

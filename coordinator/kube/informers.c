@@ -177,19 +177,17 @@ static WatchHealth informers_health(const Informers *informers) {
             continue;
         if (kube_watch_is_synced(informer->watch) && kube_watch_error(informer->watch, NULL) >= 0)
             continue;
-        if (!informer_is_for_pods(informer))
+        if (!informer_is_for_pods(informer) && !source_type_has_values(informer->source->type))
             return WATCHES_NOT_SYNCED;
 
-        health = WATCHES_SYNCED_BUT_FOR_PODS;
+        health = WATCHES_SYNCED_FOR_REPORTS;
     }
     return health;
 }
 
-static void informers_relist_nodes(Informers *informers) {
-    log_info(
-        "A status admits a node whose Node or assignment is not in the cache. Listing both kinds again.");
+static void informers_relist(Informers *informers, bool (*wanted)(SourceType type)) {
     ARRAY_FOREACH(informer, informers->all)
-        if (source_type_is_per_node(informer->source->type))
+        if (wanted(informer->source->type))
             kube_watch_relist(informer->watch);
 }
 
@@ -197,8 +195,13 @@ Cluster *informers_sync(Informers *informers, Moment now) {
     informers_follow_predecessor(informers, now);
 
     CacheState state = cache_check(&informers->cache, informers_health(informers), now.monotonic);
-    if (state == CACHE_NEEDS_RELIST)
-        informers_relist_nodes(informers);
+    if (state == CACHE_NEEDS_RELIST) {
+        log_info(
+            "A status admits a node whose Node or assignment is not in the cache. Listing both kinds again.");
+        informers_relist(informers, source_type_is_per_node);
+    }
+    if (state == CACHE_NEEDS_VALUES)
+        informers_relist(informers, source_type_has_values);
     return state == CACHE_CURRENT ? &informers->cache.cluster : NULL;
 }
 

@@ -5,6 +5,8 @@
 static const Field settings_fields[] = {
     FIELD(FleetSettings, runtime_taint, "runtimeRequiredTaint", taint_codec, FIELD_REQUIRED),
     FIELD(FleetSettings, reapply_on_reboot, "reapplyOnReboot", codec_bool, FIELD_ALWAYS),
+    FIELD(FleetSettings, image_pull_secret, "imagePullSecret", codec_string, 0),
+    FIELD(FleetSettings, requires_signatures, "requiresSignatures", codec_bool, 0),
     {},
 };
 static const Codec settings_codec = CODEC_STRUCT(FleetSettings, settings_fields);

@@ -1,4 +1,5 @@
 #include "coordinator/kube/objects.h"
+#include "common/api/sealed-values.h"
 
 #define NOTE_MAX 1000U
 
@@ -62,47 +63,6 @@ static json_t *renumber_body(const Write *write) {
     return must(json_pack("{sI}", "revision", (json_int_t) write->revision_number));
 }
 
-/* A rule with no resourceNames would grant access to every object, so an empty list gets no rule. */
-static void rule_add(json_t *rules, const char *resource, const StringList *names) {
-    if (names->n > 0)
-        json_array_append_new(
-            rules, must(json_pack("{s[s] s[s] so s[s]}", "apiGroups", "", "resources", resource,
-                                  "resourceNames", codec_encode(&codec_string_list, names), "verbs", "get")));
-}
-
-static json_t *role_rules(const ValuesRole *role) {
-    json_t *rules = must(json_array());
-
-    rule_add(rules, "secrets", &role->secrets);
-    rule_add(rules, "configmaps", &role->config_maps);
-    return rules;
-}
-
-static json_t *role_body(const Write *write) {
-    json_t *body = object_new(&kube_roles, "Role", write->name);
-
-    json_put(body, "rules", role_rules(&write->role));
-    return body;
-}
-
-ValuesRole values_role_decode(const json_t *object) {
-    ValuesRole role = { .resource_version = xstrdup(json_string_at(object, "metadata.resourceVersion")) };
-    const json_t *rules = json_object_get(object, "rules"), *rule, *name;
-    size_t i, j;
-
-    json_array_foreach(rules, i, rule) {
-        const char *resource = json_string_value(json_array_get(json_object_get(rule, "resources"), 0));
-
-        json_array_foreach(json_object_get(rule, "resourceNames"), j, name)
-            string_list_add(streq(resource, "secrets") ? &role.secrets : &role.config_maps,
-                            strempty(json_string_value(name)));
-    }
-
-    _cleanup_json_ json_t *regular = role_rules(&role);
-    role.irregular = json_array_size(rules) > 0 && !json_equal(rules, regular);
-    return role;
-}
-
 static json_t *assignment_body(const Write *write) {
     json_t *body = object_new(&assignment_collection, "NodeAssignment", write->name);
 
@@ -117,6 +77,12 @@ static json_t *assignment_patch(const Write *write) {
     _cleanup_json_ json_t *from = codec_encode(&assignment_spec_codec, &write->assignment->spec);
     _cleanup_json_ json_t *to = codec_encode(&assignment_spec_codec, write->spec);
 
+    /* A node whose key is malformed gets an empty box, so that the write is not repeated. */
+    if (write->values) {
+        _cleanup_free_ char *sealed = grant_values_seal(write->values, write->assignment->status.public_key);
+
+        json_put(to, "content.values.sealed", json_string(strempty(sealed)));
+    }
     return must(json_pack("{so}", "spec", json_merge_diff(from, to)));
 }
 
@@ -166,7 +132,7 @@ static const struct {
     [WRITE_REVISION_CREATE] = { KUBE_CREATE, true, &kube_controller_revisions, NULL, revision_body },
     [WRITE_REVISION_RENUMBER] = { KUBE_PATCH_MERGE, true, &kube_controller_revisions, NULL, renumber_body },
     [WRITE_REVISION_DELETE] = { KUBE_DELETE, true, &kube_controller_revisions },
-    [WRITE_ROLE] = { KUBE_UPDATE, true, &kube_roles, NULL, role_body },
+    [WRITE_ROLE_DELETE] = { KUBE_DELETE, true, &kube_roles },
     [WRITE_POD_DELETE] = { KUBE_DELETE, true, &kube_pods },
     [WRITE_ASSIGNMENT_CREATE] = { KUBE_CREATE, false, &assignment_collection, NULL, assignment_body },
     [WRITE_ASSIGNMENT_UPDATE] = { KUBE_PATCH_MERGE, false, &assignment_collection, NULL, assignment_patch },
@@ -177,10 +143,7 @@ static const struct {
 };
 
 bool write_creates_object(const Write *write) {
-    KubeVerb verb = calls[write->type].verb;
-
-    /* An object that is replaced whole has no version to compare if it does not exist yet. */
-    return verb == KUBE_CREATE || (verb == KUBE_UPDATE && !write->version);
+    return calls[write->type].verb == KUBE_CREATE;
 }
 
 bool write_adds_admission(const Write *write, const Admission *admission) {
@@ -190,14 +153,13 @@ bool write_adds_admission(const Write *write, const Admission *admission) {
 
 KubeCall write_to_call(const Write *write, const char *namespace, json_t **ret_body) {
     __auto_type shape = &calls[write->type];
-    KubeVerb verb = write_creates_object(write) ? KUBE_CREATE : shape->verb;
 
     *ret_body = shape->body ? shape->body(write) : NULL;
     return (KubeCall){
-        .verb = verb,
+        .verb = shape->verb,
         .resource = shape->collection ? shape->collection : &resource_collections[write->resource->kind],
         .namespace = shape->namespaced ? namespace : NULL,
-        .name = verb == KUBE_CREATE ? NULL : write->name,
+        .name = write_creates_object(write) ? NULL : write->name,
         .subresource = shape->subresource,
         .body = *ret_body,
         .if_version = write->version,

@@ -1,4 +1,4 @@
-/* Encodes the reconciler's writes and events for the API server, and decodes the Role that it writes. */
+/* Encodes the reconciler's writes and events for the API server. */
 #pragma once
 
 #include "common/kube/call.h"
@@ -15,5 +15,3 @@ bool write_creates_object(const Write *write);
 bool write_adds_admission(const Write *write, const Admission *admission);
 
 json_t *kube_event_to_json(const KubeEvent *event, const Write *write, const char *identity, usec_t wall);
-
-ValuesRole values_role_decode(const json_t *object);

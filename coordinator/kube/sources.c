@@ -1,5 +1,4 @@
 #include "coordinator/kube/sources.h"
-#include "coordinator/kube/objects.h"
 
 static const KubeResource validating_webhooks = { "admissionregistration.k8s.io/v1",
                                                   "validatingwebhookconfigurations" };
@@ -17,6 +16,7 @@ const ClusterSource cluster_sources[CLUSTER_SOURCES] = {
 
     { SOURCE_REVISIONS, &kube_controller_revisions, .namespaced = true, .label_selector = API_GROUP "/name" },
     { SOURCE_CONFIG_MAPS, &kube_config_maps, .namespaced = true },
+    { SOURCE_SECRETS, &kube_secrets, .namespaced = true, .field_selector = "type!=helm.sh/release.v1" },
     { SOURCE_ROLE, &kube_roles, .namespaced = true, .field_selector = "metadata.name=" VALUES_ROLE_NAME },
 
     { SOURCE_PREDECESSOR_LEASE, &kube_leases, .predecessor = true,
@@ -62,9 +62,11 @@ int cluster_source_put(const ClusterSource *source, Cluster *cluster, Predecesso
         return cluster_put_revision(cluster, object, err);
     case SOURCE_CONFIG_MAPS:
         return cluster_put_config_map(cluster, object, err);
+    case SOURCE_SECRETS:
+        named_values_put(&cluster->values, VALUES_OF_SECRETS, object);
+        break;
     case SOURCE_ROLE:
-        values_role_done(&cluster->role);
-        cluster->role = values_role_decode(object);
+        string_set(&cluster->values_role_version, json_string_at(object, "metadata.resourceVersion"));
         break;
     case SOURCE_PREDECESSOR_LEASE:
         predecessor_see_lease(predecessor, key, object, now.wall);
@@ -102,8 +104,11 @@ void cluster_source_drop(const ClusterSource *source, Cluster *cluster, Predeces
     case SOURCE_CONFIG_MAPS:
         cluster_drop_config_map(cluster, name);
         break;
+    case SOURCE_SECRETS:
+        named_values_drop(&cluster->values, VALUES_OF_SECRETS, name);
+        break;
     case SOURCE_ROLE:
-        values_role_done(&cluster->role);
+        string_set(&cluster->values_role_version, NULL);
         break;
     case SOURCE_PREDECESSOR_LEASE:
     case SOURCE_PREDECESSOR_WEBHOOKS:

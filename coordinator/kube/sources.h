@@ -13,6 +13,7 @@ typedef enum SourceType {
     SOURCE_ASSIGNMENTS,
     SOURCE_REVISIONS,
     SOURCE_CONFIG_MAPS,
+    SOURCE_SECRETS,
     SOURCE_ROLE,
     SOURCE_PREDECESSOR_LEASE,
     SOURCE_PREDECESSOR_WEBHOOKS,
@@ -24,17 +25,21 @@ static inline bool source_type_is_per_node(SourceType type) {
     return type == SOURCE_NODES || type == SOURCE_ASSIGNMENTS;
 }
 
+static inline bool source_type_has_values(SourceType type) {
+    return type == SOURCE_CONFIG_MAPS || type == SOURCE_SECRETS;
+}
+
 typedef struct ClusterSource {
     SourceType type;
     const KubeResource *collection;
     Kind kind;        /* Of resources and policies. */
-    bool namespaced;  /* In the coordinator's namespace. Only the leader reads these, to write them. */
+    bool namespaced;  /* In the coordinator's namespace. Only the leader reads these. */
     bool predecessor; /* Its objects are signs of the previous operator. */
     const char *label_selector;
     const char *field_selector;
 } ClusterSource;
 
-#define CLUSTER_SOURCES 14
+#define CLUSTER_SOURCES 15
 
 /* A reader that lists one source at a time must keep this order. */
 extern const ClusterSource cluster_sources[CLUSTER_SOURCES];

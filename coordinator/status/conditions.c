@@ -215,6 +215,18 @@ static void conditions_set_pulls(StatusBuilder *builder, const Rollout *rollout)
     condition_raise_for(builder, "ImagePullFailed", "ImagePullFailed", &groups);
 }
 
+static void conditions_set_moved_images(StatusBuilder *builder, const Rollout *rollout) {
+    _cleanup_free_ char *message = NULL;
+
+    LIST_FOREACH(pin, rollout->batches.state.images)
+        if (pin->previous)
+            string_append(&message, "The tag of %s has moved from %s to %s. ", pin->package, pin->previous,
+                          pin->digest);
+    if (message)
+        string_append(&message, "What had run before the retry is not run again.");
+    condition_raise(builder, "ImageMoved", "ImageMoved", message);
+}
+
 static void conditions_set_entries(StatusBuilder *builder, const Rollout *rollout) {
     _cleanup_(message_groups_done) MessageGroups uninstalling = {}, failing = {};
     bool started = condition_find(&rollout->resource->status.conditions, "ApplyPackage");
@@ -332,6 +344,7 @@ void status_set_conditions(StatusBuilder *builder, const Reconcile *reconcile, c
     conditions_set_blocked(builder, rollout);
     conditions_set_drain(builder, rollout);
     conditions_set_pulls(builder, rollout);
+    conditions_set_moved_images(builder, rollout);
     conditions_set_entries(builder, rollout);
     conditions_set_malformed(builder, rollout);
     if (rollout->removing)

@@ -90,6 +90,7 @@ static void event_add_from_agent(NodePatchBuilder *builder, const Rollout *rollo
         { "Drain", NODE_EVENT_PODS_REMOVED, false },
         { "Cordon", NODE_EVENT_CORDON_RESTORED, true },
         { "Cordon", NODE_EVENT_CORDON_CEDED, true },
+        { "Apply", NODE_EVENT_RAN_UNPINNED, true },
     };
 
     ARRAY_FOREACH(kind, kinds)

@@ -18,7 +18,7 @@ Explanation rollout_explain(const Reconcile *reconcile, const Rollout *rollout, 
 }
 
 static Explanation agent_explain(const Report *report) {
-    if (report->finished)
+    if (report->finished && !wait_is(&report->wait, REASON_AGENT_TOO_OLD))
         return (Explanation){ REASON_GRANT_OFFERED };
     if (!report->wait.reason)
         return (Explanation){ REASON_WORKING };

@@ -63,6 +63,7 @@ static void write_add_condition_events(Write *write) {
         { "RolloutStopped", "State", "RolloutStopped" },
         { "BudgetExhausted", "State", "BudgetExhausted" },
         { "ImagePullFailed", "Apply", "ImagePullFailed" },
+        { "ImageMoved", "Apply", "ImageMoved" },
         { "DeletionBlocked", "DeletionBlocked", "BlockDelete" },
     };
 

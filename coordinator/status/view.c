@@ -146,6 +146,7 @@ static void resource_view_fill(const Reconcile *reconcile, const Rollout *rollou
     *view = (ResourceView){
         .name = rollout->name,
         .resource = rollout->resource,
+        .state = &rollout->batches.state,
         .status = status,
         .selected = rollout->counts.selected,
         .completed = rollout->counts.completed,

@@ -45,6 +45,7 @@ typedef struct NodeView {
 typedef struct ResourceView {
     const char *name;
     const Resource *resource;
+    const RolloutState *state;
     Status status;
     unsigned selected;
     unsigned completed;

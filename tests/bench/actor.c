@@ -5,6 +5,9 @@
 #include "common/util/log.h"
 #include "tests/bench/jobs.h"
 
+/* No package of the benchmark names a Secret, so only its size counts. */
+#define PUBLIC_KEY "CQAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA="
+
 struct Actor {
     const ActorGroup *group;
     char *name;
@@ -142,6 +145,7 @@ static void actor_observe(void *userdata, Facts *facts) {
     facts->boot_id = actor->boot_id;
     facts->assignment = assignment_client_get(actor->assignment_client);
     facts->api_wait = *assignment_client_wait(actor->assignment_client);
+    facts->public_key = PUBLIC_KEY;
 }
 
 static int actor_load(void *userdata, Record *ret, Error *err) {

@@ -19,11 +19,8 @@ static JobState instant_result(const void *job) {
 /* The environment is read from the API server as usual, and then not used. */
 static void *env_start(void *userdata, const JobRequest *request) {
     const Context *context = userdata;
-    const Progress *progress = record_find(request->record, request->record->grant->resource);
     const ValuesOptions options = {
         .node_name = context->settings->node_name,
-        .namespace = context->settings->namespace,
-        .package = revision_find(&progress->revision, request->package),
         .cache_directory = context->settings->node_name,
         .changed = context->changed,
         .userdata = context->userdata,

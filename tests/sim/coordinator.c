@@ -180,9 +180,6 @@ void coordinator_lead(void *userdata) {
     coordinator->tracker = write_tracker_new(&(WriteTransport){ coordinator_send, draw_jitter, coordinator });
     coordinator->cache = (Cache){ .cluster.settings = &world.settings, .reconciler = reconciler_new() };
 
-    /* No package reads a Secret, so an empty Role is correct. */
-    coordinator->cache.cluster.role.resource_version = xstrdup("1");
-
     for (Collection collection = 0; collection < _COLLECTION_MAX; collection++) {
         coordinator->watches[collection] = (Watch){
             &coordinator->client, collection, NULL, coordinator_on_object, coordinator_on_change, coordinator,

@@ -1,5 +1,4 @@
 #include "coordinator/cli/model/played-cluster.h"
-#include "coordinator/prerequisites.h"
 
 /* Gives the list an array of its own, with the same items. */
 #define LIST_DETACH(list) ((list)->items = list_duplicate((list)->items, (list)->n, sizeof(*(list)->items)))
@@ -15,6 +14,7 @@ static CachedAssignment assignment_for(const Cluster *original, const Node *node
         .status = { .node_uid = uid,
                     .boot_id = node->boot_id,
                     .agent_version = (char *) ASSUMED_AGENT,
+                    .protocol = AGENT_PROTOCOL,
                     .finished = true },
     };
 
@@ -43,7 +43,6 @@ Cluster played_cluster_new(const Cluster *original, usec_t monotonic) {
 
     cluster.assignments = (__typeof__(cluster.assignments)){};
     cluster.revisions = (__typeof__(cluster.revisions)){};
-    cluster.role = (ValuesRole){};
     LIST_DETACH(&cluster.nodes);
     LIST_FOREACH(node, cluster.nodes) {
         LIST_DETACH(&node->metadata.annotations);
@@ -67,7 +66,6 @@ void played_cluster_done(Cluster *cluster) {
     free(cluster->nodes.items);
     free(cluster->assignments.items);
     free(cluster->revisions.items);
-    values_role_done(&cluster->role);
 }
 
 static Resource *played_resource(Cluster *cluster, const Rollout *rollout) {
@@ -78,7 +76,6 @@ void played_cluster_allow(Cluster *cluster, const Rollout *rollout) {
     Resource *resource = played_resource(cluster, rollout);
 
     string_list_add_unique(&resource->metadata.finalizers, kind_finalizer(resource->kind));
-    values_role_add(&cluster->role, cluster->settings, &resource->revision);
     if (resource->revision_name)
         SORTED_INSERT(&cluster->revisions, resource->revision_name)->name = resource->revision_name;
 }

@@ -35,6 +35,7 @@ static const Adviser advisers[_REASON_MAX] = {
     [REASON_STEP_FAILED] = { advise_step_failed, .then_retry = true },
     [REASON_INVALID_PACKAGE] = { advise_edit_spec },
     [REASON_PULL_FAILED] = { advise_edit_spec, .then_retry = true },
+    [REASON_PIN_UNUSABLE] = { advise_retry },
     [REASON_VALUE_MISSING] = { advise_value_missing, .then_retry = true },
     [REASON_INHIBITED] = { advise_reboot_inhibited },
     [REASON_REBOOT_FAILED] = { advise_reboot_failed, .then_retry = true },
@@ -51,6 +52,7 @@ static const Adviser advisers[_REASON_MAX] = {
     [REASON_NODE_LOST] = { advise_node_lost },
 
     [REASON_IGNORED] = { advise_ignored, .then_retry = true },
+    [REASON_AGENT_TOO_OLD] = { advise_agent_too_old, .then_retry = true },
     [REASON_TAINT] = { advise_taints, .then_retry = true },
     [REASON_MALFORMED_STATE] = { advise_malformed_state, .then_retry = true },
     [REASON_DEPENDENCY] = { advise_dependency },

@@ -6,6 +6,7 @@
 #define COMPARTMENTS_SHOWN 10
 #define MOVING_SHOWN 10
 #define FAILED_SHOWN 5
+#define IMAGES_SHOWN 5
 #define NAMES_SHOWN 3
 
 typedef LIST(const NodeView *) NodeList;
@@ -104,6 +105,23 @@ static void compartments_draw(StatusTable *table, const ResourceView *resource) 
     }
     if (shown < n)
         status_table_add(table, STYLE_DIM, "  and %u more compartments", n - shown);
+}
+
+static void images_draw(StatusTable *table, const ResourceView *resource) {
+    unsigned n = 0;
+
+    LIST_FOREACH(pin, resource->state->images) {
+        if (pin->round != resource->state->image_round || ++n > IMAGES_SHOWN)
+            continue;
+        if (n == 1)
+            status_table_add(table, STYLE_BOLD, "Images");
+
+        status_table_add(table, STYLE_PLAIN, "  %s  %s", pin->package, pin->digest);
+        if (pin->previous)
+            status_table_add(table, STYLE_WARNING, "    its tag has moved from %s", pin->previous);
+    }
+    if (n > IMAGES_SHOWN)
+        status_table_add(table, STYLE_DIM, "  and %u more", n - IMAGES_SHOWN);
 }
 
 /* Returns NULL if the node runs no stage for this resource. */
@@ -220,6 +238,7 @@ StatusTable status_table_draw(const ResourceView *resource, usec_t wall) {
 
     headline_draw(&table, resource, wall);
     compartments_draw(&table, resource);
+    images_draw(&table, resource);
     nodes_draw(&table, resource, true, wall);
     nodes_draw(&table, resource, false, wall);
     waiting_draw(&table, resource);
@@ -234,6 +253,17 @@ static json_t *compartment_to_json(const CompartmentView *compartment) {
                      (int) compartment->completed, "inFlight", (int) compartment->moving, "failed",
                      (int) compartment->failed, "stopped", compartment->stopped, "exhausted",
                      compartment->exhausted);
+}
+
+static json_t *images_to_json(const RolloutState *state) {
+    json_t *images = codec_encode(&image_pin_list_codec, &state->images);
+
+    LIST_FOREACH(pin, state->images) {
+        json_object_del(json_object_get(images, pin->package), "round");
+        if (pin->round != state->image_round)
+            json_object_del(images, pin->package);
+    }
+    return images;
 }
 
 static json_t *moving_node_to_json(const NodeView *node) {
@@ -277,6 +307,7 @@ json_t *status_table_to_json(const ResourceView *resource, usec_t wall) {
     if (left != USEC_INFINITY)
         json_put(json, "secondsLeft", json_integer((json_int_t) ((left + USEC_PER_SEC - 1) / USEC_PER_SEC)));
     json_put(json, "compartments", compartments);
+    json_put(json, "images", images_to_json(resource->state));
     json_put(json, "inFlight", moving);
     json_put(json, "failed", failed);
     json_put(json, "waiting", waiting);

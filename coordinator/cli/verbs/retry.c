@@ -21,10 +21,20 @@ static int compartments_reset(Session *session, const Resource *resource, const 
     return r;
 }
 
+/* After a reset the coordinator does this itself. It must come before a request, which may start work. */
+static int tags_resolve_again(Session *session, const Resource *resource, Error *err) {
+    _cleanup_json_ json_t *patch = must(json_object());
+
+    json_put(patch, "status.rollout.imageRound", json_integer(resource->status.rollout.image_round + 1));
+    return resource_patch_status(session, resource, patch, err);
+}
+
 static int recovery_write(Cli *cli, const Resource *resource, const Recovery *recovery, Error *err) {
     const Request request = { .type = REQUEST_RETRY, .resource = resource->metadata.name };
 
     int r = compartments_reset(cli->session, resource, &recovery->resets, err);
+    if (r >= 0 && recovery->resets.n == 0 && recovery->requests.n > 0)
+        r = tags_resolve_again(cli->session, resource, err);
     if (r < 0)
         return r;
 
@@ -102,8 +112,9 @@ static int retry_run(Cli *cli, Error *err) {
 const Verb verb_retry = {
     .name = "retry",
     .summary = "Retry failed nodes, and continue a stopped rollout",
-    .description = "Finished stages and reboots are not repeated. If you name nodes, only they are\n"
-                   "retried, and a compartment stays stopped while it has other failed nodes.",
+    .description = "Finished stages and reboots are not repeated. Tags are resolved again for the nodes\n"
+                   "that are not complete. If you name nodes, only they are retried, and a compartment\n"
+                   "stays stopped while it has other failed nodes.",
     .arguments = { { "NAME", COMPLETE_RESOURCE },
                    { "NODE", COMPLETE_NODE, .optional = true, .repeated = true } },
     .flags = FLAGS(&flag_ignored_confirm),

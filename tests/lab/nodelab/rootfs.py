@@ -9,7 +9,8 @@ from .util import locked, run, say
 PACKAGES = [
     "systemd", "systemd-sysv", "dbus", "procps", "iproute2", "curl", "ca-certificates",
     # What the agent links.
-    "libarchive13", "libcap2", "libcurl4", "libjansson4", "libssl3", "libsystemd0", "libyaml-0-2",
+    "libarchive13", "libcap2", "libcurl4", "libjansson4", "libsodium23", "libssl3", "libsystemd0",
+    "libyaml-0-2",
     # It restarts services from inside a step that runs apt-get, and does nothing until then.
     "needrestart",
 ]

@@ -128,6 +128,7 @@ TEST(the_status_of_five_thousand_nodes_fits_a_screen) {
     };
     const ResourceView view = { "r",
                                 &resource,
+                                &resource.status.rollout,
                                 STATUS_IN_PROGRESS,
                                 5000,
                                 2000,

@@ -533,33 +533,6 @@ TEST(pause_stops_the_work_and_keeps_the_place) {
     ck_assert_str_eq(world_working_text(), "n000");
 }
 
-TEST(grants_wait_for_the_role_which_names_just_the_values_in_use) {
-    start(
-        1,
-        "'packages':{'tool':{'image':'r','version':'1','env':[{'name':'A','valueFrom':{'secretKeyRef':{'name':'s','key':'k'}}}]}}");
-    world.settings.image_pull_secret = "pull";
-    for (unsigned i = 0; i < 8; i++) {
-        world_run_agents();
-        for (Shelf shelf = 0; shelf < SHELF_ROLES; shelf++)
-            world_refresh(shelf);
-
-        _cleanup_(write_list_done) WriteList list = decide_from_scratch(&world.cluster, world.now);
-        LIST_FOREACH(write, list.writes)
-            world_apply(write);
-    }
-    ck_assert_str_eq(world_working_text(), "");
-
-    ck_assert_str_eq(world_finish(), "1");
-    ck_assert_str_eq(
-        text_at(SHELF_ROLES, VALUES_ROLE_NAME, "rules"),
-        "[{'apiGroups':[''],'resourceNames':['pull','s'],'resources':['secrets'],'verbs':['get']}]");
-
-    world.settings.image_pull_secret = NULL;
-    world_delete(SHELF_NODEWRIGHTS, "r");
-    world_settle();
-    ck_assert_str_eq(text_at(SHELF_ROLES, VALUES_ROLE_NAME, "rules"), "[]");
-}
-
 TEST(old_revisions_are_pruned) {
     start(0, TOOL);
     for (unsigned i = 0; i < 15; i++) {

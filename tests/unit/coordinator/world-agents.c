@@ -130,7 +130,7 @@ static bool agent_step(const char *node, const json_t *object) {
     if (!report.node_uid)
         report = (Report){ xstrdup(assignment.spec.node_uid),
                            xstrdup(text_at(SHELF_NODES, node, "status.nodeInfo.bootID")), .finished = true,
-                           .due_after = 30 * USEC_PER_MINUTE };
+                           .protocol = AGENT_PROTOCOL, .due_after = 30 * USEC_PER_MINUTE };
     LIST_FOREACH(request, assignment.spec.requests)
         if (request->number > report.last_request)
             request_do(&report, request);

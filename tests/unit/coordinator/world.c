@@ -129,9 +129,11 @@ static int cached_put(Shelf shelf, const json_t *object, Error *err) {
         return cluster_put_assignment(&world.cluster, object, world.now.monotonic, err);
     case SHELF_REVISIONS:
         return cluster_put_revision(&world.cluster, object, err);
+    case SHELF_SECRETS:
+        named_values_put(&world.cluster.values, VALUES_OF_SECRETS, object);
+        return 0;
     default:
-        values_role_done(&world.cluster.role);
-        world.cluster.role = values_role_decode(object);
+        string_set(&world.cluster.values_role_version, json_string_at(object, "metadata.resourceVersion"));
         return 0;
     }
 }
@@ -147,6 +149,10 @@ static void cached_drop(Shelf shelf, const char *name) {
         cluster_drop_assignment(&world.cluster, name);
     else if (shelf == SHELF_REVISIONS)
         cluster_drop_revision(&world.cluster, name);
+    else if (shelf == SHELF_SECRETS)
+        named_values_drop(&world.cluster.values, VALUES_OF_SECRETS, name);
+    else
+        string_set(&world.cluster.values_role_version, NULL);
 }
 
 static void cached_note(Shelf shelf, const char *name, bool changed) {
@@ -165,6 +171,7 @@ void world_refresh(Shelf shelf) {
     void *next;
     Error err;
 
+    bool relist = shelf == SHELF_SECRETS && cluster_want_values(&world.cluster);
     json_object_foreach_safe(world.cached[shelf], next, name, object)
         if (!world_get(shelf, name)) {
             cached_drop(shelf, name);
@@ -175,7 +182,7 @@ void world_refresh(Shelf shelf) {
     json_object_foreach(world.shelves[shelf], name, object) {
         json_t *version = json_at(object, "metadata.resourceVersion");
 
-        if (json_equal(version, json_object_get(world.cached[shelf], name)))
+        if (!relist && json_equal(version, json_object_get(world.cached[shelf], name)))
             continue;
         int r = cached_put(shelf, object, &err);
         assert_ok(r);
@@ -195,7 +202,7 @@ static Shelf write_shelf(const Write *write) {
         [WRITE_NODE_SPEC] = SHELF_NODES,
         [WRITE_NODE_UNTAINT] = SHELF_NODES,
         [WRITE_NODE_KEYS] = SHELF_NODES,
-        [WRITE_ROLE] = SHELF_ROLES,
+        [WRITE_ROLE_DELETE] = SHELF_ROLES,
     };
     Shelf shelf = shelves[write->type];
 
@@ -234,7 +241,7 @@ bool world_apply(const Write *write) {
         return false;
 
     if (call.verb == KUBE_UPDATE)
-        json_object_del(object, call.subresource ? call.subresource : "rules");
+        json_object_del(object, call.subresource);
     if (call.verb == KUBE_PATCH_STRATEGIC)
         conditions_keep_others(object, body);
 

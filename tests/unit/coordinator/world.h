@@ -16,6 +16,7 @@ typedef enum Shelf {
     SHELF_NODES,
     SHELF_ASSIGNMENTS,
     SHELF_REVISIONS,
+    SHELF_SECRETS,
     SHELF_ROLES,
     _SHELF_MAX,
 } Shelf;

@@ -2,7 +2,7 @@
 #include <archive_entry.h>
 
 #include "agent/image/hash.h"
-#include "agent/image/reference.h"
+#include "common/api/reference.h"
 #include "common/util/file.h"
 #include "tests/unit/image/scratch.h"
 #include "tests/unit/test.h"

@@ -15,7 +15,7 @@ static char *examine(unsigned faults) {
     peer_write_identity("system", test_path("system.crt"), test_path("system.key"));
     ck_assert_int_eq(setenv("SSL_CERT_FILE", test_path("system.crt"), 1), 0);
     ck_assert_int_eq(setenv("SSL_CERT_DIR", test_path("root/certs"), 1), 0);
-    doctor_check_registries(&checkup, &(Settings){ .namespace = "ours", .pull_secret = "pull" },
+    doctor_check_registries(&checkup, &(Settings){ .namespace = "ours" },
                             scratch_root());
 
     char *text = checkup_to_text(&checkup);
@@ -51,7 +51,6 @@ TEST(each_configured_registry_is_described_without_its_secrets) {
     assert_contains(text, "uses the settings in " K3S "config.toml\n");
     assert_contains(text, "system.crt\n  ok       also trusts /certs/m.pem\n");
     assert_contains(text, "the signature policy is " POLICY "\n");
-    assert_contains(text, "the Secret ours/pull");
     assert_contains(
         text,
         "Registry r.example:444\n"

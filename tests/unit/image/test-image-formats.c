@@ -1,8 +1,8 @@
 #include "agent/image/challenge.h"
 #include "agent/image/fault.h"
 #include "agent/image/manifest.h"
-#include "agent/image/reference.h"
 #include "agent/image/toml.h"
+#include "common/api/reference.h"
 #include "tests/unit/test.h"
 
 #define HEX16 "0123456789abcdef"

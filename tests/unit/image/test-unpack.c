@@ -2,9 +2,9 @@
 #include <sys/stat.h>
 
 #include "agent/image/fault.h"
-#include "agent/image/reference.h"
 #include "agent/image/rootfs.h"
 #include "agent/image/unpack.h"
+#include "common/api/reference.h"
 #include "common/util/file.h"
 #include "tests/unit/image/scratch.h"
 #include "tests/unit/test.h"

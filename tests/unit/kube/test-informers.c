@@ -26,10 +26,13 @@ enum {
     RESOURCES = 0,
     NODES = 4,
     ASSIGNMENTS = 5,
-    ROLE = 8,
-    OLD_LEASES = 9,
-    PODS = 12,
-    LEGACY_PODS = 13
+    REVISIONS = 6,
+    CONFIG_MAPS = 7,
+    SECRETS = 8,
+    ROLE = 9,
+    OLD_LEASES = 10,
+    PODS = 13,
+    LEGACY_PODS = 14
 };
 
 typedef struct Fixture {
@@ -113,14 +116,14 @@ TEST(the_cluster_follows_the_lists_and_then_the_watches) {
 
     ck_assert_ptr_nonnull(cluster);
     ck_assert_uint_eq(informers_stale_since(f.informers), USEC_INFINITY);
-    ck_assert_pstr_eq(cluster->role.resource_version, "2");
+    ck_assert_pstr_eq(cluster->values_role_version, "2");
 
     send_event(&f, NODES, "ADDED", NODE("b", "6"));
     send_event(&f, NODES, "DELETED", NODE("a", "7"));
     send_event(&f, ROLE, "DELETED", NODE(VALUES_ROLE_NAME, "8"));
     ck_assert_uint_eq(cluster->nodes.n, 1);
     ck_assert_str_eq(cluster->nodes.items[0].metadata.name, "b");
-    ck_assert_ptr_null(cluster->role.resource_version);
+    ck_assert_ptr_null(cluster->values_role_version);
     peer_expect_nothing(f.peer);
 }
 

@@ -30,6 +30,7 @@ void advise_reboot_failed(RemedyBuilder *builder);
 void advise_reboot_scheduled(RemedyBuilder *builder);
 void advise_host_unfit(RemedyBuilder *builder);
 void advise_agent_fault(RemedyBuilder *builder);
+void advise_agent_too_old(RemedyBuilder *builder);
 void advise_restart_agent(RemedyBuilder *builder);
 void advise_agent_silent(RemedyBuilder *builder);
 

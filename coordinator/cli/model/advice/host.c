@@ -38,12 +38,21 @@ void advise_agent_fault(RemedyBuilder *builder) {
     advice_add_for_hosts(builder, "sudo journalctl --unit=nodewright-agent --lines=50");
 }
 
-void advise_restart_agent(RemedyBuilder *builder) {
+static void advice_add_agent_pods(RemedyBuilder *builder) {
     _cleanup_free_ char *list_pods = command_in_namespace(
         "kubectl get pods --selector=app.kubernetes.io/name=nodewright-agent", builder->context->namespace);
 
-    advice_add(builder, ADVICE_LOOK, "If this lasts, see whether the pod that installs the agent is Ready:");
     advice_add_for_pods_on_nodes(builder, list_pods);
+}
+
+void advise_agent_too_old(RemedyBuilder *builder) {
+    advice_add_main(builder, ADVICE_LOOK);
+    advice_add_agent_pods(builder);
+}
+
+void advise_restart_agent(RemedyBuilder *builder) {
+    advice_add(builder, ADVICE_LOOK, "If this lasts, see whether the pod that installs the agent is Ready:");
+    advice_add_agent_pods(builder);
 
     advice_add_main(builder, ADVICE_FIX);
     advice_add_for_hosts(builder, "sudo systemctl restart nodewright-agent");

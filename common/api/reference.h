@@ -14,7 +14,7 @@ typedef struct Reference {
 } Reference;
 
 /* Completes short names, and takes "latest" for a missing tag. A digest wins over a tag beside it. Fails with
- * IMAGE_INVALID. */
+ * -EBADMSG. */
 int reference_parse(const char *text, Reference *ret, Error *err);
 void reference_done(Reference *reference);
 

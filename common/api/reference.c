@@ -1,7 +1,6 @@
 #include <regex.h>
 
-#include "agent/image/fault.h"
-#include "agent/image/reference.h"
+#include "common/api/reference.h"
 #include "common/util/text.h"
 
 #define REFERENCE_MAX 512
@@ -53,16 +52,16 @@ static void reference_split_name(Reference *reference, const char *name) {
 
 static int reference_check(const Reference *reference, Error *err) {
     if (!pattern_matches(REGISTRY_PATTERN, reference->registry))
-        return error_set(err, IMAGE_INVALID, "\"%s\" is not a registry's host", reference->registry);
+        return error_set(err, -EBADMSG, "\"%s\" is not a registry's host", reference->registry);
     if (!pattern_matches(REPOSITORY_PATTERN, reference->repository))
-        return error_set(err, IMAGE_INVALID,
+        return error_set(err, -EBADMSG,
                          "\"%s\" is not a repository's name: use lowercase letters, digits and separators",
                          reference->repository);
     if (reference->tag && (strlen(reference->tag) > TAG_MAX || !pattern_matches(TAG_PATTERN, reference->tag)))
-        return error_set(err, IMAGE_INVALID, "\"%s\" is not a tag: use up to %d letters, digits and \"_.-\"",
+        return error_set(err, -EBADMSG, "\"%s\" is not a tag: use up to %d letters, digits and \"_.-\"",
                          reference->tag, TAG_MAX);
     if (reference->digest && !image_digest_hex(reference->digest))
-        return error_set(err, IMAGE_INVALID, "\"%s\" is not \"sha256:\" and 64 lowercase hex digits",
+        return error_set(err, -EBADMSG, "\"%s\" is not \"sha256:\" and 64 lowercase hex digits",
                          reference->digest);
     return 0;
 }
@@ -71,7 +70,7 @@ int reference_parse(const char *text, Reference *ret, Error *err) {
     _cleanup_(reference_done) Reference reference = {};
 
     if (strlen(text) > REFERENCE_MAX)
-        return error_set(err, IMAGE_INVALID, "the reference is over the limit of %d bytes", REFERENCE_MAX);
+        return error_set(err, -EBADMSG, "the reference is over the limit of %d bytes", REFERENCE_MAX);
 
     _cleanup_free_ char *name = xstrdup(text);
     reference.digest = cut_off(strchr(name, '@'));

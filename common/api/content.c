@@ -1,0 +1,27 @@
+#include "common/api/content.h"
+#include "common/util/sorted.h"
+
+static const Field image_content_fields[] = {
+    FIELD_KEY(ImageContent, package),
+    FIELD(ImageContent, digest, "digest", codec_string, 0),
+    FIELD(ImageContent, keys, "signedBy", codec_string_list, 0),
+    {},
+};
+const Codec image_content_codec = CODEC_STRUCT(ImageContent, image_content_fields);
+static const Codec images_codec = CODEC_MAP(image_content_codec);
+
+static const Field content_fields[] = {
+    FIELD(Content, revision, "revision", codec_string, 0),
+    FIELD(Content, round, "round", codec_int64, 0),
+    FIELD(Content, images, "images", images_codec, 0),
+    FIELD(Content, values_source, "values.source", codec_string, 0),
+    FIELD(Content, sealed_values, "values.sealed", codec_string, 0),
+    {},
+};
+const Codec content_codec = CODEC_STRUCT(Content, content_fields);
+
+const ImageContent *content_find_image(const Content *content, const char *package) {
+    static const ImageContent none = {};
+
+    return SORTED_FIND(content->images, package) ?: &none;
+}

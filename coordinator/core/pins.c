@@ -1,0 +1,85 @@
+#include "coordinator/core/pins.h"
+#include "common/api/reference.h"
+
+static bool compartment_was_just_reset(const Compartment *compartment) {
+    return compartment->stored && compartment->stored->batch.reset_id != compartment->status.batch.reset_id;
+}
+
+/* A reset with nothing to retry keeps the pins. */
+static bool rollout_is_being_retried(const Rollout *rollout) {
+    LIST_FOREACH(compartment, rollout->batches.compartments) {
+        if (!compartment_was_just_reset(compartment))
+            continue;
+        if (compartment->stored->batch.cause ||
+            compartment->stored->outages.n > compartment->status.outages.n)
+            return true;
+
+        LIST_FOREACH(target, rollout->targets) {
+            if (target->budget_owner != compartment)
+                continue;
+            if (target->state.retry_due || phase_is_failed(target->state.phase))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* What the node has found the tag to stand for, or NULL. A node may lie, so it is believed only about work
+ * that it was granted. */
+static const char *target_resolved_digest(const Rollout *rollout, const Target *target, const char *package) {
+    const RolloutState *state = &rollout->batches.state;
+    const ResourceReport *report = target->seen.report;
+
+    if (!report || report->resolved.n == 0)
+        return NULL;
+    if (report->resolved_round != state->image_round || !streq(report->revision, state->revision))
+        return NULL;
+
+    const Grant *grant = node_spec(target->node)->grant;
+    if (!grant || !streq(grant->revision, state->revision))
+        return NULL;
+
+    const char *digest = string_map_get(&report->resolved, package);
+    return image_digest_hex(digest) ? digest : NULL;
+}
+
+static void pin_set(RolloutState *state, const char *package, const char *digest, const char *node) {
+    ImagePin *pin = SORTED_FIND(state->images, package) ?: SORTED_INSERT(&state->images, package);
+
+    if (pin->digest && !streq(pin->digest, digest))
+        string_set(&pin->previous, pin->digest);
+    string_set(&pin->package, package);
+    string_set(&pin->digest, digest);
+    string_set(&pin->node, node);
+    pin->round = state->image_round;
+}
+
+static void package_pin(Rollout *rollout, const Package *package) {
+    RolloutState *state = &rollout->batches.state;
+
+    if (!isempty(package->container_sha) || rollout_state_find_pin(state, package->name))
+        return;
+
+    LIST_FOREACH(target, rollout->targets) {
+        const char *digest = target_resolved_digest(rollout, target, package->name);
+
+        if (digest) {
+            pin_set(state, package->name, digest, target->node->name);
+            return;
+        }
+    }
+}
+
+void pins_decide(Rollout *rollout) {
+    RolloutState *state = &rollout->batches.state;
+    bool revised = resource_is_revised(rollout->resource);
+
+    if (revised)
+        image_pin_list_done(&state->images);
+    if (revised || rollout_is_being_retried(rollout))
+        state->image_round++;
+
+    if (rollout->resource->fault == SPEC_VALID)
+        LIST_FOREACH(package, rollout->resource->revision.packages)
+            package_pin(rollout, package);
+}

@@ -1,0 +1,158 @@
+#include "coordinator/housekeeping/content.h"
+#include "common/util/digest.h"
+
+#define SOURCE_DIGEST_LENGTH 16
+
+static bool grant_is_under_way(const AssignmentSpec *spec, const Report *report) {
+    const Grant *grant = spec->grant;
+
+    if (!grant || !grant->revision)
+        return false;
+    if (grant->mode != GRANT_RUN && grant->mode != GRANT_REMOVE)
+        return false;
+    return !report->finished || report->serial < spec->serial;
+}
+
+/* The content goes in the write that gives the place up, and so costs none of its own. */
+static bool content_may_stay(const AssignmentSpec *spec) {
+    if (!spec->grant || !streq(spec->grant->revision, spec->content.revision))
+        return false;
+
+    const Place *place = assignment_find_place(spec, spec->grant->resource);
+    return place && !place->settled;
+}
+
+/* The stored state of the pins, or NULL if the resource has moved on from the grant's revision. */
+static const RolloutState *grant_find_pins(const Reconcile *reconcile, const Grant *grant) {
+    const Rollout *rollout = reconcile_find_rollout(reconcile, grant->resource);
+    const RolloutState *stored = rollout ? &rollout->resource->status.rollout : NULL;
+
+    return stored && streq(stored->revision, grant->revision) ? stored : NULL;
+}
+
+/* With no `pins`, those of the former content stay. */
+static void content_set_images(Content *content, const Content *former, const RolloutState *pins,
+                               const StoredRevision *revision, const SignatureRules *rules) {
+    content->round = pins ? pins->image_round : former->round;
+
+    LIST_FOREACH(package, revision->configs) {
+        const ImagePin *pin = pins ? rollout_state_find_pin(pins, package->name) : NULL;
+        const char *digest = pin ? pin->digest : NULL;
+        const StringList *keys = signature_rules_find(rules, package->image);
+
+        if (!pins)
+            digest = content_find_image(former, package->name)->digest;
+        if (!digest && !keys)
+            continue;
+
+        ImageContent *image = LIST_ADD(&content->images);
+        *image = (ImageContent){ xstrdup(package->name), xstrdup(digest) };
+        if (keys)
+            codec_copy(&codec_string_list, &image->keys, keys);
+    }
+}
+
+/* The paths of all that a grant of this revision is given. */
+static StringList grant_value_paths(const Cluster *cluster, const StoredRevision *revision) {
+    const char *pull_secret = cluster->settings->image_pull_secret;
+    StringList paths = {};
+
+    if (pull_secret)
+        *LIST_ADD(&paths) = pull_secret_path(pull_secret);
+    LIST_FOREACH(path, revision->value_paths)
+        string_list_add(&paths, *path);
+    return paths;
+}
+
+/* Other nodes can read this and could guess a value from its digest, so it digests the objects' versions. */
+static char *values_source(const Cluster *cluster, const StoredRevision *revision, const char *public_key) {
+    _cleanup_(string_list_done) StringList paths = grant_value_paths(cluster, revision);
+    _cleanup_free_ char *text = NULL;
+
+    if (paths.n == 0)
+        return NULL;
+
+    string_append(&text, "%s %s", revision->name, strempty(public_key));
+    LIST_FOREACH(path, paths) {
+        const NamedValue *value = SORTED_FIND(cluster->values.found, *path);
+
+        string_append(&text, " %s=%s", *path, value ? strempty(value->version) : "-");
+    }
+    return xstrndup(digest_of_string(text).text, SOURCE_DIGEST_LENGTH);
+}
+
+void content_update(const Reconcile *reconcile, const NodeInfo *node, AssignmentSpec *spec) {
+    const Cluster *cluster = reconcile->cluster;
+
+    if (node->report->protocol < AGENT_PROTOCOL || !grant_is_under_way(spec, node->report)) {
+        if (!content_may_stay(spec))
+            content_done(&spec->content);
+        return;
+    }
+
+    /* A revision is stored before it is granted, and it is stored again if someone deletes it. */
+    const StoredRevision *revision = SORTED_FIND(cluster->revisions, spec->grant->revision);
+    if (!revision)
+        return;
+
+    _cleanup_(content_done) Content former = TAKE_STRUCT(spec->content);
+    if (!streq(former.revision, revision->name))
+        content_done(&former);
+
+    spec->content.revision = xstrdup(revision->name);
+    spec->content.values_source = values_source(cluster, revision, node->report->public_key);
+    content_set_images(&spec->content, &former, grant_find_pins(reconcile, spec->grant), revision,
+                       &cluster->settings->signature_rules);
+}
+
+static void values_add(GrantValues *values, const NamedValue *value) {
+    const char *in_secret = startswith(value->path, VALUES_OF_SECRETS);
+
+    if (in_secret)
+        string_map_set(&values->secrets, in_secret, value->value);
+    else
+        string_map_set(&values->config_maps, startswith(value->path, VALUES_OF_CONFIG_MAPS), value->value);
+}
+
+static size_t values_size(const GrantValues *values) {
+    _cleanup_json_ json_t *json = codec_encode(&grant_values_codec, values);
+
+    return json_dumpb(json, NULL, 0, JSON_COMPACT);
+}
+
+GrantValues content_values(const Cluster *cluster, const Content *content) {
+    const StoredRevision *revision = must(SORTED_FIND(cluster->revisions, content->revision));
+    _cleanup_(string_list_done) StringList paths = grant_value_paths(cluster, revision);
+    GrantValues values = { .pull_secret = xstrdup(cluster->settings->image_pull_secret) };
+
+    LIST_FOREACH(path, paths) {
+        const NamedValue *value = SORTED_FIND(cluster->values.found, *path);
+
+        if (value)
+            values_add(&values, value);
+    }
+
+    size_t size = values_size(&values);
+    if (size <= GRANT_VALUES_SIZE_MAX)
+        return values;
+
+    string_map_done(&values.secrets);
+    string_map_done(&values.config_maps);
+    values.fault = xasprintf("the pull secret and the keys that the resource's packages name take %zu bytes "
+                             "together, which is over the limit of %zu",
+                             size, GRANT_VALUES_SIZE_MAX);
+    return values;
+}
+
+bool target_awaits_pin(const Rollout *rollout, const Target *target) {
+    if (!target->seen.grant || !target->seen.report)
+        return false;
+
+    LIST_FOREACH(resolved, target->seen.report->resolved) {
+        if (content_find_image(&node_spec(target->node)->content, resolved->key)->digest)
+            continue;
+        if (rollout_state_find_pin(&rollout->resource->status.rollout, resolved->key))
+            return true;
+    }
+    return false;
+}

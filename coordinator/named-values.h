@@ -1,0 +1,34 @@
+/* The keys of Secrets and ConfigMaps that packages name, and the pull secret. The coordinator watches all
+ * such objects of its namespace, and keeps only these. A key goes by a path: "secrets/NAME/KEY" or
+ * "configmaps/NAME/KEY". */
+#pragma once
+
+#include "common/api/revision.h"
+
+#define VALUES_OF_SECRETS "secrets/"
+#define VALUES_OF_CONFIG_MAPS "configmaps/"
+
+typedef struct NamedValue {
+    char *path;
+    char *value;   /* A Secret's is in base64. */
+    char *version; /* Its object's resourceVersion. */
+} NamedValue;
+
+typedef struct NamedValues {
+    StringList wanted;      /* Sorted. Objects are filtered by this as they arrive. */
+    LIST(NamedValue) found; /* By path. */
+    unsigned changes;       /* Of `found`. */
+} NamedValues;
+
+void named_values_done(NamedValues *values);
+
+/* Returns whether the path is new. Then the objects must be listed again. */
+bool named_values_want(NamedValues *values, const char *path);
+
+/* `kind` is one of the prefixes above. */
+void named_values_put(NamedValues *values, const char *kind, const json_t *object);
+void named_values_drop(NamedValues *values, const char *kind, const char *name);
+
+/* The caller releases the results. */
+StringList revision_value_paths(const Revision *revision);
+char *pull_secret_path(const char *name);
