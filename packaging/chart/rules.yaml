@@ -16,7 +16,6 @@ agent:
   IGNORE_INHIBITORS: {format: boolean}
   IMAGE_CREDENTIAL_PROVIDER_BIN_DIR: {format: path}
   IMAGE_CREDENTIAL_PROVIDER_CONFIG: {format: path}
-  IMAGE_PULL_SECRET: {format: name}
   INSTALL_DIR: {format: plainPath}
   JOB_BACKOFF_LIMIT: {format: number, most: "1000000", env: jobBackoffLimit}
   JOB_STAGE_TIMEOUT: {format: duration, env: jobStageTimeout}
@@ -85,8 +84,20 @@ formats:
   proxy:
   - match: '((?i:https?|socks4a?|socks5h?)://)?([^\s/@]*@)?<host>(:<port>)?/?'
     must: be like http://host:port
+  publicKey:
+  - match: '(?s).*-----BEGIN (RSA )?PUBLIC KEY-----.*'
+    must: 'be the text of a public key in PEM; to give a file such as cosign.pub, use --set-file'
+  - match: '(?s).*KEY-----[ \t\r]*\n([A-Za-z0-9+/=]+[ \t\r]*\n)+-----END (RSA )?PUBLIC KEY-----[ \t\r]*(\n.*)?'
+    must: 'keep the lines of its file, with no indent; in YAML, write it after "|"'
   quantity:
   - {match: '\+?<decimal>([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?', must: 'be a quantity, such as 50m or 64Mi'}
+  repository:
+  - {match: '\*|[^*]*', must: 'have no wildcard: it covers all that is below it, and "*" alone covers everything'}
+  - {match: '\*|(localhost|[^/]*[.:][^/]*)(/[^/].*)?', must: 'start with the host of a registry, as docker.io/acme does'}
+  - {match: '[^/]*(/[^:@]*)?', must: have no tag and no digest}
+  - match: '\*|((?i:<domain>)|\[[0-9A-Fa-f:]+\])(:<port>)?(/[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*)*'
+    must: 'be like registry.example:5000/acme/tools, with the path in lower case'
+  - {match: '.{1,506}', must: have at most 506 characters}
   server:
   - {match: 'https://<host>(:<port>)?(/[-./:\w]*)?', must: be like https://host:port}
   shortName:

@@ -84,6 +84,10 @@ rbac:
   createSkyhookViewerRole: false
   createSkyhookEditorRole: false
 
+# Which keys must have signed the packages of which repositories. Each item is like
+# {repository: registry.example/acme, keys: [the text of cosign.pub]}.
+signatures: []
+
 # Who may add, change and remove which packages; see docs/package-policy.md.
 packagePolicy:
   enabled: false

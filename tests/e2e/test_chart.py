@@ -107,7 +107,7 @@ def test_the_values_of_the_previous_chart_reach_both_daemons():
         '--set-json=controllerManager.nodeAffinity.matchExpressions=[{"key":"cpu","operator":"Exists"}]',
         "--set=controllerManager.manager.resources.limits.memory=1Gi",
         "--set=rbac.createSkyhookViewerRole=true,rbac.createNodeWrightEditorRole=true")
-    shared = {"IMAGE_PULL_SECRET": "pull", "LOG_LEVEL": "warning", "REAPPLY_ON_REBOOT": "true"}
+    shared = {"LOG_LEVEL": "warning", "REAPPLY_ON_REBOOT": "true"}
     pod = release.pod("Deployment")
     roles = {role["metadata"]["name"]: role["rules"][0]["verbs"] for role in release.all("ClusterRole")
              if role["metadata"]["name"].endswith("-role")}
@@ -117,7 +117,8 @@ def test_the_values_of_the_previous_chart_reach_both_daemons():
         "JOB_STAGE_TIMEOUT": "0", "JOB_BACKOFF_LIMIT": "0"}
     assert release.coordinator_settings() == shared | {
         "RUNTIME_REQUIRED_TAINT": "booting=yes:NoExecute", "LEGACY_CLEANUP_DELAY": "1h",
-        "METRICS_PORT": ":8443", "PROBE_PORT": ":8081", "PUBLISH_LEGACY_METRICS": "true"}
+        "METRICS_PORT": ":8443", "PROBE_PORT": ":8081", "PUBLISH_LEGACY_METRICS": "true",
+        "IMAGE_PULL_SECRET": "pull"}
     assert [item["key"] for item in pod["tolerations"]] == [
         "booting", "skyhook.nvidia.com", "node.kubernetes.io/unschedulable", "dedicated"]
     assert pod["hostNetwork"] and pod["nodeSelector"]["pool"] == "system"
@@ -140,6 +141,16 @@ def test_settings_win_over_the_previous_values_and_stay_text(default):
         "API_SERVER": "https://api.example:6443", "UNINSTALL": "now"}
     assert release.coordinator_settings() == default.coordinator_settings() | {"READY_TIMEOUT": "1h"}
     assert release.images() == {f"{REPOSITORY}:20250101"}
+
+
+@pytest.mark.parametrize("daemons", [["agent"], ["coordinator"], ["agent", "coordinator"]], ids="+".join)
+def test_the_pull_secret_for_packages_goes_to_the_coordinator_from_either_daemons_settings(default, daemons):
+    release = Release("--set=imagePullSecret=ours",
+                      *(f"--set={daemon}.settings.IMAGE_PULL_SECRET=theirs" for daemon in daemons))
+
+    assert release.agent_settings() == default.agent_settings()
+    assert release.coordinator_settings()["IMAGE_PULL_SECRET"] == "theirs"
+    assert release.pod("DaemonSet")["imagePullSecrets"] == [{"name": "ours"}]
 
 
 def test_the_service_and_the_probes_follow_the_ports(default):

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 
 import pytest
 import yaml
@@ -55,7 +56,7 @@ def test_the_rules_have_the_variables_that_the_daemons_read():
     of_coordinator = set(re.findall(r"\$(\w+)", run(layout.BUILD / "nodewright-coordinator", "--help")))
 
     assert set(RULES["agent"]) == of_agent - NOT_FOR_VALUES
-    assert set(RULES["coordinator"]) == of_coordinator - NOT_FOR_VALUES
+    assert set(RULES["coordinator"]) == of_coordinator - NOT_FOR_VALUES - {"REQUIRED_SIGNATURES"}
 
 
 def test_each_rule_has_samples_a_place_in_the_schema_and_a_line_in_the_docs():
@@ -111,7 +112,8 @@ def test_bad_settings_are_refused_together_each_by_name_and_cause(helm):
         "agent.settings.HTTPS_PROXY": "http://user:se/cret@proxy:3128",
         "agent.apiServer": "api.example",
         "agent.uninstall": True,
-        "coordinator.settings": {"LOG_LEVEL": "warn", "PROBE_PORT": "localhost:8081"},
+        "coordinator.settings": {"LOG_LEVEL": "warn", "PROBE_PORT": "localhost:8081",
+                                 "IMAGE_PULL_SECRET": "other", "REQUIRED_SIGNATURES": "[]"},
         ENV: {"jobStageTimeout": 30, "copyDirRoot": "relative", "logLevel": "loud",
               "runtimeRequiredTaint": f"{'a' * 54}:NoSchedule", "metricsPort": "10.0.0.1:8443",
               "plainMetricsPort": ":8443"},
@@ -123,7 +125,8 @@ def test_bad_settings_are_refused_together_each_by_name_and_cause(helm):
         "agent.settings.READY_TIMEOUT .* belongs under coordinator.settings",
         'agent.settings.TOKEN_LIFETIME is "1m", but must be 10m or more',
         'REAPPLY_ON_REBOOT is "true" for the agent and "false" for the coordinator',
-        'IMAGE_PULL_SECRET is "pull" for the agent and "" for the coordinator',
+        'agent.settings.IMAGE_PULL_SECRET is "pull", but coordinator.settings.IMAGE_PULL_SECRET is "other"',
+        "coordinator.settings.REQUIRED_SIGNATURES cannot be set: .* signatures",
         'agent.settings.UNINSTALL is "false", but agent.uninstall is "true"',
         'agent.apiServer is "api.example", but must be like https://host:port',
         'coordinator.settings.LOG_LEVEL is "warn", but must be error, warning',
@@ -228,7 +231,7 @@ def test_a_value_that_is_null_counts_as_not_set(helm):
     """Helm drops a null only where the chart has a default. A key with nothing after it is null too."""
     blank = ["imagePullSecrets", "nameOverride", "fullnameOverride", f"{ENV}.plainMetricsPort",
              "agent.settings.HTTPS_PROXY", "agent.settings.LOG_LEVEL", "agent.settings.UNINSTALL",
-             "coordinator.settings.PROBE_PORT"]
+             "coordinator.settings.PROBE_PORT", "agent.settings.IMAGE_PULL_SECRET", "signatures"]
     values = nest(dict.fromkeys(blank) | {"agent.settings.NO_SUCH_SETTING": "1"})
 
     release = Release("--set=agent.settings.NO_SUCH_SETTING=null", helm=helm, values=values)
@@ -252,3 +255,87 @@ def test_a_request_for_no_gpu_is_within_a_limit_of_none():
     release = Release(values=nest({"agent.resources": resources}))
 
     assert release.container("DaemonSet")["resources"]["limits"] == resources["limits"]
+
+
+# Signatures
+
+def new_key(algorithm, *options):
+    """Returns the private key and the public one."""
+    private = subprocess.check_output(["openssl", "genpkey", "-quiet", "-algorithm", algorithm, *options])
+    return private.decode(), subprocess.check_output(["openssl", "pkey", "-pubout"], input=private).decode()
+
+
+@pytest.fixture(scope="module")
+def key_pair():
+    return new_key("EC", "-pkeyopt", "ec_paramgen_curve:P-256")
+
+
+def coordinator_takes(signatures):
+    """With good settings it gets as far as the missing kubeconfig."""
+    result = subprocess.run([layout.BUILD / "nodewright-coordinator", "--kubeconfig=/nonexistent"],
+                            env={"REQUIRED_SIGNATURES": signatures}, capture_output=True, text=True)
+    assert ("/nonexistent" in result.stderr) != ("REQUIRED_SIGNATURES" in result.stderr), result.stderr
+    return "/nonexistent" in result.stderr
+
+
+@with_each_helm
+def test_keys_reach_the_coordinator_as_their_files_have_them(helm, key_pair, tmp_path):
+    _, key = key_pair
+    keys = [key, key.strip(), key.replace("\n", "\r\n"), "\ufeff" + key.replace("\n", "\r\n").strip(),
+            f"Made by $(NAMESPACE), for $$5 & <more>\n{key}\n\n", key.replace("\n", " \n"),
+            new_key("ED25519")[1], *(new_key("RSA", "-pkeyopt", f"rsa_keygen_bits:{bits}")[1]
+                                     for bits in (1024, 2048))]
+    others = [{"repository": name, "keys": [key]} for name in (
+        "*", "localhost", "localhost:5000/a", "Registry.Example", "[fd00::1]:5000/a_b/c--d.e", "docker.io/a")]
+    options = []
+    for index, text in enumerate(keys):
+        (tmp_path / f"{index}.pub").write_bytes(text.encode())
+        options.append(f"--set-file=signatures[0].keys[{index}]={tmp_path}/{index}.pub")
+
+    release = Release(*options, helm=helm, values={"signatures": [{"repository": "r.example/a"}, *others]})
+
+    # The kubelet reads $$ as $, and expands $(NAME).
+    variable = re.sub(r"\$(\$|\(\w+\))", lambda found: "$" if found[1] == "$" else "expanded",
+                      release.coordinator_settings()["REQUIRED_SIGNATURES"])
+    assert json.loads(variable) == [{"repository": "r.example/a", "keys": keys}, *others]
+    assert coordinator_takes(variable)
+
+
+@with_each_helm
+def test_signatures_that_would_stop_the_coordinator_are_refused_and_no_key_is_quoted(helm, key_pair):
+    private, key = key_pair
+    begin, first, second, end = key.splitlines(keepends=True)
+    repositories = {"acme/tools": "start with the host", "https://r.example": "start with the host",
+                    "": "start with the host", "r.example/": "start with the host",
+                    "r.example/*": "have no wildcard", "r.example/a:1.0": "have no tag",
+                    "r.example/Acme": "be like", "r.example/a/": "be like",
+                    "r.example/" + "a" * 497: "have at most 506"}
+    keys = {private: "be a public key", key + key: "hold only one key", "": "be the text",
+            "cosign.pub": "be the text .* --set-file", key.replace("\n", " "): "keep the lines",
+            begin + first + second: "keep the lines",
+            begin + first + end: "be a whole key", begin + second + end: "be a whole key",
+            key + " " * 8192: "have at most 8192"}
+    cases = [({"repository": name, "keys": [key]}, rf"repository is .*, but must {must}")
+             for name, must in repositories.items()]
+    cases += [({"repository": f"r.example/{index}", "keys": [key, text]}, rf"keys\[1\] must {must}")
+              for index, (text, must) in enumerate(keys.items())]
+    twins = [{"repository": name, "keys": [key]} for name in ("docker.io/a", "Index.Docker.io:443/a")]
+
+    lines = complaints(helm, {"signatures": twins + [rule for rule, _ in cases]})
+
+    assert_complaints(lines, [r"signatures\[1\] has the repository of signatures\[0\]"] + [
+        rf"signatures\[{index}\]\.{pattern}" for index, (_, pattern) in enumerate(cases, len(twins))])
+    assert not any(text.splitlines()[1] in "".join(lines) for text in key_pair)
+    assert [rules for rules in [twins, *([rule] for rule, _ in cases)]
+            if coordinator_takes(json.dumps(rules))] == []
+
+
+def test_signatures_have_a_shape_and_a_size(key_pair):
+    _, key = key_pair
+    shapes = [{"repository": "*"}, {"repository": "*", "keys": []}, {"repository": "*", "keys": key},
+              {"repository": "*", "keys": [key] * 17}, {"repository": "*", "keys": [key], "keyless": True}]
+    most = [{"repository": f"r.example/{index}", "keys": [key] * 16} for index in range(64)]
+
+    assert_complaints(complaints("helm", {"signatures": shapes}),
+                      ["0'.*keys", "1/keys.*minItems", "2/keys.*array", "3/keys.*maxItems", "4'.*keyless"])
+    assert_complaints(complaints("helm", {"signatures": most}), ["at most 131000"])

@@ -15,6 +15,8 @@ each fault.
       {{- end }}
     {{- else if has .name (list "NODE_NAME" "NAMESPACE" "KUBECONFIG") }}
 {{ .source }} cannot be set: the chart provides it
+    {{- else if eq .name "REQUIRED_SIGNATURES" }}
+{{ .source }} cannot be set: the chart makes it from the value signatures
     {{- else if hasKey (get $.rules $other) .name }}
 {{ .source }} is no setting of the {{ $daemon }}; it belongs under {{ $other }}.settings
     {{- else }}
@@ -28,12 +30,15 @@ each fault.
 {{- $agent := include "nodewright.settings" (dict "root" .root "daemon" "agent") | fromJson }}
 {{- $coordinator := include "nodewright.settings" (dict "root" .root "daemon" "coordinator") | fromJson }}
 
-{{- range $name, $key := dict "REAPPLY_ON_REBOOT" "controllerManager.manager.env.reapplyOnReboot" "IMAGE_PULL_SECRET" "imagePullSecret" }}
-  {{- $unset := eq $name "REAPPLY_ON_REBOOT" | ternary "false" "" }}
-  {{- $ofAgent := get $agent $name | default $unset }}
-  {{- $ofCoordinator := get $coordinator $name | default $unset }}
-  {{- if ne (lower $ofAgent) (lower $ofCoordinator) }}
-{{ $name }} is {{ quote $ofAgent }} for the agent and {{ quote $ofCoordinator }} for the coordinator, but must be the same; {{ $key }} sets both
+{{- $ofAgent := $agent.REAPPLY_ON_REBOOT | default "false" }}
+{{- $ofCoordinator := $coordinator.REAPPLY_ON_REBOOT | default "false" }}
+{{- if ne (lower $ofAgent) (lower $ofCoordinator) }}
+REAPPLY_ON_REBOOT is {{ quote $ofAgent }} for the agent and {{ quote $ofCoordinator }} for the coordinator, but must be the same; controllerManager.manager.env.reapplyOnReboot sets both
+{{- end }}
+
+{{- range include "nodewright.givenSettings" (dict "root" .root "daemon" "coordinator") | fromJsonArray }}
+  {{- if and (eq .source "agent.settings.IMAGE_PULL_SECRET") (ne .value $coordinator.IMAGE_PULL_SECRET) }}
+{{ .source }} is {{ quote .value }}, but coordinator.settings.IMAGE_PULL_SECRET is {{ quote $coordinator.IMAGE_PULL_SECRET }}; set only one
   {{- end }}
 {{- end }}
 

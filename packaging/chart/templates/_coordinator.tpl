@@ -26,6 +26,7 @@ reads it from that operator's Deployment, and later ones from an annotation of o
   {{- $taint := include "nodewright.inheritedTaint" . | default "nodewright.nvidia.com=runtime-required:NoSchedule" }}
   {{- $_ := set $settings "RUNTIME_REQUIRED_TAINT" $taint }}
 {{- end }}
+{{- with .Values.signatures }}{{ $_ := set $settings "REQUIRED_SIGNATURES" (toJson .) }}{{ end }}
 {{- toJson $settings }}
 {{- end }}
 

@@ -15,11 +15,19 @@ and a null makes none. Takes the root context and the daemon.
     {{- $given = append $given (dict "name" $name "value" $value "source" (print "controllerManager.manager.env." $rule.env)) }}
   {{- end }}
 {{- end }}
-{{- with include "nodewright.pullSecrets" .root | fromJsonArray }}
-  {{- $source := empty $values.imagePullSecret | ternary "imagePullSecrets[0].name" "imagePullSecret" }}
-  {{- $given = append $given (dict "name" "IMAGE_PULL_SECRET" "value" (first .).name "source" $source) }}
+{{- $ofAgent := ($values.agent).settings | default dict }}
+{{- if eq .daemon "coordinator" }}
+  {{- with include "nodewright.pullSecrets" .root | fromJsonArray }}
+    {{- $source := empty $values.imagePullSecret | ternary "imagePullSecrets[0].name" "imagePullSecret" }}
+    {{- $given = append $given (dict "name" "IMAGE_PULL_SECRET" "value" (first .).name "source" $source) }}
+  {{- end }}
+  {{- /* Agents get their pull Secret from the coordinator, so it takes this setting of theirs. */}}
+  {{- if not (kindIs "invalid" $ofAgent.IMAGE_PULL_SECRET) }}
+    {{- $value := include "nodewright.text" $ofAgent.IMAGE_PULL_SECRET }}
+    {{- $given = append $given (dict "name" "IMAGE_PULL_SECRET" "value" $value "source" "agent.settings.IMAGE_PULL_SECRET") }}
+  {{- end }}
 {{- end }}
-{{- range $name, $value := $own.settings }}
+{{- range $name, $value := eq .daemon "agent" | ternary (omit $ofAgent "IMAGE_PULL_SECRET") $own.settings }}
   {{- if not (kindIs "invalid" $value) }}
     {{- $given = append $given (dict "name" $name "value" (include "nodewright.text" $value) "source" (printf "%s.settings.%s" $.daemon $name)) }}
   {{- end }}

@@ -5,7 +5,7 @@
 
 {{- $context := dict "root" . "rules" (include "nodewright.rules" . | fromJson) }}
 {{- $lines := "" }}
-{{- range list "checkSettings" "checkAgreement" "checkAddresses" "checkObjects" }}
+{{- range list "checkSettings" "checkAgreement" "checkAddresses" "checkSignatures" "checkObjects" }}
   {{- $lines = print $lines (include (print "nodewright." .) $context) }}
 {{- end }}
 {{- with splitList "\n" $lines | compact | uniq }}

@@ -53,7 +53,7 @@
 - settings: [agent.NO_PROXY, agent.no_proxy]
   good: ["*", "10.0.0.0/8, .example,*.example,host:443,fd00::/8"]
   bad: ["a\nb"]
-- settings: [agent.IMAGE_PULL_SECRET, coordinator.IMAGE_PULL_SECRET]
+- settings: [coordinator.IMAGE_PULL_SECRET]
   good: [pull, ghcr.io-2]
   bad: []
   useless: [Pull, other/pull, "a,b", pull-]
