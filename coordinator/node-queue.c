@@ -21,8 +21,8 @@ static uint64_t signature_add_text(uint64_t signature, const char *text) {
 
 /* These signatures cover all that a node's writes depend on, apart from its own objects and the specs. This
  * one counts only for nodes that have a grant. */
-static uint64_t content_signature(const Reconcile *reconcile) {
-    uint64_t signature = signature_add(SIGNATURE_START, reconcile->cluster->values.changes);
+static uint64_t content_signature(const Reconcile *reconcile, uint64_t signature) {
+    signature = signature_add(signature, reconcile->cluster->values.changes);
 
     LIST_FOREACH(revision, reconcile->cluster->revisions)
         signature = signature_add_text(signature, revision->name);
@@ -95,7 +95,7 @@ void node_queue_add(NodeQueue *queue, NodeInfo *node) {
 }
 
 void node_queue_refill(NodeQueue *queue, Reconcile *reconcile) {
-    uint64_t fleet = fleet_signature(reconcile), with_content = fleet ^ content_signature(reconcile);
+    uint64_t fleet = fleet_signature(reconcile), with_content = content_signature(reconcile, fleet);
 
     /* The reconcile may have removed nodes, so all are counted again. */
     memset(queue->length, 0, sizeof(queue->length));

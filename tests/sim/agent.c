@@ -11,6 +11,7 @@ static void agent_observe(void *userdata, Facts *facts) {
     facts->machine_id = machine->machine_id;
     facts->boot_id = machine->boot_id;
     facts->assignment = client->assignment ? &client->assignment->assignment : NULL;
+    facts->public_key = machine_public_key(machine);
     facts->api_wait = client_is_connected(&machine->agent.client)
                           ? client->wait
                           : wait_borrow(REASON_API_UNREACHABLE, "the watch has failed");
@@ -66,6 +67,7 @@ static int agent_save(void *userdata, const Record *record, const Decision *deci
         trace(machine->name, "saves: %s", event->message);
     ledger_on_save(machine, &former, decision);
     places_on_save(machine, &former, decision);
+    trust_on_save(machine, &former, decision);
     world_on_activity(machine->name);
 
     machine->agent.death = agent_draw_death(machine);
@@ -121,9 +123,12 @@ static void agent_forget_unit(void *userdata, const char *name) {
 
 static void agent_offer_report(void *userdata, const Report *report, bool urgent, bool alive) {
     Machine *machine = userdata;
+    Report sent = *report;
 
+    if (now() < machine->old_agent_until)
+        sent.protocol = 0;
     if (!machine->agent.death)
-        assignment_client_offer_report(machine, report, urgent, alive);
+        assignment_client_offer_report(machine, &sent, urgent, alive);
 }
 
 static void agent_wait(void *userdata, const Record *record, const Facts *facts, const Decision *decision) {

@@ -48,9 +48,10 @@ static void cluster_store(Cluster *cluster, const Object *object) {
     else if (object->collection == COLLECTION_REVISIONS)
         CACHE_PUT(&cluster->revisions, object, object->revision);
     else {
-        const CachedAssignment cached = { object->assignment,
-                                          .heard = cluster_heard_at(cluster, &object->assignment, now()) };
+        CachedAssignment cached = { object->assignment,
+                                    .heard = cluster_heard_at(cluster, &object->assignment, now()) };
 
+        cached.assignment.spec.content.sealed_values = NULL;
         CACHE_PUT(&cluster->assignments, object, cached);
     }
 }
@@ -144,6 +145,14 @@ static bool coordinator_sync(Coordinator *coordinator) {
         watch_relist(&coordinator->watches[COLLECTION_ASSIGNMENTS]);
     }
 
+    if (state == CACHE_NEEDS_VALUES ||
+        TAKE_AND_SET(coordinator->secret_version, world.secret_version) != world.secret_version) {
+        secret_show(&coordinator->cache.cluster.values);
+        cache_note_object(&coordinator->cache, SOURCE_SECRETS, SECRET, true);
+    }
+    if (state == CACHE_NEEDS_VALUES)
+        coordinator_schedule(coordinator, 0);
+
     /* A simulated watch does not call back when the connection returns. */
     if (!client_is_connected(&coordinator->client))
         coordinator_schedule(coordinator, now() + SECONDS(2));
@@ -214,4 +223,11 @@ void coordinator_crash(void *userdata) {
     coordinator_stop(coordinator);
     alarm_set(&coordinator->term, coordinator == world.coordinators ? draw_time(100, 60000) : USEC_INFINITY,
               coordinator_lead, coordinator);
+}
+
+void coordinators_on_secret(void *unused) {
+    world.secret_version++;
+    ARRAY_FOREACH(coordinator, world.coordinators)
+        if (coordinator->leading)
+            coordinator_on_change(coordinator);
 }

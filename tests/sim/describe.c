@@ -34,6 +34,9 @@ static void resource_describe(char **text, const Resource *resource) {
         string_append(text, " %s:%s", node->key, node->value);
     LIST_FOREACH(admission, status->rollout.admissions)
         string_append(text, " lists:%s@%" PRId64, admission->node, admission->serial);
+    LIST_FOREACH(pin, status->rollout.images)
+        if (pin->round == status->rollout.image_round)
+            string_append(text, " pin:%s=%u/%" PRId64, pin->package, digest_push(pin->digest), pin->round);
 }
 
 static void node_describe(char **text, const Node *node) {
@@ -59,6 +62,11 @@ static void spec_describe(char **text, const AssignmentSpec *spec) {
     if (grant)
         string_append(text, " %s:%s", grant_mode_to_string(grant->mode),
                       grant->revision ? grant->revision : grant->resource);
+    if (spec->content.revision)
+        string_append(text, " round:%" PRId64 "%s", spec->content.round,
+                      spec->content.sealed_values ? " box" : "");
+    LIST_FOREACH(image, spec->content.images)
+        string_append(text, " pin:%s=%u", image->package, digest_push(image->digest));
     LIST_FOREACH(place, spec->places)
         string_append(text, " place:%s/%s/%" PRId64 "%s%s", place->resource, place->compartment, place->batch,
                       place->settled ? "/settled" : "", place->silent_at ? "/silent" : "");
@@ -75,6 +83,8 @@ static void report_describe(char **text, const Report *report) {
         LIST_FOREACH(entry, resource->entries)
             string_append(text, " %s-%s:%s/%s", entry->name, entry->version, stage_to_string(entry->stage),
                           state_to_string(entry->state));
+        LIST_FOREACH(found, resource->resolved)
+            string_append(text, " resolved:%s=%u", found->key, digest_push(found->value));
         LIST_FOREACH(failure, resource->failures)
             string_append(text, " %s", failure->reason);
     }

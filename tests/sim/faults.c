@@ -47,6 +47,8 @@ static const char *const plots[][7] = {
     { "reimaged", "reset by its annotation", "by hand", "call arrives late", "agent is killed" },
     { "breaks a kubelet", "goes quiet" },
     { "one of two leaders", "newest node" },
+    { "tag moves", "fails every time", "batches are reset", "coordinator is cut off", "configMap" },
+    { "tag moves", "node is added", "registry is down", "someone else reboots", "watch lags" },
 };
 
 static const Strike *strikes[STRIKES_MAX];

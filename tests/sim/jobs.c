@@ -31,7 +31,8 @@ typedef struct SimJob {
     PreconditionFacts facts; /* Borrowed. */
     Wait refusal;
 
-    OwnNode node; /* Only for the cordon. Borrowed. */
+    ImageQuery image; /* Only for an image. */
+    OwnNode node;     /* Only for the cordon. Borrowed. */
 } SimJob;
 
 typedef struct CordonBody {
@@ -398,31 +399,6 @@ static SimJob *job_start_soon(Machine *machine, const JobRequest *request, Handl
     return job;
 }
 
-static Input input_trouble(InputState state, Reason reason) {
-    return (Input){ state, .wait = wait_borrow(reason, "it is not available") };
-}
-
-/* An image that is on the host is used when the registry is down or refuses. */
-static Input image_fetch(int defect, bool known) {
-    if (defect == DEFECT_BAD_IMAGE)
-        return input_trouble(INPUT_INVALID, REASON_PULL_FAILED);
-    if (defect == DEFECT_BAD_PACKAGE)
-        return input_trouble(INPUT_INVALID, REASON_INVALID_PACKAGE);
-    if (defect == DEFECT_NO_IMAGE && !known)
-        return input_trouble(INPUT_FAILING, REASON_PULL_FAILED);
-    if (now() < world.registry_down_until && !known)
-        return input_trouble(INPUT_FAILING, REASON_PULLING);
-    return (Input){ INPUT_READY, "sha256:0" };
-}
-
-static Input values_fetch(int defect) {
-    if (defect == DEFECT_BAD_VALUE)
-        return input_trouble(INPUT_INVALID, REASON_VALUE_MISSING);
-    if (now() < world.secret_missing_until)
-        return input_trouble(INPUT_FAILING, REASON_VALUE_MISSING);
-    return (Input){ INPUT_READY };
-}
-
 static int job_defect(const SimJob *job) {
     bool applies = defect_applies(job->machine, index_of(job->grant.resource), index_of(job->package));
 
@@ -440,20 +416,35 @@ static void job_set_input(SimJob *job, Input input) {
         reached("two obstacles meet");
 }
 
+static const Package *job_package(const SimJob *job) {
+    return revision_find(&manifest_of(job->grant.revision)->revision, job->package);
+}
+
 static void image_begin(void *userdata) {
     SimJob *job = userdata;
-    const Progress *progress = record_find(&job->machine->record, job->grant.resource);
-    const Task *task = progress ? progress_find_task(progress, job->package) : NULL;
 
-    job_set_input(job, image_fetch(job_defect(job), task && task->image_checked));
+    job_set_input(job, image_fetch(&job->image, job_defect(job)));
+}
+
+static const char *string_keep(const char *text) {
+    return text ? memcpy(keep(strlen(text) + 1, NULL), text, strlen(text) + 1) : NULL;
 }
 
 static void *image_start(void *machine, const JobRequest *request) {
-    return job_start_soon(machine, request, image_begin);
+    SimJob *job = job_start_soon(machine, request, image_begin);
+    const Progress *progress = record_find(request->record, job->grant.resource);
+    const Task *task = progress_find_task(progress, job->package);
+    _cleanup_free_ char *reference = package_reference(job_package(job));
+
+    job->image = (ImageQuery){ job_package(job), string_keep(task_wanted_digest(progress, task)),
+                               streq(task->reference, reference) ? string_keep(task->digest) : NULL };
+    return job;
 }
 
-static void env_begin(void *job) {
-    job_set_input(job, values_fetch(job_defect(job)));
+static void env_begin(void *userdata) {
+    SimJob *job = userdata;
+
+    job_set_input(job, values_fetch(job->machine, job_package(job), job->grant.revision, job_defect(job)));
 }
 
 static void *env_start(void *machine, const JobRequest *request) {
@@ -464,8 +455,8 @@ static void fitness_begin(void *userdata) {
     SimJob *job = userdata;
     Machine *machine = job->machine;
     const Input fit = { INPUT_READY };
-    const Input unfit = input_trouble(job->failures < world.limits.retries ? INPUT_FAILING : INPUT_INVALID,
-                                      REASON_HOST_UNFIT);
+    const Input unfit = { job->failures < world.limits.retries ? INPUT_FAILING : INPUT_INVALID,
+                          .wait = wait_borrow(REASON_HOST_UNFIT, "the host is unfit") };
 
     bool no_stages = machine_has_defect(machine, DEFECT_UNFIT) || now() < machine->systemd_down_until;
     bool no_logind = machine_has_defect(machine, DEFECT_NO_LOGIND) || now() < machine->logind_down_until;

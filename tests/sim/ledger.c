@@ -296,6 +296,7 @@ void ledger_on_assignment_gone(const Assignment *assignment) {
 
 static void account_reset(Machine *machine, unsigned resource, unsigned p) {
     machine->ledgers[resource].accounts[p] = (Account){};
+    machine->ledgers[resource].images[p] = (ImageUse){};
     LIST_FOREACH(item, machine->units) {
         Unit *unit = *item;
 
@@ -333,6 +334,7 @@ static void ledger_rerun_config(Machine *machine, const Request *request) {
     ledger->reruns--;
     account->done &= ~STAGE_BIT(STAGE_CONFIG);
     account->failures = 0;
+    ledger->images[p] = (ImageUse){};
     LIST_FOREACH(unit, machine->units)
         (*unit)->disowned |= (*unit)->resource == resource && index_of((*unit)->package->name) == p;
 }
@@ -446,6 +448,10 @@ static bool failure_is_real(const Machine *machine, const Account *account, cons
         reached("an image is given up");
         return world.defect.type == DEFECT_BAD_IMAGE || world.defect.type == DEFECT_NO_IMAGE ||
                world.registry_down_until > 0;
+    }
+    if (failure_is(failure, REASON_PIN_UNUSABLE)) {
+        reached("a pinned image is gone");
+        return world.repositories[index_of(failure->package)].oldest_kept > 0;
     }
     if (failure_is(failure, REASON_VALUE_MISSING)) {
         reached("a value is given up");

@@ -117,12 +117,17 @@ static void unit_cause_side_effects(const Unit *unit) {
         machine->machine_id[0] = '\0';
 }
 
-static void unit_run(Unit *unit, usec_t timeout) {
+static void unit_run(Unit *unit, const char *digest, usec_t timeout) {
     const Machine *machine = unit->machine;
     bool defective = defect_applies(machine, unit->resource, index_of(unit->package->name)) &&
                      world.defect.stage == unit->stage;
     usec_t duration = draw_time(20, 4000);
     Handler *end = unit_succeed;
+
+    if (defective && world.defect.fixed_in > 0 && digest_push(digest) >= world.defect.fixed_in) {
+        reached("a retry runs the fix that was pushed under the same tag");
+        defective = false;
+    }
 
     if ((defective && world.defect.type == DEFECT_FAILS) || fault_occurs(FAULT_STEP_FAILS, machine->name))
         end = unit_fail;
@@ -169,7 +174,7 @@ void machine_start_unit(Machine *machine, const Task *task, const Action *action
     } else {
         trace(machine->name, "%s starts for %s", unit->shown.name, resource_names[resource]);
         ledger_on_unit_start(unit, &action->interrupt);
-        unit_run(unit, action->timeout);
+        unit_run(unit, task->digest, action->timeout);
         unit_cause_side_effects(unit);
     }
     *LIST_ADD(&machine->units) = unit;
@@ -331,6 +336,7 @@ void machine_ask_reboot(Machine *machine, unsigned resource) {
 void machine_wipe(Machine *machine) {
     assert(machine->power == POWER_OFF);
     machine_change_id(machine, "disk");
+    machine->disks++;
     machine->records_lost += !!machine->record.machine_id;
     record_done(&machine->record);
     codec_init(&record_codec, &machine->record);

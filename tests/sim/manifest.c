@@ -39,6 +39,7 @@ void intent_draw(ResourceIntent *intent) {
         package->depends = p > 0 && one_in(3);
         package->graceful = one_in(2);
         package->removable = one_in(2);
+        package->names_secret = one_in(faults_include("Secret") ? 2 : 6);
     }
     intent->budget = budget_draw(faults_include("budget") || one_in(2));
     if (one_in(4))
@@ -73,6 +74,18 @@ static json_t *interrupt_spell(InterruptType type, const char *package, const ch
     return json;
 }
 
+static json_t *env_spell(const PackageIntent *package) {
+    json_t *env = json_array();
+
+    if (package->env > 0)
+        json_array_append_new(env,
+                              json_pack("{ss so}", "name", "X", "value", json_sprintf("%u", package->env)));
+    if (package->names_secret)
+        json_array_append_new(env, json_pack("{ss s{s{ss ss}}}", "name", "Y", "valueFrom", "secretKeyRef",
+                                             "name", SECRET, "key", SECRET));
+    return env;
+}
+
 static json_t *package_spell(const ResourceIntent *intent, unsigned p) {
     const PackageIntent *package = &intent->packages[p];
     json_t *json =
@@ -86,8 +99,7 @@ static json_t *package_spell(const ResourceIntent *intent, unsigned p) {
     if (package->key_interrupt != INTERRUPT_NONE)
         json_put(json, "configInterrupts." RULED_KEY,
                  interrupt_spell(package->key_interrupt, package_names[p], "key"));
-    if (package->env > 0)
-        json_put(json, "env", json_pack("[{ss so}]", "name", "X", "value", json_sprintf("%u", package->env)));
+    json_put(json, "env", env_spell(package));
     if (package->graceful)
         json_put(json, "gracefulShutdown", json_string("2s"));
     if (package->depends)

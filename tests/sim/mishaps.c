@@ -128,6 +128,32 @@ static bool registry_down(Machine *machine, unsigned resource) {
 
 static bool secret_missing(Machine *machine, unsigned resource) {
     world.secret_missing_until = a_while_from_now();
+    coordinators_on_secret(NULL);
+    after(time_until(world.secret_missing_until), coordinators_on_secret, NULL);
+    return true;
+}
+
+static bool tag_moves(Machine *machine, unsigned resource) {
+    world.repositories[one_in(2) ? 0 : draw(PACKAGES_MAX)].pushes++;
+    return true;
+}
+
+static bool tag_moves_and_drops(Machine *machine, unsigned resource) {
+    Repository *repository = &world.repositories[one_in(2) ? 0 : draw(PACKAGES_MAX)];
+
+    repository->oldest_kept = ++repository->pushes;
+    return true;
+}
+
+/* Only its report is that of an old agent, so it gets one only while it has no work. */
+static bool agent_is_old(Machine *machine, unsigned resource) {
+    if (machine->record.grant)
+        return false;
+
+    machine->had_old_agent = true;
+    machine->old_agent_until = a_while_from_now();
+    agent_wake(machine);
+    after(time_until(machine->old_agent_until), agents_wake, NULL);
     return true;
 }
 
@@ -234,6 +260,9 @@ const Strike mishaps[] = {
     { "the API server is down", api_server_down },
     { "etcd is restored", etcd_restored },
     { "the registry is down", registry_down },
+    { "a tag moves", tag_moves },
+    { "the registry drops the image that a tag has left", tag_moves_and_drops },
+    { "an agent is too old for a while", agent_is_old },
     { "a Secret is missing", secret_missing },
     { "the coordinator is killed", coordinator_killed },
     { "two coordinators lead", two_leaders },

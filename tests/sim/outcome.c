@@ -179,6 +179,7 @@ void outcome_check(bool recovered) {
 
         cordon_check(machine, &node->node, recovered);
         taint_check_at_rest(machine, &node->node);
+        trust_check_at_rest(machine);
         FOR_RESOURCES(r)
         if (resource_in_force(r) && machine->selected[r])
             node_check(machine, &node->node, &resource_in_force(r)->resource, recovered);

@@ -9,7 +9,7 @@ typedef struct Strike {
     bool (*run)(Machine *machine, unsigned resource);
 } Strike;
 
-#define STRIKES_MAX 64
+#define STRIKES_MAX 96
 
 /* Both end with {}. */
 extern const Strike mishaps[], user_acts[];

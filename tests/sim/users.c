@@ -170,6 +170,7 @@ bool user_reset_batches(unsigned resource) {
     Object *draft = store_edit(object);
     LIST_FOREACH(compartment_status, draft->resource.status.compartments)
         batch_state_done(&compartment_status->state);
+    world.retries[resource]++;
     store_commit(draft, "user");
     return true;
 }

@@ -31,6 +31,7 @@ void world_on_stored(const Object *former, const Object *object) {
         ledger_on_assignment_gone(&former->assignment);
     budget_on_stored(former, object);
     taint_on_stored(former, object);
+    trust_on_stored(former, object);
     outcome_on_stored(object);
     world_on_activity(collection_is_by_node(object->collection) ? object->name : NULL);
 }
@@ -92,10 +93,21 @@ static void world_draw(void) {
     coordinator_lead(&world.coordinators[0]);
 }
 
+/* A step that fails is as often the package's fault as the host's. Its author pushes a fix under the same
+ * tag. */
+static void defect_fix(Defect *defect) {
+    if (defect->type != DEFECT_FAILS || stage_is_interrupt(defect->stage))
+        defect->type = DEFECT_NONE;
+    else if (defect->fixed_in == 0 && one_in(2))
+        defect->type = DEFECT_NONE;
+    else if (defect->fixed_in == 0)
+        defect->fixed_in = ++world.repositories[defect->package].pushes;
+}
+
 /* All that the manual asks of a user: fix the cause, delete the Nodes that are gone, reset the batches. */
 static void world_recover(void) {
     trace("user", "recovers what has not finished");
-    world.defect.type = DEFECT_NONE;
+    defect_fix(&world.defect);
     FOR_MACHINES(machine) {
         machine->forgetful = false;
         if (machine->lost)

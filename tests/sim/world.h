@@ -25,7 +25,8 @@
 #define ZONE "zone"
 #define CONTROL_PLANE "node-role.kubernetes.io/control-plane"
 #define POLICY "policy"
-#define RULED_KEY "a" /* The key of `configMap` that may have a config interrupt. */
+#define SECRET "secret" /* And its one key. */
+#define RULED_KEY "a"   /* The key of `configMap` that may have a config interrupt. */
 #define EPOCH (SECONDS(1700000000))
 
 #define FOR_RESOURCES(r) for (unsigned r = 0; r < RESOURCES_MAX; r++)
@@ -87,10 +88,18 @@ typedef struct Account {
     unsigned cut_short;
 } Account;
 
+/* Which image a package's present work runs from. */
+typedef struct ImageUse {
+    bool running;
+    unsigned push;
+    bool unpinned; /* The agent has said that it goes on without a pin. */
+} ImageUse;
+
 /* What one resource has done to one host. */
 typedef struct Ledger {
     const Revision *told; /* The last that the agent has stored. */
     Account accounts[PACKAGES_MAX];
+    ImageUse images[PACKAGES_MAX];
     unsigned resets; /* That users have asked for. */
     unsigned reruns; /* Likewise. */
     bool begun;      /* A stage or a reboot, since the node last took a place. */
@@ -163,6 +172,8 @@ struct Machine {
 
     Record record; /* On its disk. */
     unsigned records_lost;
+    unsigned disks;
+    char public_key[32];
     bool forgetful; /* Each boot finds a fresh disk. */
     LIST(Unit *) units;
     Agent agent;
@@ -176,6 +187,8 @@ struct Machine {
     usec_t record_unreadable_until;
     usec_t disk_full_until;
     usec_t network_up_at;
+    usec_t old_agent_until;
+    bool had_old_agent;
     bool reboot_was_hindered;
     bool start_was_hindered;
     bool was_unfit;
@@ -211,6 +224,7 @@ typedef struct Coordinator {
     WriteTracker *tracker;
     LIST(Call *) calls; /* The writes in flight. */
     Shadow shadow;
+    unsigned secret_version; /* As last seen. */
     Alarm run;
     Alarm term; /* When it begins or ceases to lead. */
     usec_t rest_until;
@@ -225,6 +239,7 @@ typedef struct PackageIntent {
     InterruptType key_interrupt;
     unsigned values[2]; /* Of RULED_KEY and of another, which is left out if 0. */
     unsigned env;
+    bool names_secret;
     bool depends;  /* On the first. */
     bool graceful; /* It writes `gracefulShutdown`. */
     bool removable;
@@ -268,7 +283,14 @@ typedef struct Defect {
     unsigned resource;
     unsigned package;
     Stage stage;
+    unsigned fixed_in; /* The first push of the package that does not fail, or 0. */
 } Defect;
+
+/* The images of one package. Each push moves the tags of all its versions. */
+typedef struct Repository {
+    unsigned pushes;
+    unsigned oldest_kept;
+} Repository;
 
 typedef struct World {
     Limits limits;
@@ -292,7 +314,10 @@ typedef struct World {
     usec_t api_down_until;
     usec_t refused_until[_WRITE_TYPE_MAX]; /* The API server answers the coordinators with 403. */
     usec_t registry_down_until;
+    Repository repositories[PACKAGES_MAX];
     usec_t secret_missing_until;
+    unsigned secret_version;
+    unsigned retries[RESOURCES_MAX]; /* That users have asked for, and that have yet to drop the pins. */
     Defect defect;
     Alarm collector;
 
@@ -361,6 +386,20 @@ void kubelet_report_after(Machine *machine, usec_t delay);
 void pods_evict(Machine *machine);
 void cluster_on_stored(const Object *object);
 
+/* content.c: the registry and the Secret. */
+typedef struct ImageQuery {
+    const Package *package;
+    const char *wanted; /* NULL to resolve the tag. */
+    const char *stored; /* The digest that the host has for the tag, or NULL. */
+} ImageQuery;
+
+Input image_fetch(const ImageQuery *query, int defect);
+unsigned digest_push(const char *digest);
+Input values_fetch(Machine *machine, const Package *package, const char *revision, int defect);
+void secret_show(NamedValues *values);
+char *box_seal(const GrantValues *values, const char *public_key);
+const char *machine_public_key(Machine *machine);
+
 /* agent.c, assignment-client.c and jobs.c: the I/O around the agent's loop. */
 void agent_start(void *userdata);
 void agent_stop(Machine *machine);
@@ -379,6 +418,7 @@ bool jobs_have_found_pods(const Machine *machine);
 void coordinator_lead(void *userdata);
 void coordinator_stop(void *userdata);
 void coordinator_crash(void *userdata);
+void coordinators_on_secret(void *unused);
 
 /* Takes over what the write owns. */
 Call write_to_store_call(Write *write, const Cluster *cluster);
@@ -410,6 +450,11 @@ void taint_on_save(Machine *machine);
 void taint_on_write(const Write *write, const Cluster *cluster);
 void taint_on_stored(const Object *former, const Object *object);
 void taint_check_at_rest(const Machine *machine, const Node *node);
+
+/* trust.c: the promises about images, Secrets and old agents. */
+void trust_on_stored(const Object *former, const Object *object);
+void trust_on_save(Machine *machine, const Record *former, const Decision *decision);
+void trust_check_at_rest(const Machine *machine);
 
 /* outcome.c: the promises about where a rollout comes to rest. */
 void outcome_on_reconcile(const Cluster *cluster);

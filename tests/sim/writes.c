@@ -72,6 +72,16 @@ static bool write_grants_work(const Write *write, const Assignment *stored) {
     return grant && !grant->deselected && write->spec->serial != stored->spec.serial;
 }
 
+/* The write is a merge patch, and the coordinator's cache has no boxes. */
+static void content_set_box(const Write *write, const Assignment *stored) {
+    Content *content = &write->spec->content;
+
+    if (write->values)
+        string_take(&content->sealed_values, box_seal(write->values, stored->status.public_key));
+    else if (content->values_source)
+        string_set(&content->sealed_values, stored->spec.content.sealed_values);
+}
+
 static void draft_change(Object *draft, Body *body) {
     Write *write = &body->write;
 
@@ -90,6 +100,7 @@ static void draft_change(Object *draft, Body *body) {
         if (write_grants_work(write, &draft->assignment))
             draft->allowance =
                 budget_on_grant(&draft->assignment, write->spec->grant, body->allowances, body->activity);
+        content_set_box(write, &draft->assignment);
         draft->assignment.spec = *write->spec;
         break;
     default:
@@ -110,6 +121,7 @@ static int write_create(Call *call, const Object *object) {
         draft->revision.owner_uid = xstrdup(body->owner_uid);
         draft->revision.number = body->write.revision_number;
         draft->revision.configs = revision_configs(&manifest_of(call->name)->revision);
+        draft->revision.value_paths = revision_value_paths(&manifest_of(call->name)->revision);
     }
     store_commit(draft, call->client->name);
     return 0;

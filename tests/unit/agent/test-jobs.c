@@ -71,7 +71,13 @@ static Fixture *fixture_new(void) {
 
     f = (Fixture){ .jobs = { &table, &f }, .record = { .serial = 1, .grant = NEW(Grant) } };
     f.record.grant->resource = xstrdup("r");
-    record_ensure(&f.record, "r");
+
+    Progress *progress = record_ensure(&f.record, "r");
+    ARRAY_FOREACH(name, names) {
+        *LIST_ADD(&progress->revision.packages) =
+            (Package){ .name = xstrdup(*name), .version = xstrdup("1"), .image = xstrdup("i") };
+        progress_ensure_task(progress, *name);
+    }
     f.results[JOB_IMAGE].input.state = f.results[JOB_ENV].input.state = INPUT_READY;
     return &f;
 }

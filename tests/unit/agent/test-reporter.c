@@ -133,3 +133,13 @@ TEST(an_agent_backs_off_when_another_host_keeps_overwriting_its_report) {
     reporter_on_changed(&f->reporter, "ours", "theirs", START);
     ck_assert_uint_eq(offer(f, START), START + 2 * REPORTER_RETRY_FIRST_USEC);
 }
+
+TEST(a_report_that_an_old_crd_has_pruned_is_sent_again_until_it_is_stored_whole) {
+    Fixture *f = fixture_new();
+
+    f->report.protocol = AGENT_PROTOCOL;
+    ck_assert_uint_eq(offer(f, START), WRITES);
+    ck_assert_int_eq(reply(f, 0, START), REPLY_STORE);
+    ck_assert_uint_eq(offer(f, START), START + REPORTER_OLD_CRD_RETRY_USEC);
+    ck_assert_uint_eq(offer(f, START + REPORTER_OLD_CRD_RETRY_USEC), WRITES);
+}

@@ -25,6 +25,7 @@ World *world_new(void) {
         .machine_id = "machine",
         .boot_id = "boot-0",
         .now = USEC_PER_SEC,
+        .tag = "sha256:0",
     };
     world_run(&world);
     return &world;
@@ -82,6 +83,10 @@ static void world_start_attempt(void *userdata, const Progress *progress, const 
         return;
     }
 
+    const char *last_image = world->images.n > 0 ? world->images.items[world->images.n - 1] : NULL;
+    if (!stage_is_interrupt(attempt->stage) && !streq(last_image, task->digest))
+        string_list_add(&world->images, task->digest);
+
     string_list_addf(&world->trace, *services ? "%s(%s)" : "%s%s", name, services);
     unit->running = true;
     unit->result = NEW(JobResult);
@@ -109,6 +114,7 @@ typedef struct WorldJob {
     World *world;
     char *package;
     bool evicts;
+    char *digest;
 } WorldJob;
 
 static void *job_start(void *world, const JobRequest *request) {
@@ -118,9 +124,19 @@ static void *job_start(void *world, const JobRequest *request) {
     return job;
 }
 
+static void *image_start(void *world, const JobRequest *request) {
+    const Progress *progress = record_find(request->record, request->record->grant->resource);
+    WorldJob *job = job_start(world, request);
+
+    job->digest =
+        xstrdup(task_wanted_digest(progress, progress_find_task(progress, job->package)) ?: job->world->tag);
+    return job;
+}
+
 static void job_cancel(void *userdata) {
     WorldJob *job = userdata;
 
+    free(job->digest);
     free(job->package);
     free(job);
 }
@@ -139,7 +155,7 @@ static JobState image_result(const void *userdata) {
     if (streq(job->package, world->bad_image))
         return (JobState){ .input = { world->bad_image_state, NULL,
                                       wait_borrow(REASON_PULL_FAILED, "not found") } };
-    return (JobState){ .input = { INPUT_READY, "sha256:0" } };
+    return (JobState){ .input = { INPUT_READY, job->digest, .artifact = world->artifacts } };
 }
 
 static JobState env_result(const void *userdata) {
@@ -196,7 +212,7 @@ static JobState uncordon_result(const void *job) {
 }
 
 static const JobTable world_job_table = {
-    [JOB_IMAGE] = &(const JobOps){ job_start, job_cancel, image_result },
+    [JOB_IMAGE] = &(const JobOps){ image_start, job_cancel, image_result },
     [JOB_ENV] = &(const JobOps){ job_start, job_cancel, env_result },
     [JOB_FITNESS] = &(const JobOps){ job_start, job_cancel, fitness_result },
     [JOB_CORDON] = &(const JobOps){ job_start, job_cancel, cordon_result },
@@ -214,6 +230,7 @@ static void world_observe(void *userdata, Facts *facts) {
     facts->machine_id = world->machine_id;
     facts->boot_id = world->boot_id;
     facts->assignment = world->api_down ? NULL : &world->assignment;
+    facts->unknown_field = world->unknown_field;
     facts->local = world->local;
 }
 

@@ -22,6 +22,8 @@ typedef struct World {
     char boot_id[16];
     unsigned boots;
     usec_t now;
+    const char *tag; /* The digest that every tag stands for. */
+    bool artifacts;  /* Packages are OCI artifacts. */
 
     /* The ways in which a test makes things go wrong. Stages are named as in the trace. */
     const char *held;    /* Stays running. */
@@ -34,6 +36,7 @@ typedef struct World {
     Fitness fitness;           /* What a look at the host finds. */
     const char *refusal;       /* logind's. */
     bool slow_shutdown;        /* A reboot stays under way until world_boot(). */
+    const char *unknown_field; /* In the assignment. */
     bool pods_stay;
     bool api_down;
     bool disk_full;
@@ -47,6 +50,7 @@ typedef struct World {
     Decision decision; /* The wait, the wake-up time and some needs of the last step. */
     unsigned changes;  /* Of the record and of the report. */
     StringList trace;
+    StringList images; /* The digests that stages have run from, without repeats in a row. */
     void (*on_event)(const Event *event, const char *boot_id); /* May be NULL. */
 } World;
 

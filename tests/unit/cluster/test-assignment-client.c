@@ -146,3 +146,20 @@ TEST(a_deleted_assignment_is_forgotten) {
     RUN_UNTIL(f.peer, !assignment_client_get(f.client));
     ck_assert(assignment_client_is_connected(f.client));
 }
+
+TEST(an_unknown_field_counts_unless_it_cannot_affect_the_work) {
+    FIXTURE();
+
+    peer_stream(
+        f.watch,
+        "{'type':'MODIFIED','object':{'metadata':{'name':'n','uid':'u','resourceVersion':'2'},"
+        "'spec':{'nodeUID':'node','places':[{'resource':'r','uid':'u','compartment':'c','new':1}]}}}\n");
+    RUN_UNTIL(f.peer, has_version(&f, "2"));
+    ck_assert_ptr_null(assignment_client_unknown_field(f.client));
+
+    peer_stream(f.watch,
+                "{'type':'MODIFIED','object':{'metadata':{'name':'n','uid':'u','resourceVersion':'3'},"
+                "'spec':{'nodeUID':'node','content':{'new':1}}}}\n");
+    RUN_UNTIL(f.peer, has_version(&f, "3"));
+    ck_assert_pstr_eq(assignment_client_unknown_field(f.client), "content.new");
+}

@@ -134,3 +134,21 @@ TEST(a_merge_patch_holds_only_the_difference) {
 
     ck_assert(json_equal(patch, test_json("{'a':null,'b':{'d':null},'e':[2],'f':1}")));
 }
+
+static const struct {
+    const char *json;
+    const char *unknown;
+} extensions[] = {
+    { "{'metadata':{'name':'m','labels':{'any':'x'}},'parts':{'any':{'size':1,'tags':['x']}}}", NULL },
+    { "{'colour':1}", "colour" },
+    { "{'metadata':{'owner':'x'}}", "metadata.owner" },
+    { "{'metadata.name':'m'}", "metadata.name" },
+    { "{'parts':{'a':{'size':1,'weight':2}}}", "parts.a.weight" },
+    { "{'spare':{'weight':2}}", "spare.weight" },
+};
+
+TEST_EACH(a_key_that_decoding_would_skip_can_be_found, extensions) {
+    _cleanup_free_ char *unknown = codec_find_unknown(&machine_codec, test_json("%s", extensions[_i].json));
+
+    ck_assert_pstr_eq(unknown, extensions[_i].unknown);
+}

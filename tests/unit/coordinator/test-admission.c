@@ -234,8 +234,9 @@ TEST(a_node_that_turns_up_with_a_place_counts_towards_the_open_batch) {
     world_wait(USEC_PER_MINUTE);
 
     world_patch(SHELF_ASSIGNMENTS, "n001",
-                "{'status':{'nodeUID':'%s','finished':true,'resources':[{'name':'r','holdsPlace':true}]}}",
-                text_at(SHELF_NODES, "n001", "metadata.uid"));
+                "{'status':{'nodeUID':'%s','protocol':%d,'finished':true,"
+                "'resources':[{'name':'r','holdsPlace':true}]}}",
+                text_at(SHELF_NODES, "n001", "metadata.uid"), AGENT_PROTOCOL);
     world_settle();
     ck_assert_str_eq(text_at(SHELF_NODEWRIGHTS, "r", "status.compartmentStatuses.__default__.batch.size"),
                      "2");

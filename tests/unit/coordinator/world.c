@@ -25,7 +25,7 @@ static void object_touch(json_t *object) {
     json_put(object, "metadata.resourceVersion", json_sprintf("%u", ++world.version));
 }
 
-static void object_add(Shelf shelf, const char *name, const json_t *content) {
+void world_add(Shelf shelf, const char *name, const json_t *content) {
     json_t *object = json_deep_copy(content);
 
     json_put(object, "metadata.name", json_string(name));
@@ -81,19 +81,19 @@ void world_reset_batch(const char *resource) {
 }
 
 void world_add_node(const char *name) {
-    object_add(SHELF_NODES, name,
-               test_json("{'metadata':{'labels':{'name':'%s'}},'status':{'nodeInfo':{'bootID':'boot'},"
-                         "'conditions':[{'type':'Ready','status':'True'}]}}",
-                         name));
+    world_add(SHELF_NODES, name,
+              test_json("{'metadata':{'labels':{'name':'%s'}},'status':{'nodeInfo':{'bootID':'boot'},"
+                        "'conditions':[{'type':'Ready','status':'True'}]}}",
+                        name));
 }
 
 void world_add_resource(Kind kind, const char *name, const char *spec_format, ...) {
-    object_add(kind == KIND_SKYHOOK ? SHELF_SKYHOOKS : SHELF_NODEWRIGHTS, name,
-               test_json("{'spec':{%s}}", FORMAT(spec_format)));
+    world_add(kind == KIND_SKYHOOK ? SHELF_SKYHOOKS : SHELF_NODEWRIGHTS, name,
+              test_json("{'spec':{%s}}", FORMAT(spec_format)));
 }
 
 void world_add_policy(const char *name, const char *spec) {
-    object_add(SHELF_POLICIES, name, test_json("{'spec':{%s}}", spec));
+    world_add(SHELF_POLICIES, name, test_json("{'spec':{%s}}", spec));
 }
 
 void world_start(unsigned nodes) {
@@ -246,7 +246,7 @@ bool world_apply(const Write *write) {
         conditions_keep_others(object, body);
 
     if (call.verb == KUBE_CREATE)
-        object_add(shelf, write->name, body);
+        world_add(shelf, write->name, body);
     else if (call.verb == KUBE_DELETE)
         json_object_del(world.shelves[shelf], write->name);
     else

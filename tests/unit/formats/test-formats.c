@@ -5,6 +5,7 @@
 #include <glob.h>
 
 #include "agent/cluster/env.h"
+#include "agent/cluster/unsealer.h"
 #include "agent/core/record.h"
 #include "agent/daemon/local-grant.h"
 #include "agent/stage/history.h"
@@ -26,8 +27,10 @@ static const struct {
 } objects[] = {
     { "assignment", &assignment_codec },
     { "cluster-values", &cluster_values_codec },
+    { "grant-values", &grant_values_codec },
     { "job", &job_codec },
     { "job-result", &job_result_codec },
+    { "key", &key_file_codec },
     { "local-orders", &local_grants_codec },
     { "log-pages", &log_page_list_codec },
     { "node", &node_codec },
@@ -64,8 +67,9 @@ static json_t *samples_read(size_t object) {
     json_t *samples = must(json_object()), *json;
     Error err;
 
-    ck_assert_int_eq(glob(released, 0, NULL, &found), 0);
+    (void) glob(released, 0, NULL, &found);
     (void) glob(added, GLOB_APPEND, NULL, &found);
+    ck_assert_uint_gt(found.gl_pathc, 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         assert_ok(json_parse_file(found.gl_pathv[i], SIZE_MAX, &json, &err));
         json_object_set_new(samples, found.gl_pathv[i], json);

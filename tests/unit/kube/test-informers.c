@@ -216,3 +216,21 @@ TEST(the_previous_operators_lease_is_not_renewed_by_being_listed_again) {
     ck_assert_uint_eq(put_old_lease(&cluster, &predecessor, first, 20), 10 + USEC_PER_MINUTE);
     ck_assert_uint_eq(put_old_lease(&cluster, &predecessor, renewed, 30), 30 + USEC_PER_MINUTE);
 }
+
+TEST(nothing_is_decided_until_the_values_that_a_new_revision_names_are_listed) {
+    const char *secret = "{" METADATA("s", "3") ",'data':{'k':'dg=='}}";
+    FIXTURE([SECRETS] = secret);
+
+    ck_assert_uint_eq(sync_now(&f)->values.found.n, 0);
+    send_event(
+        &f, REVISIONS, "ADDED",
+        "{" METADATA("r-1",
+                     "6") ",'revision':1,'data':{'spec':{'packages':{'a':{'image':'i','version':'1',"
+                          "'env':[{'name':'A','valueFrom':{'secretKeyRef':{'name':'s','key':'k'}}}]}}}}}");
+    ck_assert_ptr_null(sync_now(&f));
+
+    serve_list(&f, expect_get(&f, CONFIG_MAPS), CONFIG_MAPS, NULL);
+    ck_assert_ptr_null(sync_now(&f));
+    serve_list(&f, expect_get(&f, SECRETS), SECRETS, secret);
+    ck_assert_uint_eq(sync_now(&f)->values.found.n, 1);
+}
