@@ -98,14 +98,12 @@ void unsealer_update(Unsealer *unsealer, const AssignmentSpec *spec) {
 
 const GrantValues *unsealer_values(const Unsealer *unsealer, const char *revision, Error *err) {
     if (!unsealer->sealed || !streq(unsealer->revision, revision))
-        error_write(err,
-                    "the coordinator has not sent the values of Secrets and ConfigMaps; it may be down, out "
-                    "of reach, or older than this agent");
+        error_write(
+            err, "waiting for the values of Secrets and ConfigMaps; the API server may be out of reach, or "
+                 "the coordinator down or older than this agent");
     else if (unsealer->error)
-        error_write(err, "the coordinator has yet to send the values of Secrets and ConfigMaps again: %s",
+        error_write(err, "waiting for the coordinator to send the values of Secrets and ConfigMaps again: %s",
                     unsealer->error);
-    else if (unsealer->values.fault)
-        error_write(err, "%s", unsealer->values.fault);
     else
         return &unsealer->values;
     return NULL;

@@ -31,7 +31,9 @@ bool gate_values(Decider *decider, Progress *progress, Task *task) {
     const Input *values = &inputs_find(decider->facts, task->package)->values;
 
     string_list_add_unique(&decider->decision->needs.values, task->package);
-    if (values->state == INPUT_PENDING)
+    if (values->state == INPUT_PENDING && values->wait.reason)
+        decider_wait_for(decider, &values->wait);
+    else if (values->state == INPUT_PENDING)
         decider_wait(decider, REASON_RUNNING_STAGE, "preparing %s of %s", stage_to_string(task->retry.stage),
                      task->package);
     return input_is_ready(decider, progress, task, values, REASON_VALUE_MISSING);

@@ -44,7 +44,13 @@ static void env_combine(EnvJob *env, ClusterValues values) {
     if (package_names_values(&env->package)) {
         const GrantValues *granted = unsealer_values(&context->unsealer, env->revision, &err);
         if (!granted) {
-            env_refuse(env, INPUT_FAILING, err.message);
+            /* This is no fault of the node or the package, so it has no deadline. */
+            env->input.state = INPUT_PENDING;
+            wait_set(&env->input.wait, REASON_VALUES_UNSENT, "%s", err.message);
+            return;
+        }
+        if (granted->fault) {
+            env_refuse(env, INPUT_FAILING, granted->fault);
             return;
         }
 

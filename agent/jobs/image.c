@@ -105,7 +105,9 @@ static char *image_read_secret(ImageJob *image) {
 
     _cleanup_free_ char *key = xasprintf("%s/" PULL_SECRET_KEY, values->pull_secret);
     const char *data = string_map_get(&values->secrets, key);
-    if (!data || base64_decode(data, &text, NULL) < 0)
+    if (values->fault)
+        image->secret_fault = xstrdup(values->fault);
+    else if (!data || base64_decode(data, &text, NULL) < 0)
         image->secret_fault = xasprintf("the pull secret %s/%s does not exist, or has no " PULL_SECRET_KEY,
                                         context->settings->namespace, values->pull_secret);
     return text;

@@ -5,22 +5,26 @@ static bool compartment_was_just_reset(const Compartment *compartment) {
     return compartment->stored && compartment->stored->batch.reset_id != compartment->status.batch.reset_id;
 }
 
-/* A reset with nothing to retry keeps the pins. */
-static bool rollout_is_being_retried(const Rollout *rollout) {
-    LIST_FOREACH(compartment, rollout->batches.compartments) {
-        if (!compartment_was_just_reset(compartment))
-            continue;
-        if (compartment->stored->batch.cause ||
-            compartment->stored->outages.n > compartment->status.outages.n)
+static bool compartment_had_failures(const Rollout *rollout, const Compartment *compartment) {
+    if (compartment->stored->batch.cause)
+        return true;
+
+    LIST_FOREACH(outage, compartment->stored->outages)
+        if (outage->lost)
             return true;
 
-        LIST_FOREACH(target, rollout->targets) {
-            if (target->budget_owner != compartment)
-                continue;
-            if (target->state.retry_due || phase_is_failed(target->state.phase))
-                return true;
-        }
-    }
+    LIST_FOREACH(target, rollout->targets)
+        if (target->budget_owner == compartment &&
+            (target->state.retry_due || phase_is_failed(target->state.phase)))
+            return true;
+    return false;
+}
+
+/* A reset with nothing to retry keeps the pins. */
+static bool rollout_is_being_retried(const Rollout *rollout) {
+    LIST_FOREACH(compartment, rollout->batches.compartments)
+        if (compartment_was_just_reset(compartment) && compartment_had_failures(rollout, compartment))
+            return true;
     return false;
 }
 

@@ -16,7 +16,7 @@ static const char *object_version(const Object *object) {
 }
 
 static void client_store(AssignmentClient *client, const Object *object) {
-    client->assignment = object;
+    client->assignment = client->last_seen = object;
     client->wait = (Wait){};
 }
 

@@ -64,20 +64,22 @@ char *box_seal(const GrantValues *values, const char *public_key) {
 
 /* A host has a new key with each disk and each Node. */
 const char *machine_public_key(Machine *machine) {
-    const Object *object = machine->agent.assignment_client.assignment;
+    const Object *object = machine->agent.assignment_client.last_seen;
 
     if (object)
-        (void) snprintf(machine->public_key, sizeof(machine->public_key), "%s-%u",
+        (void) snprintf(machine->public_key, sizeof(machine->public_key), "%s-%u.",
                         object->assignment.spec.node_uid, machine->disks);
     return machine->public_key;
 }
 
-static bool machine_has_secret(Machine *machine, const char *revision) {
-    const Object *object = machine->agent.assignment_client.assignment;
+/* What the box holds, or NULL if the agent has none that it can open. */
+static const char *machine_open_box(Machine *machine, const char *revision) {
+    const Object *object = machine->agent.assignment_client.last_seen;
     const Content *content = object ? &object->assignment.spec.content : &(Content){};
-    const char *rest = startswith(strempty(content->sealed_values), machine_public_key(machine));
 
-    return streq(content->revision, revision) && streq(rest, "+");
+    if (!content->sealed_values || !streq(content->revision, revision))
+        return NULL;
+    return startswith(content->sealed_values, machine_public_key(machine));
 }
 
 Input values_fetch(Machine *machine, const Package *package, const char *revision, int defect) {
@@ -85,7 +87,13 @@ Input values_fetch(Machine *machine, const Package *package, const char *revisio
         return input_trouble(INPUT_INVALID, REASON_VALUE_MISSING);
     if (!package_names_values(package))
         return (Input){ INPUT_READY };
-    if (!machine_has_secret(machine, revision))
+
+    const char *values = machine_open_box(machine, revision);
+    if (!values) {
+        reached("a node waits for its values");
+        return input_trouble(INPUT_PENDING, REASON_VALUES_UNSENT);
+    }
+    if (isempty(values))
         return input_trouble(INPUT_FAILING, REASON_VALUE_MISSING);
 
     if (!world.coordinators[0].leading)

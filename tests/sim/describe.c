@@ -63,8 +63,8 @@ static void spec_describe(char **text, const AssignmentSpec *spec) {
         string_append(text, " %s:%s", grant_mode_to_string(grant->mode),
                       grant->revision ? grant->revision : grant->resource);
     if (spec->content.revision)
-        string_append(text, " round:%" PRId64 "%s", spec->content.round,
-                      spec->content.sealed_values ? " box" : "");
+        string_append(text, " round:%" PRId64 " box:%s", spec->content.round,
+                      spec->content.sealed_values ?: "-");
     LIST_FOREACH(image, spec->content.images)
         string_append(text, " pin:%s=%u", image->package, digest_push(image->digest));
     LIST_FOREACH(place, spec->places)

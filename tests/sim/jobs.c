@@ -407,7 +407,7 @@ static int job_defect(const SimJob *job) {
 
 static void job_set_input(SimJob *job, Input input) {
     job->state.input = input;
-    if (input.state == INPUT_FAILING)
+    if (input.state == INPUT_FAILING || input.state == INPUT_PENDING)
         alarm_set(&job->alarm, draw_time(2000, 16000), job->begin, job);
     agent_wake(job->machine);
 

@@ -128,7 +128,8 @@ typedef struct AssignmentClient {
     Watch watch;
     bool listing;
     const Object *assignment;
-    Wait wait; /* Borrowed. */
+    const Object *last_seen; /* The agent keeps its values when it is deleted. */
+    Wait wait;               /* Borrowed. */
 
     Reporter reporter;
     Call *write;

@@ -342,3 +342,18 @@ TEST(a_stage_that_fails_with_no_place_gets_fresh_attempts_with_the_next) {
     world_offer(world, GRANT_RUN);
     assert_complete(world);
 }
+
+TEST(a_node_that_lacks_its_values_through_an_outage_does_not_fail) {
+    World *world = world_new();
+
+    world->values_unsent = true;
+    world_grant(world, REBOOTING);
+    world->now += 24 * USEC_PER_HOUR;
+    world_run(world);
+    assert_waits(world, REASON_VALUES_UNSENT);
+    assert_trace(world, "");
+
+    world->values_unsent = false;
+    world_run(world);
+    assert_complete(world);
+}

@@ -161,6 +161,8 @@ static JobState image_result(const void *userdata) {
 static JobState env_result(const void *userdata) {
     const WorldJob *job = userdata;
 
+    if (job->world->values_unsent)
+        return (JobState){ .input.wait = wait_borrow(REASON_VALUES_UNSENT, "no box") };
     if (streq(job->package, job->world->missing_value))
         return (JobState){ .input = { INPUT_FAILING, NULL, wait_borrow(REASON_VALUE_MISSING, "no Secret") } };
     return (JobState){ .input.state = INPUT_READY };

@@ -33,6 +33,7 @@ typedef struct World {
     InputState bad_image_state;
     const char *bad_package;   /* One whose image can be pulled, and is not valid. */
     const char *missing_value; /* A package, whose Secret does not exist. */
+    bool values_unsent;
     Fitness fitness;           /* What a look at the host finds. */
     const char *refusal;       /* logind's. */
     bool slow_shutdown;        /* A reboot stays under way until world_boot(). */

@@ -40,7 +40,7 @@ TEST(values_open_after_a_restart_and_only_for_their_revision) {
 
     update(&unsealer, "node", NULL);
     ck_assert_ptr_null(unsealer_values(&unsealer, "r-1", &err));
-    assert_contains(err.message, "the coordinator has not sent");
+    assert_contains(err.message, "waiting for the values");
 }
 
 TEST_LOOP(a_copied_or_damaged_key_is_replaced, 3) {

@@ -179,3 +179,20 @@ TEST(an_old_agent_gets_no_work_whose_tag_is_pinned) {
     ck_assert_str_eq(world_finish(), "1");
     ck_assert_str_eq(annotation_of("n001", PREFIX "status_r"), "blocked");
 }
+
+TEST(a_deletion_keeps_the_pins_for_the_uninstall) {
+    world_start(1);
+    world_add_resource(KIND_NODEWRIGHT, "r",
+                       PLAIN(",'interrupt':{'type':'reboot'},'uninstall':{'enabled':true}"));
+    world_settle();
+    node_resolve("n000", round_now(), DIGEST("a"));
+    node_succeed_unready("n000");
+    world_settle();
+
+    world_delete(SHELF_NODEWRIGHTS, "r");
+    world_settle();
+    node_become_ready("n000");
+    world_settle();
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.grant.mode"), "Remove");
+    ck_assert_str_eq(pin_of("n000"), DIGEST("a"));
+}
