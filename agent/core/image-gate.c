@@ -108,8 +108,10 @@ bool gate_image(Decider *decider, Progress *progress, Task *task, const Package 
 bool gate_image_defers(const Decider *decider, Task *task) {
     const Input *image = &inputs_find(decider->facts, task->package)->image;
 
-    /* A dependency can set up a mirror, credentials or a policy. It cannot fix what is in an image. */
+    /* A dependency can set up a mirror, credentials or a policy. It cannot fix an image or its pin. */
+    bool incurable =
+        wait_is(&image->wait, REASON_INVALID_PACKAGE) || wait_is(&image->wait, REASON_PIN_UNUSABLE);
     if (image->state == INPUT_FAILING || image->state == INPUT_INVALID)
-        task->deferred |= !wait_is(&image->wait, REASON_INVALID_PACKAGE);
+        task->deferred |= !incurable;
     return task->deferred;
 }

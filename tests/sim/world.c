@@ -132,6 +132,21 @@ static bool world_has_unreported_failure(void) {
     return false;
 }
 
+/* A pin that the registry has dropped fails the first node that needs it, which may be after the recovery. */
+static bool world_has_met_dropped_pin(void) {
+    FOR_MACHINES(machine)
+    LIST_FOREACH(progress, machine->record.resources)
+        LIST_FOREACH(task, progress->tasks)
+            if (task->retry.failure && failure_is(task->retry.failure, REASON_PIN_UNUSABLE) && !machine->lost)
+                return true;
+    return false;
+}
+
+static bool world_recover_and_rest(void) {
+    world_recover();
+    return world_come_to_rest();
+}
+
 static void world_play(void) {
     do
         if (!world_come_to_rest())
@@ -146,11 +161,12 @@ static void world_play(void) {
     if (violation_text())
         return;
 
-    for (unsigned resets = world_has_unreported_failure() ? 2 : 1; resets > 0; resets--) {
-        world_recover();
-        if (!world_come_to_rest())
+    for (unsigned resets = world_has_unreported_failure() ? 2 : 1; resets > 0; resets--)
+        if (!world_recover_and_rest())
             return;
-    }
+    FOR_RESOURCES(r)
+    if (world_has_met_dropped_pin() && !world_recover_and_rest())
+        return;
     outcome_check(true);
 }
 
