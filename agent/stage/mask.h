@@ -1,4 +1,4 @@
-/* Hides secret values in a stream, wherever its pieces happen to be cut. */
+/* Hides secret values in a stream, plain or as a shell quotes them, wherever its pieces happen to be cut. */
 #pragma once
 
 #include "common/util/text.h"
@@ -13,7 +13,7 @@ typedef void MaskSink(const char *data, size_t size, void *userdata);
 
 typedef struct Mask {
     StringList patterns;
-    bool starts[256]; /* The first bytes of the patterns. */
+    bool starts[256]; /* The bytes with which a pattern can begin, in any quoting. */
     MaskSink *sink;
     void *userdata;
 

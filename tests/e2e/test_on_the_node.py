@@ -131,10 +131,11 @@ def test_a_failure_can_be_read_with_no_api_server_and_no_agent(fleet, node):
 
 
 def test_package_logs_pages_masks_and_leaves_the_rollout_alone(fleet, node):
-    fleet.api.create({"apiVersion": "v1", "kind": "Secret", "stringData": {"token": "hunter2"},
+    fleet.api.create({"apiVersion": "v1", "kind": "Secret", "stringData": {"token": "hunter's $2"},
                       "metadata": {"name": "credentials", "namespace": layout.NAMESPACE}})
     env = [{"name": "TOKEN", "valueFrom": {"secretKeyRef": {"name": "credentials", "key": "token"}}}]
-    steps = {"apply": "seq -f 'line %g' 1200", "config": f'echo "token $TOKEN"; {NASTY}'}
+    steps = {"apply": "seq -f 'line %g' 1200",
+             "config": f'echo "token $TOKEN"; {NASTY}; (set -x; : "--key=$TOKEN"; declare -p TOKEN) 2>&1'}
     fleet.roll_out("tune", {"tuning": fleet.package("tuning", steps, env=env)},
                    nodes=[node]).wait_for_status("complete")
     fleet.api.delete("Secret", "credentials", layout.NAMESPACE)
@@ -152,7 +153,8 @@ def test_package_logs_pages_masks_and_leaves_the_rollout_alone(fleet, node):
     assert header == f"==> Package: tuning, Node: {node.name} <=="
     assert [line.partition("] ")[2] for line in lines] == story
     assert_in_order(lines, "[apply 1] line 1200", "[config 1] token ***", TAMED, "[agent] Done with tune")
-    assert not CONTROL.search(first)
+    assert_in_order(lines, "+ : '--key=***'", 'declare -x TOKEN="***"')
+    assert not CONTROL.search(first) and "hunter" not in first
 
     def texts(*flags):
         return [line["text"] for line in plugin.data(*LOGS, *flags)]

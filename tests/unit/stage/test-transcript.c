@@ -24,6 +24,34 @@ static const struct {
     { "abcd", "cdef", "-abcdef-", "-***-" },
     { "pass", "password", "password passw", "*** ***w" },
     { "{\n  key-one\r\n  key-two\n}", NULL, "={\n  key-one\r\n  key-two\n}=\n{ key-two }", "=***=|{ *** }" },
+    { "a\\b", NULL, "a\\b a\\c \\x \\", "*** a\\c \\x \\" },
+
+    /* What bash 5.2, dash 0.5.12 and BusyBox 1.35 print under `set -x`, and for `declare -p`, `export -p` and
+     * `printf %q`. */
+    /* bash */
+    { "it's $5", NULL, "+ : 'it'\\''s $5'", "+ : '***'" },
+    { "it's $5", NULL, "+ X='it'\\''s $5'", "+ X='***'" },
+    { "it's $5", NULL, "+ : '--key=it'\\''s $5,more'", "+ : '--key=***,more'" },
+    { "'a''b'", NULL, "+ : ''\\''a'\\'''\\''b'\\'''", "+ : '***'" },
+    { "one'1\n}\ntwo'2\n", NULL, "+ : 'one'\\''1\n}\ntwo'\\''2\n'", "+ : '***|'" },
+    { "one'1\n}\ntwo'2\n", NULL, "+ : '\ntwo'\\''2\n'", "+ : '|***|'" },
+    { "a\"b$c`d\\e", NULL, "declare -x S=\"a\\\"b\\$c\\`d\\\\e\"", "declare -x S=\"***\"" },
+    { "it's \\ $5", NULL, "+ [[ x == \\i\\t\\'\\s\\ \\\\\\ \\$\\5 ]]", "+ [[ x == *** ]]" },
+    { "it's \\ $5", NULL, "it\\'s\\ \\\\\\ \\$5", "***" },
+    { "k\033\001y\177", NULL, "+ : $'--key=k\\E\\001y\\177'", "+ : $'--key=***'" },
+    { "a\007\010\014\013\t'\\\"\r\nz\n", NULL, "declare -x S=$'a\\a\\b\\f\\v\\t\\'\\\\\"\\r\\nz\\n'",
+      "declare -x S=$'***\\n'" },
+    /* bash, in the C locale and in C.UTF-8 */
+    { "äp\302\205ß", NULL, "+ X=$'\\303\\244p\\302\\205\\303\\237'", "+ X=$'***'" },
+    { "äp\302\205ß", NULL, "+ X=$'äp\\302\\205ß'", "+ X=$'***'" },
+    /* dash */
+    { "it's $5", NULL, "+ : it's $5", "+ : ***" },
+    { "it's $5", NULL, "export S='it'\"'\"'s $5'", "export S='***'" },
+    /* BusyBox */
+    { "it's $5", NULL, "+ X='it'\"'\"'s $5'", "+ X='***'" },
+    { "'a''b'", NULL, "+ : ''\"'\"'a'\"''\"'b'\"'\"", "+ : ''\"***\"" },
+    { "'a''b'", NULL, "+ : '--key='\"'\"'a'\"''\"'b'\"'\"',more'", "+ : '--key='\"***\"',more'" },
+    { "one'1\n}\ntwo'2", NULL, "+ : 'one'\"'\"'1\n}\ntwo'\"'\"'2'", "+ : '***'" },
 };
 
 TEST_EACH(secrets_are_masked_however_the_output_is_cut, streams) {
