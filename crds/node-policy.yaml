@@ -82,6 +82,13 @@ spec:
     message: >-
       an agent's eviction must have the label nodewright.nvidia.com/eviction=own-pod, which agents of version 0.1.0
       do not set; upgrade the agent
+  # The next policy cannot judge a pod that it has not seen. Without this, an eviction could be sent ahead for a name
+  # that is easy to guess, such as that of a StatefulSet's next pod.
+  - expression: >-
+      request.?subResource.orValue('') != 'eviction' ||
+      variables.after.?deleteOptions.?preconditions.?uid.orValue('') != ''
+    reason: Forbidden
+    message: an agent's eviction must have its pod's UID as a precondition
   - expression: >-
       variables.resource != 'serviceaccounts' ||
       (variables.after.spec.?boundObjectRef.?kind.orValue('') == 'Node' &&

@@ -13,12 +13,18 @@
  * our evictions by this label, and skips that check for a dry run. See crds/node-policy.yaml. */
 #define EVICTION_LABEL API_GROUP "/eviction"
 
+typedef enum Ask {
+    ASK_REMOVE,
+    ASK_BUDGET_THEN_REMOVE, /* A dry run, and the eviction if that passes. */
+    ASK_BUDGET,             /* Only a dry run. */
+} Ask;
+
 typedef struct DrainPod {
     Evictor *evictor;
     Pod pod;
 
     bool requested;
-    bool dry_run;
+    Ask ask;
     KubeRequest *request;
     char *refusal;
     bool over_budget;
@@ -127,7 +133,7 @@ static void evictor_on_deleted(const char *namespace, const char *name, void *us
     DrainPod **entry = evictor_find(evictor, namespace, name);
     if (entry) {
         /* The watch can deliver the deletion before the eviction's reply arrives. */
-        if ((*entry)->request && !(*entry)->dry_run)
+        if ((*entry)->request && (*entry)->ask == ASK_REMOVE)
             drain_pod_note_removed(*entry);
         drain_pod_free(*entry);
         LIST_REMOVE(&evictor->pods, entry);
@@ -135,7 +141,7 @@ static void evictor_on_deleted(const char *namespace, const char *name, void *us
     evictor_notify(evictor);
 }
 
-static void drain_pod_remove(DrainPod *drain_pod, bool dry_run);
+static void drain_pod_ask(DrainPod *drain_pod, Ask ask);
 
 static void drain_pod_on_reply(const KubeReply *reply, void *userdata) {
     DrainPod *drain_pod = userdata;
@@ -144,8 +150,13 @@ static void drain_pod_on_reply(const KubeReply *reply, void *userdata) {
     drain_pod->request = kube_request_free(drain_pod->request);
     (void) string_list_remove(over_budget, drain_pod->pod.uid);
 
-    if (reply->result >= 0 && drain_pod->dry_run && drain_pod_must_go(drain_pod)) {
-        drain_pod_remove(drain_pod, false);
+    if (reply->result >= 0 && drain_pod->ask == ASK_BUDGET_THEN_REMOVE) {
+        /* The pod may have changed since the dry run was sent. */
+        if (drain_pod_class(drain_pod) == POD_REMOVABLE && drain_pod_must_go(drain_pod))
+            drain_pod_ask(drain_pod, ASK_REMOVE);
+        else
+            drain_pod->requested = false;
+        evictor_notify(drain_pod->evictor);
         return;
     }
 
@@ -164,11 +175,12 @@ static void drain_pod_on_reply(const KubeReply *reply, void *userdata) {
     evictor_notify(drain_pod->evictor);
 }
 
-static void drain_pod_remove(DrainPod *drain_pod, bool dry_run) {
+static void drain_pod_ask(DrainPod *drain_pod, Ask ask) {
     static const char *const dry_run_query[] = { "dryRun", "All", NULL };
     const DrainConfig *config = &drain_pod->evictor->options.revision->drain;
     _cleanup_json_ json_t *deletion = must(json_object()), *eviction = must(json_object());
     const Pod *pod = &drain_pod->pod;
+    bool dry_run = ask != ASK_REMOVE;
 
     /* The UID is a precondition, because a StatefulSet's pod comes back on another node under the same name.
      */
@@ -196,7 +208,7 @@ static void drain_pod_remove(DrainPod *drain_pod, bool dry_run) {
         .no_retry = true,
     };
     drain_pod->requested = true;
-    drain_pod->dry_run = dry_run;
+    drain_pod->ask = ask;
     drain_pod->request = kube_request_start(drain_pod->evictor->client, &call, drain_pod_on_reply, drain_pod);
 }
 
@@ -213,10 +225,12 @@ void evictor_remove_pods(Evictor *evictor) {
             continue;
 
         /* A budget may refuse for hours, so it is asked with cheap dry runs until it agrees. */
+        bool over_budget = string_list_contains(evictor->options.over_budget, (*entry)->pod.uid);
+
         if (drain_pod_must_go(*entry))
-            drain_pod_remove(*entry, string_list_contains(evictor->options.over_budget, (*entry)->pod.uid));
+            drain_pod_ask(*entry, over_budget ? ASK_BUDGET_THEN_REMOVE : ASK_REMOVE);
         else if (pods.n == 0 && drain_pod_needs_dry_run(*entry))
-            drain_pod_remove(*entry, true);
+            drain_pod_ask(*entry, ASK_BUDGET);
     }
 
     free(pods.items);

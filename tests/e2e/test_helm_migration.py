@@ -8,7 +8,7 @@ import yaml
 
 from harness import daemonset, manual, plugin, policy, upstream, wait_for
 from harness.reboots import AFTER_REBOOT, reboot_package
-from nodelab import cluster, control_plane, coordinator, kube, layout
+from nodelab import cluster, control_plane, coordinator, kube, layout, release
 
 PREVIOUS_CHART = layout.CHECKOUT / "tests/e2e/previous-chart"
 OLDEST_CHART = layout.CHECKOUT / "tests/e2e/previous-chart-v0.15"
@@ -261,3 +261,27 @@ def test_a_release_of_v0_15_is_taken_over_in_mid_rollout_with_its_taint(in_names
     assert names(api, "Deployment", "skyhook") == {"skyhook-skyhook-operator-controller-manager", "neighbour"}
     assert len(webhooks(api)) == 2
     assert (rollout.get()["metadata"]["uid"], node.node_state("tune", "Skyhook")) == (rollout.uid, finished)
+
+
+@pytest.mark.variant
+def test_an_upgrade_from_the_last_release_adds_the_policy_for_evictions_and_unbinds_values(
+        in_namespace_skyhook, node):
+    api = in_namespace_skyhook.api
+    pull = [f"--set={daemon}.settings.IMAGE_PULL_SECRET=pull" for daemon in ("agent", "coordinator")]
+
+    def has_policy():
+        return ["nodewright-own-pods" in names(api, f"{ADMISSION}/ValidatingAdmissionPolicy{suffix}")
+                for suffix in ("", "Binding")]
+
+    helm("install", "nodewright", release.ensure() / "packaging/chart", *CHART[1:], *pull)
+    assert has_policy() == [False, False]
+    assert "nodewright-agent-values" in names(api, "RoleBinding", "skyhook")
+
+    helm("upgrade", "nodewright", *CHART, "--reuse-values")
+    assert has_policy() == [True, True]
+    assert "nodewright-agent-values" not in names(api, "RoleBinding", "skyhook")
+    assert "IMAGE_PULL_SECRET" not in agent_settings(api)
+    assert "IMAGE_PULL_SECRET" in str(api.get("Deployment", "nodewright-coordinator", "skyhook")["spec"])
+
+    helm("uninstall", "nodewright")
+    assert has_policy() == [True, True]

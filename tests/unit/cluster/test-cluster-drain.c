@@ -19,6 +19,7 @@
     "{'metadata':{'namespace':'ns','name':'" name "','uid':'uid-" name "','resourceVersion':'1'," \
     "'ownerReferences':[{'controller':true,'uid':'" controller "'}]" more "}," READY "}"
 #define POD(name, more) POD_OF("owner-" name, name, more)
+#define OVER_BUDGET "{'details':{'causes':[{'reason':'DisruptionBudget','message':'web needs 2'}]}}"
 
 #define QUICK (10 * USEC_PER_MSEC)
 #define FIXTURE(spec, evict, retry_usec)    \
@@ -163,8 +164,7 @@ TEST(a_budget_is_named_and_tried_again_on_fresh_facts) {
     FIXTURE("{}", true, QUICK);
 
     answer_round(&f, POD("p", ""));
-    peer_answer(peer_expect(f.peer, EVICT), 429,
-                "{'details':{'causes':[{'reason':'DisruptionBudget','message':'web needs 2'}]}}");
+    peer_answer(peer_expect(f.peer, EVICT), 429, OVER_BUDGET);
     expect_wait(&f, "DrainBlocked: Pod ns/p blocks the drain: web needs 2");
     ck_assert_str_eq(f.seen.blockers.items[0].reason, reason_name(REASON_DISRUPTION_BUDGET));
 
@@ -172,6 +172,101 @@ TEST(a_budget_is_named_and_tried_again_on_fresh_facts) {
     expect_wait(&f, "DrainBlocked: Someone has uncordoned the node");
     answer_round(&f, POD("p", ""));
     peer_expect(f.peer, EVICT);
+}
+
+static PeerCall *expect_eviction(Fixture *f, bool dry_run) {
+    PeerCall *call = peer_expect(f->peer, EVICT);
+
+    ck_assert_str_eq(call->line, dry_run ? EVICT "?dryRun=All" : EVICT);
+    assert_json_equal(json_at(call->body, "metadata.labels"),
+                      test_json("{'nodewright.nvidia.com/eviction':'%s'}", dry_run ? "dry-run" : "own-pod"));
+    ck_assert_str_eq(json_string_at(call->body, "deleteOptions.preconditions.uid"), "uid-p");
+    return call;
+}
+
+/* Returns the dry run of the next round, unanswered. */
+static PeerCall *refuse_by_budget(Fixture *f) {
+    answer_round(f, POD("p", ""));
+    peer_answer(expect_eviction(f, false), 429, OVER_BUDGET);
+    peer_expect(f->peer, WATCH_PODS);
+    answer_round(f, POD("p", ""));
+    return expect_eviction(f, true);
+}
+
+TEST(a_budget_that_refused_is_asked_with_dry_runs_until_it_agrees) {
+    FIXTURE("{}", true, QUICK);
+
+    peer_answer(refuse_by_budget(&f), 429, OVER_BUDGET);
+    answer_round(&f, POD("p", ""));
+    peer_answer(expect_eviction(&f, true), 201, "{}");
+
+    /* Another node's eviction may use up the budget in between. */
+    peer_answer(expect_eviction(&f, false), 429, OVER_BUDGET);
+    answer_round(&f, POD("p", ""));
+    peer_answer(expect_eviction(&f, true), 201, "{}");
+    PeerCall *eviction = expect_eviction(&f, false);
+    ck_assert(!f.eviction_list.pods.items[0].removed);
+
+    peer_answer(eviction, 201, "{}");
+    RUN_UNTIL(f.peer, f.eviction_list.pods.items[0].removed);
+}
+
+static const struct {
+    const char *event, *wait;
+} changes_during_a_dry_run[] = {
+    { "{'type':'MODIFIED','object':" POD("p", ",'deletionTimestamp':'2200-01-01T00:00:00Z'") "}",
+      "Draining: Waiting for pods to leave: ns/p" },
+    { "{'type':'MODIFIED','object':{'metadata':{'namespace':'ns','name':'p','uid':'uid-p',"
+      "'resourceVersion':'2'}}}",
+      "DrainBlocked: Pod ns/p blocks the drain: it has no controller" },
+};
+
+TEST_EACH(a_pod_that_changed_during_its_dry_run_is_judged_again, changes_during_a_dry_run) {
+    FIXTURE("{'drainConfig':{'force':false}}", true, QUICK);
+
+    PeerCall *dry_run = refuse_by_budget(&f), *watch = peer_expect(f.peer, WATCH_PODS);
+    peer_stream_begin(watch);
+    peer_stream(watch, "%s", changes_during_a_dry_run[_i].event);
+    peer_expect_nothing(f.peer);
+
+    peer_answer(dry_run, 201, "{}");
+    expect_wait(&f, changes_during_a_dry_run[_i].wait);
+    ck_assert(!f.eviction_list.pods.items[0].removed);
+}
+
+TEST(a_pod_that_goes_during_its_dry_run_does_not_count_as_removed) {
+    FIXTURE("{}", true, QUICK);
+
+    refuse_by_budget(&f);
+    delete_pod(&f, POD("p", ""));
+    answer_round(&f, "");
+    RUN_UNTIL(f.peer, f.seen.cleared);
+    ck_assert(!f.eviction_list.pods.items[0].removed);
+}
+
+/* What admission answers for a pod that it knows in an older state, or whose namespace it finds empty. */
+static const unsigned stale_refusals[] = { 403, 422 };
+
+TEST_EACH(an_eviction_that_admission_refused_is_sent_again_and_not_as_a_dry_run, stale_refusals) {
+    FIXTURE("{}", true, QUICK);
+
+    answer_round(&f, POD("p", ""));
+    peer_answer(expect_eviction(&f, false), stale_refusals[_i], "{}");
+    answer_round(&f, POD("p", ""));
+    peer_answer(expect_eviction(&f, false), 201, "{}");
+    answer_round(&f, "");
+    RUN_UNTIL(f.peer, f.seen.cleared);
+}
+
+TEST_EACH(a_refusal_for_a_pod_that_has_gone_holds_up_nothing, stale_refusals) {
+    FIXTURE("{}", true, USEC_PER_MINUTE);
+
+    answer_round(&f, POD("p", ""));
+    peer_answer(expect_eviction(&f, false), stale_refusals[_i], "{}");
+    expect_wait(&f, "DrainBlocked");
+    delete_pod(&f, POD("p", ""));
+    answer_round(&f, "");
+    RUN_UNTIL(f.peer, f.seen.cleared);
 }
 
 static const unsigned refusals[] = { 400, 401, 403, 404, 409, 410, 422, 429, 500, 503 };
@@ -241,8 +336,7 @@ TEST(a_replacement_stays_if_its_budget_allows_in_this_drain_and_the_next) {
     RUN_UNTIL(f.peer, f.eviction_list.pods.n == 1 && f.eviction_list.pods.items[0].removed);
 
     answer_round(&f, POD_OF("set", "again", ""));
-    peer_answer(peer_expect(f.peer, TRY_REPLACEMENT), 429,
-                "{'details':{'causes':[{'reason':'DisruptionBudget','message':'web needs 2'}]}}");
+    peer_answer(peer_expect(f.peer, TRY_REPLACEMENT), 429, OVER_BUDGET);
     expect_wait(&f, "DrainBlocked: Pod ns/again blocks the drain: web needs 2");
     answer_round(&f, POD_OF("set", "again", ""));
     peer_answer(peer_expect(f.peer, TRY_REPLACEMENT), 201, "{}");
