@@ -206,8 +206,19 @@ static bool grant_follow_content(Decider *decider) {
     return content->revision && progress_store_content(record_find(record, record->grant->resource), content);
 }
 
+/* An artifact is kept until its uninstall. */
+static void progress_release_images(Progress *progress) {
+    LIST_FOREACH(task, progress->tasks) {
+        bool keeps_image = task->artifact && task->image_in_use;
+
+        task_release_image(task);
+        task->image_in_use = keeps_image;
+    }
+}
+
 static Progress *grant_store(Decider *decider, const Grant *grant, bool local) {
     Record *record = decider->record;
+    bool stood_still = !record->grant || record->grant->mode == GRANT_PAUSE;
 
     assert(!record_is_busy_elsewhere(record, grant->resource));
 
@@ -219,8 +230,14 @@ static Progress *grant_store(Decider *decider, const Grant *grant, bool local) {
     codec_copy(&grant_codec, record->grant, grant);
     record->local = local;
 
+    /* Work that stood still through a retry goes on from the new pins. Work that was under way keeps its
+     * images. */
+    const Content *content = local ? &(Content){} : grant_content(decider, grant);
+    if (stood_still && content->revision && content->round != progress->content.round)
+        progress_release_images(progress);
+
     /* The required keys are stored with the grant, so that no stage can start without them. */
-    (void) progress_store_content(progress, local ? &(Content){} : grant_content(decider, grant));
+    (void) progress_store_content(progress, content);
 
     string_set(&progress->uid, grant->uid);
     progress->baked = false;
@@ -322,14 +339,10 @@ static void revision_store(Progress *progress, const char *name, const Revision 
 static void revision_begin(Progress *progress, const char *name, const Revision *revision) {
     revision_store(progress, name, revision);
     progress_retry(progress);
+    progress_release_images(progress);
 
-    LIST_FOREACH(task, progress->tasks) {
-        bool keeps_image = task->artifact && task->image_in_use;
-
-        task_release_image(task);
-        task->image_in_use = keeps_image;
+    LIST_FOREACH(task, progress->tasks)
         task->deferred = false;
-    }
 }
 
 const LocalGrant *local_grants_current(const LocalGrantList *grants, const Record *record) {

@@ -5,6 +5,13 @@ static bool compartment_was_just_reset(const Compartment *compartment) {
     return compartment->stored && compartment->stored->batch.reset_id != compartment->status.batch.reset_id;
 }
 
+static bool target_had_failed(const Target *target) {
+    const ResourceReport *report = target->seen.report;
+
+    return (report && report->failures.n > 0) || target->state.retry_due ||
+           phase_is_failed(target->state.phase);
+}
+
 static bool compartment_had_failures(const Rollout *rollout, const Compartment *compartment) {
     if (compartment->stored->batch.cause)
         return true;
@@ -14,8 +21,7 @@ static bool compartment_had_failures(const Rollout *rollout, const Compartment *
             return true;
 
     LIST_FOREACH(target, rollout->targets)
-        if (target->budget_owner == compartment &&
-            (target->state.retry_due || phase_is_failed(target->state.phase)))
+        if (target->budget_owner == compartment && target_had_failed(target))
             return true;
     return false;
 }

@@ -1,6 +1,8 @@
 """A node's token: how the agent keeps one, and what it does and does not allow."""
 
 import base64
+import contextlib
+import hashlib
 import json
 import re
 import subprocess
@@ -55,6 +57,14 @@ def client_of(token):
     return kube.Client("tenant")
 
 
+def store(fleet, kind, name, value):
+    """Returns the entry for `env` that names the value."""
+    fleet.api.create({"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": layout.NAMESPACE},
+                      "stringData" if kind == "Secret" else "data": {"key": value}})
+    source = "secretKeyRef" if kind == "Secret" else "configMapKeyRef"
+    return {"name": name.upper(), "valueFrom": {source: {"name": name, "key": "key"}}}
+
+
 def test_the_agent_keeps_itself_in_a_token(fleet):
     node, other = fleet.nodes[:2]
     token, first = node.read(OWN_TOKEN), node.read(FIRST_TOKEN)
@@ -103,11 +113,8 @@ def test_a_pods_token_brings_the_agent_back_to_a_node_made_anew(fleet):
 
 def test_a_nodes_token_serves_only_its_own_node(fleet):
     own, other = fleet.nodes[:2]
-    for name in ("named", "unnamed"):
-        fleet.api.create({"apiVersion": "v1", "kind": "Secret", "stringData": {"key": "value"},
-                          "metadata": {"name": name, "namespace": layout.NAMESPACE}})
-    env = [{"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "named", "key": "key"}}}]
-    fleet.roll_out("greet", {"motd": fleet.package("motd", {"apply": ""}, env=env)},
+    store(fleet, "Secret", "named", "value")
+    fleet.roll_out("greet", {"motd": fleet.package("motd", {"apply": ""})},
                    nodes=[own, other]).wait_for_status("complete")
     for node in (own, other):
         fleet.run_pod(f"on-{node}", node)
@@ -126,9 +133,6 @@ def test_a_nodes_token_serves_only_its_own_node(fleet):
 
     def delete_pod(node):
         return lambda: agent.request("DELETE", kube.path_of("Pod", f"on-{node}", "default"))
-
-    def read_secret(name):
-        return lambda: agent.get("Secret", name, layout.NAMESPACE)
 
     cordon = {"spec": {"unschedulable": True}, "metadata": {"annotations": {f"{PREFIX}cordon_x": "true"}}}
     own_node, only_cordon, by_rbac = "only for its own node", "nothing on its Node but", "cannot"
@@ -152,19 +156,83 @@ def test_a_nodes_token_serves_only_its_own_node(fleet):
         "grant itself work": (lambda: agent.patch("NodeAssignment", own.name, {"spec": {"serial": 99}}),
                               by_rbac),
         "edit a resource": (lambda: agent.patch("NodeWright", "greet", {"spec": {"priority": 1}}), by_rbac),
-        "read another Secret": (read_secret("unnamed"), by_rbac),
+        "read a Secret": (lambda: agent.get("Secret", "named", layout.NAMESPACE), by_rbac),
         "list the Secrets": (lambda: agent.list("Secret", layout.NAMESPACE), by_rbac),
     }
     assert {act: said for act, (attempt, words) in forbidden.items()
             if words not in (said := refusal_of(attempt))} == {}
 
-    for allowed in (report_for(own), patch_node(**cordon), get_token("Node", own.name), delete_pod(own),
-                    read_secret("named")):
+    for allowed in (report_for(own), patch_node(**cordon), get_token("Node", own.name), delete_pod(own)):
         allowed()
 
     agent = client_of(control_plane.request_token(fleet.api, AGENT_ACCOUNT))
     for attempt in (report_for(own), patch_node(**cordon), get_token("Node", own.name), delete_pod(other)):
         assert "must be bound" in refusal_of(attempt)
+
+
+def collections_of(api):
+    """The path of every kind that the API server has, in each namespace that it could be read in."""
+    namespaces = [each["metadata"]["name"] for each in api.list("Namespace")]
+    groups = [f"/apis/{group['preferredVersion']['groupVersion']}" for group in api.request("GET", "/apis")["groups"]]
+    for group in ["/api/v1", *groups]:
+        for kind in api.request("GET", group)["resources"]:
+            if "list" in kind["verbs"]:
+                places = [f"/namespaces/{name}" for name in namespaces] if kind["namespaced"] else [""]
+                yield from (f"{group}{place}/{kind['name']}" for place in places)
+
+
+def all_that_is_readable(api, client):
+    """By path, every collection and every object that the client can read, as text."""
+    readable = {}
+    for collection in collections_of(api):
+        names = [item["metadata"]["name"] for item in api.request("GET", collection)["items"]]
+        for path in (collection, *(f"{collection}/{name}" for name in names)):
+            with contextlib.suppress(kube.ApiError):
+                readable[path] = json.dumps(client.request("GET", path))
+    return readable
+
+
+def spellings(value):
+    """The value, and what base64 makes of it at each of the three offsets."""
+    return [value, *(base64.b64encode(b" " * offset + value.encode()).decode()[4:-4] for offset in range(3))]
+
+
+def test_values_reach_only_the_node_whose_work_names_them_and_last_without_the_coordinator(fleet):
+    licensed, other = fleet.nodes[:2]
+    values = {"licence": "licence-0123456789abcdef", "server": "server-0123456789abcdef"}
+    env = [store(fleet, "Secret", "licence", values["licence"]),
+           store(fleet, "ConfigMap", "server", values["server"])]
+    check = f'[[ $(sha256sum <<<"$LICENCE $SERVER") == {digest_of_line(*values.values())}* ]]'
+    licensed.set_flag("hold")
+    package = fleet.package("tool", {"apply": check, "config": "wait_while hold", "post-interrupt": check}, env=env,
+                            interrupt={"type": "reboot"})
+    rollout = fleet.roll_out("licensed", {"tool": package}, nodes=[licensed])
+    licensed.wait_for_step("config")
+
+    def holders(readable):
+        return {path for path, text in readable.items()
+                if any(spelling in text for value in values.values() for spelling in spellings(value))}
+
+    stolen = all_that_is_readable(fleet.api, client_of(other.read(OWN_TOKEN)))
+    assert "sealed" in stolen[kube.path_of("NodeAssignment", licensed.name)]
+    assert holders(stolen) == set()
+    assert kube.path_of("Secret", "licence", layout.NAMESPACE) in holders(all_that_is_readable(fleet.api, fleet.api))
+
+    fleet.coordinator.stop()
+    licensed.clear_flag("hold")
+    licensed.wait_for_step("post-interrupt-check")
+    wait_for("the node to finish", licensed.report, lambda report: report["finished"])
+    assert {run.exit_code for run in licensed.runs()} == {0} and not licensed.is_cordoned()
+    assert licensed.sh(f"grep -rlF {values['licence']} /var/lib/nodewright /var/log || true") == ""
+
+    fleet.coordinator.start()
+    rollout.wait_until_complete()
+    wait_for("the values to go", lambda: fleet.api.get("NodeAssignment", licensed.name)["spec"],
+             lambda spec: "content" not in spec)
+
+
+def digest_of_line(*words):
+    return hashlib.sha256(f"{' '.join(words)}\n".encode()).hexdigest()
 
 
 def refusal_of(attempt):

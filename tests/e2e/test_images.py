@@ -501,7 +501,6 @@ def test_the_pull_secret_opens_a_private_registry(fleet, node, private_registry)
         "stringData": {".dockerconfigjson": docker_config(private_registry)}})
     fleet.coordinator.stop()
     fleet.coordinator.start("--image-pull-secret", "pull")
-    node.configure_agent(IMAGE_PULL_SECRET="pull")
     package = fleet.package("tuned", {"apply": ""}) | {"image": f"{private_registry}/tuned"}
 
     fleet.roll_out("tuning", {"tuned": package}, nodes=[node]).wait_for_status("complete")
@@ -555,7 +554,6 @@ def test_no_step_runs_from_an_image_that_crios_policy_for_the_namespace_rejects(
 def test_the_policy_also_judges_a_stored_image_while_the_pull_secret_is_out_of_reach(fleet, node):
     fleet.coordinator.stop()
     fleet.coordinator.start("--image-pull-secret", "pull")
-    node.configure_agent(IMAGE_PULL_SECRET="pull")
     node.set_flag("hold")
     package = fleet.package("tuned", {"apply": "wait_while hold", "config": ""})
     fleet.roll_out("tuning", {"tuned": package}, nodes=[node])

@@ -7,17 +7,20 @@ import os
 import pytest
 import yaml
 
-from harness import wait_for
+from harness import plugin, wait_for
 from harness.admission import wait_for_policies
 from harness.batches import cordon_holds, expect_batch, hold, wait_until_quiet
 from harness.history import History
 from harness.reboots import AFTER_REBOOT, BEFORE_REBOOT, reboot_package
 from harness.reset import reset
+from harness.why import Answer
 from nodelab import cluster, layout, release
 from nodelab.coordinator import Coordinator
 from nodelab.util import in_parallel
 
 pytestmark = pytest.mark.slow
+
+VALUES_ROLE = "nodewright-agent-values"
 
 
 @pytest.fixture
@@ -68,17 +71,12 @@ def agents(fleet):
 
 # Helm brings the manifests before any pod. Agents that come from a package need not wait for them.
 @pytest.mark.parametrize("first, then", [
-    pytest.param([manifests, coordinator], [agents], id="coordinator first", marks=pytest.mark.variant),
     pytest.param([manifests, agents], [coordinator], id="agents first"),
     pytest.param([agents], [manifests, coordinator], id="agents before the CRDs", marks=pytest.mark.variant),
 ])
 def test_an_upgrade_in_mid_step_loses_and_repeats_nothing(fleet, first, then):
     done, second, last = fleet.nodes
-    hold(second, last)
-    for node in fleet.nodes:
-        fleet.run_pod(f"workload-on-{node}", node)
-    rollout = fleet.roll_out("tune", reboot_package(fleet, {"config": "wait_while hold"}),
-                             interruptionBudget={"count": 1})
+    rollout = start_rollout(fleet)
 
     # The second node reboots and the last is admitted and drained while the versions are mixed.
     for node, parts in [(second, first), (last, then)]:
@@ -90,6 +88,37 @@ def test_an_upgrade_in_mid_step_loses_and_repeats_nothing(fleet, first, then):
         assert done.modes_by_boot() == [BEFORE_REBOOT, AFTER_REBOOT]
         node.clear_flag("hold")
 
+    assert_ends_well(fleet, rollout)
+
+
+def test_an_old_agent_finishes_its_work_and_gets_no_more_than_it_can_do(fleet):
+    _, second, last = fleet.nodes
+    rollout = start_rollout(fleet)
+    second.wait_for_step("config")
+    assert fleet.api.find("Role", VALUES_ROLE, layout.NAMESPACE)
+
+    manifests(fleet)
+    coordinator(fleet)
+    second.clear_flag("hold")
+    assert "too old for a drain" in Answer(fleet, "tune", {last: "AgentTooOld"}).text
+    assert "too old" in plugin.run("node", "status", last).stdout
+    assert last.runs() == [] and not last.is_cordoned()
+    assert not fleet.api.find("Role", VALUES_ROLE, layout.NAMESPACE)
+
+    last.clear_flag("hold")
+    agents(fleet)
+    assert_ends_well(fleet, rollout)
+
+
+def start_rollout(fleet):
+    hold(*fleet.nodes[1:])
+    for node in fleet.nodes:
+        fleet.run_pod(f"workload-on-{node}", node)
+    return fleet.roll_out("tune", reboot_package(fleet, {"config": "wait_while hold"}),
+                          interruptionBudget={"count": 1})
+
+
+def assert_ends_well(fleet, rollout):
     assert rollout.wait_until_complete()["completeNodes"] == "3/3"
     wait_for("every node to read complete", lambda: {node.status("tune") for node in fleet.nodes},
              lambda seen: seen == {"complete"})

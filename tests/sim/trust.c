@@ -98,16 +98,17 @@ static void stage_check_image(Machine *machine, const Grant *grant, const Task *
     use->push = digest_push(task->digest);
 }
 
-/* A package's work may change its image after a failure or a request, and with a new revision. */
+/* A package's work may change its image after a failure, a request or a retry, and with a new revision. */
 static void images_follow(Machine *machine, const Record *former, const Progress *progress) {
     const Progress *old = record_find(former, progress->name);
     bool new_work = !old || !progress->holds_place || !streq(old->revision_name, progress->revision_name);
+    bool resumed_after_retry = old && !former->grant && old->content.round != progress->content.round;
 
     FOR_PACKAGES(p) {
         ImageUse *use = &machine->ledgers[index_of(progress->name)].images[p];
         const Task *task = progress_find_task(progress, package_names[p]);
 
-        if (new_work || !task || task->retry.failure)
+        if (new_work || resumed_after_retry || !task || task->retry.failure)
             *use = (ImageUse){};
     }
 }

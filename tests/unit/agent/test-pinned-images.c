@@ -101,6 +101,20 @@ TEST(a_new_pin_does_not_change_the_image_of_an_install_that_is_going_well) {
     ck_assert_str_eq(images(world), "first");
 }
 
+TEST(an_install_that_stood_still_through_a_retry_goes_on_from_the_new_pin) {
+    World *world = world_new();
+
+    world->held = "a:apply";
+    grant_with_pin(world, REBOOTING, 1, "broken");
+    world_offer(world, GRANT_PAUSE);
+    world_end_held(world, OUTCOME_SUCCEEDED);
+    world_run(world);
+
+    grant_with_pin(world, REBOOTING, 2, "fixed");
+    assert_complete(world);
+    ck_assert_str_eq(images(world), "broken fixed");
+}
+
 static World *world_failed_and_retried(void) {
     World *world = world_new();
 
