@@ -17,6 +17,7 @@
 #include "agent/jobs/env.h"
 #include "agent/jobs/table.h"
 #include "agent/message-ids.h"
+#include "common/api/reference.h"
 #include "common/daemon/capability.h"
 #include "common/util/file.h"
 
@@ -88,6 +89,7 @@ static void agent_start_attempt(void *userdata, const Progress *progress, const 
     codec_copy(&interrupt_codec, &job.interrupt, &action->interrupt);
     if (!stage_is_interrupt(stage)) {
         job.tree = store_tree_path(IMAGE_STORE, task->digest);
+        job.artifact = task->artifact ? reference_with_digest(task->reference, task->digest) : NULL;
         env_job_fill_stage(jobs_find(&agent->loop.jobs, JOB_ENV, task->package), &job);
     }
 

@@ -54,6 +54,7 @@ static void check_authorities(Checkup *checkup) {
 
 static void check_policy(RegistryCheck *check, const char *namespace) {
     TrustPolicy *policy = &check->policy;
+    _cleanup_(string_list_done) StringList faults = {};
     Checkup *checkup = check->checkup;
     Error err;
 
@@ -61,15 +62,17 @@ static void check_policy(RegistryCheck *check, const char *namespace) {
         checkup_add(checkup, SECTION, CHECK_FAULT, "%s", err.message);
     else if (!policy->path)
         checkup_add(checkup, SECTION, CHECK_OK, "this host has no signature policy");
-    else if (trust_policy_accepts_some(policy))
+    else if (trust_policy_survey(policy, &faults))
         checkup_add(checkup, SECTION, CHECK_OK, "the signature policy is %s", policy->path);
     else
-        checkup_add(
-            checkup, SECTION, CHECK_FAULT,
-            "the signature policy %s refuses every image, since the agent verifies no signatures; give "
-            "the packages' "
-            "repository a scope with insecureAcceptAnything",
-            policy->path);
+        checkup_add(checkup, SECTION, CHECK_FAULT,
+                    "the signature policy %s refuses every image; give the packages' repository a scope with "
+                    "sigstoreSigned and a key, or with insecureAcceptAnything",
+                    policy->path);
+
+    /* The scope may have no package in it. */
+    LIST_FOREACH(fault, faults)
+        checkup_add(checkup, SECTION, CHECK_WARNING, "%s", *fault);
 }
 
 static void describe_login(char **line, const RegistryCheck *check, const Source *source) {
@@ -156,6 +159,7 @@ static void check_registry(const RegistryCheck *check, const char *registry) {
     _cleanup_free_ char *section =
         streq(registry, ANY_REGISTRY) ? xstrdup("Any other registry") : xasprintf("Registry %s", registry);
     _cleanup_(source_list_done) SourceList sources = {};
+    _cleanup_(requirement_list_done) RequirementList requirements = {};
     _cleanup_(reference_done) Reference image = {};
     Checkup *checkup = check->checkup;
     Error err;
@@ -172,10 +176,13 @@ static void check_registry(const RegistryCheck *check, const char *registry) {
     for (size_t i = 0; i < sources.n; i++)
         check_source(check, section, &sources.items[i], &image, i == sources.n - 1);
 
-    r = trust_policy_check(&check->policy, &image, &err);
+    r = trust_policy_check(&check->policy, &image, &requirements, &err);
     if (r < 0)
         checkup_add(checkup, section, r == IMAGE_INVALID ? CHECK_OK : CHECK_FAULT,
                     "unless a narrower scope applies, %s", err.message);
+    else if (requirements.n > 0)
+        checkup_add(checkup, section, CHECK_OK, "unless a narrower scope applies, %s requires a signature",
+                    check->policy.path);
 }
 
 /* One registry has several spellings, such as "https://index.docker.io/v1/" in a Docker config. */

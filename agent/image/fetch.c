@@ -175,6 +175,69 @@ int fetch_document(Fetcher *fetcher, const char *digest, json_t **ret, Error *er
     return 0;
 }
 
+typedef struct SmallBlob {
+    const char *digest;
+    TransferReply *reply;
+} SmallBlob;
+
+static int small_blob_get(Registry *registry, void *userdata, Error *err) {
+    const SmallBlob *blob = userdata;
+    const TransferRequest request = { .deadline = USEC_INFINITY };
+
+    int r = registry_get(registry, "blobs", blob->digest, &request, blob->reply, err);
+    if (r < 0)
+        return r;
+    if (!streq(hash_of(blob->reply->body, blob->reply->size).text, blob->digest))
+        return error_set(err, IMAGE_INVALID, "%s sent other bytes than those of %s", blob->reply->host,
+                         blob->digest);
+    return 0;
+}
+
+int fetch_small_blob(Fetcher *fetcher, const char *digest, char **ret, size_t *ret_size, Error *err) {
+    _cleanup_(transfer_reply_done) TransferReply reply = {};
+
+    int r = fetcher_try(fetcher, false, small_blob_get, &(SmallBlob){ digest, &reply }, err);
+    if (r < 0)
+        return r;
+
+    *ret = TAKE_PTR(reply.body);
+    *ret_size = reply.size;
+    return 0;
+}
+
+size_t fetcher_count_sources(const Fetcher *fetcher) {
+    return fetcher->peers.n;
+}
+
+int fetch_attachment(Fetcher *fetcher, size_t source, const char *kind, const char *name, json_t **ret,
+                     Error *err) {
+    _cleanup_(transfer_reply_done) TransferReply reply = {};
+    const TransferRequest request = { .accept = MANIFEST_MEDIA_TYPES, .deadline = USEC_INFINITY };
+    Peer *peer = &fetcher->peers.items[source];
+    Error failure;
+
+    *ret = NULL;
+    if (peer->registry.source->no_pull)
+        return 0;
+    if (peer->outage)
+        return error_set(err, -EAGAIN, "%s", peer->outage);
+
+    int r = registry_get(&peer->registry, kind, name, &request, &reply, &failure);
+    if (r < 0 && peer->registry.absent)
+        return 0;
+
+    /* A source that answers is not down, even if it fails on a path that it does not know. */
+    if (r < 0 && r != IMAGE_REFUSED && reply.status == 0)
+        string_set(&peer->outage, failure.message);
+    if (r < 0)
+        return error_set(err, r, "%s", failure.message);
+
+    if (json_parse(reply.body, reply.size, ret, NULL) < 0)
+        return error_set(err, IMAGE_REFUSED, "%s sent something other than JSON for %s/%s", reply.host, kind,
+                         name);
+    return 0;
+}
+
 typedef struct Download {
     const Descriptor *blob;
     int fd;

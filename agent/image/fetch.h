@@ -24,6 +24,16 @@ int fetch_tag(Fetcher *fetcher, const char *tag, usec_t deadline, HashText *ret,
 /* Gets a manifest or an index. */
 int fetch_document(Fetcher *fetcher, const char *digest, json_t **ret, Error *err);
 
+/* Gets a blob of up to MANIFEST_SIZE_MAX bytes. The caller frees it. */
+int fetch_small_blob(Fetcher *fetcher, const char *digest, char **ret, size_t *ret_size, Error *err);
+
+size_t fetcher_count_sources(const Fetcher *fetcher);
+
+/* Asks one source for a document that refers to the image, such as "referrers/DIGEST". No digest vouches for
+ * it. *ret is NULL if that source has none. */
+int fetch_attachment(Fetcher *fetcher, size_t source, const char *kind, const char *name, json_t **ret,
+                     Error *err);
+
 /* Makes a file, opened with O_APPEND, hold the blob. What it holds already is not fetched again if it is
  * valid. After a failure it may hold a part, for the next try. */
 int fetch_blob(Fetcher *fetcher, const Descriptor *blob, int fd, Error *err);

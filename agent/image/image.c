@@ -1,7 +1,9 @@
 /* The steps of one pull, from a reference to a tree. */
+#include "agent/image/artifact.h"
 #include "agent/image/fault.h"
 #include "agent/image/fetch.h"
 #include "agent/image/pull.h"
+#include "agent/image/signature-search.h"
 #include "agent/image/store.h"
 #include "agent/image/trust.h"
 #include "agent/package/config.h"
@@ -10,7 +12,8 @@
 #define BRIEF_TIMEOUT (3 * USEC_PER_SEC)
 #define INDEX_DEPTH_MAX 4
 
-static int manifest_fetch(Fetcher *fetcher, const char *image_digest, Manifest *ret, Error *err) {
+static int manifest_fetch(Fetcher *fetcher, const char *image_digest, Manifest *ret, bool *ret_artifact,
+                          Error *err) {
     _cleanup_free_ char *digest = xstrdup(image_digest);
 
     for (unsigned depth = 0; depth <= INDEX_DEPTH_MAX; depth++) {
@@ -20,7 +23,16 @@ static int manifest_fetch(Fetcher *fetcher, const char *image_digest, Manifest *
         int r = fetch_document(fetcher, digest, &document, err);
         if (r < 0)
             return r;
-        if (!manifest_is_index(document))
+
+        bool index = manifest_is_index(document), artifact = document_is_artifact(document);
+        if (artifact && (index || depth > 0))
+            return error_set(err, IMAGE_INVALID, "an index of artifacts is not supported; name one artifact");
+
+        *ret_artifact = artifact;
+        r = artifact ? artifact_check_manifest(document, err) : 0;
+        if (r < 0)
+            return r;
+        if (!index)
             return manifest_parse(document, ret, err);
 
         r = index_select(document, image_architecture(), &next, err);
@@ -45,12 +57,12 @@ static int blob_obtain(Fetcher *fetcher, const char *store, const Descriptor *bl
     return r < 0 ? error_prefix(err, r, "blob %s", blob->digest) : TAKE_FD(fd);
 }
 
-static int config_obtain(Fetcher *fetcher, const char *store, Manifest *manifest, Error *err) {
-    _cleanup_json_ json_t *config = NULL;
+static int config_obtain(Fetcher *fetcher, const char *store, const Descriptor *config, json_t **ret,
+                         Error *err) {
     _cleanup_free_ char *text = NULL;
     size_t size;
 
-    _cleanup_close_ int fd = blob_obtain(fetcher, store, &manifest->config, err);
+    _cleanup_close_ int fd = blob_obtain(fetcher, store, config, err);
     if (fd < 0)
         return fd;
 
@@ -58,27 +70,23 @@ static int config_obtain(Fetcher *fetcher, const char *store, Manifest *manifest
     int r = fd_read_all(fd, "the image's config", IMAGE_CONFIG_SIZE_MAX, &text, &size, err);
     if (r < 0)
         return r;
-    if (json_parse(text, size, &config, err) < 0)
-        return error_prefix(err, IMAGE_INVALID, "the image's config");
-    return manifest_apply_config(manifest, config, image_architecture(), err);
+    return json_parse(text, size, ret, err) < 0 ? error_prefix(err, IMAGE_INVALID, "the image's config") : 0;
 }
 
-static int tree_obtain(Fetcher *fetcher, const char *store, const char *digest, Error *err) {
+static int tree_fetch(Fetcher *fetcher, const char *store, Verification *verification, Error *err) {
     _cleanup_(manifest_done) Manifest manifest = {};
+    _cleanup_json_ json_t *config = NULL;
+    bool artifact = false;
 
-    /* Even a full disk does not keep a tree that is there from being used. */
-    if (store_use_tree(store, digest))
-        return 0;
-
-    _cleanup_close_ int lock = store_lock_tree(store, digest, err);
-    if (lock < 0)
-        return lock;
-    if (store_use_tree(store, digest)) /* Another pull has made it meanwhile. */
-        return 0;
-
-    int r = manifest_fetch(fetcher, digest, &manifest, err);
+    /* The manifest comes first, so that an image that is missing is not called unsigned. */
+    int r = manifest_fetch(fetcher, verification->digest, &manifest, &artifact, err);
     if (r >= 0)
-        r = config_obtain(fetcher, store, &manifest, err);
+        r = signatures_search(fetcher, verification, err);
+    if (r >= 0)
+        r = config_obtain(fetcher, store, &manifest.config, &config, err);
+    if (r >= 0)
+        r = artifact ? artifact_check_config(config, err)
+                     : manifest_apply_config(&manifest, config, image_architecture(), err);
     if (r < 0)
         return r;
 
@@ -87,7 +95,42 @@ static int tree_obtain(Fetcher *fetcher, const char *store, const char *digest, 
         if (fd < 0)
             return fd;
     }
-    return store_add_tree(store, digest, &manifest, err);
+    return store_add_tree(store, verification->digest, &manifest, artifact ? config : NULL, err);
+}
+
+static int tree_use_or_fetch(Fetcher *fetcher, const char *store, Verification *verification, Error *err) {
+    const char *digest = verification->digest;
+
+    /* Even a full disk does not keep a tree that is there from being used. */
+    if (store_use_tree(store, digest))
+        return signatures_search(fetcher, verification, err);
+
+    _cleanup_close_ int lock = store_lock_tree(store, digest, err);
+    if (lock < 0)
+        return lock;
+    if (store_use_tree(store, digest)) /* Another pull has made it meanwhile. */
+        return signatures_search(fetcher, verification, err);
+    return tree_fetch(fetcher, store, verification, err);
+}
+
+/* Succeeds only if the store has the tree, and its digest is signed as required. */
+static int tree_obtain(Fetcher *fetcher, const char *store, const RequirementList *requirements,
+                       const char *digest, Error *err) {
+    _cleanup_(verification_done) Verification verification = verification_start(requirements, digest);
+    _cleanup_(signature_list_done) SignatureList stored = store_load_signatures(store, digest);
+
+    LIST_FOREACH(signature, stored)
+        verification_add(&verification, signature);
+    size_t n_stored = verification.accepted.n;
+
+    int r = tree_use_or_fetch(fetcher, store, &verification, err);
+    if (r < 0)
+        return r;
+
+    /* If they cannot be kept, the next pull fetches them again. */
+    if (verification.accepted.n > n_stored)
+        (void) store_add_signatures(store, digest, &verification.accepted, NULL);
+    return 0;
 }
 
 static int runtime_load(const PullRequest *request, RuntimeConfig *ret, Error *err) {
@@ -104,15 +147,17 @@ static int runtime_load(const PullRequest *request, RuntimeConfig *ret, Error *e
     return 0;
 }
 
-/* Checks the image against the host's signature policy. */
+/* Checks the image's name against the host's policy, and finds all the signatures that it needs. */
 static int image_judge(const PullRequest *request, const Reference *reference, RuntimeConfig *runtime,
-                       Error *err) {
+                       RequirementList *requirements, Error *err) {
     _cleanup_(trust_policy_done) TrustPolicy policy = {};
 
     int r = runtime_load(request, runtime, err);
     if (r >= 0)
         r = trust_policy_read(runtime, request->namespace, &policy, err);
-    return r < 0 ? r : trust_policy_check(&policy, reference, err);
+    if (r >= 0)
+        r = trust_policy_check(&policy, reference, requirements, err);
+    return r < 0 ? r : requirements_add_keys(requirements, &request->keys, err);
 }
 
 static int tag_resolve(const PullRequest *request, const char *tag, Fetcher *fetcher, char **ret,
@@ -150,7 +195,8 @@ static char *tree_declared_version(const char *store, const char *digest) {
 }
 
 /* A pin is another node's word. This keeps that node from passing off another version of the package. */
-static int pin_check_version(const PullRequest *request, const char *tag, Fetcher *fetcher, Error *err) {
+static int pin_check_version(const PullRequest *request, const char *tag, Fetcher *fetcher,
+                             const RequirementList *requirements, Error *err) {
     _cleanup_free_ char *declared = tree_declared_version(request->store, request->digest);
     HashText resolved = {};
 
@@ -159,7 +205,7 @@ static int pin_check_version(const PullRequest *request, const char *tag, Fetche
 
     int r = fetch_tag(fetcher, tag, USEC_INFINITY, &resolved, err);
     if (r >= 0)
-        r = tree_obtain(fetcher, request->store, resolved.text, err);
+        r = tree_obtain(fetcher, request->store, requirements, resolved.text, err);
     if (r < 0)
         return r;
 
@@ -172,7 +218,8 @@ static int pin_check_version(const PullRequest *request, const char *tag, Fetche
 }
 
 static int image_obtain(const PullRequest *request, const Reference *reference, Fetcher *fetcher,
-                        char **ret_digest, Error *err) {
+                        const RequirementList *requirements, PullResult *ret, Error *err) {
+    _cleanup_json_ json_t *artifact = NULL;
     bool pinned = reference->tag && request->digest;
     _cleanup_free_ char *digest = xstrdup(pinned ? request->digest : reference->digest);
 
@@ -187,15 +234,21 @@ static int image_obtain(const PullRequest *request, const Reference *reference, 
     if (lock < 0)
         return lock;
 
-    r = tree_obtain(fetcher, request->store, digest, err);
+    r = tree_obtain(fetcher, request->store, requirements, digest, err);
     if (pinned && r == IMAGE_REFUSED)
         return pin_explain_refusal(digest, reference->tag, fetcher, r, err);
     if (pinned && r >= 0 && request->pinned_version)
-        r = pin_check_version(request, reference->tag, fetcher, err);
+        r = pin_check_version(request, reference->tag, fetcher, requirements, err);
+    if (r >= 0)
+        r = store_load_artifact(request->store, digest, &artifact, err);
     if (r < 0)
         return r;
 
-    *ret_digest = TAKE_PTR(digest);
+    *ret = (PullResult){
+        .digest = TAKE_PTR(digest),
+        .artifact = artifact,
+        .uninstall_barred = artifact && !artifact_supports_uninstall(artifact),
+    };
     return 0;
 }
 
@@ -206,25 +259,26 @@ static PullFault fault_classify(int code, bool allowed) {
         return PULL_FAULT_BAD_PIN;
     if (!allowed)
         return PULL_FAULT_NO_VERDICT;
-    return code == IMAGE_REFUSED ? PULL_FAULT_REFUSED : PULL_FAULT_TRANSIENT;
+    return code == IMAGE_REFUSED || code == IMAGE_UNSIGNED ? PULL_FAULT_REFUSED : PULL_FAULT_TRANSIENT;
 }
 
 PullResult image_pull(const PullRequest *request) {
     _cleanup_(reference_done) Reference reference = {};
     _cleanup_(runtime_config_done) RuntimeConfig runtime = {};
     _cleanup_(fetcher_freep) Fetcher *fetcher = NULL;
+    _cleanup_(requirement_list_done) RequirementList requirements = {};
     PullResult result = {};
     Error err;
 
     int r = reference_parse(request->reference, &reference, &err);
     if (r >= 0)
-        r = image_judge(request, &reference, &runtime, &err);
+        r = image_judge(request, &reference, &runtime, &requirements, &err);
 
     bool allowed = r >= 0;
     if (r >= 0)
         r = fetcher_new(&reference, &runtime, request->docker_config, &fetcher, &err);
     if (r >= 0)
-        r = image_obtain(request, &reference, fetcher, &result.digest, &err);
+        r = image_obtain(request, &reference, fetcher, &requirements, &result, &err);
     if (r >= 0)
         return result;
 

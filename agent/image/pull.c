@@ -26,6 +26,7 @@ static const Field pull_result_fields[] = {
     FIELD(PullResult, fault, "fault", pull_fault_codec, FIELD_REQUIRED),
     FIELD(PullResult, digest, "digest", codec_string, 0),
     FIELD(PullResult, artifact, "artifact", codec_bool, 0),
+    FIELD(PullResult, uninstall_barred, "uninstallBarred", codec_bool, 0),
     FIELD(PullResult, message, "message", codec_string, 0),
     FIELD(PullResult, retry_after, "retryAfter", codec_duration, 0),
     {},

@@ -30,7 +30,7 @@ typedef struct PullRequest {
 typedef enum PullFault {
     PULL_FAULT_NONE,
     PULL_FAULT_TRANSIENT,  /* The network, 429, 5xx, a full disk: waiting may be enough. */
-    PULL_FAULT_REFUSED,    /* Not found, or unauthorized: someone may yet fix it. */
+    PULL_FAULT_REFUSED,    /* Not found, unauthorized or unsigned: someone may yet fix it. */
     PULL_FAULT_INVALID,    /* The image itself is unusable, or the host's policy forbids it. */
     PULL_FAULT_NO_VERDICT, /* The signature policy could not be checked. */
     PULL_FAULT_BAD_PIN,    /* The tag stands for another image, and the pinned one is gone or not trusted. */
@@ -39,10 +39,11 @@ DECLARE_ENUM(pull_fault, PullFault)
 
 typedef struct PullResult {
     PullFault fault;
-    char *digest;       /* With no fault: "sha256:...", which names the tree in the store. */
-    bool artifact;      /* With no fault: it is an OCI artifact package, not an image. */
-    char *message;      /* With a fault: names the image and the cause. Printable, and free of secrets. */
-    usec_t retry_after; /* What the registry asked for, or 0. */
+    char *digest;          /* With no fault: "sha256:...", which names the tree in the store. */
+    bool artifact;         /* With no fault: it is an OCI artifact package, not an image. */
+    bool uninstall_barred; /* Of an artifact: its config says that it cannot be uninstalled. */
+    char *message;         /* With a fault: names the image and the cause. Printable, and free of secrets. */
+    usec_t retry_after;    /* What the registry asked for, or 0. */
 } PullResult;
 DECLARE_CODEC(pull_result, PullResult)
 

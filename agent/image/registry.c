@@ -80,6 +80,7 @@ static int registry_check_reply(Registry *registry, const TransferReply *reply, 
 
     _cleanup_free_ char *explanation = reply_explanation(registry, reply);
     registry->retry_after = MAX(registry->retry_after, reply->retry_after);
+    registry->absent |= status == 404 || status == 501;
     return error_set(err, status_is_transient(status) ? -EAGAIN : IMAGE_REFUSED, "%s: %s (HTTP %ld%s)",
                      reply->host, status_meaning(status), status, strempty(explanation));
 }
@@ -306,6 +307,8 @@ int registry_get(Registry *registry, const char *kind, const char *name, const T
                  TransferReply *reply, Error *err) {
     const Query query = { kind, name, request, reply };
     Source *source = registry->source;
+
+    registry->absent = false;
 
     int r = registry->curl ? 0 : transfer_open(source, &registry->curl, err);
     if (r >= 0)

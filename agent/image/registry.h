@@ -12,6 +12,7 @@ typedef struct Registry {
     const char *docker_config;
 
     usec_t retry_after; /* The longest wait that it has asked for. */
+    bool absent;        /* The last request got "not found" or "not implemented", with any credential. */
 
     CURL *curl;
     bool answered;
@@ -22,7 +23,7 @@ typedef struct Registry {
 
 void registry_done(Registry *registry);
 
-/* Requests "manifests/NAME" or "blobs/DIGEST", and supplies the request's URL and headers. Succeeds only with
- * a status of 2xx; fault.h has the codes. Replaces what *reply holds. */
+/* Requests "manifests/NAME", "blobs/DIGEST" or the like, and supplies the request's URL and headers. Succeeds
+ * only with a status of 2xx; fault.h has the codes. Replaces what *reply holds. */
 int registry_get(Registry *registry, const char *kind, const char *name, const TransferRequest *request,
                  TransferReply *reply, Error *err);

@@ -22,6 +22,8 @@ typedef struct Note {
 } Note;
 
 struct Rootfs {
+    const char *payload_folder;
+
     Note *notes;
     size_t n_notes;
     size_t n_slots; /* A power of two. */
@@ -31,9 +33,10 @@ struct Rootfs {
     int64_t size;
 };
 
-Rootfs *rootfs_new(void) {
+Rootfs *rootfs_new(const char *payload_folder) {
     Rootfs *rootfs = NEW(Rootfs);
 
+    rootfs->payload_folder = payload_folder;
     rootfs->n_slots = 64;
     rootfs->notes = xcalloc(rootfs->n_slots, sizeof(Note));
     return rootfs;
@@ -158,7 +161,9 @@ static int folder_resolve(Rootfs *rootfs, const char *name, bool make, char **re
 
         mode_t type = path_type(path);
         int r = 0;
-        if (type == S_IFLNK && ++links > LINKS_FOLLOWED_MAX)
+        if (rootfs->payload_folder && type != 0 && type != S_IFDIR)
+            r = error_set(err, IMAGE_INVALID, "in an artifact, no path may lead through a link or a file");
+        else if (type == S_IFLNK && ++links > LINKS_FOLLOWED_MAX)
             r = error_set(err, IMAGE_INVALID, "it lies behind a loop of links");
         else if (type == S_IFLNK) {
             r = link_follow(path, &pending, rest, err);
@@ -342,6 +347,22 @@ static int entry_create(Rootfs *rootfs, const char *path, struct archive *tar, s
     return symlink(archive_entry_symlink(entry), path) < 0 ? error_errno(err, "making a link") : 0;
 }
 
+/* Checks an artifact's entry, and moves it into the package's folder. */
+static int payload_entry_admit(const Rootfs *rootfs, struct archive_entry *entry, Name *name, Error *err) {
+    mode_t type = archive_entry_hardlink(entry) ? 0 : archive_entry_filetype(entry);
+
+    if (startswith(archive_entry_pathname(entry), "/"))
+        return error_set(err, IMAGE_INVALID, "in an artifact, no name may be absolute");
+    if (type != AE_IFREG && type != AE_IFDIR && type != AE_IFLNK)
+        return error_set(err, IMAGE_INVALID, "an artifact may hold only files, folders and symbolic links");
+    if (!name->base && type != AE_IFDIR)
+        return error_set(err, IMAGE_INVALID, "the root of an artifact must be a folder");
+
+    archive_entry_set_perm(entry, archive_entry_perm(entry) & ACCESSPERMS);
+    string_take(&name->folder, xasprintf("%s/%s", rootfs->payload_folder, name->folder));
+    return 0;
+}
+
 static int entry_apply(Rootfs *rootfs, struct archive *tar, struct archive_entry *entry, Error *err) {
     _cleanup_(name_done) Name name = {};
     _cleanup_free_ char *path = NULL;
@@ -350,9 +371,11 @@ static int entry_apply(Rootfs *rootfs, struct archive *tar, struct archive_entry
         return error_set(err, IMAGE_INVALID, "the image is over the limit of %d entries", ROOTFS_ENTRIES_MAX);
 
     int r = name_split(archive_entry_pathname(entry), &name, err);
+    if (r >= 0 && rootfs->payload_folder)
+        r = payload_entry_admit(rootfs, entry, &name, err);
     if (r < 0 || !name.base)
         return r;
-    if (startswith(name.base, WHITEOUT_PREFIX))
+    if (!rootfs->payload_folder && startswith(name.base, WHITEOUT_PREFIX))
         return whiteout_apply(rootfs, &name, err);
 
     r = name_resolve(rootfs, &name, true, &path, err);
@@ -393,6 +416,8 @@ int rootfs_export(Rootfs *rootfs, const char *name, const char *destination, Err
     _cleanup_free_ char *path = NULL;
 
     int r = folder_resolve(rootfs, name, false, &path, err);
+    if (r == -ENOENT && rootfs->payload_folder)
+        return error_set(err, IMAGE_INVALID, "the artifact's layers are empty");
     if (r == -ENOENT || (r >= 0 && streq(path, ".")))
         return error_set(err, IMAGE_INVALID, "the image has no folder %s", name);
     if (r < 0)

@@ -15,7 +15,9 @@
 
 typedef struct Rootfs Rootfs;
 
-Rootfs *rootfs_new(void);
+/* `payload_folder` is NULL for an image. Otherwise the layers are an artifact's, and go into that folder by
+ * stricter rules: only files, folders and links, no absolute name, and no path through a link. */
+Rootfs *rootfs_new(const char *payload_folder);
 Rootfs *rootfs_free(Rootfs *rootfs);
 DEFINE_CLEANUP(Rootfs *, rootfs_free)
 

@@ -3,12 +3,15 @@
  *     blobs/HEX                   a layer or a config, perhaps partial: it is verified before each use
  *     trees/HEX/skyhook-package
  *     trees/HEX/blobs             the names of the blobs that it was made from
+ *     trees/HEX/artifact.json     its config, if it is an artifact
+ *     trees/HEX/signatures.json   those that have met a requirement: they are verified before each use
  *     work/                       locks, and trees on their way in or out */
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "agent/image/artifact.h"
 #include "agent/image/store.h"
 #include "agent/image/unpack.h"
 #include "common/api/reference.h"
@@ -16,6 +19,7 @@
 
 #define BLOB_LIST_SIZE_MAX ((size_t) 1024 * 1024)
 #define SETTINGS_SIZE_MAX ((size_t) 64 * 1024 * 1024)
+#define TREE_NOTE_SIZE_MAX ((size_t) 64 * 1024 * 1024)
 
 /* A malformed digest names nothing that exists, and never a path elsewhere. */
 static char *store_path(const char *store, const char *folder, const char *digest, const char *suffix) {
@@ -139,7 +143,21 @@ static int tree_move(const char *store, const char *from, const char *to, Error 
     return rename(from, to) < 0 ? error_errno(err, "moving %s", from) : folder_sync(trees, fsync, err);
 }
 
-static int tree_build(const char *store, const char *draft, const Manifest *manifest, Error *err) {
+static int json_store(const char *folder, const char *name, const json_t *json, Error *err) {
+    _cleanup_free_ char *path = xasprintf("%s/%s", folder, name), *text = json_canonical(json);
+
+    return file_replace(path, text, strlen(text), 0600, err);
+}
+
+static int tree_finish_artifact(const char *draft, const json_t *artifact, Error *err) {
+    _cleanup_free_ char *package = xasprintf("%s/" PACKAGE_FOLDER, draft);
+
+    int r = artifact_check_tree(artifact, package, err);
+    return r < 0 ? r : json_store(draft, "artifact.json", artifact, err);
+}
+
+static int tree_build(const char *store, const char *draft, const Manifest *manifest, const json_t *artifact,
+                      Error *err) {
     _cleanup_free_ char *blobs = xasprintf("%s/blobs", store), *list_path = xasprintf("%s/blobs", draft);
     _cleanup_free_ char *list = xasprintf("%s\n", image_digest_hex(manifest->config.digest));
 
@@ -150,7 +168,9 @@ static int tree_build(const char *store, const char *draft, const Manifest *mani
     if (r >= 0)
         r = directory_make(draft, 0700, err);
     if (r >= 0)
-        r = image_unpack(&manifest->layers, blobs, draft, err);
+        r = image_unpack(&manifest->layers, artifact, blobs, draft, err);
+    if (r >= 0 && artifact)
+        r = tree_finish_artifact(draft, artifact, err);
     if (r >= 0)
         r = file_replace(list_path, list, strlen(list), 0600, err);
 
@@ -158,11 +178,12 @@ static int tree_build(const char *store, const char *draft, const Manifest *mani
     return r < 0 ? r : folder_sync(draft, syncfs, err);
 }
 
-int store_add_tree(const char *store, const char *digest, const Manifest *manifest, Error *err) {
+int store_add_tree(const char *store, const char *digest, const Manifest *manifest, const json_t *artifact,
+                   Error *err) {
     _cleanup_free_ char *draft = store_path(store, "work", digest, "");
     _cleanup_free_ char *tree = store_path(store, "trees", digest, "");
 
-    int r = tree_build(store, draft, manifest, err);
+    int r = tree_build(store, draft, manifest, artifact, err);
     if (r >= 0)
         r = tree_remove(tree, err); /* What is left if someone has deleted the package from it. */
     if (r >= 0)
@@ -174,6 +195,52 @@ int store_add_tree(const char *store, const char *digest, const Manifest *manife
 
     use_record(tree);
     return 0;
+}
+
+int store_load_artifact(const char *store, const char *digest, json_t **ret, Error *err) {
+    _cleanup_free_ char *path = store_path(store, "trees", digest, "/artifact.json");
+
+    *ret = NULL;
+    int r = json_parse_file(path, TREE_NOTE_SIZE_MAX, ret, err);
+    return r == -ENOENT ? 0 : r;
+}
+
+SignatureList store_load_signatures(const char *store, const char *digest) {
+    _cleanup_free_ char *path = store_path(store, "trees", digest, "/signatures.json");
+    _cleanup_json_ json_t *json = NULL;
+    SignatureList signatures = {};
+
+    if (json_parse_file(path, TREE_NOTE_SIZE_MAX, &json, NULL) >= 0)
+        (void) codec_decode(&signature_list_codec, json, &signatures, NULL);
+    return signatures;
+}
+
+static void signatures_merge(SignatureList *list, const SignatureList *more) {
+    LIST_FOREACH(signature, *more) {
+        bool known = false;
+
+        LIST_FOREACH(other, *list)
+            known |= codec_identical(&signature_codec, signature, other);
+        if (!known && list->n < SIGNATURES_MAX)
+            codec_copy(&signature_codec, LIST_ADD(list), signature);
+    }
+}
+
+int store_add_signatures(const char *store, const char *digest, const SignatureList *signatures, Error *err) {
+    _cleanup_free_ char *tree = store_path(store, "trees", digest, "");
+    _cleanup_(signature_list_done) SignatureList all = {};
+
+    _cleanup_close_ int lock = directory_lock(tree, err);
+    if (lock < 0)
+        return lock;
+
+    /* The older ones stay, since another package may have this digest under other requirements. */
+    _cleanup_(signature_list_done) SignatureList stored = store_load_signatures(store, digest);
+    signatures_merge(&all, signatures);
+    signatures_merge(&all, &stored);
+
+    _cleanup_json_ json_t *json = codec_encode(&signature_list_codec, &all);
+    return json_store(tree, "signatures.json", json, err);
 }
 
 /* Adds the blobs of the trees that stay to *blobs_kept, as lines. */

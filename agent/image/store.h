@@ -3,7 +3,7 @@
  * not at all. Only root can enter the store. */
 #pragma once
 
-#include "agent/image/manifest.h"
+#include "agent/image/signature.h"
 #include "common/util/clock.h"
 #include "common/util/error.h"
 #include "common/util/json.h"
@@ -37,5 +37,14 @@ bool store_use_tree(const char *store, const char *digest);
 /* Opens the file for a blob, whatever part of it an earlier pull has left there. It counts as used now. */
 int store_open_blob(const char *store, const char *digest, Error *err);
 
-/* Unpacks the image, whose blobs must all be whole and verified. */
-int store_add_tree(const char *store, const char *digest, const Manifest *manifest, Error *err);
+/* Unpacks the image, whose blobs must all be whole and verified. `artifact` is an artifact's config, or NULL.
+ */
+int store_add_tree(const char *store, const char *digest, const Manifest *manifest, const json_t *artifact,
+                   Error *err);
+
+/* Gives that config back, or NULL for an image. */
+int store_load_artifact(const char *store, const char *digest, json_t **ret, Error *err);
+
+/* The signatures that are kept with a tree, and go with it. A damaged file holds none. */
+SignatureList store_load_signatures(const char *store, const char *digest);
+int store_add_signatures(const char *store, const char *digest, const SignatureList *signatures, Error *err);

@@ -4,6 +4,7 @@
 
 #define NAMESPACES_FOLDER "/etc/crio/policies"
 #define POLICY_SIZE_MAX ((size_t) 4 * 1024 * 1024)
+#define REQUIREMENTS_MAX 16 /* In one scope. */
 
 void trust_policy_done(TrustPolicy *policy) {
     free(policy->path);
@@ -68,7 +69,8 @@ static int policy_parse(const char *text, json_t **ret, Error *err) {
 }
 
 int trust_policy_read(const RuntimeConfig *runtime, const char *namespace, TrustPolicy *ret, Error *err) {
-    _cleanup_(trust_policy_done) TrustPolicy policy = { .path = policy_path_find(runtime, namespace) };
+    _cleanup_(trust_policy_done)
+        TrustPolicy policy = { .path = policy_path_find(runtime, namespace), .root = runtime->root };
     _cleanup_free_ char *text = NULL;
 
     if (policy.path && file_read(policy.path, POLICY_SIZE_MAX, &text, NULL, err) < 0)
@@ -110,45 +112,69 @@ static const json_t *requirements_find(const json_t *policy, const Reference *re
     return json_at(policy, "default");
 }
 
-static int requirements_check(const json_t *requirements, const char *path, Error *err) {
-    const json_t *requirement;
-    size_t i;
+static int scope_entry_apply(const TrustPolicy *policy, const json_t *entry, const Reference *reference,
+                             RequirementList *requirements, Error *err) {
+    const char *type = strempty(json_string_at(entry, "type"));
 
-    if (json_array_size(requirements) == 0)
-        return error_set(err, IMAGE_REFUSED, "%s lists no requirement for this image", path);
-
-    json_array_foreach(requirements, i, requirement) {
-        const char *type = strempty(json_string_at(requirement, "type"));
-
-        if (streq(type, "reject"))
-            return error_set(err, IMAGE_INVALID, "%s rejects this image", path);
-        if (!streq(type, "insecureAcceptAnything"))
-            return error_set(
-                err, IMAGE_INVALID,
-                "%s demands a signature (\"%s\") for this image, and the agent cannot verify one", path,
-                type);
-    }
-    return 0;
+    if (streq(type, "insecureAcceptAnything"))
+        return 0;
+    if (streq(type, "sigstoreSigned"))
+        return requirements_add_sigstore(requirements, entry, policy->path, policy->root, reference, err);
+    if (streq(type, "reject"))
+        return error_set(err, IMAGE_INVALID, "%s rejects this image", policy->path);
+    return error_set(
+        err, IMAGE_INVALID,
+        "%s demands a signature (\"%s\") for this image, and the agent can verify only sigstoreSigned",
+        policy->path, type);
 }
 
-int trust_policy_check(const TrustPolicy *policy, const Reference *reference, Error *err) {
+static int scope_apply(const TrustPolicy *policy, const json_t *entries, const Reference *reference,
+                       RequirementList *requirements, Error *err) {
+    int r = 0;
+
+    if (json_array_size(entries) == 0)
+        return error_set(err, IMAGE_REFUSED, "%s lists no requirement for this image", policy->path);
+    if (json_array_size(entries) > REQUIREMENTS_MAX)
+        return error_set(err, IMAGE_REFUSED, "%s lists more than %d requirements for this image",
+                         policy->path, REQUIREMENTS_MAX);
+
+    for (size_t i = 0; r >= 0 && i < json_array_size(entries); i++)
+        r = scope_entry_apply(policy, json_array_get(entries, i), reference, requirements, err);
+    return r;
+}
+
+int trust_policy_check(const TrustPolicy *policy, const Reference *reference, RequirementList *requirements,
+                       Error *err) {
     if (!policy->path)
         return 0;
-    return requirements_check(requirements_find(policy->json, reference), policy->path, err);
+    return scope_apply(policy, requirements_find(policy->json, reference), reference, requirements, err);
 }
 
-bool trust_policy_accepts_some(const TrustPolicy *policy) {
+static bool scope_survey(const TrustPolicy *policy, const char *name, const json_t *entries,
+                         StringList *faults) {
+    const Reference any = { (char[]){ "registry.invalid" }, (char[]){ "image" }, (char[]){ "1" } };
+    _cleanup_(requirement_list_done) RequirementList requirements = {};
+    Error err;
+
+    int r = scope_apply(policy, entries, &any, &requirements, &err);
+    if (r == IMAGE_REFUSED)
+        string_list_addf(faults, "no image in the scope \"%s\" can be judged: %s", name, err.message);
+    return r >= 0;
+}
+
+bool trust_policy_survey(const TrustPolicy *policy, StringList *faults) {
     json_t *scopes = json_at(policy->json, "transports.docker");
-    const json_t *requirements;
+    const json_t *entries;
     const char *scope;
+    bool accepts = false;
 
     if (!policy->path)
         return true;
-    json_object_foreach(scopes, scope, requirements)
-        if (requirements_check(requirements, policy->path, NULL) >= 0)
-            return true;
+    json_object_foreach(scopes, scope, entries)
+        accepts |= scope_survey(policy, scope, entries, faults);
 
     /* The empty scope takes the default's place. */
-    return !json_object_get(scopes, "") &&
-           requirements_check(json_at(policy->json, "default"), policy->path, NULL) >= 0;
+    if (!json_object_get(scopes, ""))
+        accepts |= scope_survey(policy, "default", json_at(policy->json, "default"), faults);
+    return accepts;
 }

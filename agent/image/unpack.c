@@ -146,8 +146,8 @@ static int layer_apply(const Descriptor *layer, int blobs_fd, Stream *stream, Ro
     return 0;
 }
 
-static int layers_merge(const DescriptorList *layers, int blobs_fd, Error *err) {
-    _cleanup_(rootfs_freep) Rootfs *rootfs = rootfs_new();
+static int layers_merge(const DescriptorList *layers, bool artifact, int blobs_fd, Error *err) {
+    _cleanup_(rootfs_freep) Rootfs *rootfs = rootfs_new(artifact ? PACKAGE_FOLDER : NULL);
     _cleanup_hash_ Hash *hash = hash_new();
     Stream stream = { .hash = hash, .room = IMAGE_SIZE_MAX };
 
@@ -160,8 +160,8 @@ static int layers_merge(const DescriptorList *layers, int blobs_fd, Error *err) 
 }
 
 /* The whole image is merged, since the package may hold links to any part of it. */
-static int unpack_in_child(const DescriptorList *layers, const char *blobs, const char *destination,
-                           Error *err) {
+static int unpack_in_child(const DescriptorList *layers, bool artifact, const char *blobs,
+                           const char *destination, Error *err) {
     _cleanup_close_ int blobs_fd = open(blobs, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (blobs_fd < 0)
         return error_errno(err, "opening %s", blobs);
@@ -175,7 +175,7 @@ static int unpack_in_child(const DescriptorList *layers, const char *blobs, cons
 
     int r = capability_keep_only(0, err);
     if (r >= 0)
-        r = layers_merge(layers, blobs_fd, err);
+        r = layers_merge(layers, artifact, blobs_fd, err);
     return r < 0 ? r : tree_remove("../" MERGED_FOLDER, err);
 }
 
@@ -184,8 +184,8 @@ typedef struct Outcome {
     Error error;
 } Outcome;
 
-static int unpack_and_wait(const DescriptorList *layers, const char *blobs, const char *destination,
-                           Outcome *outcome, Error *err) {
+static int unpack_and_wait(const DescriptorList *layers, bool artifact, const char *blobs,
+                           const char *destination, Outcome *outcome, Error *err) {
     int status;
 
     (void) fflush(NULL);
@@ -193,7 +193,7 @@ static int unpack_and_wait(const DescriptorList *layers, const char *blobs, cons
     if (pid < 0)
         return pid;
     if (pid == 0) {
-        outcome->code = unpack_in_child(layers, blobs, destination, &outcome->error);
+        outcome->code = unpack_in_child(layers, artifact, blobs, destination, &outcome->error);
         exit(EXIT_SUCCESS);
     }
 
@@ -206,12 +206,13 @@ static int unpack_and_wait(const DescriptorList *layers, const char *blobs, cons
     return outcome->code < 0 ? error_set(err, outcome->code, "%s", outcome->error.message) : 0;
 }
 
-int image_unpack(const DescriptorList *layers, const char *blobs, const char *destination, Error *err) {
+int image_unpack(const DescriptorList *layers, bool artifact, const char *blobs, const char *destination,
+                 Error *err) {
     Outcome *outcome = mmap(NULL, sizeof(Outcome), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (outcome == MAP_FAILED)
         return error_errno(err, "preparing to unpack");
 
-    int r = unpack_and_wait(layers, blobs, destination, outcome, err);
+    int r = unpack_and_wait(layers, artifact, blobs, destination, outcome, err);
     (void) munmap(outcome, sizeof(Outcome));
     return r;
 }

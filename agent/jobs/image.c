@@ -48,12 +48,14 @@ static void image_log(const ImageJob *image, int priority, const char *id, const
                "%s %s.", what, detail);
 }
 
-static void image_validate(ImageJob *image, const char *digest) {
-    _cleanup_free_ char *tree = store_tree_path(IMAGE_STORE, digest);
+static void image_validate(ImageJob *image, const PullResult *result) {
+    _cleanup_free_ char *tree = store_tree_path(IMAGE_STORE, result->digest);
     _cleanup_(findings_done) Findings findings = {};
 
     package_check_from(tree, image->stage, &image->config_map, &findings);
-    string_set(&image->digest, digest);
+    if (result->uninstall_barred && image->stage == STAGE_UNINSTALL)
+        findings_fault(&findings, "the artifact's config says that uninstall is unsupported");
+    string_set(&image->digest, result->digest);
     image->state = findings.faults.n > 0 ? INPUT_INVALID : INPUT_READY;
 
     if (findings.faults.n > 0) {
@@ -84,7 +86,7 @@ static void image_on_pulled(const PullResult *result, void *userdata) {
 
     image->artifact = result->artifact;
     if (result->fault == PULL_FAULT_NONE)
-        image_validate(image, result->digest);
+        image_validate(image, result);
     else
         image_fail(image, result);
 

@@ -26,6 +26,12 @@ StringMap environment_of_job(const Job *job, const char *hostname) {
     set_taking(&env, "SKYHOOK_LOG_DIR", job_logs_path(&job->identity));
     set_taking(&env, "SKYHOOK_NODE_ORDER", xasprintf("%u", job->node_order));
     string_map_set(&env, "COPY_RESOLV", "false");
+
+    /* The list of files with logins is empty, since the pull secret is never written to a file. */
+    if (job->artifact) {
+        string_map_set(&env, "NODEWRIGHT_PACKAGE_REF", job->artifact);
+        string_map_set(&env, "NODEWRIGHT_REGISTRY_AUTH_FILES", "");
+    }
     return env;
 }
 

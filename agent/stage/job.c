@@ -26,6 +26,7 @@ static const Field job_fields[] = {
     FIELD(Job, node_order, "nodeOrder", codec_unsigned, 0),
     FIELD(Job, runtime_units, "runtimeUnits", codec_string, 0),
     FIELD(Job, tree, "tree", codec_string, 0),
+    FIELD(Job, artifact, "artifact", codec_string, 0),
     FIELD(Job, revision, "revision", revision_codec, FIELD_ALWAYS),
     FIELD(Job, env, "env", codec_string_map, 0),
     FIELD(Job, secrets, "secrets", codec_string_list, 0),

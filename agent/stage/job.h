@@ -41,6 +41,7 @@ typedef struct Job {
 
     /* For a stage with steps. */
     char *tree;         /* The image's unpacked /skyhook-package. */
+    char *artifact;     /* "registry/repository@digest" if the package is an artifact, or NULL. */
     Revision revision;  /* For the package's configMap, and for packages.json. */
     StringMap env;      /* The service variables and the package's `env`, resolved. */
     StringList secrets; /* Values to mask. */

@@ -102,3 +102,11 @@ char *reference_format(const Reference *reference) {
     return xasprintf("%s/%s%c%s", reference->registry, reference->repository, reference->digest ? '@' : ':',
                      reference->digest ? reference->digest : reference->tag);
 }
+
+char *reference_with_digest(const char *image, const char *digest) {
+    _cleanup_(reference_done) Reference reference = {};
+
+    if (reference_parse(image, &reference, NULL) < 0)
+        return NULL;
+    return xasprintf("%s/%s@%s", reference.registry, reference.repository, digest);
+}

@@ -21,5 +21,8 @@ void reference_done(Reference *reference);
 /* The full name, with the tag or digest. The caller frees it. */
 char *reference_format(const Reference *reference);
 
+/* The full name of `image`, with `digest` in place of its own tag or digest. NULL if `image` is no name. */
+char *reference_with_digest(const char *image, const char *digest);
+
 /* The hex digits of a well-formed "sha256:..." digest, or NULL for anything else. */
 const char *image_digest_hex(const char *digest);

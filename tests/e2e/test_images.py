@@ -483,11 +483,11 @@ def test_proxy_variables_apply(host, serve):
     assert PASSWORD not in host.refusal(image, HTTPS_PROXY=url + "x")
 
 
-def test_a_policy_that_demands_a_signature_refuses_before_any_request(host, serve):
+def test_a_policy_that_demands_a_gpg_signature_refuses_before_any_request(host, serve):
     front = serve()
     host.write("/etc/containers/policy.json", json.dumps({
         "default": [{"type": "insecureAcceptAnything"}],
-        "transports": {"docker": {front.host: [{"type": "sigstoreSigned"}]}}}))
+        "transports": {"docker": {front.host: [{"type": "signedBy"}]}}}))
 
     assert "policy.json demands a signature" in host.refusal(f"{front.host}/tuned:1")
     assert not front.requests

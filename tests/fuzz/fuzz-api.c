@@ -1,10 +1,14 @@
 /* What comes from the API server, and what says how to reach it. */
 
+#include <sodium.h>
+
 #include "agent/cluster/claims.h"
 #include "common/api/assignment.h"
 #include "common/api/pod.h"
 #include "common/api/policy.h"
 #include "common/api/resource.h"
+#include "common/api/revision.h"
+#include "common/api/sealed-values.h"
 #include "common/api/validate.h"
 #include "common/kube/answer.h"
 #include "common/kube/config.h"
@@ -155,4 +159,41 @@ FUZZ(claims) {
     ARRAY_FOREACH(each, tokens)
         if (claims_renewal_delay(*each, "nodewright", "node-1", 1500 * USEC_PER_SEC, &delay, &err) >= 0)
             assert(delay <= USEC_INFINITY / 2);
+}
+
+/* What decoding skips is reported, and what was encoded has nothing of the kind. */
+FUZZ_JSON(unknown_fields) {
+    _cleanup_free_ char *unknown = codec_find_unknown(&revision_codec, json);
+    _cleanup_(revision_done) Revision revision = {};
+
+    if (codec_decode(&revision_codec, json, &revision, NULL) < 0)
+        return;
+
+    _cleanup_json_ json_t *written = codec_encode(&revision_codec, &revision);
+    assert(!codec_find_unknown(&revision_codec, written));
+    json_object_set_new(written, "fromTheFuture", json_true());
+
+    _cleanup_free_ char *added = codec_find_unknown(&revision_codec, written);
+    assert(streq(added, "fromTheFuture"));
+    assert(unknown || !json_is_true(json_at(json, "fromTheFuture")));
+}
+
+/* The text is tried as a box, and as what is in one: anyone can seal to a public key. */
+FUZZ(sealed_values) {
+    static const unsigned char seed[crypto_box_SEEDBYTES] = { 1 };
+    unsigned char public_key[crypto_box_PUBLICKEYBYTES], secret_key[crypto_box_SECRETKEYBYTES];
+    _cleanup_free_ unsigned char *box = xcalloc(size + crypto_box_SEALBYTES, 1);
+    _cleanup_(grant_values_done) GrantValues values = {};
+    Error err;
+
+    assert(sodium_init() >= 0 && crypto_box_seed_keypair(public_key, secret_key, seed) == 0);
+    assert(crypto_box_seal(box, (const unsigned char *) text, size, public_key) == 0);
+
+    _cleanup_(key_pair_done) KeyPair pair = { base64_encode(public_key, sizeof(public_key)),
+                                              base64_encode(secret_key, sizeof(secret_key)) };
+    _cleanup_free_ char *sealed = base64_encode(box, size + crypto_box_SEALBYTES);
+
+    assert(grant_values_unseal(text, &pair, &values, &err) < 0);
+    if (grant_values_unseal(sealed, &pair, &values, &err) >= 0)
+        fuzz_check_value(&grant_values_codec, &values);
 }

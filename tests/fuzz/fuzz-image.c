@@ -78,14 +78,26 @@ FUZZ_JSON(docker_config) {
 
 FUZZ_JSON(trust_policy) {
     _cleanup_(trust_policy_done) TrustPolicy policy = {};
+    _cleanup_(requirement_list_done) RequirementList requirements = {};
+    _cleanup_(string_list_done) StringList faults = {};
     _cleanup_free_ char *text = json_canonical(json);
     Error err;
+
+    /* This would lead it to the files of the machine. */
+    if (strstr(text, ".."))
+        return;
 
     fuzz_put_file("etc/containers/policy.json", text, strlen(text));
     if (trust_policy_read(&(RuntimeConfig){ .root = FUZZ_ROOT }, "ours", &policy, &err) < 0)
         return;
-    if (trust_policy_check(&policy, &image, &err) >= 0)
-        assert(strstr(text, "insecureAcceptAnything") && trust_policy_accepts_some(&policy));
+
+    bool accepts_some = trust_policy_survey(&policy, &faults);
+    if (trust_policy_check(&policy, &image, &requirements, &err) < 0)
+        return;
+
+    assert(accepts_some && (requirements.n > 0 || strstr(text, "insecureAcceptAnything")));
+    LIST_FOREACH(requirement, requirements)
+        assert(requirement->keys.n > 0 && requirement->match != IDENTITY_ANY && requirement->identity);
 }
 
 FUZZ(crio_config) {

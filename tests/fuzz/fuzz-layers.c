@@ -43,8 +43,8 @@ static int entry_unpack(Rootfs *rootfs, char *line, Error *err) {
     return rootfs_apply(rootfs, tar, entry, err);
 }
 
-static int layers_unpack(const char *text, Error *err) {
-    _cleanup_(rootfs_freep) Rootfs *rootfs = rootfs_new();
+static int layers_unpack(const char *text, const char *payload_folder, Error *err) {
+    _cleanup_(rootfs_freep) Rootfs *rootfs = rootfs_new(payload_folder);
     _cleanup_free_ char *lines = xstrdup(text);
     int r = 0;
 
@@ -57,18 +57,26 @@ static int layers_unpack(const char *text, Error *err) {
     return r < 0 ? r : rootfs_export(rootfs, "/p", "../package", err);
 }
 
-FUZZ(layers) {
+static void check_layers(const char *text, const char *payload_folder) {
     _cleanup_close_ int home = open(".", O_PATH | O_CLOEXEC);
     _cleanup_(string_list_done) StringList left = {};
     Error err;
 
     fuzz_put_file("neighbour", "", 0);
     assert(directory_make(FUZZ_ROOT "/image", 0700, NULL) >= 0 && chdir(FUZZ_ROOT "/image") == 0);
-    int r = layers_unpack(text, &err);
+    int r = layers_unpack(text, payload_folder, &err);
     assert(fchdir(home) == 0);
 
     /* Anything further out is read-only, or on another file system. */
     assert(r != -EROFS && r != -EXDEV);
     assert(tree_remove(FUZZ_ROOT "/image", NULL) >= 0 && tree_remove(FUZZ_ROOT "/package", NULL) >= 0);
     assert(directory_list(FUZZ_ROOT, &left, NULL) >= 0 && left.n == 1 && streq(left.items[0], "neighbour"));
+}
+
+FUZZ(layers) {
+    check_layers(text, NULL);
+}
+
+FUZZ(artifact_layers) {
+    check_layers(text, "p");
 }

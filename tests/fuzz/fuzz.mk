@@ -11,13 +11,14 @@ FUZZ_FLAGS   += -fno-sanitize-coverage=stack-depth,trace-cmp
 FUZZED := $(call find,tests/fuzz common/api common/manifest common/plan common/util,*.c) $(DECIDER) $(addsuffix .c, \
     $(addprefix common/kube/,answer call config failover kubeconfig splitter) \
     $(addprefix common/http/,authorities compat exchange proxy) \
-    $(addprefix agent/image/,challenge containerd containerd-config credential crio-config daemon-flags \
-        keyring manifest reference registries-conf rootfs runtime-config source toml trust unit-file) \
+    $(addprefix agent/image/,artifact challenge containerd containerd-config credential crio-config daemon-flags \
+        hash keyring manifest reference registries-conf requirement rootfs runtime-config signature source toml \
+        trust unit-file verification) \
     $(addprefix agent/package/,check config file findings script) \
     $(addprefix agent/stage/,history mask transcript) \
     $(addprefix agent/cluster/,claims cordon env node) \
     $(addprefix coordinator/cli/,args/flags args/pattern client/credential model/manifest print/output) \
-    coordinator/kube/lease tests/unit/coordinator/shadow agent/apply/manifest agent/core/record agent/core/eviction-list agent/daemon/local-grant coordinator/metrics/address)
+    coordinator/kube/lease coordinator/signature-rules tests/unit/coordinator/shadow agent/apply/manifest agent/core/record agent/core/eviction-list agent/daemon/local-grant coordinator/metrics/address)
 
 .PHONY: fuzz fuzz-smoke fuzz-tools
 

@@ -18,6 +18,7 @@ from .util import LabError
 
 HOST = f"{layout.REGISTRY_ADDRESS}:{layout.REGISTRY_PORT}"
 OCI = "application/vnd.oci.image"
+PACKAGE = "application/vnd.nvidia.nodewright.package"
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
 
 COMPONENT = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
@@ -31,8 +32,8 @@ def digest_of(data):
     return "sha256:" + hashlib.sha256(data).hexdigest()
 
 
-def package_layer(directory):
-    """Returns a tar archive that holds the folder as /skyhook-package."""
+def package_layer(directory, name="skyhook-package"):
+    """Returns a tar archive that holds the folder under that name."""
     def owned_by_root(entry):
         entry.uid = entry.gid = 0
         entry.uname = entry.gname = "root"
@@ -43,7 +44,7 @@ def package_layer(directory):
         raise LabError(f"{directory} is not a folder")
     layer = io.BytesIO()
     with tarfile.open(fileobj=layer, mode="w") as archive:
-        archive.add(os.path.realpath(directory), "skyhook-package", filter=owned_by_root)
+        archive.add(os.path.realpath(directory), name, filter=owned_by_root)
     return layer.getvalue()
 
 
@@ -94,10 +95,27 @@ class Registry:
         })
         return f"{HOST}/{name}"
 
+    def push_artifact(self, directory, name, tag, uninstall="supported"):
+        """Pushes a package folder as an OCI artifact, and returns its digest."""
+        with open(os.path.join(directory, "config.json")) as file:
+            config = {"uninstall": uninstall, "config": json.load(file)}
+        payload = gzip.compress(package_layer(directory, "."), 1)
+        return self.push_manifest(name, tag, {
+            "schemaVersion": 2,
+            "mediaType": f"{OCI}.manifest.v1+json",
+            "artifactType": f"{PACKAGE}.v1",
+            "config": self.push_blob(name, f"{PACKAGE}.config.v1+json", json.dumps(config).encode()),
+            "layers": [self.push_blob(name, f"{PACKAGE}.payload.v1.tar+gzip", payload)],
+        })["digest"]
+
+    def get(self, name, path):
+        """Returns the bytes of "manifests/TAG" or "blobs/DIGEST"."""
+        return self._request("GET", f"/v2/{name}/{path}")[1]
+
     def push_blob(self, name, media_type, data):
         """Returns the blob's descriptor."""
         digest = digest_of(data)
-        upload = urllib.parse.urlsplit(self._request("POST", f"/v2/{name}/blobs/uploads/"))
+        upload = urllib.parse.urlsplit(self._request("POST", f"/v2/{name}/blobs/uploads/")[0])
         self._request("PUT", f"{upload.path}?{upload.query}&digest={digest}", data)
         return {"mediaType": media_type, "digest": digest, "size": len(data)}
 
@@ -113,12 +131,14 @@ class Registry:
             return True
 
     def _request(self, method, path, body=None, content_type="application/octet-stream"):
-        """Returns the reply's Location."""
+        """Returns the reply's Location and body."""
         connection = network.Connection(layout.REGISTRY_ADDRESS, layout.REGISTRY_PORT)
         with contextlib.closing(connection):
-            connection.request(method, path, body, {"Content-Type": content_type})
+            connection.request(method, path, body, {
+                "Content-Type": content_type, "Accept": f"{OCI}.manifest.v1+json, {OCI}.index.v1+json"})
             response = connection.getresponse()
-            text = response.read().decode(errors="replace")
+            data = response.read()
         if response.status >= 300:
+            text = data.decode(errors="replace")
             raise LabError(f"the registry refused {method} {path}: {response.status} {text}")
-        return response.getheader("Location")
+        return response.getheader("Location"), data

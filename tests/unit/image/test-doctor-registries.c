@@ -1,4 +1,5 @@
 #include "agent/doctor/doctor.h"
+#include "tests/unit/image/scratch-registry.h"
 #include "tests/unit/image/scratch.h"
 #include "tests/unit/kube/peer.h"
 #include "tests/unit/test.h"
@@ -15,8 +16,7 @@ static char *examine(unsigned faults) {
     peer_write_identity("system", test_path("system.crt"), test_path("system.key"));
     ck_assert_int_eq(setenv("SSL_CERT_FILE", test_path("system.crt"), 1), 0);
     ck_assert_int_eq(setenv("SSL_CERT_DIR", test_path("root/certs"), 1), 0);
-    doctor_check_registries(&checkup, &(Settings){ .namespace = "ours" },
-                            scratch_root());
+    doctor_check_registries(&checkup, &(Settings){ .namespace = "ours" }, scratch_root());
 
     char *text = checkup_to_text(&checkup);
     size_t length = strlen(scratch_root());
@@ -95,4 +95,15 @@ TEST_EACH(a_file_that_would_fail_a_pull_is_a_fault, faults) {
     _cleanup_free_ char *text = examine(1);
     assert_contains(strstr(text, "FAULT"), faults[_i].fault);
     ck_assert_ptr_null(strstr(text, "hunter2"));
+}
+
+TEST(a_policy_that_requires_keys_is_fine_while_they_can_be_read) {
+    scratch_write("/key.pub", key_pem(0));
+    scratch_write_json(POLICY,
+                       "{'default':[{'type':'sigstoreSigned','keyPath':'/key.pub'}],'transports':"
+                       "{'docker':{'r.example/a':[{'type':'sigstoreSigned','keyPath':'/gone.pub'}]}}}");
+
+    _cleanup_free_ char *text = examine(0);
+    assert_contains(text, "unless a narrower scope applies, " POLICY " requires a signature\n");
+    assert_contains(strstr(text, "no image in the scope \"r.example/a\" can be judged"), "/gone.pub");
 }

@@ -24,7 +24,7 @@ static int image_add(const char *name, const char *entries, Error *err) {
 
     scratch_add_layer(&manifest, "bin/sh=base", ARCHIVE_FILTER_NONE);
     scratch_add_layer(&manifest, entries, ARCHIVE_FILTER_NONE);
-    return lock < 0 ? lock : store_add_tree(STORE, DIGEST(name), &manifest, err);
+    return lock < 0 ? lock : store_add_tree(STORE, DIGEST(name), &manifest, NULL, err);
 }
 
 static size_t count(const char *folder) {
@@ -171,8 +171,8 @@ TEST(a_stored_image_soon_stands_in_for_the_tag_of_a_silent_registry) {
 
     ck_assert_int_ge(registry, 0);
     assert_ok(image_add("a", "skyhook-package/a=1", &err));
-    _cleanup_(pull_result_done) PullResult result =
-        image_pull(&(PullRequest){ reference, STORE, .host_root = scratch_root(), .fallback_digest = digest });
+    _cleanup_(pull_result_done) PullResult result = image_pull(
+        &(PullRequest){ reference, STORE, .host_root = scratch_root(), .fallback_digest = digest });
     ck_assert_pstr_eq(result.digest, digest);
 
     /* Without a fallback, the handshake alone gets 15 s. */

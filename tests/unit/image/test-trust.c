@@ -11,12 +11,13 @@
 static void assert_verdict(const char *image, int code, const char *message) {
     _cleanup_(reference_done) Reference reference = {};
     _cleanup_(trust_policy_done) TrustPolicy policy = {};
+    _cleanup_(requirement_list_done) RequirementList requirements = {};
     Error err = {};
 
     ck_assert_int_eq(unsetenv("HOME"), 0);
     assert_ok(reference_parse(image, &reference, &err));
     int r = trust_policy_read(scratch_runtime(), "ours", &policy, &err);
-    ck_assert_int_eq(r < 0 ? r : trust_policy_check(&policy, &reference, &err), code);
+    ck_assert_int_eq(r < 0 ? r : trust_policy_check(&policy, &reference, &requirements, &err), code);
     assert_contains(err.message, strempty(message));
 }
 
@@ -27,7 +28,7 @@ static const struct {
     { "r.example/open/a", NULL },
     { "r.example/open/a:2", "rejects" },
     { "r.example/opened", "demands a signature (\"signedBy\")" },
-    { "a.b.example:5000/x", "demands a signature (\"sigstoreSigned\")" },
+    { "a.b.example:5000/x", "demands a keyless signature" },
     { "debian", NULL },
 };
 
@@ -40,7 +41,7 @@ TEST_EACH(the_most_specific_scope_of_the_policy_decides, verdicts) {
                        "'r.example/open':[{'type':'insecureAcceptAnything'}],"
                        "'r.example/open/a:2':[{'type':'reject'}],"
                        "'docker.io/library':[{'type':'insecureAcceptAnything'}],"
-                       "'*.example':[{'type':'sigstoreSigned'}]}}}");
+                       "'*.example':[{'type':'sigstoreSigned','fulcio':{}}]}}}");
     assert_verdict(verdicts[_i].image, verdicts[_i].refusal ? IMAGE_INVALID : 0, verdicts[_i].refusal);
 }
 

@@ -13,7 +13,7 @@
 
 static int unpack(const Manifest *manifest, Error *err) {
     ck_assert_int_eq(directory_make(test_path("tree"), 0700, err), 0);
-    return image_unpack(&manifest->layers, test_path("store/blobs"), test_path("tree"), err);
+    return image_unpack(&manifest->layers, false, test_path("store/blobs"), test_path("tree"), err);
 }
 
 static int unpack_layers(const char *const layers[static 3], Error *err) {
@@ -201,7 +201,7 @@ TEST(depth_has_a_limit) {
 
 /* Applies one entry that has no data, again and again. */
 static int entry_repeat(const char *name, int64_t size, int times, Error *err) {
-    _cleanup_(rootfs_freep) Rootfs *rootfs = rootfs_new();
+    _cleanup_(rootfs_freep) Rootfs *rootfs = rootfs_new(NULL);
     struct archive_entry *entry = must(archive_entry_new());
     int r = 0;
 
