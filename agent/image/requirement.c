@@ -68,6 +68,10 @@ static int requirement_add_key(Requirement *requirement, const char *pem, const 
         return error_prefix(err, r, "%s", name);
 
     *LIST_ADD(&requirement->keys) = key;
+
+    /* With Ed25519, cosign signs in a variant that OpenSSL 3.0 cannot verify. */
+    if (EVP_PKEY_base_id(key) != EVP_PKEY_EC && EVP_PKEY_base_id(key) != EVP_PKEY_RSA)
+        return error_set(err, -EBADMSG, "%s: it is neither an ECDSA nor an RSA key", name);
     return 0;
 }
 
@@ -217,8 +221,8 @@ bool requirement_accepts_name(const Requirement *requirement, const char *name) 
     if (requirement->match == IDENTITY_ANY)
         return true;
 
-    /* The key alone vouches for a bundle's repository. A tag is a promise of a version, which it cannot
-     * keep. */
+    /* The key alone vouches for a bundle's repository. It cannot vouch for a tag, which stands for one
+     * version. */
     if (!name)
         return requirement->match == IDENTITY_REPOSITORY;
 

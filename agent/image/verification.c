@@ -56,8 +56,6 @@ static bool claim_verifies_with(const Claim *claim, EVP_PKEY *key, const EVP_MD 
 }
 
 static bool claim_verifies(const Claim *claim, EVP_PKEY *key) {
-    if (EVP_PKEY_base_id(key) == EVP_PKEY_ED25519)
-        return claim_verifies_with(claim, key, NULL);
     if (claim_verifies_with(claim, key, EVP_sha256()))
         return true;
 

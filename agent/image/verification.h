@@ -11,7 +11,7 @@ typedef enum Verdict {
     VERDICT_ATTESTATION,
     VERDICT_KEYLESS,
     VERDICT_OTHER_KEY,
-    VERDICT_UNVERIFIED, /* One before or one after; a signature that names no key cannot tell. */
+    VERDICT_UNVERIFIED, /* Another key or a changed payload: only a bundle names its key. */
     VERDICT_CHANGED,
     VERDICT_NOT_OF_IMAGE,
     VERDICT_OTHER_DIGEST,

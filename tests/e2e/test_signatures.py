@@ -191,7 +191,7 @@ def test_signatures_come_through_a_mirror_with_a_login_and_the_referrers_api(fle
 
 @pytest.mark.variant
 @pytest.mark.parametrize("algorithm", ["RSA", "EC -pkeyopt ec_paramgen_curve:P-384",
-                                       "EC -pkeyopt ec_paramgen_curve:P-521", "ED25519"])
+                                       "EC -pkeyopt ec_paramgen_curve:P-521"])
 def test_an_imported_key_signs_too(fleet, node, tmp_path, algorithm):
     signer = Signer(tmp_path, run("openssl", "genpkey", "-algorithm", *algorithm.split()))
     trust(node, signer)

@@ -10,19 +10,17 @@
 #define HEX "f20c43161d73848408ef247f0ec7111b19fe58ffebc0cbcaa0d2c8bda4967268"
 #define IN_TOTO "application/vnd.in-toto+json"
 
-/* Ed25519, since its signatures are the same each time. */
-static EVP_PKEY *fixed_key(void) {
-    static const unsigned char secret[32] = { 1 };
+static EVP_PKEY *signing_key(void) {
     static EVP_PKEY *key;
 
     if (!key)
-        key = must(EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, NULL, secret, sizeof(secret)));
+        key = must(EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256"));
     return key;
 }
 
 static bool is_accepted(const Signature *signature, IdentityMatch match) {
     Requirement requirement = {
-        (char[]){ "policy" }, { (EVP_PKEY *[]){ fixed_key() }, 1 }, match, (char[]){ "r.example/tool" }
+        (char[]){ "policy" }, { (EVP_PKEY *[]){ signing_key() }, 1 }, match, (char[]){ "r.example/tool" }
     };
     const RequirementList requirements = { &requirement, 1 };
     _cleanup_(verification_done) Verification verification = verification_start(&requirements, "sha256:" HEX);
@@ -36,10 +34,10 @@ static Signature sign(const char *type, const char *text) {
     _cleanup_hash_ EVP_MD_CTX *context = must(EVP_MD_CTX_new());
     _cleanup_free_ char *message =
         type ? xasprintf("DSSEv1 %zu %s %zu %s", strlen(type), type, strlen(text), text) : xstrdup(text);
-    unsigned char value[64];
+    unsigned char value[128];
     size_t size = sizeof(value);
 
-    assert(EVP_DigestSignInit(context, NULL, NULL, NULL, fixed_key()));
+    assert(EVP_DigestSignInit(context, NULL, EVP_sha256(), NULL, signing_key()));
     assert(EVP_DigestSign(context, value, &size, (unsigned char *) message, strlen(message)));
     return (Signature){ base64_encode(text, strlen(text)), xstrdup(type), base64_encode(value, size) };
 }

@@ -12,7 +12,7 @@ FUZZED := $(call find,tests/fuzz common/api common/manifest common/plan common/u
     $(addprefix common/kube/,answer call config failover kubeconfig splitter) \
     $(addprefix common/http/,authorities compat exchange proxy) \
     $(addprefix agent/image/,artifact challenge containerd containerd-config credential crio-config daemon-flags \
-        hash keyring manifest reference registries-conf requirement rootfs runtime-config signature source toml \
+        hash keyring manifest registries-conf requirement rootfs runtime-config signature source toml \
         trust unit-file verification) \
     $(addprefix agent/package/,check config file findings script) \
     $(addprefix agent/stage/,history mask transcript) \

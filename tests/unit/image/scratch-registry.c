@@ -141,10 +141,8 @@ EVP_PKEY *key_get(unsigned number) {
         return keys[number];
     if (number == 2)
         keys[number] = EVP_PKEY_Q_keygen(NULL, NULL, "RSA", (size_t) 2048);
-    else if (number == 3)
-        keys[number] = EVP_PKEY_Q_keygen(NULL, NULL, "ED25519");
     else
-        keys[number] = EVP_PKEY_Q_keygen(NULL, NULL, "EC", number == 0 ? "P-256" : "P-384");
+        keys[number] = EVP_PKEY_Q_keygen(NULL, NULL, "EC", number == 1 ? "P-384" : "P-256");
     return must(keys[number]);
 }
 
@@ -169,7 +167,7 @@ Signature signature_make(unsigned key, const char *type, const json_t *payload) 
     unsigned char value[512];
     size_t size = sizeof(value);
 
-    ck_assert(EVP_DigestSignInit(context, NULL, key == 3 ? NULL : hash, NULL, key_get(key)));
+    ck_assert(EVP_DigestSignInit(context, NULL, hash, NULL, key_get(key)));
     ck_assert(EVP_DigestSign(context, value, &size, (const unsigned char *) message, strlen(message)));
     return (Signature){ base64_encode(text, strlen(text)), xstrdup(type), base64_encode(value, size) };
 }

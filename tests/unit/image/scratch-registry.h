@@ -25,7 +25,7 @@ json_t *registry_put_layer(const char *host, const char *type, const char *entri
 const char *registry_put_manifest(const char *host, const char *tag, const json_t *manifest);
 const char *registry_put_image(const char *host, const char *tag, const char *version, const char *note);
 
-/* Test keys are numbered from 0 to 3. They are ECDSA P-256, P-384, RSA and Ed25519. */
+/* Test keys are numbered from 0 to 3. They are ECDSA P-256, P-384, RSA and another P-256. */
 EVP_PKEY *key_get(unsigned number);
 const char *key_pem(unsigned number);
 

@@ -39,7 +39,7 @@ static void assert_verdict(const RequirementList *requirements, const Signature 
     ck_assert_uint_eq(verification.accepted.n, !refusal);
 }
 
-TEST_LOOP(each_kind_of_key_verifies_only_its_own_signatures, 4) {
+TEST_LOOP(each_kind_of_key_verifies_only_its_own_signatures, 3) {
     _cleanup_(requirement_list_done) RequirementList own = require_key(_i), other = require_key(_i == 0);
     _cleanup_(signature_done) Signature tagged = sign_name(_i, "any"), bundled = sign_name(_i, NULL);
 
@@ -192,6 +192,7 @@ static const struct {
     { "'keyPath':['/0.pub']", IMAGE_REFUSED, "keyPath" },
     { "'keyPaths':['/0.pub','/gone.pub']", IMAGE_REFUSED, "/gone.pub" },
     { "'keyData':'-----BEGIN PUBLIC KEY-----'", IMAGE_REFUSED, "base64 of a whole PEM file" },
+    { "'keyPath':'/ed25519.pub'", IMAGE_REFUSED, "ed25519.pub: it is neither an ECDSA nor an RSA key" },
     { "'keyData':'eA=='", IMAGE_REFUSED, "not a public key" },
     { "'keyPath':'/0.pub','notBefore':1", IMAGE_REFUSED, "\"notBefore\" is unknown" },
     { "'keyPath':'/0.pub','signedIdentity':{}", IMAGE_REFUSED, "signedIdentity" },
@@ -205,6 +206,9 @@ TEST_EACH(a_requirement_that_cannot_be_checked_is_refused, rules) {
     _cleanup_(requirement_list_done) RequirementList requirements = {};
     Error err;
 
+    scratch_write("/ed25519.pub", "-----BEGIN PUBLIC KEY-----\n"
+                                  "MCowBQYDK2VwAyEATUSAR1u1r6Fg5Zd6X+6A/e20IXd0ZX21u+IcdpH3jLg=\n"
+                                  "-----END PUBLIC KEY-----\n");
     ck_assert_int_eq(require_rule(&requirements, rules[_i].rule, TAGGED, &err), rules[_i].code);
     assert_contains(err.message, rules[_i].message);
 }
