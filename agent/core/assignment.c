@@ -216,6 +216,14 @@ static void progress_release_images(Progress *progress) {
     }
 }
 
+/* The required keys are stored with the grant, so that no stage can start without them. Work that stood still
+ * through a retry goes on from the new pins. Work that was under way keeps its images. */
+static void progress_take_content(Progress *progress, const Content *content, bool stood_still) {
+    if (stood_still && content->revision && content->round != progress->content.round)
+        progress_release_images(progress);
+    (void) progress_store_content(progress, content);
+}
+
 static Progress *grant_store(Decider *decider, const Grant *grant, bool local) {
     Record *record = decider->record;
     bool stood_still = !record->grant || record->grant->mode == GRANT_PAUSE;
@@ -230,14 +238,8 @@ static Progress *grant_store(Decider *decider, const Grant *grant, bool local) {
     codec_copy(&grant_codec, record->grant, grant);
     record->local = local;
 
-    /* Work that stood still through a retry goes on from the new pins. Work that was under way keeps its
-     * images. */
-    const Content *content = local ? &(Content){} : grant_content(decider, grant);
-    if (stood_still && content->revision && content->round != progress->content.round)
-        progress_release_images(progress);
-
-    /* The required keys are stored with the grant, so that no stage can start without them. */
-    (void) progress_store_content(progress, content);
+    if (grant->mode == GRANT_RUN || grant->mode == GRANT_REMOVE)
+        progress_take_content(progress, local ? &(Content){} : grant_content(decider, grant), stood_still);
 
     string_set(&progress->uid, grant->uid);
     progress->baked = false;

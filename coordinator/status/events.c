@@ -42,7 +42,17 @@ void events_add_status(NodePatchBuilder *builder, const Rollout *rollout, const 
                        Status status) {
     const char *before = node_patch_stored(builder, rollout->resource->kind, "status", rollout->name);
 
-    if (!before || streq(before, status_to_string(status)))
+    if (streq(before, status_to_string(status)))
+        return;
+
+    if (status == STATUS_BLOCKED && target->gate.reason == REASON_AGENT_TOO_OLD) {
+        const Explanation explanation = target_explain(rollout, target);
+        _cleanup_free_ char *text = explanation_text(&explanation);
+
+        write_add_event(&builder->write, NULL, "State", "AgentTooOld", true, "[nodewright:%s]: %s",
+                        rollout->name, text);
+    }
+    if (!before)
         return;
 
     if (status == STATUS_ERRORING && target->state.phase == PHASE_SILENT) {

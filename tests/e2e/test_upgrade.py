@@ -7,7 +7,7 @@ import os
 import pytest
 import yaml
 
-from harness import plugin, wait_for
+from harness import wait_for
 from harness.admission import wait_for_policies
 from harness.batches import cordon_holds, expect_batch, hold, wait_until_quiet
 from harness.history import History
@@ -101,7 +101,8 @@ def test_an_old_agent_finishes_its_work_and_gets_no_more_than_it_can_do(fleet):
     coordinator(fleet)
     second.clear_flag("hold")
     assert "too old for a drain" in Answer(fleet, "tune", {last: "AgentTooOld"}).text
-    assert "too old" in plugin.run("node", "status", last).stdout
+    wait_for("the Node to say so", lambda: fleet.kubectl("describe", "node", last.name).stdout,
+             lambda text: "its agent is too old" in text)
     assert last.runs() == [] and not last.is_cordoned()
     assert not fleet.api.find("Role", VALUES_ROLE, layout.NAMESPACE)
 

@@ -322,6 +322,7 @@ def test_status_follows_a_rollout_that_needs_only_time(fleet):
             assert re.fullmatch(
                 r"tune: in progress, 1/3 nodes complete(, about \w+ left)?\n"
                 r"  __default__  \[#{10}>{10}\.{10}\]  1/3, 1 in flight\n"
+                r"Images\n  tuning  sha256:[0-9a-f]{64}\n"
                 rf"In flight\n  {b} +\w+  apply of tuning 1\.0\.0 \(\w+\)\n"
                 rf"Waiting\n  WaitingForBatch: {c}\n", board)
             assert plugin.data("status", "tune")["secondsLeft"] > 0

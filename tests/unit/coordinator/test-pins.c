@@ -166,6 +166,7 @@ TEST_EACH(an_old_agent_gets_only_work_that_it_can_do_and_the_rest_once_it_is_upg
         ck_assert_str_eq(world_working_text(), "");
         assert_contains(text_at(SHELF_NODEWRIGHTS, "r", "status.conditions"), "too old");
         assert_contains(text_at(SHELF_NODEWRIGHTS, "r", "status.conditions"), needs[_i].need);
+        ck_assert(string_list_contains(&world.events, "AgentTooOld"));
         agent_set_protocol("n000", AGENT_PROTOCOL);
     }
     ck_assert_str_eq(world_working_text(), "n000");
