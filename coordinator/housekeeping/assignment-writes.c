@@ -14,10 +14,9 @@ static void assignment_write_update(WriteList *list, const Reconcile *reconcile,
     _cleanup_(assignment_spec_done) AssignmentSpec spec = {};
 
     codec_copy(&assignment_spec_codec, &spec, node->plan ?: &stored->spec);
-    if (node->report) {
+    if (node->report)
         requests_update(reconcile, node, &spec);
-        content_update(reconcile, node, &spec);
-    }
+    content_update(reconcile, &stored->status, &spec);
     if (codec_equal(&assignment_spec_codec, &spec, &stored->spec))
         return;
 

@@ -81,10 +81,10 @@ static char *values_source(const Cluster *cluster, const StoredRevision *revisio
     return xstrndup(digest_of_string(text).text, SOURCE_DIGEST_LENGTH);
 }
 
-void content_update(const Reconcile *reconcile, const NodeInfo *node, AssignmentSpec *spec) {
+void content_update(const Reconcile *reconcile, const Report *report, AssignmentSpec *spec) {
     const Cluster *cluster = reconcile->cluster;
 
-    if (node->report->protocol < AGENT_PROTOCOL || !grant_is_under_way(spec, node->report)) {
+    if (report->protocol < AGENT_PROTOCOL || !grant_is_under_way(spec, report)) {
         if (!content_may_stay(spec))
             content_done(&spec->content);
         return;
@@ -100,7 +100,7 @@ void content_update(const Reconcile *reconcile, const NodeInfo *node, Assignment
         content_done(&former);
 
     spec->content.revision = xstrdup(revision->name);
-    spec->content.values_source = values_source(cluster, revision, node->report->public_key);
+    spec->content.values_source = values_source(cluster, revision, report->public_key);
     content_set_images(&spec->content, &former, grant_find_pins(reconcile, spec->grant), revision,
                        &cluster->settings->signature_rules);
 }

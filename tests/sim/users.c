@@ -368,11 +368,7 @@ static bool resource_delete(unsigned resource, bool by_force) {
 
         draft->resource.metadata.deleted = EPOCH + now();
         draft->resource.metadata.generation++;
-
-        /* A deletion retries the failed nodes. */
-        FOR_MACHINES(machine)
-        world.retries[resource] |=
-            machine->has_failed[resource] || machine->was_quiet || machine->was_deleted;
+        world.retries[resource]++; /* A deletion retries the failed nodes. */
         store_commit(draft, "user");
     }
     if (!one_in(4))

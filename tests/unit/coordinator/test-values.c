@@ -106,6 +106,13 @@ TEST(a_key_that_is_not_one_gets_no_values_and_causes_no_more_writes) {
     ck_assert_str_eq(box_of(0), "");
 }
 
+TEST(values_go_with_the_grant_even_if_the_report_is_unusable) {
+    start();
+    world_patch(SHELF_ASSIGNMENTS, "n000", "{'spec':{'grant':null},'status':{'nodeUID':'another'}}");
+    world_settle();
+    ck_assert_str_eq(box_of(0), "");
+}
+
 TEST(the_role_that_let_every_agent_read_values_is_deleted) {
     world_start(0);
     world_add(SHELF_ROLES, VALUES_ROLE_NAME, test_json("{}"));
