@@ -177,7 +177,9 @@ def test_a_disruption_budget_holds_a_drain_unless_eviction_is_disabled(fleet):
 
     fleet.api.patch("PodDisruptionBudget", "quorum", {"spec": {"minAvailable": 0}}, "default")
     rollout.wait_until_complete()
-    [eviction] = accepted(removals(fleet, "create"))
+    refused, *dry_runs, eviction = removals(fleet, "create")
+    assert accepted([refused, *dry_runs, eviction]) == [dry_runs[-1], eviction]
+    assert [event for event in removals(fleet, "create") if "dryRun" in event["requestURI"]] == dry_runs
     assert eviction["objectRef"]["name"] == "db-0"
     assert received_at(eviction) < polite.runs()[0].start
     assert rollout.condition("DrainBlocked") is None

@@ -232,6 +232,8 @@ TEST_EACH(a_pod_that_changed_during_its_dry_run_is_judged_again, changes_during_
     peer_answer(dry_run, 201, "{}");
     expect_wait(&f, changes_during_a_dry_run[_i].wait);
     ck_assert(!f.eviction_list.pods.items[0].removed);
+    peer_expect(f.peer, GET_ASSIGNMENT);
+    peer_expect_nothing(f.peer);
 }
 
 TEST(a_pod_that_goes_during_its_dry_run_does_not_count_as_removed) {
