@@ -40,7 +40,7 @@ def precondition(body):
 
 
 def wait_until_seen(agent, foreign):
-    """Admission sees pods in the order of their creation. Without its UID this one cannot be evicted."""
+    """Admission sees pods in the order of their creation. The wrong UID keeps this one from harm."""
     wait_for("admission to see the pods",
              lambda: evict(agent, foreign, options={"preconditions": {"uid": "another"}}),
              lambda said: NOT_OWN in said)
@@ -119,24 +119,29 @@ def test_an_api_server_that_has_just_started_judges_the_first_evictions(fleet):
 
 # The cost
 
-CROWD, SAMPLES, TURNS, DRAINED = 2000, 20, 8, 100
+CROWD, SAMPLES, TURNS, DRAINED = 2000, 20, 3, 100
 BINDINGS = f"{VERSION}/ValidatingAdmissionPolicyBinding"
+UNBOUND = {"no policy": ["own-node", "own-pods"], "own-node": ["own-pods"], "both": []}
+
+# A cache of pods that the API server kept for the policy would add a watch.
+POD_WATCHES = r'apiserver_longrunning_requests.*"pods",scope="cluster".*"WATCH"'
+IN_POLICIES = (r'apiserver_admission_controller_admission_duration_seconds_sum'
+               r'.*"ValidatingAdmissionPolicy",operation="CREATE",rejected="false"')
 
 
-def median_ms(client, bodies, label, **query):
-    def one(body):
+def server_metric(api, pattern):
+    return float(re.search(rf"^{pattern}.* (\S+)$", api.request("GET", "/metrics").decode(), re.M)[1])
+
+
+def time_evictions(api, client, bodies, label, query):
+    """Returns the median latency, and the mean time in all admission policies, in milliseconds."""
+    latencies, before = [], server_metric(api, IN_POLICIES)
+    for body in bodies:
         start = time.monotonic()
         assert evict(client, body, label, **query) == ALLOWED
-        return 1000 * (time.monotonic() - start)
-
-    return statistics.median(map(one, bodies))
-
-
-def pod_watches(api):
-    """A cache of pods that the API server kept for the policy would add one."""
-    metrics = api.request("GET", "/metrics").decode()
-    return int(re.search(r'^apiserver_longrunning_requests.*"pods",scope="cluster".*"WATCH".* (\d+)$',
-                         metrics, re.M)[1])
+        latencies.append(time.monotonic() - start)
+    in_policies = (server_metric(api, IN_POLICIES) - before) / len(bodies)
+    return 1000 * statistics.median(latencies), 1000 * in_policies
 
 
 @pytest.mark.long
@@ -149,38 +154,37 @@ def test_in_a_large_namespace_only_an_agents_real_evictions_are_slower(fleet, no
             return list(pool.map(lambda name: api.create(pod(name, node, **spec)), names))
 
     def bind(bound):
-        if bound:
-            fleet.kubectl("apply", "--server-side", f"--filename={layout.CHECKOUT}/crds/node-policy.yaml")
-        for name in [] if bound else ["nodewright-own-node", "nodewright-own-pods"]:
-            api.delete(BINDINGS, name)
+        fleet.kubectl("apply", "--server-side", f"--filename={layout.CHECKOUT}/crds/node-policy.yaml")
+        for name in UNBOUND[bound]:
+            api.delete(BINDINGS, f"nodewright-{name}")
         wait_for_policies(api)
 
-    def measure(client, label, **query):
+    def measure(client, label, query):
         bodies = create(f"sample-{index}" for index in range(SAMPLES))
         time.sleep(1)  # The kubelet starts them.
-        latency = median_ms(client, bodies, label, **query)
+        result = time_evictions(api, client, bodies, label, query)
         for body in bodies:
             api.delete("Pod", body["metadata"]["name"], "default", gracePeriodSeconds=0)
-        return latency
+        return result
 
     # No scheduler or kubelet attends to these.
     create((f"crowd-{index}" for index in range(CROWD)), nodeName=None, schedulerName="none")
     cases = {"another user's eviction": (api, None, {}), "an agent's eviction": (agent, "own-pod", {}),
              "an agent's dry run": (agent, "dry-run", {"dryRun": "All"})}
-    times = {(case, bound): [] for case in cases for bound in (False, True)}
-    watches = {False: [], True: []}
+    times = {(case, bound): [] for case in cases for bound in UNBOUND}
+    watches = {bound: [] for bound in UNBOUND}
     try:
-        # This server has never seen the policies in force. Its clients take a while to come back.
-        bind(False)
+        # The new server starts with no policy for pods. Its clients take a while to come back.
+        bind("no policy")
         fleet.restart_api_server()
         time.sleep(30)
-        for bound in [False, True, True, False] * (TURNS // 2):
+        for bound in [*UNBOUND, *reversed(UNBOUND)] * TURNS:
             bind(bound)
-            watches[bound].append(pod_watches(api))
-            for case, (client, label, query) in cases.items():
-                times[case, bound].append(measure(client, label, **query))
+            watches[bound].append(int(server_metric(api, POD_WATCHES)))
+            for case, arguments in cases.items():
+                times[case, bound].append(measure(*arguments))
     finally:
-        bind(True)
+        bind("both")
 
     create(f"drained-{index}" for index in range(DRAINED))
     package = fleet.package("motd", {"apply": ""}, interrupt={"type": "noop"})
@@ -189,12 +193,13 @@ def test_in_a_large_namespace_only_an_agents_real_evictions_are_slower(fleet, no
     print(f"\nA rollout that drains {DRAINED} pods: {time.monotonic() - start:.1f} s")
     api.delete("Pod", None, "default")
 
-    typical = {key: statistics.median(medians) for key, medians in times.items()}
-    for (case, bound), medians in times.items():
-        print(f"{case}, {'with' if bound else 'without'} the policies: {typical[case, bound]:.1f} ms "
-              f"({min(medians):.1f} to {max(medians):.1f})")
-    print(f"watches of all pods: {watches[False]} without the policies, {watches[True]} with them")
+    in_policies = {key: statistics.median(ms for _, ms in turns) for key, turns in times.items()}
+    for (case, bound), turns in times.items():
+        latencies = [ms for ms, _ in turns]
+        print(f"{case}, with {bound}: {statistics.median(latencies):.1f} ms "
+              f"({min(latencies):.1f} to {max(latencies):.1f}), {in_policies[case, bound]:.2f} in policies")
+    print("watches of all pods:", watches)
     print("load:", Path("/proc/loadavg").read_text())
 
     for case in ("another user's eviction", "an agent's dry run"):
-        assert typical[case, True] < 2 * typical[case, False]
+        assert in_policies[case, "both"] < in_policies["an agent's eviction", "both"] / 20
