@@ -24,7 +24,7 @@ def push(fleet, tmp_path_factory):
     return push
 
 
-def test_a_signed_artifact_is_uninstalled_from_its_digest_after_its_tag_has_moved(fleet, node, push, tmp_path):
+def test_a_signed_artifact_is_uninstalled_from_its_digest_after_its_tag_moves(fleet, node, push, tmp_path):
     signer, digest = Signer(tmp_path), push("first")
     require(fleet, signer)
     rollout = fleet.roll_out("tuning", {"tuned": PACKAGE})

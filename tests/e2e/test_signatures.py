@@ -31,7 +31,8 @@ class Image:
 
     def __init__(self, fleet, name, steps=None, **fields):
         self.registry, self.name, self.tagged = fleet.registry, name, f"{name}:1.0.0"
-        self.package = fleet.package(name, steps or {"apply": ""}, files={"id": secrets.token_hex()}, **fields)
+        files = {"id": secrets.token_hex()}
+        self.package = fleet.package(name, steps or {"apply": ""}, files=files, **fields)
         self.digest = digest_of(self.registry.get(name, "manifests/1.0.0"))
         self.hex = self.digest.removeprefix("sha256:")
 
@@ -90,7 +91,8 @@ def forgeries(fleet, version, ours, theirs):
     theirs.sign(version, other_key.tagged)
     ours.attest(version, attested.tagged)
     copied.take_signature(version, signed)
-    changed.take_signature(version, signed, lambda payload: payload.replace(signed.hex.encode(), changed.hex.encode()))
+    changed.take_signature(version, signed,
+                           lambda payload: payload.replace(signed.hex.encode(), changed.hex.encode()))
     if version == 3:
         attested.take_signature(version, attested)
 
@@ -148,7 +150,8 @@ def test_the_hosts_policy_is_followed(fleet, node, ours, theirs):
     ours.sign(3, bundled.tagged)
 
     trust(node, theirs)
-    assert f"{POLICY} requires a signature, but {bundled.digest} is signed by another key" in validate(node, bundled)
+    refusal = f"{POLICY} requires a signature, but {bundled.digest} is signed by another key"
+    assert refusal in validate(node, bundled)
     write_policy(node, keyData=base64.b64encode(ours.public_key.encode()).decode())
     assert f"is signed under the name {registry.HOST}/tagged, and signedIdentity" in validate(node, tagged)
     assert "names no repository or tag" in validate(node, bundled)
@@ -161,7 +164,8 @@ def test_the_hosts_policy_is_followed(fleet, node, ours, theirs):
     rollout.delete()
 
     trust(node, ours)
-    fleet.roll_out("signed", {"tagged": tagged.package, "bundled": bundled.package}).wait_for_status("complete")
+    packages = {"tagged": tagged.package, "bundled": bundled.package}
+    fleet.roll_out("signed", packages).wait_for_status("complete")
     assert len(node.runs("apply")) == 2
 
 

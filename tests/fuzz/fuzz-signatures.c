@@ -112,8 +112,9 @@ FUZZ_JSON(signature_rules) {
 
     fuzz_check_value(&signature_rules_codec, &rules);
     LIST_FOREACH(rule, rules) {
-        _cleanup_free_ char *image =
-            xasprintf("%s/image", isempty(rule->repository) ? "a.b" : rule->repository);
+        const char *written =
+            json_string_at(json_array_get(json, (size_t) (rule - rules.items)), "repository");
+        _cleanup_free_ char *image = xasprintf("%s/image", streq(written, "*") ? "a.b" : written);
         _cleanup_(reference_done) Reference reference = {};
 
         assert(rule->keys.n > 0);

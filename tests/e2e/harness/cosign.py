@@ -1,4 +1,4 @@
-"""Signs in the lab's registry with the real cosign, which uses no transparency log and cannot leave the lab."""
+"""Signs in the lab's registry with the real cosign, in the lab's network and with no transparency log."""
 
 import json
 
@@ -31,9 +31,10 @@ class Signer:
                   f"{registry.HOST}/{image}")
 
     def _run(self, version, *args):
-        run(*network.command(network.CONTROL, [
-            "env", "--ignore-environment", f"--chdir={self.folder}", f"HOME={self.folder}", "COSIGN_PASSWORD=",
-            f"SSL_CERT_FILE={layout.CA}", f"SSL_CERT_DIR={self.folder}", layout.BIN / f"cosign-{version}", *args]))
+        environment = [f"HOME={self.folder}", "COSIGN_PASSWORD=", f"SSL_CERT_FILE={layout.CA}",
+                       f"SSL_CERT_DIR={self.folder}"]
+        run(*network.command(network.CONTROL, ["env", "--ignore-environment", f"--chdir={self.folder}",
+                                               *environment, layout.BIN / f"cosign-{version}", *args]))
 
 
 def require(fleet, *signers):

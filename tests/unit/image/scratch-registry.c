@@ -67,12 +67,14 @@ const char *registry_start(void) {
 
     pid_t pid = child_fork(&err);
     assert_ok(pid);
-    while (pid == 0) {
+    if (pid > 0)
+        return host;
+
+    for (;;) {
         _cleanup_close_ int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 
         request_answer(fd, folder);
     }
-    return host;
 }
 
 void registry_put(const char *host, const char *path, const char *text) {
