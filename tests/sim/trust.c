@@ -22,10 +22,12 @@ static void pins_check_change(const Resource *former, const Resource *resource) 
 
     if (after->image_round != before->image_round) {
         reached("a retry resolves the tags again");
-        if (*retries == 0)
+
+        /* A backup may hold a reset that has been carried out. */
+        if (*retries == 0 && !world.was_restored)
             violation(ONE_CONTENT, "%s drops its pins, though nobody has retried it",
                       resource->metadata.name);
-        *retries -= *retries > 0 && !world.was_restored;
+        *retries -= *retries > 0;
         return;
     }
 
