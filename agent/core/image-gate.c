@@ -105,13 +105,17 @@ bool gate_image(Decider *decider, Progress *progress, Task *task, const Package 
     return true;
 }
 
+/* A dependency can set up a mirror, credentials or a policy. It cannot fix an image, its pin or its
+ * signature. */
+static bool dependency_may_cure(const Wait *wait) {
+    return !wait_is(wait, REASON_INVALID_PACKAGE) && !wait_is(wait, REASON_PIN_UNUSABLE) &&
+           !wait_is(wait, REASON_UNSIGNED);
+}
+
 bool gate_image_defers(const Decider *decider, Task *task) {
     const Input *image = &inputs_find(decider->facts, task->package)->image;
 
-    /* A dependency can set up a mirror, credentials or a policy. It cannot fix an image or its pin. */
-    bool incurable =
-        wait_is(&image->wait, REASON_INVALID_PACKAGE) || wait_is(&image->wait, REASON_PIN_UNUSABLE);
     if (image->state == INPUT_FAILING || image->state == INPUT_INVALID)
-        task->deferred |= !incurable;
+        task->deferred |= dependency_may_cure(&image->wait);
     return task->deferred;
 }

@@ -10,7 +10,7 @@
 /* The registry does not have the image or will not give it, or the host's configuration is broken. */
 #define IMAGE_REFUSED (-ENOKEY)
 
-/* The image lacks a signature that it needs. It may yet get one, so this counts as a refusal. */
+/* See PULL_FAULT_UNSIGNED. */
 #define IMAGE_UNSIGNED (-EKEYREJECTED)
 
 /* See PULL_FAULT_BAD_PIN. */

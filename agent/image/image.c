@@ -257,9 +257,11 @@ static PullFault fault_classify(int code, bool allowed) {
         return PULL_FAULT_INVALID;
     if (code == IMAGE_BAD_PIN)
         return PULL_FAULT_BAD_PIN;
+    if (code == IMAGE_UNSIGNED)
+        return PULL_FAULT_UNSIGNED;
     if (!allowed)
         return PULL_FAULT_NO_VERDICT;
-    return code == IMAGE_REFUSED || code == IMAGE_UNSIGNED ? PULL_FAULT_REFUSED : PULL_FAULT_TRANSIENT;
+    return code == IMAGE_REFUSED ? PULL_FAULT_REFUSED : PULL_FAULT_TRANSIENT;
 }
 
 PullResult image_pull(const PullRequest *request) {

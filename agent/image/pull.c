@@ -3,8 +3,13 @@
 #include "agent/host/child.h"
 
 static const char *const pull_fault_names[] = {
-    [PULL_FAULT_NONE] = "none",       [PULL_FAULT_TRANSIENT] = "passing",    [PULL_FAULT_REFUSED] = "refused",
-    [PULL_FAULT_INVALID] = "invalid", [PULL_FAULT_NO_VERDICT] = "noVerdict", [PULL_FAULT_BAD_PIN] = "badPin",
+    [PULL_FAULT_NONE] = "none",
+    [PULL_FAULT_TRANSIENT] = "passing",
+    [PULL_FAULT_REFUSED] = "refused",
+    [PULL_FAULT_INVALID] = "invalid",
+    [PULL_FAULT_NO_VERDICT] = "noVerdict",
+    [PULL_FAULT_BAD_PIN] = "badPin",
+    [PULL_FAULT_UNSIGNED] = "unsigned",
 };
 const Codec pull_fault_codec = CODEC_ENUM(pull_fault_names);
 

@@ -30,7 +30,8 @@ typedef struct PullRequest {
 typedef enum PullFault {
     PULL_FAULT_NONE,
     PULL_FAULT_TRANSIENT,  /* The network, 429, 5xx, a full disk: waiting may be enough. */
-    PULL_FAULT_REFUSED,    /* Not found, unauthorized or unsigned: someone may yet fix it. */
+    PULL_FAULT_REFUSED,    /* Not found, or unauthorized: someone may yet fix it. */
+    PULL_FAULT_UNSIGNED,   /* It lacks a signature that it needs, which someone may yet add. */
     PULL_FAULT_INVALID,    /* The image itself is unusable, or the host's policy forbids it. */
     PULL_FAULT_NO_VERDICT, /* The signature policy could not be checked. */
     PULL_FAULT_BAD_PIN,    /* The tag stands for another image, and the pinned one is gone or not trusted. */

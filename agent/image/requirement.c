@@ -68,10 +68,6 @@ static int requirement_add_key(Requirement *requirement, const char *pem, const 
         return error_prefix(err, r, "%s", name);
 
     *LIST_ADD(&requirement->keys) = key;
-
-    /* With Ed25519, cosign signs in a variant that OpenSSL 3.0 cannot verify. */
-    if (EVP_PKEY_base_id(key) != EVP_PKEY_EC && EVP_PKEY_base_id(key) != EVP_PKEY_RSA)
-        return error_set(err, -EBADMSG, "%s: it is neither an ECDSA nor an RSA key", name);
     return 0;
 }
 

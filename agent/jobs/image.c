@@ -65,19 +65,26 @@ static void image_validate(ImageJob *image, const PullResult *result) {
     }
 }
 
+static Reason image_fault_reason(const ImageJob *image, PullFault fault) {
+    if (fault == PULL_FAULT_BAD_PIN)
+        return REASON_PIN_UNUSABLE;
+    if (fault == PULL_FAULT_UNSIGNED)
+        return REASON_UNSIGNED;
+    if (fault == PULL_FAULT_TRANSIENT && clock_now(CLOCK_MONOTONIC) < image->started_at + PULL_GRACE_USEC)
+        return REASON_PULLING;
+    return REASON_PULL_FAILED;
+}
+
 static void image_fail(ImageJob *image, const PullResult *result) {
-    bool in_grace = result->fault == PULL_FAULT_TRANSIENT &&
-                    clock_now(CLOCK_MONOTONIC) < image->started_at + PULL_GRACE_USEC;
-    Reason reason = in_grace ? REASON_PULLING : REASON_PULL_FAILED;
+    bool final = result->fault == PULL_FAULT_BAD_PIN || result->fault == PULL_FAULT_INVALID;
 
     if (image->retry.failures == 0)
         image_log(image, LOG_WARNING, MESSAGE_PULL_FAILED, "Pull failed:", result->message);
 
-    bool bad_pin = result->fault == PULL_FAULT_BAD_PIN;
-    wait_set(&image->wait, bad_pin ? REASON_PIN_UNUSABLE : reason, "%s%s%s", result->message,
+    wait_set(&image->wait, image_fault_reason(image, result->fault), "%s%s%s", result->message,
              image->secret_fault ? "; " : "", strempty(image->secret_fault));
-    image->state = bad_pin || result->fault == PULL_FAULT_INVALID ? INPUT_INVALID : INPUT_FAILING;
-    if (image->state == INPUT_FAILING)
+    image->state = final ? INPUT_INVALID : INPUT_FAILING;
+    if (!final)
         retry_later(&image->retry, result->retry_after);
 }
 

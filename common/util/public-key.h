@@ -11,5 +11,5 @@ static inline void public_key_freep(EVP_PKEY **key) {
     EVP_PKEY_free(*key);
 }
 
-/* The text must hold exactly one key. Fails with -EBADMSG, and never quotes the text. */
+/* The text must hold exactly one key, for ECDSA or RSA. Fails with -EBADMSG, and never quotes the text. */
 int public_key_parse(const char *pem, EVP_PKEY **ret, Error *err);

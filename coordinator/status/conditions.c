@@ -203,7 +203,7 @@ static void conditions_set_pulls(StatusBuilder *builder, const Rollout *rollout)
     LIST_FOREACH(target, rollout->targets) {
         const Report *report = target->seen.grant ? target->node->report : NULL;
 
-        if (report && wait_is(&report->wait, REASON_PULL_FAILED))
+        if (report && (wait_is(&report->wait, REASON_PULL_FAILED) || wait_is(&report->wait, REASON_UNSIGNED)))
             message_groups_add(&groups, target->node->name, report->wait.message);
         if (target->state.phase != PHASE_FAILED)
             continue;

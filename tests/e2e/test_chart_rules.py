@@ -283,8 +283,8 @@ def test_keys_reach_the_coordinator_as_their_files_have_them(helm, key_pair, tmp
     _, key = key_pair
     keys = [key, key.strip(), key.replace("\n", "\r\n"), "\ufeff" + key.replace("\n", "\r\n").strip(),
             f"Made by $(NAMESPACE), for $$5 & <more>\n{key}\n\n", key.replace("\n", " \n"),
-            new_key("ED25519")[1], *(new_key("RSA", "-pkeyopt", f"rsa_keygen_bits:{bits}")[1]
-                                     for bits in (1024, 2048))]
+            new_key("EC", "-pkeyopt", "ec_paramgen_curve:P-521")[1],
+            *(new_key("RSA", "-pkeyopt", f"rsa_keygen_bits:{bits}")[1] for bits in (1024, 2048))]
     others = [{"repository": name, "keys": [key]} for name in (
         "*", "localhost", "localhost:5000/a", "Registry.Example", "[fd00::1]:5000/a_b/c--d.e", "docker.io/a")]
     options = []
@@ -314,7 +314,7 @@ def test_signatures_that_would_stop_the_coordinator_are_refused_and_no_key_is_qu
             "cosign.pub": "be the text .* --set-file", key.replace("\n", " "): "keep the lines",
             begin + first + second: "keep the lines",
             begin + first + end: "be a whole key", begin + second + end: "be a whole key",
-            key + " " * 8192: "have at most 8192"}
+            key + " " * 8192: "have at most 8192", new_key("ED25519")[1]: "be an ECDSA or an RSA key"}
     cases = [({"repository": name, "keys": [key]}, rf"repository is .*, but must {must}")
              for name, must in repositories.items()]
     cases += [({"repository": f"r.example/{index}", "keys": [key, text]}, rf"keys\[1\] must {must}")

@@ -8,6 +8,7 @@ import pytest
 
 from harness.cosign import Signer, require
 from harness.front import Front, Reply, TokenGate, forward
+from harness.why import Answer
 from nodelab import registry
 from nodelab.registry import digest_of
 from nodelab.util import run
@@ -115,6 +116,13 @@ def test_only_a_package_that_a_required_key_has_signed_cordons_a_node(fleet, nod
         rollout = fleet.roll_out(image.name, {"tuned": image.package})
         rollout.wait_to_say(node.name, f"the installation requires a signature, but {image.digest} {cause}")
         rollout.delete()
+
+    # Nor does a signed package start that an unsigned one depends on.
+    packages = {"first": signed.package, "second": unsigned.package | {"dependsOn": {"first": "1.0.0"}}}
+    rollout = fleet.roll_out("dependent", packages)
+    assert "is not signed" in rollout.wait_for_condition("ImagePullFailed")["message"]
+    Answer(fleet, "dependent", {node: "ImagePullFailed"})
+    rollout.delete()
     assert node.runs() == [] and not fleet.history.ever_cordoned()
 
     fleet.roll_out("signed", {"tuned": signed.package}).wait_for_status("complete")

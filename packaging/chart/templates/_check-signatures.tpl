@@ -21,6 +21,9 @@ have at most 8192 bytes
   {{- $headers := printf "^(30%02x|3081%02x|3082%04x)" (sub $size 2) (sub $size 3) (sub $size 4) }}
   {{- if not (regexMatch $headers (printf "%x" $der)) -}}
 be a whole key, and this one is cut short or damaged
+  {{- /* The identifiers of ecPublicKey and rsaEncryption. */}}
+  {{- else if not (regexMatch `^.{8,16}06(072a8648ce3d0201|092a864886f70d010101)` (printf "%x" $der)) -}}
+be an ECDSA or an RSA key, since no other can be verified
   {{- end }}
 {{- end }}
 {{- end }}

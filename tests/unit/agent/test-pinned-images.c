@@ -207,3 +207,20 @@ TEST(a_revision_that_another_agent_has_stored_is_read_again) {
     world_run(world);
     assert_trace(world, "drain a:apply a:config reboot a:post-interrupt uncordon");
 }
+
+static const struct {
+    InputState state;
+    Reason reason;
+} refusals[] = { { INPUT_INVALID, REASON_PIN_UNUSABLE }, { INPUT_FAILING, REASON_UNSIGNED } };
+
+TEST_EACH(a_dependency_drains_no_node_for_an_image_that_is_gone_or_unsigned, refusals) {
+    World *world = world_new();
+
+    world->bad_image = "b";
+    world->bad_image_state = refusals[_i].state;
+    world->bad_image_reason = refusals[_i].reason;
+    world_grant(world, SPEC(PACKAGE("a", REBOOT) "," PACKAGE("b", AFTER("a"))));
+    world_run_for(world, 2 * USEC_PER_HOUR);
+    assert_trace(world, "");
+    ck_assert_uint_eq(world_report(world)->failures.n, 1);
+}

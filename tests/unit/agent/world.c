@@ -26,6 +26,7 @@ World *world_new(void) {
         .boot_id = "boot-0",
         .now = USEC_PER_SEC,
         .tag = "sha256:0",
+        .bad_image_reason = REASON_PULL_FAILED,
     };
     world_run(&world);
     return &world;
@@ -154,7 +155,7 @@ static JobState image_result(const void *userdata) {
             JobState){ .input = { INPUT_INVALID, NULL, wait_borrow(REASON_INVALID_PACKAGE, "no steps") } };
     if (streq(job->package, world->bad_image))
         return (JobState){ .input = { world->bad_image_state, NULL,
-                                      wait_borrow(REASON_PULL_FAILED, "not found") } };
+                                      wait_borrow(world->bad_image_reason, "not found") } };
     return (JobState){ .input = { INPUT_READY, job->digest, .artifact = world->artifacts } };
 }
 

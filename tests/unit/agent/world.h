@@ -31,6 +31,7 @@ typedef struct World {
     const char *unstartable;
     const char *bad_image; /* A package, whose image is in `bad_image_state`. */
     InputState bad_image_state;
+    Reason bad_image_reason;
     const char *bad_package;   /* One whose image can be pulled, and is not valid. */
     const char *missing_value; /* A package, whose Secret does not exist. */
     bool values_unsent;

@@ -68,7 +68,7 @@ TEST(checking_a_pin_unpacks_no_unsigned_image) {
     const char *tagged = registry_put_image(host, "1", "0.9.0", "new");
 
     registry_sign(host, 0, pin);
-    assert_pull(host, (PullRequest){ .digest = pin, .pinned_version = "1.0.0", KEY(0) }, PULL_FAULT_REFUSED,
+    assert_pull(host, (PullRequest){ .digest = pin, .pinned_version = "1.0.0", KEY(0) }, PULL_FAULT_UNSIGNED,
                 "is not signed");
     ck_assert(!store_has_tree(STORE, tagged));
 }
@@ -76,7 +76,7 @@ TEST(checking_a_pin_unpacks_no_unsigned_image) {
 TEST(no_blob_is_fetched_until_the_image_is_signed) {
     const char *host = registry_start(), *digest = registry_put_image(host, "1", "1.0.0", "");
 
-    assert_pull(host, (PullRequest){ KEY(0) }, PULL_FAULT_REFUSED, "is not signed");
+    assert_pull(host, (PullRequest){ KEY(0) }, PULL_FAULT_UNSIGNED, "is not signed");
     ck_assert_ptr_null(strstr(registry_requests(host), "/blobs/"));
 
     registry_sign(host, 0, digest);
@@ -94,7 +94,7 @@ TEST(the_signature_is_that_of_the_pin_and_not_of_the_tag) {
     const char *host = registry_start(), *pin = registry_put_image(host, NULL, "1.0.0", "old");
 
     registry_sign(host, 0, registry_put_image(host, "1", "1.0.0", "new"));
-    assert_pull(host, (PullRequest){ .digest = pin, KEY(0) }, PULL_FAULT_REFUSED, "is not signed");
+    assert_pull(host, (PullRequest){ .digest = pin, KEY(0) }, PULL_FAULT_UNSIGNED, "is not signed");
 }
 
 TEST(the_signature_is_that_of_the_index) {
@@ -102,7 +102,7 @@ TEST(the_signature_is_that_of_the_index) {
     const char *index = registry_put_manifest(host, "1", test_json("{'manifests':[{'digest':'%s'}]}", image));
 
     registry_sign(host, 0, image);
-    assert_pull(host, (PullRequest){ KEY(0) }, PULL_FAULT_REFUSED, "is not signed");
+    assert_pull(host, (PullRequest){ KEY(0) }, PULL_FAULT_UNSIGNED, "is not signed");
     registry_sign(host, 0, index);
     assert_pull(host, (PullRequest){ KEY(0) }, PULL_FAULT_NONE, index);
 }
@@ -125,7 +125,7 @@ TEST(a_signature_that_cannot_be_asked_for_is_a_transient_fault) {
     answer_put(host, digest, "manifests/sha256-", ".sig", "503");
     assert_pull(host, (PullRequest){ KEY(0) }, PULL_FAULT_TRANSIENT, "HTTP 503");
     answer_put(host, digest, "manifests/sha256-", ".sig", "403");
-    assert_pull(host, (PullRequest){ KEY(0) }, PULL_FAULT_REFUSED, "HTTP 403");
+    assert_pull(host, (PullRequest){ KEY(0) }, PULL_FAULT_UNSIGNED, "HTTP 403");
 }
 
 TEST(only_so_many_signatures_are_read) {
@@ -140,7 +140,7 @@ TEST(only_so_many_signatures_are_read) {
 
     _cleanup_free_ char *text = json_canonical(manifest);
     answer_put(host, digest, "manifests/sha256-", ".sig", text);
-    assert_pull(host, (PullRequest){ KEY(0) }, PULL_FAULT_REFUSED, "more signatures than the limit of 64");
+    assert_pull(host, (PullRequest){ KEY(0) }, PULL_FAULT_UNSIGNED, "more signatures than the limit of 64");
 
     for (const char *at = registry_requests(host); (at = strstr(at, "/blobs/")); at++)
         n++;
@@ -167,12 +167,12 @@ TEST(a_stored_image_is_held_to_the_present_keys_with_no_request) {
     Error err;
 
     assert_pull(host, (PullRequest){}, PULL_FAULT_NONE, digest);
-    assert_pull(host, (PullRequest){ .digest = digest, KEY(0) }, PULL_FAULT_REFUSED, "is not signed");
+    assert_pull(host, (PullRequest){ .digest = digest, KEY(0) }, PULL_FAULT_UNSIGNED, "is not signed");
     registry_sign(host, 0, digest);
     assert_pull(host, (PullRequest){ .digest = digest, KEY(0) }, PULL_FAULT_NONE, digest);
 
     answer_put(host, digest, "manifests/sha256-", ".sig", NULL);
-    assert_pull(host, (PullRequest){ .digest = digest, KEY(1) }, PULL_FAULT_REFUSED, "another key");
+    assert_pull(host, (PullRequest){ .digest = digest, KEY(1) }, PULL_FAULT_UNSIGNED, "another key");
     registry_sign(host, 1, digest);
     assert_pull(host, (PullRequest){ .digest = digest, KEY(1) }, PULL_FAULT_NONE, digest);
 
@@ -190,14 +190,14 @@ TEST(the_policy_and_the_installation_cannot_loosen_each_other) {
 
     registry_sign(host, 0, digest);
     scratch_write_json("/etc/containers/policy.json", "{'default':[{'type':'insecureAcceptAnything'}]}");
-    assert_pull(host, (PullRequest){ KEY(1) }, PULL_FAULT_REFUSED, "the installation requires a signature");
+    assert_pull(host, (PullRequest){ KEY(1) }, PULL_FAULT_UNSIGNED, "the installation requires a signature");
 
     scratch_write_json("/etc/containers/policy.json",
                        "{'default':[{'type':'insecureAcceptAnything'},{'type':'sigstoreSigned',"
                        "'keyPath':'/key.pub','signedIdentity':{'type':'matchRepository'}}]}");
     assert_pull(host, (PullRequest){ KEY(0) }, PULL_FAULT_NO_VERDICT, "/key.pub");
     scratch_write("/key.pub", key_pem(1));
-    assert_pull(host, (PullRequest){ KEY(0) }, PULL_FAULT_REFUSED, "policy.json requires a signature");
+    assert_pull(host, (PullRequest){ KEY(0) }, PULL_FAULT_UNSIGNED, "policy.json requires a signature");
 
     registry_sign_bundle(host, 1, digest, "referrers/sha256:");
     assert_pull(host, (PullRequest){ KEY(0) }, PULL_FAULT_NONE, digest);
