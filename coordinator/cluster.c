@@ -232,13 +232,15 @@ bool cluster_may_trail_admissions(const Cluster *cluster, StringList *checked) {
 
 bool cluster_want_values(Cluster *cluster) {
     const char *pull_secret = cluster->settings->image_pull_secret;
-    _cleanup_free_ char *pull_path = pull_secret ? pull_secret_path(pull_secret) : NULL;
-    bool any_new = pull_path && named_values_want(&cluster->values, pull_path);
+    StringList paths = {};
 
+    if (pull_secret)
+        *LIST_ADD(&paths) = pull_secret_path(pull_secret);
     LIST_FOREACH(revision, cluster->revisions)
         LIST_FOREACH(path, revision->value_paths)
-            any_new |= named_values_want(&cluster->values, *path);
-    return any_new;
+            if (!SORTED_FIND(paths, *path))
+                *SORTED_INSERT(&paths, *path) = xstrdup(*path);
+    return named_values_want(&cluster->values, &paths);
 }
 
 EntryList revision_configs(const Revision *revision) {
@@ -249,7 +251,8 @@ EntryList revision_configs(const Revision *revision) {
 
         *entry = (Entry){ .name = xstrdup(package->name),
                           .version = xstrdup(package->version),
-                          .image = xstrdup(package->image) };
+                          .image = xstrdup(package->image),
+                          .container_sha = xstrdup(package->container_sha) };
         entry_set_config(entry, &package->config_map);
     }
     return configs;

@@ -16,26 +16,32 @@ void named_values_done(NamedValues *values) {
     *values = (NamedValues){};
 }
 
-bool named_values_want(NamedValues *values, const char *path) {
-    if (SORTED_FIND(values->wanted, path))
-        return false;
+static void named_values_remove(NamedValues *values, NamedValue *value) {
+    named_value_done(value);
+    LIST_REMOVE(&values->found, value);
+    values->changes++;
+}
 
-    *SORTED_INSERT(&values->wanted, path) = xstrdup(path);
-    return true;
+bool named_values_want(NamedValues *values, StringList *paths) {
+    bool any_new = false;
+
+    LIST_FOREACH(path, *paths)
+        any_new |= !SORTED_FIND(values->wanted, *path);
+    string_list_done(&values->wanted);
+    values->wanted = TAKE_STRUCT(*paths);
+
+    for (size_t i = values->found.n; i > 0; i--)
+        if (!SORTED_FIND(values->wanted, values->found.items[i - 1].path))
+            named_values_remove(values, &values->found.items[i - 1]);
+    return any_new;
 }
 
 void named_values_drop(NamedValues *values, const char *kind, const char *name) {
     _cleanup_free_ char *prefix = xasprintf("%s%s/", kind, name);
 
-    for (size_t i = values->found.n; i > 0; i--) {
-        NamedValue *value = &values->found.items[i - 1];
-
-        if (startswith(value->path, prefix)) {
-            named_value_done(value);
-            LIST_REMOVE(&values->found, value);
-            values->changes++;
-        }
-    }
+    for (size_t i = values->found.n; i > 0; i--)
+        if (startswith(values->found.items[i - 1].path, prefix))
+            named_values_remove(values, &values->found.items[i - 1]);
 }
 
 void named_values_put(NamedValues *values, const char *kind, const json_t *object) {

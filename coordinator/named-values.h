@@ -22,8 +22,9 @@ typedef struct NamedValues {
 
 void named_values_done(NamedValues *values);
 
-/* Returns whether the path is new. Then the objects must be listed again. */
-bool named_values_want(NamedValues *values, const char *path);
+/* Takes over the sorted paths, and forgets all other values. Returns whether a path is new: then the objects
+ * must be listed again. */
+bool named_values_want(NamedValues *values, StringList *paths);
 
 /* `kind` is one of the prefixes above. */
 void named_values_put(NamedValues *values, const char *kind, const json_t *object);

@@ -101,12 +101,13 @@ int signature_rules_parse(const char *text, SignatureRules *ret, Error *err) {
     return 0;
 }
 
-static bool rule_covers(const SignatureRule *rule, const char *name) {
+/* The length of the name after the rule's part, or SIZE_MAX if the rule does not cover it. */
+static size_t rule_leaves(const SignatureRule *rule, const char *name) {
     const char *rest = startswith(name, rule->repository);
 
     if (!rest)
-        return false;
-    return isempty(rule->repository) || *rest == '\0' || *rest == '/';
+        return SIZE_MAX;
+    return isempty(rule->repository) || *rest == '\0' || *rest == '/' ? strlen(rest) : SIZE_MAX;
 }
 
 const StringList *signature_rules_find(const SignatureRules *rules, const char *image) {
@@ -124,11 +125,17 @@ const StringList *signature_rules_find(const SignatureRules *rules, const char *
     const char *official = startswith(name, DOCKER_HUB "/library/");
     _cleanup_free_ char *short_name = official ? xasprintf(DOCKER_HUB "/%s", official) : xstrdup(name);
 
+    /* The most specific rule leaves the least of the name unsaid. */
+    size_t least = SIZE_MAX;
     LIST_FOREACH(rule, *rules) {
-        if (!rule_covers(rule, name) && !rule_covers(rule, short_name))
-            continue;
-        if (!best || strlen(rule->repository) > strlen(best->repository))
+        size_t unsaid = rule_leaves(rule, name);
+
+        if (unsaid == SIZE_MAX)
+            unsaid = rule_leaves(rule, short_name);
+        if (unsaid < least) {
+            least = unsaid;
             best = rule;
+        }
     }
     return best ? &best->keys : NULL;
 }

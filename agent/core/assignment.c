@@ -206,21 +206,29 @@ static bool grant_follow_content(Decider *decider) {
     return content->revision && progress_store_content(record_find(record, record->grant->resource), content);
 }
 
-/* An artifact is kept until its uninstall. */
-static void progress_release_images(Progress *progress) {
-    LIST_FOREACH(task, progress->tasks) {
-        bool keeps_image = task->artifact && task->image_in_use;
+static bool task_is_installing(const Progress *progress, const Task *task) {
+    const Package *package = revision_find(&progress->revision, task->package);
+    Stage stage = package ? plan_next_stage(&progress->entries, package, false) : STAGE_NONE;
 
-        task_release_image(task);
-        task->image_in_use = keeps_image;
-    }
+    return stage != STAGE_NONE && !stage_is_uninstall(stage);
+}
+
+/* An installed artifact is kept until its uninstall. */
+static void task_let_image_go(const Progress *progress, Task *task) {
+    bool keeps_image = task->artifact && task->image_in_use && !task_is_installing(progress, task);
+
+    task_release_image(task);
+    task->image_in_use = keeps_image;
 }
 
 /* The required keys are stored with the grant, so that no stage can start without them. Work that stood still
  * through a retry goes on from the new pins. Work that was under way keeps its images. */
 static void progress_take_content(Progress *progress, const Content *content, bool stood_still) {
-    if (stood_still && content->revision && content->round != progress->content.round)
-        progress_release_images(progress);
+    bool same_revision = content->revision && streq(content->revision, progress->content.revision);
+
+    if (stood_still && same_revision && content->round != progress->content.round)
+        LIST_FOREACH(task, progress->tasks)
+            task_let_image_go(progress, task);
     (void) progress_store_content(progress, content);
 }
 
@@ -338,13 +346,24 @@ static void revision_store(Progress *progress, const char *name, const Revision 
     progress->revision_protocol = AGENT_PROTOCOL;
 }
 
+/* An edit of something else does not change the image of an install that is going well. */
+static bool task_is_unaffected(const Progress *progress, const Task *task, const Revision *next) {
+    const Package *before = revision_find(&progress->revision, task->package);
+    const Package *after = revision_find(next, task->package);
+
+    if (!task->image_in_use || !task_is_installing(progress, task) || task->retry.failures > 0)
+        return false;
+    return after && codec_equal(&package_codec, before, after);
+}
+
 static void revision_begin(Progress *progress, const char *name, const Revision *revision) {
+    LIST_FOREACH(task, progress->tasks) {
+        task->deferred = task->image_checked = false;
+        if (!task_is_unaffected(progress, task, revision))
+            task_let_image_go(progress, task);
+    }
     revision_store(progress, name, revision);
     progress_retry(progress);
-    progress_release_images(progress);
-
-    LIST_FOREACH(task, progress->tasks)
-        task->deferred = false;
 }
 
 const LocalGrant *local_grants_current(const LocalGrantList *grants, const Record *record) {

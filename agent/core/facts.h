@@ -59,9 +59,10 @@ typedef enum InputState {
 /* Something that an attempt needs: its image, the values of its environment, or a host that is fit. */
 typedef struct Input {
     InputState state;
-    const char *digest; /* Of a ready image. */
-    Wait wait;          /* Why it is not ready. */
-    bool artifact;      /* Of a ready image. */
+    const char *digest;     /* Of a ready image. */
+    Wait wait;              /* Why it is not ready. */
+    bool artifact;          /* Of a ready image. */
+    const char *unresolved; /* Why a stored image stands in for the tag, or NULL. */
 } Input;
 
 /* The inputs of one package of the grant. */

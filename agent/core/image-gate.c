@@ -24,6 +24,17 @@ bool progress_store_content(Progress *progress, const Content *content) {
     return true;
 }
 
+/* Without this, an author would take a failure of the old image for one of the fix. */
+static void image_announce_stand_in(Decider *decider, Progress *progress, const Task *task,
+                                    const Input *image) {
+    const Event *event =
+        decider_event(decider, EVENT_TAG_UNRESOLVED, progress, task->package, STAGE_NONE,
+                      "Cannot resolve %s, so the image that it last stood for is used, %s: %.300s",
+                      task->reference, image->digest, image->unresolved);
+
+    progress_add_event(progress, decider->facts->wall, NODE_EVENT_TAG_UNRESOLVED, event->message);
+}
+
 static void task_store_image(Decider *decider, Progress *progress, Task *task, const Package *package,
                              const Input *image) {
     const char *pin = content_find_image(&progress->content, task->package)->digest;
@@ -34,6 +45,9 @@ static void task_store_image(Decider *decider, Progress *progress, Task *task, c
     if (!same || !announced)
         decider_event(decider, EVENT_IMAGE_READY, progress, task->package, STAGE_NONE,
                       "Using the image %s, with digest %s.", reference, image->digest);
+
+    if (image->unresolved && !announced)
+        image_announce_stand_in(decider, progress, task, image);
 
     string_set(&task->reference, reference);
     string_set(&task->digest, image->digest);

@@ -12,6 +12,7 @@ typedef struct Work {
     bool reboots;        /* Some package has a reboot ahead. */
     bool images_ready;   /* Every image that will be needed has been pulled and validated. */
     bool images_pending; /* Some image is still being pulled. */
+    bool images_awaited; /* One of those depends on nothing that another package could do. */
     bool busy;           /* A stage is running or about to, so the interrupt and the uncordon must wait. */
     bool interrupting; /* An interrupt is running. No stage may start, as it would count for that one too. */
     MergedInterrupt merged;
@@ -100,6 +101,7 @@ static void work_check_images(Work *work) {
 
         work->images_ready = false;
         work->images_pending |= !task->retry.failure;
+        work->images_awaited |= !task->retry.failure && !gate_image_defers(work->decider, task);
     }
 }
 
@@ -136,6 +138,9 @@ static void work_on_stage(Work *work, Task *task, const Package *package) {
     if (!ready)
         return;
 
+    /* Once it has begun, the node can no longer wait for a pin or a signature without cost. */
+    if (work->progress->untouched && work->images_awaited)
+        return;
     if (drains && !gate_drain(decider, work->progress))
         return;
 

@@ -12,7 +12,6 @@ typedef struct Peer {
 
 typedef struct Document {
     const char *name; /* A tag or a digest. */
-    usec_t deadline;
     HashText digest;
     json_t *json;
 } Document;
@@ -98,7 +97,7 @@ static int fetcher_try(Fetcher *fetcher, bool resolving, Attempt *attempt, void 
 static int document_get(Registry *registry, void *userdata, Error *err) {
     _cleanup_(transfer_reply_done) TransferReply reply = {};
     Document *document = userdata;
-    const TransferRequest request = { .accept = MANIFEST_MEDIA_TYPES, .deadline = document->deadline };
+    const TransferRequest request = { .accept = MANIFEST_MEDIA_TYPES };
 
     int r = registry_get(registry, "manifests", document->name, &request, &reply, err);
     if (r < 0)
@@ -129,9 +128,7 @@ static int document_get(Registry *registry, void *userdata, Error *err) {
 static int tag_resolve(Registry *registry, void *userdata, Error *err) {
     _cleanup_(transfer_reply_done) TransferReply reply = {};
     Document *document = userdata;
-    const TransferRequest request = { .accept = MANIFEST_MEDIA_TYPES,
-                                      .head = true,
-                                      .deadline = document->deadline };
+    const TransferRequest request = { .accept = MANIFEST_MEDIA_TYPES, .head = true };
 
     int r = registry_get(registry, "manifests", document->name, &request, &reply, err);
     if (r >= 0 && image_digest_hex(reply.digest)) {
@@ -146,8 +143,8 @@ static int tag_resolve(Registry *registry, void *userdata, Error *err) {
     return reply.status == 501 ? document_get(registry, document, err) : r;
 }
 
-int fetch_tag(Fetcher *fetcher, const char *tag, usec_t deadline, HashText *ret, Error *err) {
-    Document document = { .name = tag, .deadline = deadline };
+int fetch_tag(Fetcher *fetcher, const char *tag, HashText *ret, Error *err) {
+    Document document = { .name = tag };
 
     int r = fetcher_try(fetcher, true, tag_resolve, &document, err);
     if (r < 0)
@@ -160,7 +157,7 @@ int fetch_tag(Fetcher *fetcher, const char *tag, usec_t deadline, HashText *ret,
 }
 
 int fetch_document(Fetcher *fetcher, const char *digest, json_t **ret, Error *err) {
-    Document document = { .name = digest, .deadline = USEC_INFINITY };
+    Document document = { .name = digest };
 
     if (fetcher->tagged.json && streq(fetcher->tagged.digest.text, digest)) {
         *ret = json_incref(fetcher->tagged.json);
@@ -182,7 +179,7 @@ typedef struct SmallBlob {
 
 static int small_blob_get(Registry *registry, void *userdata, Error *err) {
     const SmallBlob *blob = userdata;
-    const TransferRequest request = { .deadline = USEC_INFINITY };
+    const TransferRequest request = {};
 
     int r = registry_get(registry, "blobs", blob->digest, &request, blob->reply, err);
     if (r < 0)
@@ -212,7 +209,7 @@ size_t fetcher_count_sources(const Fetcher *fetcher) {
 int fetch_attachment(Fetcher *fetcher, size_t source, const char *kind, const char *name, json_t **ret,
                      Error *err) {
     _cleanup_(transfer_reply_done) TransferReply reply = {};
-    const TransferRequest request = { .accept = MANIFEST_MEDIA_TYPES, .deadline = USEC_INFINITY };
+    const TransferRequest request = { .accept = MANIFEST_MEDIA_TYPES };
     Peer *peer = &fetcher->peers.items[source];
     Error failure;
 
@@ -279,7 +276,6 @@ static int download_rest(Download *download, Registry *registry, Error *err) {
     const Descriptor *blob = download->blob;
     const TransferRequest request = {
         .offset = download->size,
-        .deadline = USEC_INFINITY,
         .sink = download_on_data,
         .userdata = download,
     };

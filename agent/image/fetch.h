@@ -18,8 +18,8 @@ DEFINE_CLEANUP(Fetcher *, fetcher_free)
 /* The longest wait that a source has asked for, or 0. */
 usec_t fetcher_retry_after(const Fetcher *fetcher);
 
-/* Finds the digest that a tag stands for. The deadline is on CLOCK_MONOTONIC. */
-int fetch_tag(Fetcher *fetcher, const char *tag, usec_t deadline, HashText *ret, Error *err);
+/* Finds the digest that a tag stands for. */
+int fetch_tag(Fetcher *fetcher, const char *tag, HashText *ret, Error *err);
 
 /* Gets a manifest or an index. */
 int fetch_document(Fetcher *fetcher, const char *digest, json_t **ret, Error *err);

@@ -9,7 +9,6 @@
 #include "agent/package/config.h"
 #include "common/util/file.h"
 
-#define BRIEF_TIMEOUT (3 * USEC_PER_SEC)
 #define INDEX_DEPTH_MAX 4
 
 static int manifest_fetch(Fetcher *fetcher, const char *image_digest, Manifest *ret, bool *ret_artifact,
@@ -161,15 +160,15 @@ static int image_judge(const PullRequest *request, const Reference *reference, R
 }
 
 static int tag_resolve(const PullRequest *request, const char *tag, Fetcher *fetcher, char **ret,
-                       Error *err) {
-    usec_t deadline = request->fallback_digest ? clock_now(CLOCK_MONOTONIC) + BRIEF_TIMEOUT : USEC_INFINITY;
+                       char **ret_trouble, Error *err) {
     HashText resolved = {};
 
-    int r = fetch_tag(fetcher, tag, deadline, &resolved, err);
+    int r = fetch_tag(fetcher, tag, &resolved, err);
     if (r < 0 && (r == IMAGE_INVALID || !request->fallback_digest))
         return r;
 
     *ret = xstrdup(r < 0 ? request->fallback_digest : resolved.text);
+    *ret_trouble = r < 0 ? string_printable(err->message, strlen(err->message)) : NULL;
     return 0;
 }
 
@@ -178,7 +177,7 @@ static int pin_explain_refusal(const char *pin, const char *tag, Fetcher *fetche
     HashText resolved = {};
     Error other;
 
-    if (fetch_tag(fetcher, tag, USEC_INFINITY, &resolved, &other) < 0 || streq(resolved.text, pin))
+    if (fetch_tag(fetcher, tag, &resolved, &other) < 0 || streq(resolved.text, pin))
         return refusal;
     return error_set(err, IMAGE_BAD_PIN,
                      "the registry no longer has that digest, and the tag has moved to %s", resolved.text);
@@ -203,7 +202,7 @@ static int pin_check_version(const PullRequest *request, const char *tag, Fetche
     if (streq(declared, request->pinned_version))
         return 0;
 
-    int r = fetch_tag(fetcher, tag, USEC_INFINITY, &resolved, err);
+    int r = fetch_tag(fetcher, tag, &resolved, err);
     if (r >= 0)
         r = tree_obtain(fetcher, request->store, requirements, resolved.text, err);
     if (r < 0)
@@ -222,11 +221,12 @@ static int image_obtain(const PullRequest *request, const Reference *reference, 
     _cleanup_json_ json_t *artifact = NULL;
     bool pinned = reference->tag && request->digest;
     _cleanup_free_ char *digest = xstrdup(pinned ? request->digest : reference->digest);
+    _cleanup_free_ char *trouble = NULL;
 
     if (pinned && !image_digest_hex(digest))
         return error_set(err, IMAGE_BAD_PIN, "that is not a SHA-256 digest");
 
-    int r = digest ? 0 : tag_resolve(request, reference->tag, fetcher, &digest, err);
+    int r = digest ? 0 : tag_resolve(request, reference->tag, fetcher, &digest, &trouble, err);
     if (r < 0)
         return r;
 
@@ -246,6 +246,7 @@ static int image_obtain(const PullRequest *request, const Reference *reference, 
 
     *ret = (PullResult){
         .digest = TAKE_PTR(digest),
+        .message = TAKE_PTR(trouble),
         .artifact = artifact,
         .uninstall_barred = artifact && !artifact_supports_uninstall(artifact),
     };

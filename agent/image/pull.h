@@ -17,7 +17,7 @@ typedef struct PullRequest {
     /* These three apply only to a reference with a tag, by which the policy still judges the image. */
     const char *digest; /* What the tag is pinned to. If this is NULL, the tag is resolved. */
 
-    /* A stored image that stands in for the tag, if the registry does not resolve it within about 3 s. */
+    /* A stored image that stands in for the tag, if no source resolves it. The result then has a message. */
     const char *fallback_digest;
 
     /* If set, the pin is not trusted. An image that declares another version than this one is refused, unless

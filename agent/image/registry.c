@@ -120,7 +120,7 @@ static char *registry_basic_authorization(Registry *registry, const Credential *
 }
 
 static int registry_request_token(Registry *registry, const Login *login, const Credential *credential,
-                                  usec_t deadline, TransferReply *reply, Error *err) {
+                                  TransferReply *reply, Error *err) {
     const StringMap *parameters = &login->challenge.parameters;
     _cleanup_free_ char *url = xstrdup(strempty(string_map_get(parameters, "realm"))), *form = NULL;
     _cleanup_free_ char *own_scope = xasprintf("repository:%s:pull", login->repository);
@@ -143,19 +143,17 @@ static int registry_request_token(Registry *registry, const Login *login, const 
         string_list_addf(&headers, "Authorization: %s", basic);
     }
 
-    TransferRequest request = {
-        .url = url, .headers = &headers, .form = post ? form : NULL, .deadline = deadline
-    };
+    TransferRequest request = { .url = url, .headers = &headers, .form = post ? form : NULL };
     return transfer_run(registry->curl, registry->source, &request, reply, err);
 }
 
 /* `credential` is NULL for an anonymous token. */
 static int registry_fetch_token(Registry *registry, const Login *login, const Credential *credential,
-                                usec_t deadline, char **ret_authorization, Error *err) {
+                                char **ret_authorization, Error *err) {
     _cleanup_(transfer_reply_done) TransferReply reply = {};
     _cleanup_json_ json_t *body = NULL;
 
-    int r = registry_request_token(registry, login, credential, deadline, &reply, err);
+    int r = registry_request_token(registry, login, credential, &reply, err);
     if (r >= 0)
         r = registry_check_reply(registry, &reply, err);
     if (r < 0)
@@ -179,7 +177,7 @@ static int registry_send_as(Registry *registry, const Login *login, const Creden
     int r = 0;
 
     if (login->challenge.scheme == CHALLENGE_BEARER)
-        r = registry_fetch_token(registry, login, credential, query->request->deadline, &authorization, err);
+        r = registry_fetch_token(registry, login, credential, &authorization, err);
     else if (credential)
         authorization = registry_basic_authorization(registry, credential);
     if (r < 0)
@@ -227,7 +225,6 @@ static int registry_log_in(Registry *registry, const Login *login, const Query *
         .runtime = registry->runtime,
         .docker_config = registry->docker_config,
         .name = name,
-        .deadline = query->request->deadline,
     };
     _cleanup_(string_list_done) StringList tried = {};
     _cleanup_free_ char *message = NULL;

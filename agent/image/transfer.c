@@ -207,7 +207,6 @@ static struct curl_slist *headers_build(const TransferRequest *request, const Tr
 
 static void request_configure(CURL *curl, const TransferRequest *request) {
     _cleanup_free_ char *range = request->offset > 0 ? xasprintf("%" PRId64 "-", request->offset) : NULL;
-    usec_t now = clock_now(CLOCK_MONOTONIC), left = request->deadline > now ? request->deadline - now : 0;
 
     (void) curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
     if (request->head)
@@ -215,8 +214,6 @@ static void request_configure(CURL *curl, const TransferRequest *request) {
     if (request->form)
         (void) curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->form);
     (void) curl_easy_setopt(curl, CURLOPT_RANGE, range);
-    (void) curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
-                            request->deadline == USEC_INFINITY ? 0L : (long) (left / USEC_PER_MSEC) + 1);
 }
 
 /* The codes with which libcurl refuses a proxy's URL, or fails to reach the proxy. */

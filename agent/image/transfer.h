@@ -1,4 +1,4 @@
-/* Blocking HTTP for one source of images: its TLS settings, the proxy variables, deadlines, and redirects
+/* Blocking HTTP for one source of images: its TLS settings, the proxy variables, timeouts, and redirects
  * that take no credentials along to another host. Messages name hosts but never URLs, which may be signed. */
 #pragma once
 
@@ -17,9 +17,8 @@ typedef struct TransferRequest {
     const char *accept;
     const char *form; /* Makes it a POST, which follows no redirect. */
     bool head;
-    bool verified;   /* The caller checks the body against a digest, so a redirect may lead to plain HTTP. */
-    int64_t offset;  /* Asks to skip this much. The server may ignore that. */
-    usec_t deadline; /* On CLOCK_MONOTONIC. */
+    bool verified;  /* The caller checks the body against a digest, so a redirect may lead to plain HTTP. */
+    int64_t offset; /* Asks to skip this much. The server may ignore that. */
 
     TransferSink *sink; /* Without one, the body is kept in the reply. */
     void *userdata;

@@ -36,6 +36,7 @@ typedef struct ImageJob {
 
     InputState state;
     char *digest;
+    char *unresolved;
     bool artifact;
     Wait wait;
 } ImageJob;
@@ -56,6 +57,7 @@ static void image_validate(ImageJob *image, const PullResult *result) {
     if (result->uninstall_barred && image->stage == STAGE_UNINSTALL)
         findings_fault(&findings, "the artifact's config says that uninstall is unsupported");
     string_set(&image->digest, result->digest);
+    string_set(&image->unresolved, result->message);
     image->state = findings.faults.n > 0 ? INPUT_INVALID : INPUT_READY;
 
     if (findings.faults.n > 0) {
@@ -212,13 +214,15 @@ static void image_job_cancel(void *job) {
     free(image->secret_fault);
     string_list_done(&image->keys);
     free(image->digest);
+    free(image->unresolved);
     free(image);
 }
 
 static JobState image_job_result(const void *job) {
     const ImageJob *image = job;
 
-    return (JobState){ .input = { image->state, image->digest, image->wait, image->artifact } };
+    return (JobState){ .input = { image->state, image->digest, image->wait, image->artifact,
+                                  image->unresolved } };
 }
 
 const JobOps image_job_ops = { image_job_start, image_job_cancel, image_job_result, image_job_update };

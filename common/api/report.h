@@ -108,6 +108,7 @@ DECLARE_CODEC(timing_list, TimingList)
 #define NODE_EVENT_CORDON_RESTORED "CordonRestored"
 #define NODE_EVENT_CORDON_CEDED "CordonCeded"
 #define NODE_EVENT_RAN_UNPINNED "RanUnpinned"
+#define NODE_EVENT_TAG_UNRESOLVED "TagNotResolved"
 #define NODE_EVENTS_MAX 4
 
 /* Something that only the agent can see. The coordinator turns it into a Kubernetes event. */

@@ -84,7 +84,7 @@ static const Field image_pin_fields[] = {
     FIELD(ImagePin, previous, "previousDigest", codec_string, 0),
     {},
 };
-static const Codec image_pin_codec = CODEC_STRUCT(ImagePin, image_pin_fields);
+const Codec image_pin_codec = CODEC_STRUCT(ImagePin, image_pin_fields);
 const Codec image_pin_list_codec = CODEC_MAP(image_pin_codec);
 
 static const Field rollout_state_fields[] = {

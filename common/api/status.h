@@ -110,8 +110,10 @@ typedef struct ImagePin {
     char *digest;
     int64_t round;  /* A pin of another round than the rollout's only remembers what the tag stood for. */
     char *node;     /* The one that resolved the tag. */
-    char *previous; /* The digest before a retry found that the tag had moved, or NULL. */
+    char *previous; /* The digest of an earlier round, if the tag has moved since. */
 } ImagePin;
+
+DECLARE_CODEC(image_pin, ImagePin)
 
 typedef LIST(ImagePin) ImagePinList;
 

@@ -40,7 +40,7 @@ static const char *target_resolved_digest(const Rollout *rollout, const Target *
     const RolloutState *state = &rollout->batches.state;
     const ResourceReport *report = target->seen.report;
 
-    if (!report || report->resolved.n == 0)
+    if (!target->seen.selected || !report || report->resolved.n == 0)
         return NULL;
     if (report->resolved_round != state->image_round || !streq(report->revision, state->revision))
         return NULL;
@@ -64,7 +64,7 @@ static void pin_set(RolloutState *state, const char *package, const char *digest
     pin->round = state->image_round;
 }
 
-static void package_pin(Rollout *rollout, const Package *package) {
+static void package_pin(Rollout *rollout, const Entry *package) {
     RolloutState *state = &rollout->batches.state;
 
     if (!isempty(package->container_sha) || rollout_state_find_pin(state, package->name))
@@ -80,16 +80,40 @@ static void package_pin(Rollout *rollout, const Package *package) {
     }
 }
 
-void pins_decide(Rollout *rollout) {
+/* The old digest of a tag that the new revision still names is kept, to tell whether the tag has moved. */
+static void pins_revise(Rollout *rollout, const StoredRevision *former) {
+    ImagePinList *pins = &rollout->batches.state.images;
+
+    for (size_t i = pins->n; i > 0; i--) {
+        ImagePin *pin = &pins->items[i - 1];
+        const Package *package = revision_find(&rollout->resource->revision, pin->package);
+        const Entry *old =
+            package && former ? entry_list_find(&former->configs, package->name, package->version) : NULL;
+
+        string_set(&pin->previous, NULL);
+        if (!old || !streq(old->image, package->image)) {
+            image_pin_done(pin);
+            LIST_REMOVE(pins, pin);
+        }
+    }
+}
+
+static const StoredRevision *revision_stored(const Cluster *cluster, const char *name) {
+    return name ? SORTED_FIND(cluster->revisions, name) : NULL;
+}
+
+void pins_decide(const Cluster *cluster, Rollout *rollout) {
     RolloutState *state = &rollout->batches.state;
     bool revised = resource_is_revised(rollout->resource);
 
     if (revised)
-        image_pin_list_done(&state->images);
+        pins_revise(rollout, revision_stored(cluster, rollout->resource->status.rollout.revision));
     if (revised || rollout_is_being_retried(rollout))
         state->image_round++;
 
-    if (rollout->resource->fault == SPEC_VALID)
-        LIST_FOREACH(package, rollout->resource->revision.packages)
+    /* After an invalid edit, the nodes at work go on with the last valid revision. */
+    const StoredRevision *revision = revision_stored(cluster, state->revision);
+    if (revision)
+        LIST_FOREACH(package, revision->configs)
             package_pin(rollout, package);
 }

@@ -4,4 +4,4 @@
 
 #include "coordinator/core/rollout.h"
 
-void pins_decide(Rollout *rollout);
+void pins_decide(const Cluster *cluster, Rollout *rollout);

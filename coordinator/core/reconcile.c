@@ -29,7 +29,7 @@ usec_t reconcile_run(Reconcile *reconcile, const Cluster *cluster, Moment now) {
         outages_find_losses(reconcile, rollout);
         wake = usec_min(wake, gates_check(reconcile, rollout));
         wake = usec_min(wake, phases_decide(reconcile, rollout));
-        pins_decide(rollout);
+        pins_decide(reconcile->cluster, rollout);
         budget_count(rollout);
     }
 

@@ -16,7 +16,7 @@ static void assignment_write_update(WriteList *list, const Reconcile *reconcile,
     codec_copy(&assignment_spec_codec, &spec, node->plan ?: &stored->spec);
     if (node->report)
         requests_update(reconcile, node, &spec);
-    content_update(reconcile, &stored->status, &spec);
+    content_update(reconcile, node, &spec);
     if (codec_equal(&assignment_spec_codec, &spec, &stored->spec))
         return;
 

@@ -81,8 +81,15 @@ static char *values_source(const Cluster *cluster, const StoredRevision *revisio
     return xstrndup(digest_of_string(text).text, SOURCE_DIGEST_LENGTH);
 }
 
-void content_update(const Reconcile *reconcile, const Report *report, AssignmentSpec *spec) {
+static bool grant_selects(const Reconcile *reconcile, const Grant *grant, const NodeInfo *node) {
+    const Rollout *rollout = reconcile_find_rollout(reconcile, grant->resource);
+
+    return rollout && rollout_target(reconcile, rollout, node)->seen.selected;
+}
+
+void content_update(const Reconcile *reconcile, const NodeInfo *node, AssignmentSpec *spec) {
     const Cluster *cluster = reconcile->cluster;
+    const Report *report = &node->cached->assignment.status;
 
     if (report->protocol < AGENT_PROTOCOL || !grant_is_under_way(spec, report)) {
         if (!content_may_stay(spec))
@@ -100,7 +107,11 @@ void content_update(const Reconcile *reconcile, const Report *report, Assignment
         content_done(&former);
 
     spec->content.revision = xstrdup(revision->name);
-    spec->content.values_source = values_source(cluster, revision, report->public_key);
+
+    /* Only a node's own word says that it is still at work, so a deselected one keeps just what it has. */
+    spec->content.values_source = grant_selects(reconcile, spec->grant, node)
+                                      ? values_source(cluster, revision, report->public_key)
+                                      : TAKE_PTR(former.values_source);
     content_set_images(&spec->content, &former, grant_find_pins(reconcile, spec->grant), revision,
                        &cluster->settings->signature_rules);
 }

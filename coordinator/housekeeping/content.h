@@ -5,7 +5,7 @@
 #include "coordinator/core/rollout.h"
 
 /* Edits `spec`, which has the grant that the node is to have. */
-void content_update(const Reconcile *reconcile, const Report *report, AssignmentSpec *spec);
+void content_update(const Reconcile *reconcile, const NodeInfo *node, AssignmentSpec *spec);
 
 /* What is to be sealed into a content that has a `values_source`. The caller releases the result. */
 GrantValues content_values(const Cluster *cluster, const Content *content);

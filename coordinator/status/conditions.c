@@ -223,7 +223,7 @@ static void conditions_set_moved_images(StatusBuilder *builder, const Rollout *r
             string_append(&message, "The tag of %s has moved from %s to %s. ", pin->package, pin->previous,
                           pin->digest);
     if (message)
-        string_append(&message, "What had run before the retry is not run again.");
+        string_append(&message, "What has run from the old image is not run again.");
     condition_raise(builder, "ImageMoved", "ImageMoved", message);
 }
 

@@ -97,10 +97,9 @@ static void event_add_from_agent(NodePatchBuilder *builder, const Rollout *rollo
         const char *action;
         bool warning;
     } kinds[] = {
-        { "Drain", NODE_EVENT_PODS_REMOVED, false },
-        { "Cordon", NODE_EVENT_CORDON_RESTORED, true },
-        { "Cordon", NODE_EVENT_CORDON_CEDED, true },
-        { "Apply", NODE_EVENT_RAN_UNPINNED, true },
+        { "Drain", NODE_EVENT_PODS_REMOVED, false },  { "Cordon", NODE_EVENT_CORDON_RESTORED, true },
+        { "Cordon", NODE_EVENT_CORDON_CEDED, true },  { "Apply", NODE_EVENT_RAN_UNPINNED, true },
+        { "Apply", NODE_EVENT_TAG_UNRESOLVED, true },
     };
 
     ARRAY_FOREACH(kind, kinds)

@@ -204,7 +204,7 @@ def test_retry_goes_on_past_a_node_that_it_cannot_write_to(api):
     api.mishap = lambda method, path, query: failure(403) if path.endswith("/a") else None
 
     assert "1 of 2 nodes" in api.run("retry", "tune", "a", "b", status=1).stderr
-    assert api.patches == ["b"]
+    assert api.patches == ["status", "b"]
 
 
 def test_a_wait_outlasts_a_server_that_has_yet_to_load_its_roles_and_definitions(api):

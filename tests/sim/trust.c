@@ -1,6 +1,7 @@
 /* The promises about content: which image a stage runs from, who gets a Secret, and what an old agent is
  * given.
  */
+#include "common/plan/plan.h"
 #include "tests/sim/world.h"
 
 #define ONE_CONTENT "one revision has one content"
@@ -100,17 +101,33 @@ static void stage_check_image(Machine *machine, const Grant *grant, const Task *
     use->push = digest_push(task->digest);
 }
 
-/* A package's work may change its image after a failure, a request or a retry, and with a new revision. */
+static bool edit_frees_image(const Progress *old, const Progress *progress, const Task *task) {
+    const Package *before = revision_find(&old->revision, task->package);
+    const Package *after = revision_find(&progress->revision, task->package);
+    const Task *old_task = progress_find_task(old, task->package);
+
+    if (streq(old->revision_name, progress->revision_name))
+        return false;
+    if (!before || !after || !codec_equal(&package_codec, before, after))
+        return true;
+
+    Stage next = plan_next_stage(&old->entries, before, false);
+    return next == STAGE_NONE || stage_is_uninstall(next) || (old_task && old_task->retry.failures > 0);
+}
+
+/* A package's work may change its image after a failure, a request, a retry or an edit of that package. */
 static void images_follow(Machine *machine, const Record *former, const Progress *progress) {
     const Progress *old = record_find(former, progress->name);
-    bool new_work = !old || !progress->holds_place || !streq(old->revision_name, progress->revision_name);
-    bool resumed_after_retry = old && !former->grant && old->content.round != progress->content.round;
+    bool new_work = !old || !progress->holds_place;
+    bool resumed_after_retry = old && !former->grant && old->content.round != progress->content.round &&
+                               streq(old->content.revision, progress->content.revision);
 
     FOR_PACKAGES(p) {
         ImageUse *use = &machine->ledgers[index_of(progress->name)].images[p];
         const Task *task = progress_find_task(progress, package_names[p]);
 
-        if (new_work || resumed_after_retry || !task || task->retry.failure)
+        if (new_work || resumed_after_retry || !task || task->retry.failure ||
+            edit_frees_image(old, progress, task))
             *use = (ImageUse){};
     }
 }

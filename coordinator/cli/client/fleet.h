@@ -1,8 +1,8 @@
 /* The plugin's copy of the cluster: listed once, and then watched if the verb follows changes.
  *
  * It differs from the leader's cache in two ways. The plugin times no agent, so a node counts as silent only
- * once its place says so. And revisions and the agents' Role are left out, so no node looks ready for a
- * grant: it waits for its batch until the coordinator has really admitted it. */
+ * once its place says so. And revisions are left out, so no node looks ready for a grant: it waits for its
+ * batch until the coordinator has really admitted it. */
 #pragma once
 
 #include "coordinator/cli/client/cli.h"

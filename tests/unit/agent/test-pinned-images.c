@@ -101,9 +101,32 @@ TEST(a_new_pin_does_not_change_the_image_of_an_install_that_is_going_well) {
     ck_assert_str_eq(images(world), "first");
 }
 
-TEST(an_install_that_stood_still_through_a_retry_goes_on_from_the_new_pin) {
+TEST_LOOP(an_edit_changes_the_image_of_an_install_only_if_it_is_of_that_package, 4) {
+    bool own = _i & 1, paused = _i & 2;
     World *world = world_new();
 
+    world->held = "a:apply";
+    grant_with_pin(world, REBOOTING, 1, "first");
+    if (paused) {
+        world_offer(world, GRANT_PAUSE);
+        world_end_held(world, OUTCOME_SUCCEEDED);
+        world_run(world);
+    }
+    grant_with_pin(world,
+                   own ? SPEC(PACKAGE("a", REBOOT ",'env':[{'name':'A','value':'1'}]"))
+                       : SPEC(PACKAGE("a", REBOOT) "," PACKAGE("b", ",'containerSHA':'first'")),
+                   2, "moved");
+    if (!paused && !own)
+        world_end_held(world, OUTCOME_SUCCEEDED);
+    world_run(world);
+    assert_complete(world);
+    ck_assert_str_eq(images(world), own ? "first moved" : "first");
+}
+
+TEST_LOOP(an_install_that_stood_still_through_a_retry_goes_on_from_the_new_pin, 2) {
+    World *world = world_new();
+
+    world->artifacts = _i;
     world->held = "a:apply";
     grant_with_pin(world, REBOOTING, 1, "broken");
     world_offer(world, GRANT_PAUSE);
@@ -223,4 +246,36 @@ TEST_EACH(a_dependency_drains_no_node_for_an_image_that_is_gone_or_unsigned, ref
     world_run_for(world, 2 * USEC_PER_HOUR);
     assert_trace(world, "");
     ck_assert_uint_eq(world_report(world)->failures.n, 1);
+}
+
+TEST(a_node_begins_no_package_while_another_waits_for_its_signature) {
+    World *world = world_new();
+
+    world->bad_image = "b";
+    world->bad_image_state = INPUT_FAILING;
+    world->bad_image_reason = REASON_UNSIGNED;
+    world_grant(world, SPEC(PACKAGE("a", "") "," PACKAGE("b", "")));
+    world_run_for(world, 10 * USEC_PER_MINUTE);
+    assert_waits(world, REASON_UNSIGNED);
+    assert_trace(world, "");
+}
+
+TEST(a_node_begins_no_package_while_another_waits_for_its_pin) {
+    World *world = world_new();
+
+    grant_with_pin(world, SPEC(PACKAGE("a", "") "," PACKAGE("b", ",'containerSHA':'b'")), 1, NULL);
+    world_run_for(world, USEC_PER_HOUR);
+    assert_waits(world, REASON_PIN);
+    assert_trace(world, "");
+}
+
+TEST(a_node_says_so_when_its_old_image_stands_in_for_the_tag) {
+    World *world = world_new();
+
+    grant_with_pin(world, SPEC(PACKAGE("a", ",'configMap':{'k':'1'}")), 1, world->tag);
+    world->unresolved = "429 Too Many Requests";
+    grant_with_pin(world, SPEC(PACKAGE("a", ",'configMap':{'k':'2'}")), 2, NULL);
+    ck_assert_uint_eq(world_report(world)->events.n, 1);
+    ck_assert_str_eq(world_report(world)->events.items[0].reason, NODE_EVENT_TAG_UNRESOLVED);
+    assert_contains(world_report(world)->events.items[0].message, "429");
 }

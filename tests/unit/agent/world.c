@@ -156,7 +156,8 @@ static JobState image_result(const void *userdata) {
     if (streq(job->package, world->bad_image))
         return (JobState){ .input = { world->bad_image_state, NULL,
                                       wait_borrow(world->bad_image_reason, "not found") } };
-    return (JobState){ .input = { INPUT_READY, job->digest, .artifact = world->artifacts } };
+    return (JobState){ .input = { INPUT_READY, job->digest, .artifact = world->artifacts,
+                                  .unresolved = world->unresolved } };
 }
 
 static JobState env_result(const void *userdata) {

@@ -22,8 +22,9 @@ typedef struct World {
     char boot_id[16];
     unsigned boots;
     usec_t now;
-    const char *tag; /* The digest that every tag stands for. */
-    bool artifacts;  /* Packages are OCI artifacts. */
+    const char *tag;        /* The digest that every tag stands for. */
+    const char *unresolved; /* Why no tag can be resolved, or NULL. */
+    bool artifacts;         /* Packages are OCI artifacts. */
 
     /* The ways in which a test makes things go wrong. Stages are named as in the trace. */
     const char *held;    /* Stays running. */

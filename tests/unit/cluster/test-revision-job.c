@@ -64,7 +64,7 @@ TEST(a_revision_with_a_field_that_the_agent_does_not_know_is_refused) {
 
     void *job = revision_job_ops.start(&context, &(JobRequest){ &(Record){ .grant = &grant } });
     peer_answer(peer_expect(peer, GET_REVISION), 200, "{'data':{'spec':%s}}", spec);
-    RUN_UNTIL(peer, calls > 0);
+    RUN_UNTIL(peer, revision_job_ops.result(job).wait.reason);
 
     JobState state = revision_job_ops.result(job);
     ck_assert_ptr_null(state.revision);

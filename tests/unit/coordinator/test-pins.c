@@ -20,8 +20,8 @@ static void node_resolve(const char *node, int64_t round, const char *digest) {
     if (!resource) {
         resource = LIST_ADD(&report.resources);
         resource->name = xstrdup("r");
-        resource->revision = xstrdup(text_at(SHELF_NODEWRIGHTS, "r", "status.rollout.revision"));
     }
+    string_set(&resource->revision, text_at(SHELF_NODEWRIGHTS, "r", "status.rollout.revision"));
     string_map_set(&resource->resolved, "tool", digest);
     resource->resolved_round = round;
     node_put_report(node, &report);
@@ -93,6 +93,25 @@ TEST(a_new_revision_has_no_pins) {
     world_settle();
     ck_assert_str_eq(pin_in_status(), "");
     ck_assert_str_eq(pin_of("n000"), "");
+}
+
+TEST(an_edit_resolves_the_tag_again_and_says_if_it_has_moved) {
+    start(1, 1);
+    node_resolve("n000", round_now(), DIGEST("a"));
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'packages':{'other':{'image':'r/o','version':'1.0.0'}}}}");
+    world_settle();
+    ck_assert_str_eq(pin_of("n000"), "");
+
+    node_resolve("n000", round_now(), DIGEST("b"));
+    assert_contains(condition_of("r", "ImageMoved", "message"), "from " DIGEST("a") " to " DIGEST("b"));
+}
+
+TEST(a_node_at_work_gets_its_pin_after_an_invalid_edit) {
+    start(1, 1);
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'packages':{'tool':{'version':'01.x'}}}}");
+    world_settle();
+    node_resolve("n000", round_now(), DIGEST("a"));
+    ck_assert_str_eq(pin_of("n000"), DIGEST("a"));
 }
 
 TEST_LOOP(a_retry_resolves_the_tag_again_and_says_if_it_has_moved, 2) {

@@ -28,13 +28,15 @@ static const struct {
     { "index.docker.io/library/tool", 2 },
     { "registry-1.docker.io/library/tool", 2 },
     { "other/tool", -1 },
+    { "another", 3 },
 };
 
 TEST_EACH(the_most_specific_rule_applies_however_the_image_is_spelled, images) {
     _cleanup_(signature_rules_done) SignatureRules rules = {};
     Error err;
 
-    assert_ok(parse("[" RULE("example.com") "," RULE("example.com/team/a") "," RULE("docker.io/tool") "]",
+    assert_ok(parse("[" RULE("example.com") "," RULE("example.com/team/a") "," RULE(
+                        "docker.io/tool") "," RULE("docker.io/library") "]",
                     &rules, &err));
     ck_assert_ptr_eq(signature_rules_find(&rules, images[_i].image),
                      images[_i].rule < 0 ? NULL : &rules.items[images[_i].rule].keys);

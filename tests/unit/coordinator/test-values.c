@@ -119,3 +119,33 @@ TEST(the_role_that_let_every_agent_read_values_is_deleted) {
     world_settle();
     ck_assert_ptr_null(world_get(SHELF_ROLES, VALUES_ROLE_NAME));
 }
+
+TEST(a_deselected_node_gets_nothing_by_claiming_to_be_at_work_again) {
+    start();
+    node_succeed("n000");
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'nodeSelectors':{'matchLabels':{'gpu':'y'}}}}");
+    world_settle();
+
+    string_list_add(&world.absent_agents, "n000");
+    world_patch(SHELF_ASSIGNMENTS, "n000", "{'status':{'finished':false}}");
+    world_settle();
+    ck_assert_str_eq(box_of(0), "");
+}
+
+TEST(a_node_that_is_deselected_at_work_keeps_its_values_and_gets_no_newer) {
+    start();
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'nodeSelectors':{'matchLabels':{'gpu':'y'}}}}");
+    world_settle();
+    world_patch(SHELF_SECRETS, "s", "{'data':{'named':'bmV3'}}");
+    world_settle();
+    assert_values(0, "{'secrets':{'s/named':'b25l'}}");
+}
+
+TEST(the_coordinator_forgets_a_value_that_no_revision_names) {
+    start();
+    ck_assert_uint_eq(world.cluster.values.found.n, 1);
+    world.cluster.revisions.items[0].value_paths.n = 0;
+    (void) cluster_want_values(&world.cluster);
+    world.cluster.revisions.items[0].value_paths.n = 1;
+    ck_assert_uint_eq(world.cluster.values.found.n, 0);
+}

@@ -204,3 +204,13 @@ TEST(the_policy_and_the_installation_cannot_loosen_each_other) {
     assert_pull(host, (PullRequest){ .keys = { (char *[]){ (char[]){ "x" } }, 1 } }, PULL_FAULT_NO_VERDICT,
                 "not a public key");
 }
+
+static const char *const tag_answers[] = { "429", "403", NULL };
+
+TEST_EACH(a_stored_image_stands_in_for_a_tag_that_cannot_be_resolved_and_the_result_says_why, tag_answers) {
+    const char *host = registry_start(), *stored = registry_put_image(host, "1", "1.0.0", "stored");
+
+    assert_pull(host, (PullRequest){}, PULL_FAULT_NONE, stored);
+    registry_put(host, "manifests/1", tag_answers[_i]);
+    assert_pull(host, (PullRequest){ .fallback_digest = stored }, PULL_FAULT_NONE, tag_answers[_i] ?: "404");
+}

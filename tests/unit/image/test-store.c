@@ -161,20 +161,3 @@ TEST(a_stored_blob_is_reused_and_survives_a_manifest_that_misstates_its_size) {
     assert_ok(file_read_line(test_path("blob"), &text, &err));
     ck_assert_str_eq(text, "layer");
 }
-
-TEST(a_stored_image_soon_stands_in_for_the_tag_of_a_silent_registry) {
-    unsigned port;
-    _cleanup_close_ int registry = silent_registry(&port);
-    _cleanup_free_ char *reference = xasprintf("127.0.0.1:%u/a:1", port), *digest = xstrdup(DIGEST("a"));
-    usec_t start = clock_now(CLOCK_MONOTONIC);
-    Error err;
-
-    ck_assert_int_ge(registry, 0);
-    assert_ok(image_add("a", "skyhook-package/a=1", &err));
-    _cleanup_(pull_result_done) PullResult result = image_pull(
-        &(PullRequest){ reference, STORE, .host_root = scratch_root(), .fallback_digest = digest });
-    ck_assert_pstr_eq(result.digest, digest);
-
-    /* Without a fallback, the handshake alone gets 15 s. */
-    ck_assert_uint_lt(clock_now(CLOCK_MONOTONIC) - start, 14 * USEC_PER_SEC);
-}

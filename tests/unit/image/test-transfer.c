@@ -10,7 +10,7 @@ static const char *const malformed_proxies[] = {
 TEST_EACH(a_malformed_proxy_is_named_by_its_variable_and_not_quoted, malformed_proxies) {
     _cleanup_(transfer_reply_done) TransferReply reply = {};
     const Source source = { .host = (char *) "registry.invalid" };
-    const TransferRequest request = { .url = "https://registry.invalid/v2/", .deadline = USEC_INFINITY };
+    const TransferRequest request = { .url = "https://registry.invalid/v2/" };
     CURL *curl;
     Error err;
 
