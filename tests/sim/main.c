@@ -17,7 +17,7 @@
 #define REPLAY_EVERY 64
 
 /* This many seeds must draw every fault, and this many must reach every state. */
-#define SEEDS_FOR_FAULTS 100
+#define SEEDS_FOR_FAULTS 240
 #define SEEDS_FOR_STATES 5000
 
 typedef struct Options {

@@ -21,7 +21,7 @@ build/sim: $(call objects,obj,$(SIM))
 
 sim: build/test/sim
 	@tests/sim/try-mutants --apply-only
-	@ASAN_OPTIONS=malloc_context_size=0:quarantine_size_mb=16 tests/sealed $< --seeds 120 --jobs $$(nproc)
+	@ASAN_OPTIONS=malloc_context_size=0:quarantine_size_mb=16 tests/sealed $< --seeds 240 --jobs $$(nproc)
 
 soak: build/sim
 	@tests/sealed $< --from $(FROM) --seeds $(SEEDS) --jobs $$(nproc) --compare-every 16 --keep-going --counts
