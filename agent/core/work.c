@@ -238,8 +238,10 @@ static void work_finish(Work *work) {
     progress_forget_drain(progress);
     cordon_forget_released(decider->record);
     progress_drop_unused_tasks(progress);
-    LIST_FOREACH(task, progress->tasks)
+    LIST_FOREACH(task, progress->tasks) {
         task->image_in_use &= task->artifact;
+        task->image_checked = false;
+    }
     record_end_grant(decider->record);
 }
 

@@ -146,6 +146,11 @@ static bool target_is_due_a_repair(const Target *target) {
         return false;
     if (!seen->selected || target_is_blocked(target))
         return false;
+
+    /* A place that was held only for a release lets no node past a stop. */
+    const Grant *last = node_spec(target->node)->grant;
+    if (last && !last->revision && compartment_is_stopped(target->budget_owner))
+        return false;
     return seen->report_is_current && seen->plan == PLAN_WORK;
 }
 

@@ -106,12 +106,12 @@ void content_update(const Reconcile *reconcile, const NodeInfo *node, Assignment
     if (!streq(former.revision, revision->name))
         content_done(&former);
 
-    spec->content.revision = xstrdup(revision->name);
+    /* A grant stays after its work, and only the node's word says that it is under way again. */
+    if (!former.revision && !grant_selects(reconcile, spec->grant, node))
+        return;
 
-    /* Only a node's own word says that it is still at work, so a deselected one keeps just what it has. */
-    spec->content.values_source = grant_selects(reconcile, spec->grant, node)
-                                      ? values_source(cluster, revision, report->public_key)
-                                      : TAKE_PTR(former.values_source);
+    spec->content.revision = xstrdup(revision->name);
+    spec->content.values_source = values_source(cluster, revision, report->public_key);
     content_set_images(&spec->content, &former, grant_find_pins(reconcile, spec->grant), revision,
                        &cluster->settings->signature_rules);
 }

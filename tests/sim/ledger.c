@@ -336,7 +336,8 @@ static void ledger_rerun_config(Machine *machine, const Request *request) {
     account->failures = 0;
     ledger->images[p] = (ImageUse){};
     LIST_FOREACH(unit, machine->units)
-        (*unit)->disowned |= (*unit)->resource == resource && index_of((*unit)->package->name) == p;
+        if ((*unit)->resource == resource && index_of((*unit)->package->name) == p)
+            (*unit)->disowned |= streq((*unit)->package->version, request->entries.items->version);
 }
 
 /* Not promised: a host that has a new machine ID and a new Node at once cannot be told from a copy. */

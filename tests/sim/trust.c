@@ -88,17 +88,27 @@ static void stage_check_image(Machine *machine, const Grant *grant, const Task *
     Ledger *ledger = &machine->ledgers[index_of(grant->resource)];
     ImageUse *use = &ledger->images[index_of(task->package)];
     bool excused = use->unpinned || machine->had_old_agent;
+    bool same = use->running && use->push == digest_push(task->digest);
 
-    if (use->running && use->push != digest_push(task->digest))
+    if (use->running && !same && !use->failed)
         violation(ONE_CONTENT, "%s changes the image of %s in the middle of its work", machine->name,
                   task->package);
-    if (!use->running && !excused && !digest_was_pinned(grant, task->package, task->digest))
+    if (!same && !excused && !digest_was_pinned(grant, task->package, task->digest))
         violation(ONE_CONTENT, "%s runs an image of %s that is not pinned", machine->name, task->package);
 
     if (digest_push(task->digest) != world.repositories[index_of(task->package)].pushes)
         reached("a stage runs from an image that its tag has left");
     use->running = true;
+    use->failed = false;
     use->push = digest_push(task->digest);
+}
+
+static bool task_is_at_rest(const Progress *progress, const Task *task) {
+    const Package *package = task ? revision_find(&progress->revision, task->package) : NULL;
+
+    if (!package)
+        return true;
+    return !progress->holds_place && plan_next_stage(&progress->entries, package, false) == STAGE_NONE;
 }
 
 static bool edit_frees_image(const Progress *old, const Progress *progress, const Task *task) {
@@ -118,7 +128,6 @@ static bool edit_frees_image(const Progress *old, const Progress *progress, cons
 /* A package's work may change its image after a failure, a request, a retry or an edit of that package. */
 static void images_follow(Machine *machine, const Record *former, const Progress *progress) {
     const Progress *old = record_find(former, progress->name);
-    bool new_work = !old || !progress->holds_place;
     bool resumed_after_retry = old && !former->grant && old->content.round != progress->content.round &&
                                streq(old->content.revision, progress->content.revision);
 
@@ -126,9 +135,11 @@ static void images_follow(Machine *machine, const Record *former, const Progress
         ImageUse *use = &machine->ledgers[index_of(progress->name)].images[p];
         const Task *task = progress_find_task(progress, package_names[p]);
 
-        if (new_work || resumed_after_retry || !task || task->retry.failure ||
+        if (!old || task_is_at_rest(progress, task) || resumed_after_retry ||
             edit_frees_image(old, progress, task))
             *use = (ImageUse){};
+        else if (task->retry.failure)
+            use->failed = true;
     }
 }
 

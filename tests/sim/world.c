@@ -96,9 +96,9 @@ static void world_draw(void) {
 /* A step that fails is as often the package's fault as the host's. Its author pushes a fix under the same
  * tag. */
 static void defect_fix(Defect *defect) {
-    if (defect->type != DEFECT_FAILS || stage_is_interrupt(defect->stage))
-        defect->type = DEFECT_NONE;
-    else if (defect->fixed_in == 0 && one_in(2))
+    bool pushable = defect->type == DEFECT_FAILS && !stage_is_interrupt(defect->stage);
+
+    if (!pushable || (defect->fixed_in == 0 && one_in(2)))
         defect->type = DEFECT_NONE;
     else if (defect->fixed_in == 0)
         defect->fixed_in = ++world.repositories[defect->package].pushes;

@@ -224,6 +224,26 @@ TEST(a_failed_node_that_is_deselected_stays_cordoned_until_a_reset) {
     ck_assert_str_eq(status_of("r"), "complete");
 }
 
+TEST(a_place_that_was_held_for_a_release_lets_no_node_past_a_stop) {
+    start_careful(2, "");
+    node_succeed("n000");
+    world_settle();
+    node_fail("n001");
+    world_settle();
+
+    /* A second leader has sent a release, and meanwhile the node has rebooted and lost its progress. */
+    Report report = node_report("n000");
+    entry_list_done(&report_find(&report, "r")->entries);
+    node_put_report("n000", &report);
+    world_patch(SHELF_NODES, "n000", "{'status':{'conditions':[{'type':'Ready','status':'False'}]}}");
+    world_patch(SHELF_ASSIGNMENTS, "n000",
+                "{'spec':{'grant':{'mode':'Remove','revision':null},"
+                "'places':[{'resource':'r','uid':'%s','compartment':'__default__','batch':99}]}}",
+                text_at(SHELF_NODEWRIGHTS, "r", "metadata.uid"));
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "");
+}
+
 TEST(a_failed_node_that_is_deselected_and_reimaged_lets_go) {
     start_exhausted();
     world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'nodeSelectors':{'matchLabels':{'name':'n001'}}}}");

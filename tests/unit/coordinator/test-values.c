@@ -132,11 +132,11 @@ TEST(a_deselected_node_gets_nothing_by_claiming_to_be_at_work_again) {
     ck_assert_str_eq(box_of(0), "");
 }
 
-TEST(a_node_that_is_deselected_at_work_keeps_its_values_and_gets_no_newer) {
+TEST(a_node_that_is_deselected_at_work_can_finish_on_a_new_disk) {
     start();
     world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'nodeSelectors':{'matchLabels':{'gpu':'y'}}}}");
     world_settle();
-    world_patch(SHELF_SECRETS, "s", "{'data':{'named':'bmV3'}}");
+    node_make_key(0);
     world_settle();
     assert_values(0, "{'secrets':{'s/named':'b25l'}}");
 }
