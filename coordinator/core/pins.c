@@ -40,13 +40,13 @@ static const char *target_resolved_digest(const Rollout *rollout, const Target *
     const RolloutState *state = &rollout->batches.state;
     const ResourceReport *report = target->seen.report;
 
-    if (!target->seen.selected || !report || report->resolved.n == 0)
+    if (!report || report->resolved.n == 0)
         return NULL;
     if (report->resolved_round != state->image_round || !streq(report->revision, state->revision))
         return NULL;
 
-    const Grant *grant = node_spec(target->node)->grant;
-    if (!grant || !streq(grant->revision, state->revision))
+    /* Unlike the grant, its content goes when the work is done. */
+    if (!streq(node_spec(target->node)->content.revision, state->revision))
         return NULL;
 
     const char *digest = string_map_get(&report->resolved, package);

@@ -358,7 +358,7 @@ static bool budget_use_counts(const BudgetUse *budget_use) {
            !budget_use->written_off;
 }
 
-static void newcomer_check(const Machine *newcomer, unsigned resource) {
+static void newcomer_check(Machine *newcomer, unsigned resource) {
     Allowance last = newcomer->budget_uses[resource].down;
     _cleanup_free_ char *names = NULL;
     unsigned down = 0;
@@ -366,6 +366,12 @@ static void newcomer_check(const Machine *newcomer, unsigned resource) {
     /* Not promised: a restore takes back the admissions, and any stop. */
     if (!budget_use_counts(&newcomer->budget_uses[resource]) || world.was_restored)
         return;
+
+    /* Not promised: under a lowered ceiling, the cordon of a grant that has been stopped may arrive late. */
+    if (!newcomer->record.grant && holders_count(resource_names[resource], last.compartment) > last.ceiling) {
+        newcomer->budget_uses[resource].down.excused = true;
+        return;
+    }
 
     if (compartment_is_stopped(resource_in_force(resource), last.compartment) &&
         !(world.let_in[resource][last.compartment] >> index_of(newcomer->name) & 1))

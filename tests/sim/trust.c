@@ -90,7 +90,7 @@ static void stage_check_image(Machine *machine, const Grant *grant, const Task *
     bool excused = use->unpinned || machine->had_old_agent;
     bool same = use->running && use->push == digest_push(task->digest);
 
-    if (use->running && !same && !use->failed)
+    if (use->running && !same && !use->loose)
         violation(ONE_CONTENT, "%s changes the image of %s in the middle of its work", machine->name,
                   task->package);
     if (!same && !excused && !digest_was_pinned(grant, task->package, task->digest))
@@ -99,7 +99,7 @@ static void stage_check_image(Machine *machine, const Grant *grant, const Task *
     if (digest_push(task->digest) != world.repositories[index_of(task->package)].pushes)
         reached("a stage runs from an image that its tag has left");
     use->running = true;
-    use->failed = false;
+    use->loose = false;
     use->push = digest_push(task->digest);
 }
 
@@ -138,8 +138,8 @@ static void images_follow(Machine *machine, const Record *former, const Progress
         if (!old || task_is_at_rest(progress, task) || resumed_after_retry ||
             edit_frees_image(old, progress, task))
             *use = (ImageUse){};
-        else if (task->retry.failure)
-            use->failed = true;
+        else if (task->retry.failure || !progress->holds_place)
+            use->loose = true;
     }
 }
 

@@ -93,15 +93,42 @@ static void world_draw(void) {
     coordinator_lead(&world.coordinators[0]);
 }
 
+/* A fix under the same tag reaches only a resource that is retried, or has yet to pin the tag. */
+static bool push_would_arrive(const Defect *defect) {
+    FOR_RESOURCES(r) {
+        bool failed = false;
+
+        FOR_MACHINES(machine) {
+            const Progress *progress = record_find(&machine->record, resource_names[r]);
+            const Task *task = progress ? progress_find_task(progress, package_names[defect->package]) : NULL;
+
+            failed |= task && task->retry.failure && !machine->lost;
+        }
+
+        const Object *object = resource_in_force(r);
+        if (!failed && object &&
+            rollout_state_find_pin(&object->resource.status.rollout, package_names[defect->package]))
+            return false;
+    }
+    return true;
+}
+
 /* A step that fails is as often the package's fault as the host's. Its author pushes a fix under the same
  * tag. */
 static void defect_fix(Defect *defect) {
     bool pushable = defect->type == DEFECT_FAILS && !stage_is_interrupt(defect->stage);
 
-    if (!pushable || (defect->fixed_in == 0 && one_in(2)))
+    if (!pushable || !push_would_arrive(defect) || (defect->fixed_in == 0 && one_in(2)))
         defect->type = DEFECT_NONE;
     else if (defect->fixed_in == 0)
         defect->fixed_in = ++world.repositories[defect->package].pushes;
+}
+
+static bool resource_needs_reset(const ResourceStatus *status) {
+    LIST_FOREACH(compartment, status->compartments)
+        if (compartment->state.should_stop)
+            return true;
+    return !streq(status->status, "complete") || condition_find(&status->conditions, "NodesFailed");
 }
 
 /* All that the manual asks of a user: fix the cause, delete the Nodes that are gone, reset the batches. */
@@ -117,8 +144,7 @@ static void world_recover(void) {
     FOR_RESOURCES(r) {
         const Object *object = resource_in_force(r);
 
-        if (object && (!streq(object->resource.status.status, "complete") ||
-                       condition_find(&object->resource.status.conditions, "NodesFailed")))
+        if (object && resource_needs_reset(&object->resource.status))
             user_reset_batches(r);
     }
 }

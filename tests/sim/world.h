@@ -92,7 +92,8 @@ typedef struct Account {
 typedef struct ImageUse {
     bool running;
     unsigned push;
-    bool failed;   /* Since its last stage. It may go on with its image, or take the pin. */
+    bool
+        loose; /* It has failed or been let go since its last stage: it may keep its image or take the pin. */
     bool unpinned; /* The agent has said that it goes on without a pin. */
 } ImageUse;
 
