@@ -114,7 +114,6 @@ static bool task_is_at_rest(const Progress *progress, const Task *task) {
 static bool edit_frees_image(const Progress *old, const Progress *progress, const Task *task) {
     const Package *before = revision_find(&old->revision, task->package);
     const Package *after = revision_find(&progress->revision, task->package);
-    const Task *old_task = progress_find_task(old, task->package);
 
     if (streq(old->revision_name, progress->revision_name))
         return false;
@@ -122,7 +121,13 @@ static bool edit_frees_image(const Progress *old, const Progress *progress, cons
         return true;
 
     Stage next = plan_next_stage(&old->entries, before, false);
-    return next == STAGE_NONE || stage_is_uninstall(next) || (old_task && old_task->retry.failures > 0);
+    return next == STAGE_NONE || stage_is_uninstall(next);
+}
+
+static bool edit_meets_failures(const Progress *old, const Progress *progress, const Task *task) {
+    const Task *old_task = progress_find_task(old, task->package);
+
+    return !streq(old->revision_name, progress->revision_name) && old_task && old_task->retry.failures > 0;
 }
 
 /* A package's work may change its image after a failure, a request, a retry or an edit of that package. */
@@ -138,7 +143,7 @@ static void images_follow(Machine *machine, const Record *former, const Progress
         if (!old || task_is_at_rest(progress, task) || resumed_after_retry ||
             edit_frees_image(old, progress, task))
             *use = (ImageUse){};
-        else if (task->retry.failure || !progress->holds_place)
+        else if (task->retry.failure || !progress->holds_place || edit_meets_failures(old, progress, task))
             use->loose = true;
     }
 }
