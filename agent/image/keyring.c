@@ -7,7 +7,6 @@
 #include "common/util/yaml.h"
 
 #define AUTH_FILE_SIZE_MAX ((size_t) 4 * 1024 * 1024)
-#define PLUGIN_TIMEOUT USEC_PER_MINUTE
 #define RANCHER_PROVIDERS "/var/lib/rancher/credentialprovider"
 
 void keyring_done(Keyring *keyring) {
@@ -111,7 +110,6 @@ static int plugin_execute(const Plugin *plugin, const Keyring *keyring, const ch
     _cleanup_json_ json_t *request = must(json_pack("{ssssss}", "apiVersion", plugin->api_version, "kind",
                                                     "CredentialProviderRequest", "image", keyring->name));
     _cleanup_free_ char *line = json_canonical(request);
-    usec_t now = clock_now(CLOCK_MONOTONIC), left = keyring->deadline > now ? keyring->deadline - now : 0;
     const json_t *variable;
     size_t i;
 
@@ -126,7 +124,7 @@ static int plugin_execute(const Plugin *plugin, const Keyring *keyring, const ch
     *LIST_ADD(&environment) = NULL;
 
     string_append(&line, "\n");
-    return child_run(argv.items, environment.items, line, MIN(left, PLUGIN_TIMEOUT), ret_output, err);
+    return child_run(argv.items, environment.items, line, keyring->plugin_timeout, ret_output, err);
 }
 
 static int keyring_note_plugin(Keyring *keyring, const Plugin *plugin, const char *folder, const char *origin,

@@ -12,7 +12,7 @@ typedef struct Keyring {
     const RuntimeConfig *runtime;
     const char *docker_config; /* The pull secret's text, or NULL. */
     const char *name;          /* HOST/REPOSITORY */
-    usec_t deadline;           /* For plugins, on CLOCK_MONOTONIC. */
+    usec_t plugin_timeout;
 
     /* A broken file or plugin does not stop the search. Its error is kept here, and shown if no credential
      * works. */

@@ -225,6 +225,7 @@ static int registry_log_in(Registry *registry, const Login *login, const Query *
         .runtime = registry->runtime,
         .docker_config = registry->docker_config,
         .name = name,
+        .plugin_timeout = USEC_PER_MINUTE,
     };
     _cleanup_(string_list_done) StringList tried = {};
     _cleanup_free_ char *message = NULL;

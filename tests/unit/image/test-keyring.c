@@ -26,7 +26,7 @@ TEST_EACH(patterns_match_by_the_kubelets_rules, patterns) {
 
 static Keyring keyring_for(const char *docker_config) {
     ck_assert_int_eq(unsetenv("HOME"), 0);
-    return (Keyring){ scratch_runtime(), docker_config, "r.example/team/a", USEC_INFINITY };
+    return (Keyring){ scratch_runtime(), docker_config, "r.example/team/a", USEC_PER_MINUTE };
 }
 
 static void assert_credentials(Keyring *keyring, const char *expected) {
@@ -165,7 +165,7 @@ TEST_EACH(a_broken_part_is_noted_without_its_secrets_and_the_rest_still_serves, 
     plugin_install(broken[_i].plugin);
     scratch_write_json("/data/config.json", "{'auths':{'r.example':{'username':'kubelet','password':'2'}}}");
     if (strstr(broken[_i].plugin, "sleep"))
-        keyring.deadline = clock_now(CLOCK_MONOTONIC) + 100 * USEC_PER_MSEC;
+        keyring.plugin_timeout = 100 * USEC_PER_MSEC;
 
     assert_credentials(&keyring, "kubelet:2");
     _cleanup_free_ char *faults = string_list_join(&keyring.faults, "; ");
