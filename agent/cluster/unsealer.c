@@ -1,6 +1,5 @@
 #include "agent/cluster/unsealer.h"
 #include "agent/message-ids.h"
-#include "common/util/file.h"
 #include "common/util/log.h"
 
 #define KEY_FILE_SIZE_MAX 4096
@@ -52,9 +51,8 @@ static bool key_load(const char *path, const char *node_uid, KeyPair *ret) {
 
 static bool key_save(const Unsealer *unsealer, Error *err) {
     _cleanup_json_ json_t *json = codec_encode(&key_file_codec, unsealer);
-    _cleanup_free_ char *text = json_canonical(json);
 
-    return file_replace(unsealer->path, text, strlen(text), 0600, err) >= 0;
+    return json_write_file(unsealer->path, json, err) >= 0;
 }
 
 static void unsealer_ensure_key(Unsealer *unsealer, const char *node_uid) {

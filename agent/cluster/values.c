@@ -33,8 +33,7 @@ static void values_save(const Values *values) {
     if (json_parse_file(values->cache_path, CACHE_SIZE_MAX, &old, NULL) >= 0 && json_equal(old, json))
         return;
 
-    _cleanup_free_ char *text = json_canonical(json);
-    if (file_replace(values->cache_path, text, strlen(text), 0600, &error) < 0)
+    if (json_write_file(values->cache_path, json, &error) < 0)
         log_message(LOG_WARNING, MESSAGE_FILE_TROUBLE,
                     "Steps will not be able to start while the API server is unreachable: %s", error.message);
 }

@@ -26,7 +26,6 @@ int local_grants_load(LocalGrantList *ret, Error *err) {
 
 int local_grants_save(const LocalGrantList *grants, Error *err) {
     _cleanup_json_ json_t *json = codec_encode(&local_grants_codec, grants);
-    _cleanup_free_ char *text = json_canonical(json);
 
-    return file_replace(LOCAL_GRANT_FILE, text, strlen(text), 0600, err);
+    return json_write_file(LOCAL_GRANT_FILE, json, err);
 }

@@ -144,9 +144,9 @@ static int tree_move(const char *store, const char *from, const char *to, Error 
 }
 
 static int json_store(const char *folder, const char *name, const json_t *json, Error *err) {
-    _cleanup_free_ char *path = xasprintf("%s/%s", folder, name), *text = json_canonical(json);
+    _cleanup_free_ char *path = xasprintf("%s/%s", folder, name);
 
-    return file_replace(path, text, strlen(text), 0600, err);
+    return json_write_file(path, json, err);
 }
 
 static int tree_finish_artifact(const char *draft, const json_t *artifact, Error *err) {

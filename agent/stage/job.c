@@ -77,9 +77,8 @@ char *job_resource_id(const JobIdentity *identity) {
 
 static int write_encoded(const char *path, const Codec *codec, const void *value, Error *err) {
     _cleanup_json_ json_t *json = codec_encode(codec, value);
-    _cleanup_free_ char *text = json_canonical(json);
 
-    return file_replace(path, text, strlen(text), 0600, err);
+    return json_write_file(path, json, err);
 }
 
 static int read_encoded(const char *path, const Codec *codec, void *ret, Error *err) {

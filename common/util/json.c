@@ -29,6 +29,12 @@ int json_parse_file(const char *path, size_t size_max, json_t **ret, Error *err)
     return r < 0 ? error_prefix(err, r, "%s", path) : 0;
 }
 
+int json_write_file(const char *path, const json_t *json, Error *err) {
+    _cleanup_free_ char *text = json_canonical(json);
+
+    return file_replace(path, text, strlen(text), 0600, err);
+}
+
 char *json_canonical(const json_t *json) {
     return must(json_dumps(json, JSON_COMPACT | JSON_SORT_KEYS | JSON_ENCODE_ANY));
 }

@@ -13,6 +13,9 @@ int json_parse(const char *text, size_t size, json_t **ret, Error *err);
 /* As json_parse(), for a file, which fails as file_read() does. */
 int json_parse_file(const char *path, size_t size_max, json_t **ret, Error *err);
 
+/* Writes json_canonical() as file_replace() does, for the owner alone. */
+int json_write_file(const char *path, const json_t *json, Error *err);
+
 /* Compact, with sorted keys: equal values give equal text. The caller frees it. */
 char *json_canonical(const json_t *json);
 
