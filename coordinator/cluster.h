@@ -122,7 +122,7 @@ void cluster_drop_config_map(Cluster *cluster, const char *name);
  * One list settles the question. So `checked`, which starts empty, remembers the admissions already seen. */
 bool cluster_may_trail_admissions(const Cluster *cluster, StringList *checked);
 
-/* Adds what the revisions and the settings name to `values.wanted`. Returns whether any of it is new. */
+/* Sets `values.wanted` to what the revisions and the settings name. Returns whether any of it is new. */
 bool cluster_want_values(Cluster *cluster);
 
 /* Each package's name, version, image and configuration, as an entry would record them. */

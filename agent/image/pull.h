@@ -43,7 +43,7 @@ typedef struct PullResult {
     char *digest;          /* With no fault: "sha256:...", which names the tree in the store. */
     bool artifact;         /* With no fault: it is an OCI artifact package, not an image. */
     bool uninstall_barred; /* Of an artifact: its config says that it cannot be uninstalled. */
-    char *message;         /* With a fault: names the image and the cause. Printable, and free of secrets. */
+    char *message;         /* Of a fault, or of why the fallback was used. Printable, and free of secrets. */
     usec_t retry_after;    /* What the registry asked for, or 0. */
 } PullResult;
 DECLARE_CODEC(pull_result, PullResult)

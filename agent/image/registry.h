@@ -12,7 +12,7 @@ typedef struct Registry {
     const char *docker_config;
 
     usec_t retry_after; /* The longest wait that it has asked for. */
-    bool absent;        /* The last request got "not found" or "not implemented", with any credential. */
+    bool absent;        /* The last request got HTTP 404 or 501, with any credential. */
 
     CURL *curl;
     bool answered;
