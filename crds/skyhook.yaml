@@ -766,7 +766,7 @@ spec:
                           description: The node that resolved the tag.
                           type: string
                         previousDigest:
-                          description: What the tag was pinned to, before a retry found that it had moved.
+                          description: What the tag was pinned to, before a retry or an edit found that it had moved.
                           type: string
                   lastBatchID:
                     description: The highest batch ID given out in any compartment.

@@ -59,7 +59,8 @@ def client_of(token):
 
 def store(fleet, kind, name, value):
     """Returns the entry for `env` that names the value."""
-    fleet.api.create({"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": layout.NAMESPACE},
+    fleet.api.create({"apiVersion": "v1", "kind": kind,
+                      "metadata": {"name": name, "namespace": layout.NAMESPACE},
                       "stringData" if kind == "Secret" else "data": {"key": value}})
     source = "secretKeyRef" if kind == "Secret" else "configMapKeyRef"
     return {"name": name.upper(), "valueFrom": {source: {"name": name, "key": "key"}}}
@@ -173,7 +174,8 @@ def test_a_nodes_token_serves_only_its_own_node(fleet):
 def collections_of(api):
     """The path of every kind that the API server has, in each namespace that it could be read in."""
     namespaces = [each["metadata"]["name"] for each in api.list("Namespace")]
-    groups = [f"/apis/{group['preferredVersion']['groupVersion']}" for group in api.request("GET", "/apis")["groups"]]
+    groups = [f"/apis/{group['preferredVersion']['groupVersion']}"
+              for group in api.request("GET", "/apis")["groups"]]
     for group in ["/api/v1", *groups]:
         for kind in api.request("GET", group)["resources"]:
             if "list" in kind["verbs"]:
@@ -204,8 +206,8 @@ def test_values_reach_only_the_node_whose_work_names_them_and_last_without_the_c
            store(fleet, "ConfigMap", "server", values["server"])]
     check = f'[[ $(sha256sum <<<"$LICENCE $SERVER") == {digest_of_line(*values.values())}* ]]'
     licensed.set_flag("hold")
-    package = fleet.package("tool", {"apply": check, "config": "wait_while hold", "post-interrupt": check}, env=env,
-                            interrupt={"type": "reboot"})
+    package = fleet.package("tool", {"apply": check, "config": "wait_while hold", "post-interrupt": check},
+                            env=env, interrupt={"type": "reboot"})
     rollout = fleet.roll_out("licensed", {"tool": package}, nodes=[licensed])
     licensed.wait_for_step("config")
 
@@ -216,7 +218,8 @@ def test_values_reach_only_the_node_whose_work_names_them_and_last_without_the_c
     stolen = all_that_is_readable(fleet.api, client_of(other.read(OWN_TOKEN)))
     assert "sealed" in stolen[kube.path_of("NodeAssignment", licensed.name)]
     assert holders(stolen) == set()
-    assert kube.path_of("Secret", "licence", layout.NAMESPACE) in holders(all_that_is_readable(fleet.api, fleet.api))
+    secret = kube.path_of("Secret", "licence", layout.NAMESPACE)
+    assert secret in holders(all_that_is_readable(fleet.api, fleet.api))
 
     fleet.coordinator.stop()
     licensed.clear_flag("hold")
