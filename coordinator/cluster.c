@@ -87,6 +87,7 @@ void cluster_done(Cluster *cluster) {
     CLEAR(&cluster->assignments, cached_assignment_done);
     CLEAR(&cluster->revisions, stored_revision_done);
     CLEAR(&cluster->applied_configs, applied_config_done);
+    maintenance_policy_done(&cluster->maintenance);
     named_values_done(&cluster->values);
     free(cluster->values_role_version);
     free(cluster->predecessor);
@@ -113,6 +114,18 @@ int cluster_put_policy(Cluster *cluster, Kind kind, const json_t *object, Error 
     if (r >= 0)
         PUT(&cluster->policies[kind], policy.metadata.name, policy, policy_done);
     return r;
+}
+
+int cluster_put_maintenance(Cluster *cluster, const json_t *object, Error *err) {
+    MaintenancePolicy policy;
+
+    int r = maintenance_policy_decode(object, &policy, err);
+    if (r < 0)
+        return r;
+
+    maintenance_policy_done(&cluster->maintenance);
+    cluster->maintenance = policy;
+    return 0;
 }
 
 bool cluster_has_same_node(const Cluster *cluster, const Node *node) {

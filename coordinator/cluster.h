@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/api/assignment.h"
+#include "common/api/maintenance.h"
 #include "common/api/resource.h"
 #include "common/util/sorted.h"
 #include "common/util/string-pool.h"
@@ -64,6 +65,7 @@ typedef struct Cluster {
 
     LIST(Resource) resources[_KIND_MAX];
     LIST(Policy) policies[_KIND_MAX];
+    MaintenancePolicy maintenance; /* Zeroed if there is none. */
     LIST(Node) nodes;
     LIST(CachedAssignment) assignments;
     LIST(StoredRevision) revisions;
@@ -97,6 +99,7 @@ static inline bool cluster_has_other_owner(const Cluster *cluster) {
  * metadata is unreadable. */
 int cluster_put_resource(Cluster *cluster, Kind kind, const json_t *object, Error *err);
 int cluster_put_policy(Cluster *cluster, Kind kind, const json_t *object, Error *err);
+int cluster_put_maintenance(Cluster *cluster, const json_t *object, Error *err);
 int cluster_put_node(Cluster *cluster, const json_t *object, Error *err);
 int cluster_put_assignment(Cluster *cluster, const json_t *object, usec_t now, Error *err);
 int cluster_put_revision(Cluster *cluster, const json_t *object, Error *err);

@@ -6,6 +6,7 @@
 #include "coordinator/migrate/standby.h"
 #include "coordinator/node-queue.h"
 #include "coordinator/rules.h"
+#include "coordinator/status/maintenance-status.h"
 #include "coordinator/status/node-metadata.h"
 #include "coordinator/status/runtime-taint.h"
 #include "coordinator/status/status.h"
@@ -101,6 +102,7 @@ static void resources_write(WriteList *list, const Reconcile *result) {
     values_role_write_deletion(list, result->cluster);
     LIST_FOREACH(rollout, result->rollouts)
         rollout_write(list, result, rollout);
+    maintenance_status_write(list, result);
     skyhooks_write_superseded(list, result->cluster, result->now.wall);
     standby_write_pod_deletions(list, result->cluster);
     list->has_resources = true;

@@ -29,6 +29,9 @@ void write_done(Write *write) {
     if (write->status)
         resource_status_done(write->status);
     free(write->status);
+    if (write->maintenance_status)
+        maintenance_status_done(write->maintenance_status);
+    free(write->maintenance_status);
     if (write->spec)
         assignment_spec_done(write->spec);
     free(write->spec);

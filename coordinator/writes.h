@@ -15,6 +15,7 @@ typedef enum WriteType {
     WRITE_RESOURCE_STATUS,
     WRITE_RESOURCE_CLAIM,   /* Adds the finalizer and the version annotation. */
     WRITE_RESOURCE_RELEASE, /* Removes the finalizer. */
+    WRITE_MAINTENANCE_STATUS,
     WRITE_REVISION_CREATE,
     WRITE_REVISION_RENUMBER, /* Makes one that the spec has gone back to the newest. */
     WRITE_REVISION_DELETE,
@@ -66,6 +67,7 @@ typedef struct Write {
     const Assignment *assignment;
 
     ResourceStatus *status;
+    MaintenanceStatus *maintenance_status;
     AssignmentSpec *spec;
     GrantValues *values; /* To be sealed into the spec's content. */
     NodePatch patch;

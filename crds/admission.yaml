@@ -255,7 +255,7 @@ spec:
     resourceRules:
     - apiGroups: [nodewright.nvidia.com, skyhook.nvidia.com]
       apiVersions: [v1alpha1]
-      resources: [nodewrights, skyhooks, deploymentpolicies]
+      resources: [nodewrights, skyhooks, deploymentpolicies, maintenancepolicies]
       operations: [CREATE, UPDATE]
   matchConditions:
   - name: spec-changed
@@ -268,7 +268,14 @@ spec:
       ['nodeSelectors', 'podNonInterruptLabels'].map(field, field in variables.spec,
         {'path': dyn('spec.' + field), 'selector': variables.spec[field]}) +
       variables.spec.?compartments.orValue([]).map(compartment,
-        {'path': dyn('spec.compartments[' + compartment.name + '].selector'), 'selector': compartment.selector})
+        {'path': dyn('spec.compartments[' + compartment.name + '].selector'), 'selector': compartment.selector}) +
+      variables.spec.?limits.orValue([]).map(each, has(each.nodeSelector),
+        {'path': dyn('spec.limits[' + each.name + '].nodeSelector'), 'selector': each.nodeSelector}) +
+      variables.spec.?windows.orValue([]).map(each, has(each.nodeSelector),
+        {'path': dyn('spec.windows[' + each.name + '].nodeSelector'), 'selector': each.nodeSelector}) +
+      variables.spec.?freezes.orValue([]).map(each, has(each.nodeSelector),
+        {'path': dyn('spec.freezes[' + each.name + '].nodeSelector'), 'selector': each.nodeSelector}) +
+      variables.spec.?protectedPods.orValue([]).map(each, {'path': dyn('spec.protectedPods'), 'selector': each})
   # Each entry of matchLabels is checked as the expression "key In (value)".
   - name: faults
     expression: >-

@@ -15,6 +15,7 @@ const KubeResource policy_collections[_KIND_MAX] = {
     [KIND_SKYHOOK] = { API_GROUP_LEGACY "/" API_VERSION, "deploymentpolicies" },
 };
 const KubeResource assignment_collection = { API_GROUP "/" API_VERSION, "nodeassignments" };
+const KubeResource maintenance_collection = { API_GROUP "/" API_VERSION, "maintenancepolicies" };
 
 const char *kind_group(Kind kind) {
     return kind == KIND_SKYHOOK ? API_GROUP_LEGACY : API_GROUP;

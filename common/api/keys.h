@@ -19,7 +19,7 @@ typedef enum Kind {
 DECLARE_ENUM(kind, Kind)
 
 extern const KubeResource resource_collections[_KIND_MAX], policy_collections[_KIND_MAX],
-    assignment_collection;
+    assignment_collection, maintenance_collection;
 
 const char *kind_group(Kind kind);
 

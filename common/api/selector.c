@@ -1,4 +1,5 @@
 #include "common/api/selector.h"
+#include "common/api/label.h"
 
 static const char *const operator_names[] = {
     [SELECTOR_IN] = "In",
@@ -52,4 +53,29 @@ bool selector_matches(const Selector *selector, const StringMap *labels) {
             return false;
 
     return true;
+}
+
+static int expression_validate(const char *path, const SelectorExpression *expression, Error *err) {
+    bool compares = expression->test == SELECTOR_IN || expression->test == SELECTOR_NOT_IN;
+
+    if (compares != (expression->values.n > 0))
+        return error_set(err, -EBADMSG, "%s: %s for \"%.300s\" %s", path, operator_names[expression->test],
+                         expression->key,
+                         compares ? "needs values; add at least one" : "takes no values; remove them");
+
+    LIST_FOREACH(value, expression->values)
+        if (label_validate(path, expression->key, *value, err) < 0)
+            return -EBADMSG;
+    return label_validate(path, expression->key, NULL, err);
+}
+
+int selector_validate(const char *path, const Selector *selector, Error *err) {
+    LIST_FOREACH(expression, selector->expressions)
+        if (expression_validate(path, expression, err) < 0)
+            return -EBADMSG;
+
+    LIST_FOREACH(label, selector->labels)
+        if (label_validate(path, label->key, label->value, err) < 0)
+            return -EBADMSG;
+    return 0;
 }

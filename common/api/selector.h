@@ -27,3 +27,6 @@ bool selector_is_empty(const Selector *selector);
 
 /* An empty selector matches everything. */
 bool selector_matches(const Selector *selector, const StringMap *labels);
+
+/* Checks what decoding does not. Fails with -EBADMSG, naming `path`. */
+int selector_validate(const char *path, const Selector *selector, Error *err);

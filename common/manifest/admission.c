@@ -1,16 +1,9 @@
 #include <ctype.h>
 
+#include "common/api/label.h"
 #include "common/manifest/admission.h"
 #include "common/manifest/schema.h"
 #include "common/util/yaml.h"
-
-#define DNS_LABEL "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-#define DNS_NAME DNS_LABEL "(\\." DNS_LABEL ")*"
-#define DNS_NAME_MAX 253
-#define LABEL_WORD "[A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?"
-#define LABEL_WORD_MAX 63
-#define LABEL_WORD_HINT \
-    "up to 63 letters, digits, \"-\", \"_\" and \".\", with a letter or digit first and last"
 
 /* The bytes of the files in crds/. The legacy group has the same schemas. */
 static const char resource_crd[] = {
@@ -57,40 +50,12 @@ static int shape_check(const json_t *object, bool is_policy, Error *err) {
     return 0;
 }
 
-static bool label_key_is_valid(const char *key) {
-    const char *slash = strchr(key, '/');
-
-    if (slash && slash - key > DNS_NAME_MAX)
-        return false;
-    if (strlen(slash ? slash + 1 : key) > LABEL_WORD_MAX)
-        return false;
-    return schema_pattern_matches("^(" DNS_NAME "/)?" LABEL_WORD "$", key);
-}
-
-static bool label_value_is_valid(const char *value) {
-    if (isempty(value))
-        return true;
-    return strlen(value) <= LABEL_WORD_MAX && schema_pattern_matches("^" LABEL_WORD "$", value);
-}
-
-static int label_check(const char *path, const char *key, const char *value, Error *err) {
-    if (!label_key_is_valid(key))
-        return error_set(
-            err, -EBADMSG,
-            "%s: \"%.300s\" is not a valid key; use an optional DNS name and \"/\", then " LABEL_WORD_HINT,
-            path, key);
-    if (!label_value_is_valid(value))
-        return error_set(err, -EBADMSG, "%s: a value for \"%s\" is not a label value; use " LABEL_WORD_HINT,
-                         path, key);
-    return 0;
-}
-
 static int labels_check(const char *path, json_t *labels, Error *err) {
     const json_t *value;
     const char *key;
 
     json_object_foreach(labels, key, value)
-        if (label_check(path, key, json_string_value(value), err) < 0)
+        if (label_validate(path, key, json_string_value(value), err) < 0)
             return -EBADMSG;
     return 0;
 }
@@ -99,7 +64,7 @@ static int metadata_check(const json_t *object, Error *err) {
     const char *name = strempty(json_string_at(object, "metadata.name")), *key;
     const json_t *value;
 
-    if (strlen(name) > DNS_NAME_MAX || !schema_pattern_matches("^" DNS_NAME "$", name))
+    if (!dns_name_is_valid(name))
         return error_set(err, -EBADMSG,
                          "metadata.name: use lower-case letters, digits, \"-\" and \".\", with a letter or "
                          "digit first and last");
@@ -110,37 +75,18 @@ static int metadata_check(const json_t *object, Error *err) {
 
         for (char *c = lower; *c; c++)
             *c = (char) tolower((unsigned char) *c);
-        if (label_check("metadata.annotations", lower, NULL, err) < 0)
+        if (label_validate("metadata.annotations", lower, NULL, err) < 0)
             return -EBADMSG;
     }
     return labels_check("metadata.labels", json_at(object, "metadata.labels"), err);
 }
 
-/* The codec has already checked the operator. */
-static int expression_check(const char *path, const json_t *expression, Error *err) {
-    const char *key = json_string_at(expression, "key"), *test = json_string_at(expression, "operator");
-    const json_t *values = json_at(expression, "values"), *value;
-    bool compares = streq(test, "In") || streq(test, "NotIn");
-    size_t i;
+static int selector_check(const char *path, const json_t *json, Error *err) {
+    _cleanup_(selector_done) Selector selector = {};
 
-    if (compares != (json_array_size(values) > 0))
-        return error_set(err, -EBADMSG, "%s: %s for \"%.300s\" %s", path, test, key,
-                         compares ? "needs values; add at least one" : "takes no values; remove them");
-
-    json_array_foreach(values, i, value)
-        if (label_check(path, key, json_string_value(value), err) < 0)
-            return -EBADMSG;
-    return label_check(path, key, NULL, err);
-}
-
-static int selector_check(const char *path, const json_t *selector, Error *err) {
-    const json_t *expression;
-    size_t i;
-
-    json_array_foreach(json_at(selector, "matchExpressions"), i, expression)
-        if (expression_check(path, expression, err) < 0)
-            return -EBADMSG;
-    return labels_check(path, json_at(selector, "matchLabels"), err);
+    /* It is absent, or its object has been decoded already. */
+    (void) codec_decode(&selector_codec, json, &selector, NULL);
+    return selector_validate(path, &selector, err);
 }
 
 static int resource_check(const json_t *object, Kind kind, Error *err) {

@@ -281,6 +281,8 @@ static Rollout observe_resource(const Cluster *cluster, const Resource *resource
         .origin = origin,
         .paused = key_is_true(&resource->metadata.annotations, resource->kind, "pause"),
         .disabled = key_is_true(&resource->metadata.annotations, resource->kind, "disable"),
+        .urgent = key_is_true(&resource->metadata.annotations, KIND_NODEWRIGHT, "urgent") ||
+                  key_is_true(&resource->metadata.annotations, resource->kind, "urgent"),
         .removing = resource->metadata.deleted != 0,
         .can_interrupt = revision_can_interrupt(&resource->revision),
         .default_budget = default_budget_applies(resource),
@@ -316,7 +318,8 @@ static void rollout_describe_spec(const Rollout *rollout, char **text) {
 static void observe_resources(Reconcile *reconcile) {
     const Cluster *cluster = reconcile->cluster;
     __typeof__(reconcile->rollouts) rollouts = {};
-    char *specs = xstrdup("");
+    const Metadata *maintenance = &cluster->maintenance.metadata;
+    char *specs = xasprintf("%s %" PRId64 "\n", strempty(maintenance->uid), maintenance->generation);
 
     for (Kind kind = 0; kind < _KIND_MAX; kind++)
         LIST_FOREACH(resource, cluster->resources[kind]) {

@@ -15,6 +15,7 @@ typedef struct Rollout {
     bool policy_missing;
     bool paused;
     bool disabled;
+    bool urgent; /* It passes windows, freezes and soaks. */
     bool removing;
     bool can_interrupt;
     bool default_budget;

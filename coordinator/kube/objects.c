@@ -30,6 +30,13 @@ static json_t *status_body(const Write *write) {
     return body;
 }
 
+static json_t *maintenance_status_body(const Write *write) {
+    json_t *body = object_new(&maintenance_collection, MAINTENANCE_KIND, write->name);
+
+    json_put(body, "status", codec_encode(&maintenance_status_codec, write->maintenance_status));
+    return body;
+}
+
 static json_t *finalizer_body(const Write *write) {
     const Resource *resource = write->resource;
     _cleanup_(string_list_done) StringList finalizers = {};
@@ -129,6 +136,8 @@ static const struct {
     [WRITE_RESOURCE_STATUS] = { KUBE_UPDATE, false, NULL, "status", status_body },
     [WRITE_RESOURCE_CLAIM] = { KUBE_PATCH_MERGE, false, NULL, NULL, finalizer_body },
     [WRITE_RESOURCE_RELEASE] = { KUBE_PATCH_MERGE, false, NULL, NULL, finalizer_body },
+    [WRITE_MAINTENANCE_STATUS] = { KUBE_UPDATE, false, &maintenance_collection, "status",
+                                   maintenance_status_body },
     [WRITE_REVISION_CREATE] = { KUBE_CREATE, true, &kube_controller_revisions, NULL, revision_body },
     [WRITE_REVISION_RENUMBER] = { KUBE_PATCH_MERGE, true, &kube_controller_revisions, NULL, renumber_body },
     [WRITE_REVISION_DELETE] = { KUBE_DELETE, true, &kube_controller_revisions },

@@ -11,6 +11,7 @@ const ClusterSource cluster_sources[CLUSTER_SOURCES] = {
     { SOURCE_RESOURCES, &resource_collections[KIND_SKYHOOK], KIND_SKYHOOK },
     { SOURCE_POLICIES, &policy_collections[KIND_NODEWRIGHT], KIND_NODEWRIGHT },
     { SOURCE_POLICIES, &policy_collections[KIND_SKYHOOK], KIND_SKYHOOK },
+    { SOURCE_MAINTENANCE, &maintenance_collection, .field_selector = "metadata.name=" MAINTENANCE_NAME },
     { SOURCE_NODES, &kube_nodes },
     { SOURCE_ASSIGNMENTS, &assignment_collection },
 
@@ -54,6 +55,8 @@ int cluster_source_put(const ClusterSource *source, Cluster *cluster, Predecesso
         return cluster_put_resource(cluster, source->kind, object, err);
     case SOURCE_POLICIES:
         return cluster_put_policy(cluster, source->kind, object, err);
+    case SOURCE_MAINTENANCE:
+        return cluster_put_maintenance(cluster, object, err);
     case SOURCE_NODES:
         return cluster_put_node(cluster, object, err);
     case SOURCE_ASSIGNMENTS:
@@ -91,6 +94,9 @@ void cluster_source_drop(const ClusterSource *source, Cluster *cluster, Predeces
         break;
     case SOURCE_POLICIES:
         cluster_drop_policy(cluster, source->kind, name);
+        break;
+    case SOURCE_MAINTENANCE:
+        maintenance_policy_done(&cluster->maintenance);
         break;
     case SOURCE_NODES:
         cluster_drop_node(cluster, name);

@@ -9,6 +9,7 @@
 typedef enum SourceType {
     SOURCE_RESOURCES,
     SOURCE_POLICIES,
+    SOURCE_MAINTENANCE,
     SOURCE_NODES,
     SOURCE_ASSIGNMENTS,
     SOURCE_REVISIONS,
@@ -39,7 +40,7 @@ typedef struct ClusterSource {
     const char *field_selector;
 } ClusterSource;
 
-#define CLUSTER_SOURCES 15
+#define CLUSTER_SOURCES 16
 
 /* A reader that lists one source at a time must keep this order. */
 extern const ClusterSource cluster_sources[CLUSTER_SOURCES];

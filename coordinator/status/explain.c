@@ -54,7 +54,7 @@ Explanation target_explain(const Rollout *rollout, const Target *target) {
         return (Explanation){ REASON_NOT_SELECTED };
 
     if (target->gate.effect != GATE_OPEN)
-        return (Explanation){ target->gate.reason, target->gate.detail };
+        return gate_explain(&target->gate);
     if (!rollout_may_start(rollout))
         return (Explanation){};
     if (!target->state.counts_against_budget)
@@ -73,8 +73,13 @@ char *explanation_text(const Explanation *explanation) {
 
     if (explanation->reason == REASON_NONE)
         return NULL;
-    return wait ? xstrdup(wait->message ?: wait->reason)
-                : reason_describe(explanation->reason, explanation->detail);
+    if (wait)
+        return xstrdup(wait->message ?: wait->reason);
+
+    char *text = reason_describe(explanation->reason, explanation->detail);
+    if (explanation->until)
+        string_append(&text, " until %s", timestamp_format(usec_whole_seconds(explanation->until)).text);
+    return text;
 }
 
 static char *target_describe_silence(const Target *target) {

@@ -9,7 +9,12 @@ typedef struct Explanation {
     Reason reason;
     const char *detail;     /* For the reason's text. */
     const Wait *from_agent; /* If set, its reason's name and its message are shown instead. */
+    usec_t until; /* The wall time at which the wait ends, or 0. The text then ends in "until TIME". */
 } Explanation;
+
+static inline Explanation gate_explain(const GateResult *gate) {
+    return (Explanation){ gate->reason, gate->detail, .until = gate->until };
+}
 
 /* Whether the resource has anything left to do on the node, or to give back. */
 bool target_is_unfinished(const Target *target);

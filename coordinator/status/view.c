@@ -27,6 +27,7 @@ static void node_view_set_cause(NodeView *view, const Target *target, Reason rea
 static void node_view_explain(NodeView *view, const Target *target, const Explanation *explanation) {
     node_view_set_cause(view, target, explanation->reason, explanation_text(explanation));
     view->subject = explanation->detail;
+    view->until = explanation->until;
 }
 
 static Reason failure_reason(const Target *target, const Failure *failure) {

@@ -33,6 +33,7 @@ typedef struct NodeView {
 
     Reason cause;  /* REASON_NONE if nothing is left to do. */
     char *message; /* May quote users' text as it is. NULL with REASON_NONE. */
+    usec_t until;  /* The wall time at which the wait ends by itself, or 0. */
 
     /* The details. Each is NULL where there is none. */
     const char *subject;            /* The reason's detail, such as another resource, a package or a pod. */

@@ -11,7 +11,7 @@ typedef struct Section {
 static bool explanations_are_same(const Explanation *a, const Explanation *b) {
     if (a->from_agent || b->from_agent)
         return false;
-    return a->reason == b->reason && a->detail == b->detail;
+    return a->reason == b->reason && a->detail == b->detail && a->until == b->until;
 }
 
 static void sections_fill(Section sections[static _SEVERITY_MAX], const Rollout *rollout) {

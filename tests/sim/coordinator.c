@@ -18,6 +18,7 @@ static const SourceType collection_sources[_COLLECTION_MAX] = {
     [COLLECTION_NODEWRIGHTS] = SOURCE_RESOURCES,   [COLLECTION_SKYHOOKS] = SOURCE_RESOURCES,
     [COLLECTION_POLICIES] = SOURCE_POLICIES,       [COLLECTION_NODES] = SOURCE_NODES,
     [COLLECTION_ASSIGNMENTS] = SOURCE_ASSIGNMENTS, [COLLECTION_REVISIONS] = SOURCE_REVISIONS,
+    [COLLECTION_MAINTENANCE] = SOURCE_MAINTENANCE,
 };
 
 /* A write in flight. */
@@ -43,6 +44,8 @@ static void cluster_store(Cluster *cluster, const Object *object) {
     else if (object->collection == COLLECTION_POLICIES)
         ARRAY_FOREACH(policies, cluster->policies)
             CACHE_PUT(policies, object, object->policy);
+    else if (object->collection == COLLECTION_MAINTENANCE)
+        cluster->maintenance = object->gone ? (MaintenancePolicy){} : object->maintenance;
     else if (object->collection == COLLECTION_NODES)
         CACHE_PUT(&cluster->nodes, object, object->node);
     else if (object->collection == COLLECTION_REVISIONS)
@@ -61,6 +64,7 @@ static void cluster_return_borrowed(Cluster *cluster) {
     for (Kind kind = 0; kind < _KIND_MAX; kind++)
         cluster->resources[kind].n = cluster->policies[kind].n = 0;
     cluster->nodes.n = cluster->assignments.n = cluster->revisions.n = 0;
+    cluster->maintenance = (MaintenancePolicy){};
 }
 
 static bool object_is_heartbeat(const Object *object, const Cluster *cluster) {

@@ -91,8 +91,9 @@ static void report_describe(char **text, const Report *report) {
 }
 
 char *object_describe(const Object *object) {
-    static const char *const nouns[_COLLECTION_MAX] = { "NodeWright", "Skyhook",    "policy",
-                                                        "Node",       "assignment", "revision" };
+    static const char *const nouns[_COLLECTION_MAX] = { "NodeWright",        "Skyhook", "policy",
+                                                        "MaintenancePolicy", "Node",    "assignment",
+                                                        "revision" };
     char *text = xasprintf("%s %s v%u:", nouns[object->collection], object->name, object->version);
 
     if (object->gone)

@@ -11,15 +11,14 @@ static struct {
 
 static const Codec *const codecs[_COLLECTION_MAX] = {
     [COLLECTION_POLICIES] = &policy_codec,
+    [COLLECTION_MAINTENANCE] = &maintenance_policy_codec,
     [COLLECTION_NODES] = &node_codec,
     [COLLECTION_ASSIGNMENTS] = &assignment_codec,
 };
 
 static Metadata *object_metadata(Object *object) {
-    return object->collection == COLLECTION_NODES      ? &object->node.metadata
-           : object->collection == COLLECTION_POLICIES ? &object->policy.metadata
-           : object->collection < COLLECTION_POLICIES  ? &object->resource.metadata
-                                                       : NULL;
+    /* The metadata is the first member of each of these. */
+    return object->collection <= COLLECTION_NODES ? &object->node.metadata : NULL;
 }
 
 /* NULL for a revision, to which no write is conditional. */

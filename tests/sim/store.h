@@ -8,6 +8,7 @@ typedef enum Collection {
     COLLECTION_NODEWRIGHTS = KIND_NODEWRIGHT,
     COLLECTION_SKYHOOKS = KIND_SKYHOOK,
     COLLECTION_POLICIES, /* Each stands for one of either group. */
+    COLLECTION_MAINTENANCE,
     COLLECTION_NODES,
     COLLECTION_ASSIGNMENTS,
     COLLECTION_REVISIONS,
@@ -38,6 +39,7 @@ typedef struct Object {
         char *name;
         Resource resource; /* It owns its metadata and status, and borrows the rest from a manifest. */
         Policy policy;
+        MaintenancePolicy maintenance;
         Node node;
         Assignment assignment;
         StoredRevision revision;

@@ -18,6 +18,8 @@ static Collection write_collection(const Write *write) {
     case WRITE_RESOURCE_CLAIM:
     case WRITE_RESOURCE_RELEASE:
         return (Collection) write->resource->kind;
+    case WRITE_MAINTENANCE_STATUS:
+        return COLLECTION_MAINTENANCE;
     case WRITE_REVISION_CREATE:
     case WRITE_REVISION_RENUMBER:
     case WRITE_REVISION_DELETE:
@@ -92,6 +94,9 @@ static void draft_change(Object *draft, Body *body) {
         break;
     case WRITE_RESOURCE_CLAIM:
         resource_claim(&draft->resource);
+        break;
+    case WRITE_MAINTENANCE_STATUS:
+        codec_copy(&maintenance_status_codec, &draft->maintenance.status, write->maintenance_status);
         break;
     case WRITE_REVISION_RENUMBER:
         draft->revision.number = write->revision_number;

@@ -78,9 +78,15 @@ static int fleet_list_source(Fleet *fleet, Feed *feed, const ClusterSource *sour
 
     int r = session_list_each(fleet->reader->session, &feed->call, feed_on_event, feed, &feed->version, err);
 
-    /* The legacy CRDs need not be installed. */
-    if (r == -ENOENT && source->kind == KIND_SKYHOOK)
+    /* The legacy CRDs need not be installed, and the plugin may be newer than the cluster's CRDs. */
+    if (r == -ENOENT && (source->kind == KIND_SKYHOOK || source->type == SOURCE_MAINTENANCE))
         return 0;
+
+    /* A role that is older than that kind must not end the use of the plugin. */
+    if (r == -EACCES && source->type == SOURCE_MAINTENANCE) {
+        print_note("Warning: limits, windows and freezes are left out: %s", err->message);
+        return 0;
+    }
     if (r != -EACCES || !source->predecessor)
         return r;
 

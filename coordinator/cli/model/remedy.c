@@ -30,6 +30,7 @@ static const Adviser advisers[_REASON_MAX] = {
     [REASON_DISABLED] = { advise_disabled },
     [REASON_INVALID_SPEC] = { advise_edit_spec },
     [REASON_POLICY_MISSING] = { advise_policy_missing },
+    [REASON_INVALID_MAINTENANCE] = { advise_edit_maintenance },
     [REASON_WRITE_REFUSED] = { advise_write_refused },
 
     [REASON_STEP_FAILED] = { advise_step_failed, .then_retry = true },

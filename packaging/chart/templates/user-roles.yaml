@@ -23,7 +23,7 @@ rules:
 {{- end }}
 {{- /* A resource may be waiting for one of the other kind. */}}
 - apiGroups: [nodewright.nvidia.com]
-  resources: [nodewrights, deploymentpolicies, nodeassignments]
+  resources: [nodewrights, deploymentpolicies, maintenancepolicies, nodeassignments]
   verbs: {{ toJson $read }}
 - apiGroups: [skyhook.nvidia.com]
   resources: [skyhooks, deploymentpolicies]

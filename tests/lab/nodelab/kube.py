@@ -18,7 +18,7 @@ API_VERSIONS = {
         "apps/v1": "ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet",
         "batch/v1": "Job",
         "coordination.k8s.io/v1": "Lease",
-        "nodewright.nvidia.com/v1alpha1": "DeploymentPolicy NodeAssignment NodeWright",
+        "nodewright.nvidia.com/v1alpha1": "DeploymentPolicy MaintenancePolicy NodeAssignment NodeWright",
         "policy/v1": "PodDisruptionBudget",
         "rbac.authorization.k8s.io/v1": "ClusterRole ClusterRoleBinding Role RoleBinding",
         "skyhook.nvidia.com/v1alpha1": "Skyhook",

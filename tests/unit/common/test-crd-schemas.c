@@ -6,6 +6,7 @@
 #include <glob.h>
 
 #include "common/api/assignment.h"
+#include "common/api/maintenance.h"
 #include "common/api/quantity.h"
 #include "common/api/resource.h"
 #include "common/util/yaml.h"
@@ -25,6 +26,7 @@ static const struct {
     { &resource_collections[KIND_SKYHOOK], "status", &resource_status_codec },
     { &policy_collections[KIND_NODEWRIGHT], "", &policy_codec },
     { &policy_collections[KIND_SKYHOOK], "", &policy_codec },
+    { &maintenance_collection, "", &maintenance_policy_codec },
     { &assignment_collection, "", &assignment_codec },
     { &assignment_collection, "status.logPages", &log_page_list_codec },
 };
@@ -171,9 +173,12 @@ static const char *codec_type(const Codec *codec) {
         const Codec *codec;
         const char *type;
     } scalars[] = {
-        { &codec_bool, "boolean" },    { &codec_int, "integer" },         { &codec_unsigned, "integer" },
-        { &codec_int64, "integer" },   { &codec_string, "string" },       { &codec_text, "string" },
-        { &codec_duration, "string" }, { &codec_timestamp, "date-time" }, { &quantity_codec, "quantity" },
+        { &codec_bool, "boolean" },       { &codec_int, "integer" },
+        { &codec_unsigned, "integer" },   { &codec_int64, "integer" },
+        { &codec_string, "string" },      { &codec_text, "string" },
+        { &codec_duration, "string" },    { &codec_timestamp, "date-time" },
+        { &quantity_codec, "quantity" },  { &count_or_percent_codec, "quantity" },
+        { &time_of_day_codec, "string" }, { &time_zone_codec, "string" },
     };
 
     ARRAY_FOREACH(scalar, scalars)

@@ -24,15 +24,15 @@
 /* Indexes into cluster_sources. */
 enum {
     RESOURCES = 0,
-    NODES = 4,
-    ASSIGNMENTS = 5,
-    REVISIONS = 6,
-    CONFIG_MAPS = 7,
-    SECRETS = 8,
-    ROLE = 9,
-    OLD_LEASES = 10,
-    PODS = 13,
-    LEGACY_PODS = 14
+    NODES = 5,
+    ASSIGNMENTS = 6,
+    REVISIONS = 7,
+    CONFIG_MAPS = 8,
+    SECRETS = 9,
+    ROLE = 10,
+    OLD_LEASES = 11,
+    PODS = 14,
+    LEGACY_PODS = 15
 };
 
 typedef struct Fixture {

@@ -13,6 +13,9 @@ void advise_edit_spec(RemedyBuilder *builder);
 void advise_policy_missing(RemedyBuilder *builder);
 void advise_write_refused(RemedyBuilder *builder);
 
+/* maintenance.c */
+void advise_edit_maintenance(RemedyBuilder *builder);
+
 /* package.c */
 void advise_step_failed(RemedyBuilder *builder);
 void advise_value_missing(RemedyBuilder *builder);
