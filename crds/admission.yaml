@@ -335,6 +335,24 @@ spec:
     expression: variables.named.map(each, each.name)
   - name: selectors
     expression: variables.named.map(each, each.selector)
+  - name: ordered
+    expression: >-
+      variables.all.map(each, has(each.compartment.after), {'path': each.path,
+        'name': each.compartment.?name.orValue('__default__'), 'after': each.compartment.after})
+  # CEL has no recursion. Each round keeps the compartments that wait for one that is left. If the last round
+  # removes none, they hold a cycle. The coordinator finds a cycle that hides beside a longer chain.
+  - name: left
+    expression: >-
+      [variables.ordered.map(each, each.name)]
+        .map(left, variables.ordered.map(each, each.after.exists(name, name in left), each.name))
+        .map(left, variables.ordered.map(each, each.after.exists(name, name in left), each.name))
+        .map(left, variables.ordered.map(each, each.after.exists(name, name in left), each.name))
+        .map(left, variables.ordered.map(each, each.after.exists(name, name in left), each.name))
+        .map(left, variables.ordered.map(each, each.after.exists(name, name in left), each.name))
+        .map(left, variables.ordered.map(each, each.after.exists(name, name in left), each.name))
+        [0]
+  - name: cyclic
+    expression: variables.ordered.filter(each, each.after.exists(name, name in variables.left))
   - name: faults
     expression: >-
       variables.all.map(each, size(each.compartment.budget) != 1,
@@ -346,7 +364,17 @@ spec:
       variables.names.map(name, !variables.names.exists_one(other, other == name),
         'spec.compartments[' + name + '].name: is used twice; give each compartment its own') +
       variables.named.map(each, !variables.selectors.exists_one(other, other == each.selector),
-        'spec.compartments[' + each.name + '].selector: equals that of another compartment; change or remove one')
+        'spec.compartments[' + each.name + '].selector: equals that of another compartment; change or remove one') +
+      variables.all.map(each, has(each.compartment.soak) &&
+        !each.compartment.soak.matches(r'^[+]?(0|(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)$'),
+        each.path + '.soak: is not a duration; write it as 30m or 24h') +
+      variables.ordered.map(each, size(each.after) > 100, each.path + '.after: has more than 100 names') +
+      variables.ordered.map(each, each.after.exists(name, name != '__default__' && !(name in variables.names)),
+        each.path + '.after: names a compartment that does not exist; spec.default is called __default__') +
+      variables.ordered.map(each, each.name in each.after,
+        each.path + '.after: names the compartment itself; remove that') +
+      variables.cyclic.map(each, size(variables.cyclic) == size(variables.left) && !(each.name in each.after),
+        each.path + '.after: leads into a cycle, so the compartment could never start')
   validations:
   - expression: size(variables.faults) == 0
     messageExpression: variables.faults.join('. ').replace('\n', ' ').find('.{0,1000}')

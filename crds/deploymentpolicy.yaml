@@ -36,7 +36,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: The compartments. They roll out in parallel, with no limit across them.
+            description: The compartments. They roll out in parallel, unless one is to come after another.
             type: object
             required: [default]
             properties:
@@ -117,6 +117,24 @@ spec:
                             type: integer
                             minimum: 2
                             default: 2
+                  after: &after
+                    description: >-
+                      Up to 100 compartments that must be complete, and have soaked, before this one starts.
+                      One that has no node proves nothing, and is waited for. spec.default is __default__.
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    items: {type: string}
+                  soak: &soak
+                    description: >-
+                      How long the compartment's nodes must stay healthy once all are complete, such as 24h.
+                      A node that turns unhealthy before then stops the compartment.
+                    type: string
+                  approval: &approval
+                    description: >-
+                      With Manual, the compartment starts on a revision only after "kubectl nodewright approve".
+                    type: string
+                    enum: [Automatic, Manual]
+                    default: Automatic
               compartments:
                 description: >-
                   Groups of nodes with a budget and a strategy of their own. A node that matches several goes
@@ -169,6 +187,16 @@ spec:
                         with none, batches are as large as the budget allows and no failure limit applies.
                       type: object
                       properties: *strategies
+                    after: *after
+                    soak: *soak
+                    approval: *approval
+              stopScope:
+                description: >-
+                  With Rollout, no compartment admits a node while one is stopped, or while failed nodes use
+                  up the whole budget of one. With Compartment, the others go on.
+                type: string
+                enum: [Compartment, Rollout]
+                default: Compartment
               resetBatchStateOnCompletion:
                 description: >-
                   Whether batch sizes and failure counts are reset when a rollout completes and when an edit

@@ -705,6 +705,40 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                           items: {type: string}
+                    soak:
+                      description: >-
+                        How far the compartment has proved the present revision. It is kept only if the policy
+                        has after, soak or approval.
+                      type: object
+                      properties:
+                        start:
+                          description: When all of its nodes were complete, and the soak began.
+                          type: string
+                          format: date-time
+                        passed:
+                          description: It has been complete and has soaked, so those that come after it may start.
+                          type: boolean
+                        failed:
+                          description: A node turned unhealthy or was deleted in the soak, which stopped the compartment.
+                          type: boolean
+                        nodes:
+                          description: Up to 100 of the nodes that soak, and up to 100 more that are unhealthy, by name.
+                          type: object
+                          x-kubernetes-map-type: atomic
+                          additionalProperties:
+                            description: One node that soaks.
+                            type: object
+                            properties:
+                              nodeUID:
+                                description: The UID of its Node.
+                                type: string
+                              unhealthySince:
+                                description: When it was first seen to be unhealthy, if it still is.
+                                type: string
+                                format: date-time
+                              failure:
+                                description: What was wrong with it, if it has failed the soak.
+                                type: string
                     outages:
                       description: >-
                         Up to 256 nodes that are out of service for this resource's work, by name. If the Node
@@ -747,6 +781,12 @@ spec:
                       The UID that steps see in SKYHOOK_RESOURCE_ID, if it is that of a legacy resource which
                       this one replaced.
                     type: string
+                  approvals:
+                    description: >-
+                      By compartment, the name of the revision that is approved for it. "kubectl nodewright
+                      approve" writes these, and the coordinator removes those of other revisions.
+                    type: object
+                    additionalProperties: {type: string}
                   imageRound:
                     description: Rises when tags are to be resolved again, with a new revision or a retry.
                     type: integer

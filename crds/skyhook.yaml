@@ -702,6 +702,40 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                           items: {type: string}
+                    soak:
+                      description: >-
+                        How far the compartment has proved the present revision. It is kept only if the policy
+                        has after, soak or approval.
+                      type: object
+                      properties:
+                        start:
+                          description: When all of its nodes were complete, and the soak began.
+                          type: string
+                          format: date-time
+                        passed:
+                          description: It has been complete and has soaked, so those that come after it may start.
+                          type: boolean
+                        failed:
+                          description: A node turned unhealthy or was deleted in the soak, which stopped the compartment.
+                          type: boolean
+                        nodes:
+                          description: Up to 100 of the nodes that soak, and up to 100 more that are unhealthy, by name.
+                          type: object
+                          x-kubernetes-map-type: atomic
+                          additionalProperties:
+                            description: One node that soaks.
+                            type: object
+                            properties:
+                              nodeUID:
+                                description: The UID of its Node.
+                                type: string
+                              unhealthySince:
+                                description: When it was first seen to be unhealthy, if it still is.
+                                type: string
+                                format: date-time
+                              failure:
+                                description: What was wrong with it, if it has failed the soak.
+                                type: string
                     outages:
                       description: >-
                         Up to 256 nodes that are out of service for this resource's work, by name. If the Node
@@ -744,6 +778,12 @@ spec:
                       The UID that steps see in SKYHOOK_RESOURCE_ID, if it is that of a legacy resource which
                       this one replaced.
                     type: string
+                  approvals:
+                    description: >-
+                      By compartment, the name of the revision that is approved for it. "kubectl nodewright
+                      approve" writes these, and the coordinator removes those of other revisions.
+                    type: object
+                    additionalProperties: {type: string}
                   imageRound:
                     description: Rises when tags are to be resolved again, with a new revision or a retry.
                     type: integer
@@ -843,7 +883,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: The compartments. They roll out in parallel, with no limit across them.
+            description: The compartments. They roll out in parallel, unless one is to come after another.
             type: object
             required: [default]
             properties:
@@ -924,6 +964,24 @@ spec:
                             type: integer
                             minimum: 2
                             default: 2
+                  after: &after
+                    description: >-
+                      Up to 100 compartments that must be complete, and have soaked, before this one starts.
+                      One that has no node proves nothing, and is waited for. spec.default is __default__.
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    items: {type: string}
+                  soak: &soak
+                    description: >-
+                      How long the compartment's nodes must stay healthy once all are complete, such as 24h.
+                      A node that turns unhealthy before then stops the compartment.
+                    type: string
+                  approval: &approval
+                    description: >-
+                      With Manual, the compartment starts on a revision only after "kubectl nodewright approve".
+                    type: string
+                    enum: [Automatic, Manual]
+                    default: Automatic
               compartments:
                 description: >-
                   Groups of nodes with a budget and a strategy of their own. A node that matches several goes
@@ -976,6 +1034,16 @@ spec:
                         with none, batches are as large as the budget allows and no failure limit applies.
                       type: object
                       properties: *strategies
+                    after: *after
+                    soak: *soak
+                    approval: *approval
+              stopScope:
+                description: >-
+                  With Rollout, no compartment admits a node while one is stopped, or while failed nodes use
+                  up the whole budget of one. With Compartment, the others go on.
+                type: string
+                enum: [Compartment, Rollout]
+                default: Compartment
               resetBatchStateOnCompletion:
                 description: >-
                   Whether batch sizes and failure counts are reset when a rollout completes and when an edit

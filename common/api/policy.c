@@ -22,6 +22,18 @@ const Codec strategy_codec =
                                .safety_limit = 100, .delta = 1, .growth_factor = 2);
 static const Codec optional_strategy_codec = CODEC_OPTIONAL(strategy_codec);
 
+static const char *const approval_names[] = {
+    [APPROVAL_AUTOMATIC] = "Automatic",
+    [APPROVAL_MANUAL] = "Manual",
+};
+static const Codec approval_codec = CODEC_ENUM(approval_names);
+
+static const char *const stop_scope_names[] = {
+    [STOP_SCOPE_COMPARTMENT] = "Compartment",
+    [STOP_SCOPE_ROLLOUT] = "Rollout",
+};
+static const Codec stop_scope_codec = CODEC_ENUM(stop_scope_names);
+
 static const Field compartment_fields[] = {
     FIELD(CompartmentSpec, name, "name", codec_string, 0),
     FIELD(CompartmentSpec, selector, "selector", selector_codec, 0),
@@ -30,6 +42,9 @@ static const Field compartment_fields[] = {
     FIELD(CompartmentSpec, strategies[STRATEGY_LINEAR], "strategy.linear", optional_strategy_codec, 0),
     FIELD(CompartmentSpec, strategies[STRATEGY_EXPONENTIAL], "strategy.exponential", optional_strategy_codec,
           0),
+    FIELD(CompartmentSpec, after, "after", codec_string_list, 0),
+    FIELD(CompartmentSpec, soak, "soak", codec_duration, 0),
+    FIELD(CompartmentSpec, approval, "approval", approval_codec, 0),
     {},
 };
 static const Codec compartment_codec = CODEC_STRUCT(CompartmentSpec, compartment_fields);
@@ -40,6 +55,7 @@ static const Field policy_fields[] = {
     FIELD(Policy, fallback, "spec.default", compartment_codec, FIELD_REQUIRED),
     FIELD(Policy, compartments, "spec.compartments", compartments_codec, 0),
     FIELD(Policy, reset_on_completion, "spec.resetBatchStateOnCompletion", codec_bool, 0),
+    FIELD(Policy, stop_scope, "spec.stopScope", stop_scope_codec, 0),
     FIELD(Policy, fault, "(fault)", codec_string, 0),
     {},
 };
@@ -55,6 +71,50 @@ StrategyType compartment_strategy_type(const CompartmentSpec *compartment) {
 
 static bool budget_has_one_limit(const Budget *budget) {
     return (budget->count < 0) != (budget->percent < 0);
+}
+
+typedef enum Mark {
+    MARK_NONE,
+    MARK_ON_PATH,
+    MARK_CHECKED,
+} Mark;
+
+/* Follows `after` from one compartment. `names` and `marks` have an item for each, the default one first. */
+static int after_validate(const Policy *policy, const StringList *names, size_t index, Mark *marks,
+                          Error *err) {
+    const CompartmentSpec *spec = index == 0 ? &policy->fallback : &policy->compartments.items[index - 1];
+
+    if (marks[index] == MARK_CHECKED)
+        return 0;
+
+    _cleanup_free_ char *path =
+        index == 0 ? xstrdup("spec.default") : xasprintf("spec.compartments[%s]", spec->name);
+    if (spec->after.n > AFTER_MAX)
+        return error_set(err, -E2BIG, "%s.after: %zu names are over the limit of %d", path, spec->after.n,
+                         AFTER_MAX);
+
+    marks[index] = MARK_ON_PATH;
+    LIST_FOREACH(name, spec->after) {
+        size_t next = 0;
+
+        while (next < names->n && !streq(names->items[next], *name))
+            next++;
+        if (next == names->n)
+            return error_set(err, -EINVAL,
+                             "%s.after: there is no compartment \"%s\"; spec.default is called %s", path,
+                             *name, COMPARTMENT_DEFAULT);
+        if (next == index)
+            return error_set(err, -EINVAL, "%s.after: names the compartment itself; remove that", path);
+        if (marks[next] == MARK_ON_PATH)
+            return error_set(err, -EINVAL, "%s.after: forms a cycle with %s, so neither could start", path,
+                             *name);
+
+        int r = after_validate(policy, names, next, marks, err);
+        if (r < 0)
+            return r;
+    }
+    marks[index] = MARK_CHECKED;
+    return 0;
 }
 
 static int policy_validate(const Policy *policy, Error *err) {
@@ -78,6 +138,13 @@ static int policy_validate(const Policy *policy, Error *err) {
                              "spec.compartments[%s].budget: set exactly one of count and percent",
                              compartment->name);
         string_list_add(&names, compartment->name);
+    }
+
+    _cleanup_free_ Mark *marks = xcalloc(names.n, sizeof(Mark));
+    for (size_t i = 0; i < names.n; i++) {
+        int r = after_validate(policy, &names, i, marks, err);
+        if (r < 0)
+            return r;
     }
     return 0;
 }

@@ -6,6 +6,7 @@
 
 #define COMPARTMENT_DEFAULT "__default__"
 #define COMPARTMENTS_MAX 1000
+#define AFTER_MAX 100
 #define BUDGET_UNSET (-1)
 
 typedef struct Budget {
@@ -34,11 +35,24 @@ typedef struct Strategy {
 
 DECLARE_CODEC(strategy, Strategy)
 
+typedef enum Approval {
+    APPROVAL_AUTOMATIC,
+    APPROVAL_MANUAL,
+} Approval;
+
+typedef enum StopScope {
+    STOP_SCOPE_COMPARTMENT,
+    STOP_SCOPE_ROLLOUT,
+} StopScope;
+
 typedef struct CompartmentSpec {
     char *name; /* NULL in the default compartment. */
     Selector selector;
     Budget budget;
     Strategy *strategies[STRATEGY_NONE]; /* At most one is set. */
+    StringList after;                    /* Other compartments of the policy. They form no cycle. */
+    usec_t soak;
+    Approval approval;
 } CompartmentSpec;
 
 StrategyType compartment_strategy_type(const CompartmentSpec *compartment);
@@ -48,6 +62,7 @@ typedef struct Policy {
     CompartmentSpec fallback;
     LIST(CompartmentSpec) compartments;
     bool reset_on_completion;
+    StopScope stop_scope;
     char *fault; /* Why the spec cannot be used, or NULL. */
 } Policy;
 

@@ -42,6 +42,25 @@ static const Field outage_fields[] = {
 static const Codec outage_codec = CODEC_STRUCT(Outage, outage_fields);
 const Codec outage_list_codec = CODEC_MAP(outage_codec);
 
+static const Field soaking_node_fields[] = {
+    FIELD_KEY(SoakingNode, node),
+    FIELD(SoakingNode, node_uid, "nodeUID", codec_string, 0),
+    FIELD(SoakingNode, unhealthy_since, "unhealthySince", codec_timestamp, 0),
+    FIELD(SoakingNode, failure, "failure", codec_string, 0),
+    {},
+};
+const Codec soaking_node_codec = CODEC_STRUCT(SoakingNode, soaking_node_fields);
+static const Codec soaking_nodes_codec = CODEC_MAP(soaking_node_codec);
+
+static const Field soak_fields[] = {
+    FIELD(Soak, start, "start", codec_timestamp, 0),
+    FIELD(Soak, passed, "passed", codec_bool, 0),
+    FIELD(Soak, failed, "failed", codec_bool, 0),
+    FIELD(Soak, nodes, "nodes", soaking_nodes_codec, 0),
+    {},
+};
+const Codec soak_codec = CODEC_STRUCT(Soak, soak_fields);
+
 static const Field compartment_status_fields[] = {
     FIELD_KEY(CompartmentStatus, name),
     FIELD(CompartmentStatus, matched, "matched", codec_int, FIELD_ALWAYS),
@@ -52,6 +71,7 @@ static const Field compartment_status_fields[] = {
     FIELD(CompartmentStatus, state, "batchState", batch_state_codec, FIELD_ALWAYS),
     FIELD(CompartmentStatus, batch, "batch", batch_codec, 0),
     FIELD(CompartmentStatus, outages, "outages", outage_list_codec, 0),
+    FIELD(CompartmentStatus, soak, "soak", soak_codec, 0),
     {},
 };
 const Codec compartment_status_codec = CODEC_STRUCT(CompartmentStatus, compartment_status_fields);
@@ -96,6 +116,7 @@ static const Field rollout_state_fields[] = {
     FIELD(RolloutState, admissions, "admissions", admission_list_codec, 0),
     FIELD(RolloutState, image_round, "imageRound", codec_int64, 0),
     FIELD(RolloutState, images, "images", image_pin_list_codec, 0),
+    FIELD(RolloutState, approvals, "approvals", codec_string_map, 0),
     FIELD(RolloutState, inherited_generation, "inheritedGeneration", codec_int64, 0),
     FIELD(RolloutState, inherited_updates, "inheritedConfigUpdates", config_update_list_codec, 0),
     {},

@@ -62,6 +62,26 @@ typedef struct Batch {
 /* Clears `cause` and `awaited`. */
 void batch_forget_failures(Batch *batch);
 
+/* A node that has completed the revision, and whose health is watched until its compartment has passed. */
+typedef struct SoakingNode {
+    char *node;
+    char *node_uid;
+    usec_t unhealthy_since; /* 0 while it is healthy. */
+    char *failure;          /* What was wrong with it for too long. It stays until a reset. */
+} SoakingNode;
+
+DECLARE_CODEC(soaking_node, SoakingNode)
+
+/* How far a compartment has proved the present revision. */
+typedef struct Soak {
+    usec_t start; /* 0 until all of its nodes are complete. */
+    bool passed;  /* It has been complete and has soaked. Nodes that join it later do not undo that. */
+    bool failed;
+    LIST(SoakingNode) nodes; /* By node. */
+} Soak;
+
+DECLARE_CODEC(soak, Soak)
+
 typedef struct CompartmentStatus {
     char *name;
     int matched;
@@ -72,6 +92,7 @@ typedef struct CompartmentStatus {
     BatchState state;
     Batch batch;
     OutageList outages; /* By node. */
+    Soak soak;
 } CompartmentStatus;
 
 DECLARE_CODEC(compartment_status, CompartmentStatus)
@@ -128,6 +149,7 @@ typedef struct RolloutState {
     AdmissionList admissions; /* By node. */
     int64_t image_round;      /* Rises when the tags are to be resolved again. */
     ImagePinList images;      /* By package. */
+    StringMap approvals;      /* By compartment, the revision that is approved. Users write these. */
 
     /* As the previous operator left them, for nodes that are adopted later. */
     int64_t inherited_generation;

@@ -146,8 +146,6 @@ static void compartment_advance(Deadlines *deadlines, Rollout *rollout, Compartm
                                 bool admits) {
     Batch *batch = &compartment->status.batch;
 
-    score_batch(deadlines->reconcile, rollout, compartment);
-
     /* Nodes that hold a place go first, and neither a stop nor a full ceiling keeps them from a batch. */
     if (compartment->counts.active > 0) {
         batch_open(rollout, batch);
@@ -173,6 +171,12 @@ usec_t admit_nodes(const Reconcile *reconcile, Rollout *rollout) {
 
     /* Without its policy or its spec, a batch could be scored by the wrong rules. */
     bool frozen = rollout->policy_missing || rollout->resource->fault == SPEC_UNREADABLE;
+
+    /* All are scored before any admits, because one stop may hold back all. */
+    if (!frozen)
+        LIST_FOREACH(compartment, rollout->batches.compartments)
+            score_batch(reconcile, rollout, compartment);
+    admits = admits && !rollout_find_stop(rollout);
 
     LIST_FOREACH(compartment, rollout->batches.compartments) {
         if (!frozen)

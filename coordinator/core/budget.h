@@ -7,7 +7,7 @@ typedef struct Target Target;
 /* The first two go by the nodes' labels, and the others by the compartment that gave the place. */
 typedef struct CompartmentCounts {
     unsigned completed;
-    unsigned eligible; /* They have work and no place, and no gate is closed. */
+    unsigned eligible; /* They have work and no place, and no gate is closed but those of admission. */
     unsigned used;     /* The places that count against the ceiling. */
     unsigned failed;   /* Of those, the places of failed and silent nodes. */
     unsigned lost;     /* Of those, the places of Nodes that were deleted while down, and have no target. */

@@ -235,7 +235,9 @@ static bool compartment_is_complete(const Compartment *compartment) {
 }
 
 bool compartment_is_stopped(const Compartment *compartment) {
-    return compartment->status.state.should_stop && !compartment_is_complete(compartment);
+    if (!compartment->status.state.should_stop)
+        return false;
+    return compartment->status.soak.failed || !compartment_is_complete(compartment);
 }
 
 bool compartment_is_exhausted(const Compartment *compartment) {

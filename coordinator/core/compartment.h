@@ -3,6 +3,7 @@
 
 #include "coordinator/core/batch.h"
 #include "coordinator/core/budget.h"
+#include "coordinator/core/order.h"
 
 typedef struct Reconcile Reconcile;
 
@@ -12,6 +13,7 @@ typedef struct Compartment {
     const CompartmentSpec *spec;     /* NULL without a policy. */
     Pace pace;
     unsigned overlap_ceiling; /* Over all nodes that match, whichever compartment they go to. */
+    CompartmentOrder order;   /* order.c */
     CompartmentCounts counts; /* budget.c */
     int64_t failed_batch;     /* admit.c: the ID of a batch that has just been scored as failed, or 0. */
 } Compartment;
@@ -46,3 +48,7 @@ static inline bool compartment_is_over_ceiling(const Compartment *compartment) {
 
 bool compartment_is_stopped(const Compartment *compartment);
 bool compartment_is_exhausted(const Compartment *compartment); /* Failed nodes hold all of its places. */
+
+static inline bool compartment_is_halted(const Compartment *compartment) {
+    return compartment_is_stopped(compartment) || compartment_is_exhausted(compartment);
+}

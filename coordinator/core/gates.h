@@ -35,3 +35,7 @@ typedef struct Gate {
 
 /* Returns when to reconcile again. */
 usec_t gates_check(const Reconcile *reconcile, Rollout *rollout);
+
+/* The gates that only delay an admission change no phase. So they are asked later, and may also read this
+ * rollout's phases, order and counts. */
+usec_t gates_check_admission(const Reconcile *reconcile, Rollout *rollout);

@@ -66,8 +66,7 @@ static bool target_is_down(const Target *target) {
     return target_has_had_grant(target) && !target->node->back;
 }
 
-/* An autoscaler marks a node, ends its machine, and only then deletes the Node. */
-static bool node_is_being_removed(const Node *node) {
+bool node_is_being_removed(const Node *node) {
     LIST_FOREACH(taint, node->taints)
         if (streq(taint->key, "ToBeDeletedByClusterAutoscaler") ||
             streq(taint->key, "karpenter.sh/disrupted"))

@@ -16,3 +16,6 @@ bool node_replaces_lost_node(const Rollout *rollout, const NodeInfo *node);
 
 /* Whether the node's host has booted with the resource's present work, and has the record of it. */
 bool target_has_returned(const Rollout *rollout, const Target *target);
+
+/* An autoscaler marks a node, ends its machine, and only then deletes the Node. */
+bool node_is_being_removed(const Node *node);

@@ -30,7 +30,10 @@ usec_t reconcile_run(Reconcile *reconcile, const Cluster *cluster, Moment now) {
         wake = usec_min(wake, gates_check(reconcile, rollout));
         wake = usec_min(wake, phases_decide(reconcile, rollout));
         pins_decide(reconcile->cluster, rollout);
+        wake = usec_min(wake, order_decide(reconcile, rollout));
         budget_count(rollout);
+        rollout->stop = rollout_find_stop(rollout);
+        wake = usec_min(wake, gates_check_admission(reconcile, rollout));
     }
 
     /* All resources are counted before any admits, so that a limit can span them. */

@@ -12,6 +12,7 @@ typedef struct Target {
     struct Compartment *budget_owner; /* compartment.c: the one that its place counts against. */
     GateResult gate;                  /* gates.c */
     TargetState state;                /* phase.c */
+    const char *soak_failure;         /* soak.c: what was wrong with it, if it has failed its soak. */
     bool over_budget; /* budget.c: it holds a place beyond the ceiling, and must not go down yet. */
 } Target;
 
@@ -44,6 +45,10 @@ static inline bool target_is_only_offered(const Target *target) {
 /* The node is selected, or it still has a place, a grant or a cordon of the resource's. */
 static inline bool target_is_involved(const Target *target) {
     return target->seen.selected || target->state.phase != PHASE_NONE;
+}
+
+static inline bool target_has_failed(const Target *target) {
+    return phase_is_failed(target->state.phase) || target->soak_failure;
 }
 
 static inline bool target_is_blocked(const Target *target) {

@@ -330,6 +330,28 @@ static void conditions_set_deletion(StatusBuilder *builder, const Rollout *rollo
     condition_raise_for(builder, "DeletionBlocked", reason, &groups);
 }
 
+/* As kstatus, and so Flux, reads them: each is there only while it holds. A policy that is missing may be the
+ * next object of the same apply, so only one that cannot be used is a stall. */
+static void conditions_set_progress(StatusBuilder *builder, const Cluster *cluster, const Rollout *rollout) {
+    const Resource *resource = rollout->resource;
+    const Policy *policy = SORTED_FIND(cluster->policies[resource->kind], resource->spec.policy);
+    _cleanup_free_ char *message =
+        xasprintf("To see what it waits for, run: kubectl nodewright why %s", rollout->name);
+
+    if (resource->fault != SPEC_VALID) {
+        condition_raise(builder, "Stalled", reason_name(REASON_INVALID_SPEC), resource->fault_message);
+    } else if (policy && policy->fault) {
+        condition_raise(builder, "Stalled", "InvalidDeploymentPolicy", policy->fault);
+    } else if (rollout_has_stopped(rollout)) {
+        const Condition *cause = condition_find(&builder->status.conditions, "RolloutStopped")
+                                     ?: condition_find(&builder->status.conditions, "NodesFailed");
+
+        condition_raise(builder, "Stalled", reason_name(REASON_STOPPED), cause ? cause->message : message);
+    } else if (!rollout_is_ready(rollout) && !rollout->paused && !rollout->disabled) {
+        condition_raise(builder, "Reconciling", "Progressing", message);
+    }
+}
+
 void status_set_conditions(StatusBuilder *builder, const Reconcile *reconcile, const Rollout *rollout,
                            Status word) {
     _cleanup_free_ char *ready = ready_describe(reconcile, rollout);
@@ -341,6 +363,7 @@ void status_set_conditions(StatusBuilder *builder, const Reconcile *reconcile, c
                         reconcile->cluster->write_error);
     conditions_set_exclusions(builder, rollout);
     status_set_failures(builder, rollout);
+    conditions_set_progress(builder, reconcile->cluster, rollout);
     conditions_set_blocked(builder, rollout);
     conditions_set_drain(builder, rollout);
     conditions_set_pulls(builder, rollout);

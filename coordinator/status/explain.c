@@ -44,6 +44,8 @@ Explanation target_explain(const Rollout *rollout, const Target *target) {
     const Report *report = target->node->report;
     Phase phase = target->state.phase;
 
+    if (target->soak_failure)
+        return (Explanation){ REASON_SOAK_FAILED, target->soak_failure };
     if (report && seen->grant)
         return agent_explain(report);
 
@@ -100,7 +102,9 @@ char *target_describe_failure(const Target *target) {
     const Entry *adopted = target_adopted_failure(target);
     char *text = NULL;
 
-    assert(phase_is_failed(target->state.phase));
+    assert(target_has_failed(target));
+    if (target->soak_failure)
+        return reason_describe(REASON_SOAK_FAILED, target->soak_failure);
     if (target->gate.reason == REASON_AGENT_FAULT)
         return reason_describe(REASON_AGENT_FAULT, target->gate.detail);
     if (target->state.phase == PHASE_SILENT)

@@ -21,7 +21,9 @@ char *failed_batch_describe(const Rollout *rollout, const Compartment *compartme
     return message_groups_format(&groups);
 }
 
-static bool target_uses_budget_of(const Target *target, const Compartment *compartment) {
+static bool target_counts_in(const Target *target, const Compartment *compartment) {
+    if (target->soak_failure)
+        return target->compartment == compartment;
     return target->budget_owner == compartment && target->state.counts_against_budget;
 }
 
@@ -31,9 +33,9 @@ static char *failures_describe(const Rollout *rollout, const Compartment *only) 
     _cleanup_free_ char *lost = reason_describe(REASON_NODE_LOST, NULL);
 
     LIST_FOREACH(target, rollout->targets) {
-        if (!phase_is_failed(target->state.phase))
+        if (!target_has_failed(target))
             continue;
-        if (only && !target_uses_budget_of(target, only))
+        if (only && !target_counts_in(target, only))
             continue;
 
         _cleanup_free_ char *cause = target_describe_failure(target);
@@ -79,7 +81,8 @@ void status_set_failures(StatusBuilder *builder, const Rollout *rollout) {
 
     LIST_FOREACH(compartment, rollout->batches.compartments) {
         if (compartment_is_stopped(compartment))
-            compartment_describe(&stopped, builder, rollout, compartment, stop);
+            compartment_describe(&stopped, builder, rollout, compartment,
+                                 compartment->status.soak.failed ? "has failed its soak" : stop);
         if (compartment_is_exhausted(compartment))
             compartment_describe(&exhausted, builder, rollout, compartment,
                                  "admits no new node, because failed nodes use up its whole budget");

@@ -38,7 +38,7 @@ static void status_set_counts(ResourceStatus *status, const Reconcile *reconcile
     status->nodes_failed = (int) rollout->counts.lost;
 
     LIST_FOREACH(target, rollout->targets) {
-        status->nodes_failed += phase_is_failed(target->state.phase);
+        status->nodes_failed += target_has_failed(target);
         if (!target->seen.selected)
             continue;
 

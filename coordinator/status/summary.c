@@ -14,6 +14,8 @@ Status target_status(const Reconcile *reconcile, const Rollout *rollout, const T
         return STATUS_DISABLED;
     if (state->complete)
         return STATUS_COMPLETE;
+    if (target->soak_failure)
+        return STATUS_ERRORING;
 
     /* A failed node that is ignored has been written off. */
     if (phase_is_failed(state->phase))
@@ -48,6 +50,36 @@ static Status unfinished_nodes_status(const Reconcile *reconcile, const Rollout 
     return STATUS_UNKNOWN;
 }
 
+/* A node that waits for another compartment gets no further than the nodes of that one. */
+static bool target_may_go_on(const Rollout *rollout, const Target *target) {
+    if (phase_is_moving(target->state.phase))
+        return true;
+    if (!target->seen.selected || target->state.complete || !phase_is_at_rest(target->state.phase))
+        return false;
+    if (target_is_blocked(target) || compartment_is_halted(target->compartment) || rollout->stop)
+        return false;
+
+    const Compartment *awaited = target->compartment->order.awaited;
+    return !awaited || (compartment_soak_end(awaited) && !awaited->order.proved);
+}
+
+bool rollout_has_stopped(const Rollout *rollout) {
+    bool failed = false;
+
+    if (!rollout_may_start(rollout) || rollout_is_complete(rollout))
+        return false;
+
+    LIST_FOREACH(compartment, rollout->batches.compartments)
+        failed = failed || compartment_is_stopped(compartment) || compartment->counts.failed > 0;
+    if (!failed)
+        return false;
+
+    LIST_FOREACH(target, rollout->targets)
+        if (target_may_go_on(rollout, target))
+            return false;
+    return true;
+}
+
 Status rollout_status(const Reconcile *reconcile, const Rollout *rollout) {
     if (rollout->paused)
         return STATUS_PAUSED;
@@ -61,9 +93,11 @@ Status rollout_status(const Reconcile *reconcile, const Rollout *rollout) {
         return STATUS_BLOCKED;
 
     LIST_FOREACH(compartment, rollout->batches.compartments)
-        if (compartment_is_stopped(compartment) || compartment_is_exhausted(compartment))
+        if (compartment_is_halted(compartment))
             return STATUS_ERRORING;
     if (sequencing_find_unfinished(reconcile, rollout))
         return STATUS_WAITING;
+    if (rollout_has_stopped(rollout))
+        return STATUS_ERRORING;
     return unfinished_nodes_status(reconcile, rollout);
 }

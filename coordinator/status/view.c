@@ -97,7 +97,7 @@ static void node_view_add(const Reconcile *reconcile, const Rollout *rollout, co
         .complete = state->complete,
         .holds_place = state->counts_against_budget,
         .moving = phase_is_moving(state->phase),
-        .failed = phase_is_failed(state->phase),
+        .failed = target_has_failed(target),
         .silent = state->phase == PHASE_SILENT,
         .entries = &seen->entries,
         .taint = seen->taint,
@@ -149,6 +149,7 @@ static void resource_view_fill(const Reconcile *reconcile, const Rollout *rollou
         .resource = rollout->resource,
         .state = &rollout->batches.state,
         .status = status,
+        .stopped = rollout_has_stopped(rollout),
         .selected = rollout->counts.selected,
         .completed = rollout->counts.completed,
         .cause = reason_cause(explanation.reason),
@@ -165,6 +166,7 @@ static void resource_view_fill(const Reconcile *reconcile, const Rollout *rollou
             .failed = compartment->counts.failed,
             .stopped = compartment_is_stopped(compartment),
             .exhausted = compartment_is_exhausted(compartment),
+            .lacks_approval = compartment_lacks_approval(rollout, compartment),
         };
 
     LIST_FOREACH(target, rollout->targets)

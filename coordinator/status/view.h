@@ -14,6 +14,7 @@ typedef struct CompartmentView {
     unsigned failed;
     bool stopped;
     bool exhausted;
+    bool lacks_approval;
 } CompartmentView;
 
 typedef struct NodeView {
@@ -48,6 +49,7 @@ typedef struct ResourceView {
     const Resource *resource;
     const RolloutState *state;
     Status status;
+    bool stopped; /* See rollout_has_stopped(). */
     unsigned selected;
     unsigned completed;
     Reason cause; /* What holds up the resource as a whole, or REASON_NONE. */

@@ -19,7 +19,7 @@ static void sections_fill(Section sections[static _SEVERITY_MAX], const Rollout 
     Explanation last = {};
 
     LIST_FOREACH(target, rollout->targets) {
-        if (!target_is_unfinished(target) || phase_is_failed(target->state.phase))
+        if (!target_is_unfinished(target) || target_has_failed(target))
             continue;
 
         Explanation explanation = target_explain(rollout, target);

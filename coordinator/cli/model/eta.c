@@ -111,5 +111,5 @@ Ending resource_ending(const ResourceView *resource) {
         return ENDING_NONE;
     if (resource->status == STATUS_COMPLETE)
         return ENDING_COMPLETE;
-    return resource->status == STATUS_ERRORING ? ENDING_STOPPED : ENDING_NONE;
+    return resource->status == STATUS_ERRORING && resource->stopped ? ENDING_STOPPED : ENDING_NONE;
 }

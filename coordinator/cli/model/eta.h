@@ -16,7 +16,7 @@ usec_t resource_time_left(const ResourceView *resource, usec_t wall);
 typedef enum Ending {
     ENDING_NONE,
     ENDING_COMPLETE,
-    ENDING_STOPPED, /* A compartment is stopped or exhausted, or only failed nodes are left. */
+    ENDING_STOPPED, /* Nodes have failed, and no other can go on. */
 } Ending;
 
 /* An ending counts only if the coordinator has stored it for the current generation, and the nodes still

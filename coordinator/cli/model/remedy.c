@@ -51,6 +51,7 @@ static const Adviser advisers[_REASON_MAX] = {
     [REASON_AGENT_SILENT] = { advise_agent_silent },
     [REASON_NODE_NOT_READY] = { advise_node_not_ready },
     [REASON_NODE_LOST] = { advise_node_lost },
+    [REASON_SOAK_FAILED] = { advise_soak_failed, .then_retry = true },
 
     [REASON_IGNORED] = { advise_ignored, .then_retry = true },
     [REASON_AGENT_TOO_OLD] = { advise_agent_too_old, .then_retry = true },
@@ -61,6 +62,9 @@ static const Adviser advisers[_REASON_MAX] = {
     [REASON_AGENT] = { advise_restart_agent },
     [REASON_STOPPED] = { advise_retry },
     [REASON_EXHAUSTED] = { advise_retry },
+    [REASON_APPROVAL] = { advise_approval },
+    [REASON_COMPARTMENT] = { advise_compartment },
+    [REASON_SOAKING] = { advise_soaking },
     [REASON_EARLIER] = { advise_other_resource },
     [REASON_BUSY] = { advise_other_resource },
 

@@ -80,8 +80,16 @@ static void start_stopped(void) {
     world_settle();
 }
 
+TEST(a_stopped_compartment_is_no_ending_while_another_goes_on) {
+    start_stopped();
+    ck_assert_str_eq(status_of("r"), "erroring");
+    ck_assert_int_eq(ending(), ENDING_NONE);
+}
+
 TEST(a_stored_stop_does_not_outlast_a_retry) {
     start_stopped();
+    node_succeed("n003");
+    world_settle();
     ck_assert_int_eq(ending(), ENDING_STOPPED);
 
     world_reset_batch("r");

@@ -44,6 +44,12 @@ void advise_ignored(RemedyBuilder *builder);
 void advise_taints(RemedyBuilder *builder);
 void advise_malformed_state(RemedyBuilder *builder);
 
+/* order.c */
+void advise_approval(RemedyBuilder *builder);
+void advise_compartment(RemedyBuilder *builder);
+void advise_soaking(RemedyBuilder *builder);
+void advise_soak_failed(RemedyBuilder *builder);
+
 /* rollout.c */
 void advise_retry(RemedyBuilder *builder);
 void advise_other_resource(RemedyBuilder *builder);
