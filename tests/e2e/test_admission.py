@@ -331,6 +331,13 @@ def test_a_good_selector_is_accepted_wherever_it_stands(api, selector):
                       "spec.compartments[a].name: is used twice"),
     "equal selectors": ({"compartments": [compartment(name, selector={}) for name in "ab"]},
                         "spec.compartments[b].selector: equals that of another compartment"),
+    "after nothing": ({"compartments": [compartment("a", after=["default"])]},
+                      "spec.compartments[a].after: names a compartment that does not exist"),
+    "after itself": ({"compartments": [compartment("a", after=["a"])]},
+                     "spec.compartments[a].after: names the compartment itself"),
+    "after in a cycle": ({"compartments": [compartment(f"c{n}", after=[f"c{(n + 1) % 12}"]) for n in range(12)]},
+                         "spec.compartments[c0].after: leads into a cycle"),
+    "soak in days": ({"compartments": [compartment("a", soak="1d")]}, "spec.compartments[a].soak: is not a"),
 })
 def test_a_bad_policy_is_refused_with_the_field_and_the_fix(api, kind, spec, reason):
     assert reason in refusal(dry_create, api, policy(spec, kind))
@@ -341,6 +348,8 @@ def test_a_bad_policy_is_refused_with_the_field_and_the_fix(api, kind, spec, rea
     "one meaning in two spellings": [compartment("a"),
                                      compartment("b", selector=expression("In", "a"))],
     "200 of them": [compartment(f"rack-{n}") for n in range(200)],
+    "200 in a row": [compartment(f"rack-{n}", after=[f"rack-{n - 1}" if n else "__default__"], soak="1h")
+                     for n in range(200)],
 })
 def test_distinct_compartments_are_accepted(api, compartments):
     assert refusal(dry_create, api, policy({"compartments": compartments})) == ""
@@ -487,13 +496,13 @@ def test_a_resource_that_nobody_has_seen_does_not_look_up_to_date(api, store):
 @table("name, extra", {"fixed": ("fixed", {}), "linear": ("linear", {"delta": 1}),
                        "exponential": ("exponential", {"growthFactor": 2})})
 def test_a_strategy_gets_its_defaults(api, kind, name, extra):
-    def spec(fields):
-        return {**default(strategy={name: fields}),
-                "compartments": [compartment("a", strategy={name: fields}), compartment("b")]}
+    def spec(fields, **more):
+        return {"default": {**default(strategy={name: fields})["default"], **more},
+                "compartments": [compartment("a", strategy={name: fields}, **more), compartment("b", **more)]}
 
     assert dry_create(api, policy(spec({}), kind))["spec"] == {
-        "resetBatchStateOnCompletion": True,
-        **spec({"initialBatch": 1, "batchThreshold": 100, "safetyLimit": 100, **extra})}
+        "resetBatchStateOnCompletion": True, "stopScope": "Compartment",
+        **spec({"initialBatch": 1, "batchThreshold": 100, "safetyLimit": 100, **extra}, approval="Automatic")}
 
 
 def test_batch_state_can_be_replaced_by_hand(api, store):

@@ -70,6 +70,10 @@ EDITS = [(RESOURCE, path, value) for path, values in {
 }.items() for value in values] + [(POLICY, path, value) for path, values in {
     ("spec", "default", "strategy", "fixed"): [{}],
     ("spec", "default", "budget", "percent"): [5],
+    ("spec", "default", "after"): [["gpu"], ["cpu"], ["__default__"], ["gpu"] * 101],
+    ("spec", "default", "soak"): ["24h", "1d", "-1h", "0"],
+    ("spec", "default", "approval"): ["Manual", "manual"],
+    ("spec", "stopScope"): ["Rollout", "All"],
     ("spec", "compartments", 0, "name"): ["__default__", ""],
     ("spec", "compartments"): [[{"name": name, "selector": SELECTOR, "budget": {"count": 1}}
                                 for name in "ab"]],
