@@ -131,7 +131,7 @@ int cluster_put_maintenance(Cluster *cluster, const json_t *object, Error *err) 
 bool cluster_has_same_node(const Cluster *cluster, const Node *node) {
     const Node *old = SORTED_FIND(cluster->nodes, node->metadata.name);
 
-    if (!old || old->ready != node->ready)
+    if (!old || old->ready != node->ready || old->quarantined != node->quarantined)
         return false;
 
     Node at_old_version = *node;

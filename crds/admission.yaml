@@ -275,6 +275,12 @@ spec:
         {'path': dyn('spec.windows[' + each.name + '].nodeSelector'), 'selector': each.nodeSelector}) +
       variables.spec.?freezes.orValue([]).map(each, has(each.nodeSelector),
         {'path': dyn('spec.freezes[' + each.name + '].nodeSelector'), 'selector': each.nodeSelector}) +
+      variables.spec.?health.?pods.orValue([]).map(each,
+        {'path': dyn('spec.health.pods.selector'), 'selector': each.selector}) +
+      variables.spec.?health.?pods.orValue([]).map(each, has(each.nodeSelector),
+        {'path': dyn('spec.health.pods.nodeSelector'), 'selector': each.nodeSelector}) +
+      variables.spec.?health.?conditions.orValue([]).map(each, has(each.nodeSelector),
+        {'path': dyn('spec.health.conditions.nodeSelector'), 'selector': each.nodeSelector}) +
       variables.spec.?protectedPods.orValue([]).map(each, {'path': dyn('spec.protectedPods'), 'selector': each})
   # Each entry of matchLabels is checked as the expression "key In (value)".
   - name: faults

@@ -210,6 +210,72 @@ spec:
                   type: object
                   minProperties: 1
                   properties: *selector
+              health:
+                description: >-
+                  After a disruptive visit a node stays cordoned until it is Ready in its present boot, has no new
+                  taint and no quarantine, and meets these rules.
+                type: object
+                properties:
+                  timeout:
+                    description: How long a node may be unhealthy before it counts as failed. The default is 10m.
+                    type: string
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]+)?(h|m|s))+$
+                    x-kubernetes-validations: &health-timeout
+                    - rule: duration(self) >= duration('1s') && duration(self) <= duration('24h')
+                      message: must be from 1s to 24h
+                  volumeTimeout:
+                    description: How long a reboot waits for the drained pods' volumes to detach. The default is 5m.
+                    type: string
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]+)?(h|m|s))+$
+                    x-kubernetes-validations: *health-timeout
+                  allocatable:
+                    description: >-
+                      Unchanged, the default, requires as many of each extended resource, such as nvidia.com/gpu,
+                      and of each DRA driver's devices as before the visit. A resource may override this.
+                    type: string
+                    enum: [Unchanged, Ignore]
+                  conditions:
+                    description: Conditions that the Node must have.
+                    type: array
+                    maxItems: 32
+                    x-kubernetes-list-type: atomic
+                    items:
+                      type: object
+                      required: [type, status]
+                      properties:
+                        type:
+                          description: The condition's type, such as GpuNvlinkWatch.
+                          type: string
+                          minLength: 1
+                          maxLength: 316
+                        status:
+                          description: The status that it must have, "True" or "False".
+                          type: string
+                          pattern: ^(True|False)$
+                        nodeSelector: *nodes
+                  pods:
+                    description: Pods that the node must have. Each that matches must be Ready in the present boot.
+                    type: array
+                    maxItems: 32
+                    x-kubernetes-list-type: atomic
+                    items:
+                      type: object
+                      required: [namespace, selector]
+                      properties:
+                        namespace:
+                          description: The pods' namespace.
+                          type: string
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        selector:
+                          description: The pods' labels.
+                          type: object
+                          minProperties: 1
+                          x-kubernetes-map-type: atomic
+                          properties: *selector
+                        nodeSelector: *nodes
           status:
             description: Written by the coordinator.
             type: object

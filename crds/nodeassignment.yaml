@@ -200,6 +200,62 @@ spec:
                         sealed:
                           type: string
                           description: The values, sealed to `status.publicKey`, so that only the node can read them.
+                    health:
+                      type: object
+                      description: What the node must show before its uncordon. What is missing has its default.
+                      properties:
+                        runtimeTaint:
+                          type: string
+                          description: The key of the runtime-required taint, unless that is the default.
+                        rules:
+                          type: object
+                          description: >-
+                            The MaintenancePolicy's `spec.health` as it applies to this node and this resource.
+                          properties:
+                            timeout: {type: string, description: How long the node may be unhealthy.}
+                            volumeTimeout: {type: string, description: How long a reboot waits for volumes.}
+                            allocatable:
+                              type: string
+                              enum: [Unchanged, Ignore]
+                              description: Whether extended resources and devices must come back.
+                            conditions:
+                              type: array
+                              description: Conditions that the Node must have.
+                              items:
+                                type: object
+                                required: [type, status]
+                                properties:
+                                  type: {type: string, description: The condition's type.}
+                                  status: {type: string, description: The status that it must have.}
+                                  nodeSelector: &health-selector
+                                    type: object
+                                    description: A label selector, as in the MaintenancePolicy.
+                                    x-kubernetes-map-type: atomic
+                                    properties:
+                                      matchLabels:
+                                        type: object
+                                        description: Labels that must all be present.
+                                        additionalProperties: {type: string}
+                                      matchExpressions:
+                                        type: array
+                                        description: Tests that must all hold.
+                                        items:
+                                          type: object
+                                          required: [key, operator]
+                                          properties:
+                                            key: {type: string, description: The label to test.}
+                                            operator: {type: string, description: The test.}
+                                            values: {type: array, items: {type: string}, description: Its values.}
+                            pods:
+                              type: array
+                              description: Pods that the node must have, and that must be Ready.
+                              items:
+                                type: object
+                                required: [namespace, selector]
+                                properties:
+                                  namespace: {type: string, description: The pods' namespace.}
+                                  selector: *health-selector
+                                  nodeSelector: *health-selector
                 requests:
                   type: array
                   description: >-

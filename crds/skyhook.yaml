@@ -167,6 +167,18 @@ spec:
                   cordoned until someone else uncordons it. Has effect only with runtimeRequired.
                 type: boolean
                 default: false
+              health:
+                description: >-
+                  What this resource changes in the check of a node's health before its uncordon. An edit here
+                  makes no new revision.
+                type: object
+                properties:
+                  allocatable:
+                    description: >-
+                      Unchanged requires as many extended resources and DRA devices as before the visit. Ignore is
+                      for work that changes them, as a new MIG layout does. The default is the MaintenancePolicy's.
+                    type: string
+                    enum: [Unchanged, Ignore]
               drainConfig:
                 description: >-
                   How a node is drained before the first stage of a package that has an interrupt. Mirror

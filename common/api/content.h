@@ -2,7 +2,7 @@
  * and the values of Secrets and ConfigMaps. The coordinator keeps this up to date without a new grant. */
 #pragma once
 
-#include "common/util/codec.h"
+#include "common/api/health.h"
 
 typedef struct ImageContent {
     char *package;
@@ -19,6 +19,8 @@ typedef struct Content {
 
     char *values_source; /* A digest of the node's key and the objects' versions, and not of the values. */
     char *sealed_values; /* See sealed-values.h. The coordinator does not keep this in its cache. */
+
+    NodeHealthRules health;
 } Content;
 
 DECLARE_CODEC(content, Content)

@@ -96,6 +96,7 @@ static const Field spec_fields[] = {
     FIELD(MaintenanceSpec, windows, "windows", windows_codec, 0),
     FIELD(MaintenanceSpec, freezes, "freezes", freezes_codec, 0),
     FIELD(MaintenanceSpec, protected_pods, "protectedPods", selector_list_codec, 0),
+    FIELD(MaintenanceSpec, health, "health", health_rules_codec, 0),
     {},
 };
 const Codec maintenance_spec_codec = CODEC_STRUCT(MaintenanceSpec, spec_fields);
@@ -193,6 +194,8 @@ static int spec_validate(const MaintenanceSpec *spec, Error *err) {
     VALIDATE_ITEMS("limits", spec->limits, limit_validate, err);
     VALIDATE_ITEMS("windows", spec->windows, window_validate, err);
     VALIDATE_ITEMS("freezes", spec->freezes, freeze_validate, err);
+    if (health_rules_validate(&spec->health, err) < 0)
+        return -EBADMSG;
     return protected_pods_validate(&spec->protected_pods, err);
 }
 

@@ -1,6 +1,7 @@
 /* The MaintenancePolicy: the cluster's rules for maintenance, which hold for every resource. */
 #pragma once
 
+#include "common/api/health.h"
 #include "common/api/policy.h"
 #include "common/util/time-zone.h"
 
@@ -59,6 +60,7 @@ typedef struct MaintenanceSpec {
     LIST(Window) windows;
     LIST(Freeze) freezes;
     SelectorList protected_pods;
+    HealthRules health;
 } MaintenanceSpec;
 
 DECLARE_CODEC(maintenance_spec, MaintenanceSpec)

@@ -118,6 +118,11 @@ static bool key_is_ours(const char *key) {
     return key_in_group(key, KIND_NODEWRIGHT) || key_in_group(key, KIND_SKYHOOK);
 }
 
+bool node_is_quarantined(const StringMap *labels, const StringMap *annotations) {
+    return !isempty(string_map_get(annotations, "quarantineHealthEvent")) ||
+           !isempty(string_map_get(labels, "dgxc.nvidia.com/nvsentinel-state"));
+}
+
 int node_decode(const json_t *json, Node *ret, Error *err) {
     _cleanup_(string_map_done) StringMap annotations = {};
     _cleanup_(condition_list_done) ConditionList conditions = {};
@@ -127,6 +132,7 @@ int node_decode(const json_t *json, Node *ret, Error *err) {
     if (r < 0)
         return r;
 
+    node.quarantined = node_is_quarantined(&node.metadata.labels, &node.metadata.annotations);
     annotations = TAKE_STRUCT(node.metadata.annotations);
     LIST_FOREACH(pair, annotations)
         if (key_is_ours(pair->key))
@@ -141,6 +147,14 @@ int node_decode(const json_t *json, Node *ret, Error *err) {
 
     *ret = node;
     return 0;
+}
+
+const char *node_driver_upgrade_state(const Node *node) {
+    const char *state = string_map_get(&node->metadata.labels, "nvidia.com/gpu-driver-upgrade-state");
+
+    if (isempty(state) || streq(state, "upgrade-done") || streq(state, "upgrade-required"))
+        return NULL;
+    return state;
 }
 
 bool node_is_control_plane(const Node *node) {

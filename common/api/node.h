@@ -20,6 +20,11 @@ DECLARE_CODEC(taint_list, TaintList)
 /* Reads "key=value:effect" or "key:effect". Fails with -EINVAL. */
 int taint_parse(const char *s, Taint *ret, Error *err);
 
+/* False for PreferNoSchedule, which is only a hint to the scheduler. */
+static inline bool taint_repels_pods(const Taint *taint) {
+    return !streq(taint->effect, "PreferNoSchedule");
+}
+
 /* The key without its prefix. */
 const char *taint_key_name(const Taint *taint);
 
@@ -45,12 +50,19 @@ typedef struct Node {
     char *boot_id;
     ConditionList conditions;
     bool ready;
+    bool quarantined; /* By NVSentinel. */
 } Node;
 
 DECLARE_CODEC(node, Node)
 
 /* Keeps only the annotations and conditions under our two prefixes, since a fleet has many Nodes. */
 int node_decode(const json_t *json, Node *ret, Error *err);
+
+/* Whether the Node with this metadata is in NVSentinel's quarantine, which any uncordon would cancel. */
+bool node_is_quarantined(const StringMap *labels, const StringMap *annotations);
+
+/* How far the GPU Operator is with an upgrade of the node's driver. NULL if none has begun, or it is done. */
+const char *node_driver_upgrade_state(const Node *node);
 
 bool node_is_control_plane(const Node *node);
 

@@ -20,6 +20,16 @@ static bool toleration_covers_cordon(const json_t *toleration) {
     return (!*test || streq(test, "Equal")) && !*text_at(toleration, "value");
 }
 
+static void pod_add_volume(Pod *pod, const json_t *volume) {
+    const char *claim = json_string_at(volume, "persistentVolumeClaim.claimName");
+
+    pod->empty_dir |= json_is_object(json_at(volume, "emptyDir"));
+    if (claim)
+        string_list_addf(&pod->claims, "%s/%s", pod->namespace, claim);
+    else if (json_is_object(json_at(volume, "ephemeral")))
+        string_list_addf(&pod->claims, "%s/%s-%s", pod->namespace, pod->name, text_at(volume, "name"));
+}
+
 void pod_from_json(const json_t *json, Pod *ret) {
     const char *phase = text_at(json, "status.phase"), *key;
     const json_t *item;
@@ -57,8 +67,15 @@ void pod_from_json(const json_t *json, Pod *ret) {
     json_array_foreach(json_at(json, "status.conditions"), i, item)
         ret->ready |= streq(text_at(item, "type"), "Ready") && streq(text_at(item, "status"), "True");
 
+    json_array_foreach(json_at(json, "status.containerStatuses"), i, item) {
+        usec_t started_at = 0;
+
+        (void) timestamp_parse(text_at(item, "state.running.startedAt"), &started_at);
+        ret->started_at = MAX(ret->started_at, started_at);
+    }
+
     json_array_foreach(json_at(json, "spec.volumes"), i, item)
-        ret->empty_dir |= json_is_object(json_at(item, "emptyDir"));
+        pod_add_volume(ret, item);
 }
 
 void pod_done(Pod *pod) {
@@ -67,6 +84,7 @@ void pod_done(Pod *pod) {
     free(pod->uid);
     free(pod->controller);
     string_map_done(&pod->labels);
+    string_list_done(&pod->claims);
     *pod = (Pod){};
 }
 

@@ -29,7 +29,11 @@ typedef struct Pod {
     char *controller; /* Its UID; NULL if there is none. */
     bool daemon;
     bool empty_dir;
+    usec_t started_at; /* When the last of its running containers started, by its node's clock, or 0. */
+    StringList claims; /* Its PersistentVolumeClaims, as "namespace/name". */
 } Pod;
+
+typedef LIST(Pod) PodArray;
 
 /* Accepts any JSON. A missing field counts as empty, and a pod with no phase counts as Pending. */
 void pod_from_json(const json_t *json, Pod *ret);

@@ -30,6 +30,7 @@ static const Field spec_fields[] = {
     FIELD(ResourceSpec, auto_taint, "autoTaintNewNodes", codec_bool, 0),
     FIELD(ResourceSpec, cordon_after, "runtimeRequiredCordonAfter", codec_bool, 0),
     FIELD(ResourceSpec, tolerations, "additionalTolerations", tolerations_codec, 0),
+    FIELD(ResourceSpec, allocatable, "health.allocatable", allocatable_rule_codec, 0),
     {},
 };
 const Codec resource_spec_codec = CODEC_STRUCT_WITH_DEFAULTS(ResourceSpec, spec_fields, .priority = 200);

@@ -1,7 +1,7 @@
 /* A NodeWright, or a Skyhook. */
 #pragma once
 
-#include "common/api/node.h"
+#include "common/api/health.h"
 #include "common/api/policy.h"
 #include "common/api/status.h"
 
@@ -26,6 +26,7 @@ typedef struct ResourceSpec {
     bool auto_taint;
     bool cordon_after;
     LIST(Toleration) tolerations;
+    AllocatableRule allocatable; /* It overrides the MaintenancePolicy's. */
 } ResourceSpec;
 
 extern const Codec resource_spec_codec;

@@ -16,6 +16,7 @@ typedef struct NodeInfo {
     bool back;                      /* Its Node is Ready in the boot that its agent last reported. */
     bool ignored;
     bool control_plane;
+    bool in_driver_upgrade;
 
     /* assignment.c */
     AssignmentSpec *plan; /* NULL unless something has been edited. */

@@ -26,7 +26,7 @@ static PlanStatus target_plan(const Rollout *rollout, const Observation *seen) {
 
 static bool taint_is_tolerated(const Cluster *cluster, const Rollout *rollout, const Target *target,
                                const Taint *taint) {
-    if (streq(taint->key, "node.kubernetes.io/unschedulable"))
+    if (!taint_repels_pods(taint) || streq(taint->key, "node.kubernetes.io/unschedulable"))
         return true;
     if (streq(taint->key, cluster->settings->runtime_taint.key))
         return true;
@@ -169,6 +169,7 @@ static void observe_node(const Reconcile *reconcile, NodeInfo *node, const Node 
                          const CachedAssignment *cached) {
     *node = (NodeInfo){ node->name, object };
     node->control_plane = node_is_control_plane(object);
+    node->in_driver_upgrade = node_driver_upgrade_state(object);
     node->orphaned_hold = node_find_orphaned_hold(reconcile, object);
     for (Kind kind = 0; kind < _KIND_MAX; kind++)
         node->ignored |= key_is_true(&object->metadata.labels, kind, "ignore");

@@ -1,5 +1,6 @@
 #include "coordinator/housekeeping/content.h"
 #include "common/util/digest.h"
+#include "coordinator/housekeeping/health-rules.h"
 
 #define SOURCE_DIGEST_LENGTH 16
 
@@ -94,6 +95,8 @@ void content_update(const Reconcile *reconcile, const NodeInfo *node, Assignment
     if (report->protocol < AGENT_PROTOCOL || !grant_is_under_way(spec, report)) {
         if (!content_may_stay(spec))
             content_done(&spec->content);
+        else if (spec->content.revision) /* An unhealthy node goes on being judged after its grant. */
+            health_rules_update(reconcile, node, spec->grant, &spec->content.health);
         return;
     }
 
@@ -111,6 +114,8 @@ void content_update(const Reconcile *reconcile, const NodeInfo *node, Assignment
         return;
 
     spec->content.revision = xstrdup(revision->name);
+    spec->content.health = TAKE_STRUCT(former.health);
+    health_rules_update(reconcile, node, spec->grant, &spec->content.health);
     spec->content.values_source = values_source(cluster, revision, report->public_key);
     content_set_images(&spec->content, &former, grant_find_pins(reconcile, spec->grant), revision,
                        &cluster->settings->signature_rules);

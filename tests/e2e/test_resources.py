@@ -93,7 +93,7 @@ def test_a_pause_stops_a_stage_and_holds_later_resources_and_a_disable_does_neit
 def test_ignored_and_tainted_nodes_are_passed_over_until_they_are_eligible(fleet):
     ignored, tainted, tolerated = in_pick_order(fleet.nodes)
     gpu = {"key": "gpu", "value": "big", "effect": "NoSchedule"}
-    spot = {"key": "spot", "effect": "PreferNoSchedule"}
+    spot = {"key": "spot", "effect": "NoSchedule"}
     ignored.label({PREFIX + "ignore": "true"})
     tainted.patch({"spec": {"taints": [gpu, spot]}})
     tolerated.patch({"spec": {"taints": [gpu]}})

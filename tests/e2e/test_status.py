@@ -383,7 +383,7 @@ def test_nodes_that_cannot_go_on_are_named_with_the_cause(fleet):
     wait_for_event(fleet, rollout, "Warning", "Drain", "DrainTimeout", "[node-2]")
 
     ignored.patch({"metadata": {"labels": {f"{PREFIX}ignore": None}},
-                   "spec": {"taints": [{"key": "repair", "effect": "PreferNoSchedule"}]}})
+                   "spec": {"taints": [{"key": "repair", "effect": "NoSchedule"}]}})
     fleet.api.delete("Pod", None, "default")
 
     seen = wait_for_ready(rollout, "Blocked", "2/3 nodes complete (node-1, node-2), 1 blocked (node-3)")

@@ -22,6 +22,10 @@ USE_GRACE_PERIOD = "lab.nodewright.test/use-grace-period"
 # On a node that has this unit, the stand-in reports and ends pods only while the unit is active.
 UNIT = "lab-kubelet.service"
 
+# A node that has this file reports the number in it as nvidia.com/gpu. A step may write it too.
+GPUS = "/etc/lab-gpus"
+GPU_RESOURCE = "nvidia.com/gpu"
+
 
 def now(form="%Y-%m-%dT%H:%M:%SZ"):
     return datetime.datetime.now(datetime.timezone.utc).strftime(form)
@@ -32,8 +36,27 @@ def is_ready(body):
                for condition in body.get("status", {}).get("conditions", []))
 
 
+def gpus(node):
+    with contextlib.suppress(OSError, ValueError):
+        return {GPU_RESOURCE: str(int(node.read(GPUS)))}
+    return {}
+
+
+def set_gpus(api, node, count):
+    """Gives the node that many GPUs, and reports them at once."""
+    node.write(GPUS, f"{count}\n")
+    api.patch("Node", node.name, {"status": {"capacity": gpus(node), "allocatable": gpus(node)}},
+              subresource="status")
+
+
+def status_is_current(node, body):
+    status = body.get("status", {})
+    return (is_ready(body) and status["nodeInfo"]["bootID"] == node.boot_id()
+            and gpus(node).items() <= status.get("allocatable", {}).items())
+
+
 def node_status(node):
-    resources = {"cpu": "8", "memory": "32Gi", "pods": "250"}
+    resources = {"cpu": "8", "memory": "32Gi", "pods": "250"} | gpus(node)
     return {
         "capacity": resources,
         "allocatable": resources,
@@ -118,7 +141,7 @@ class Kubelet:
             register(self.api, self.node)
             self.registered = True
         if body := self.api.find("Node", name):
-            if not is_ready(body) or body["status"]["nodeInfo"]["bootID"] != self.node.boot_id():
+            if not status_is_current(self.node, body):
                 self.api.patch("Node", name, {"status": node_status(self.node)},
                                subresource="status", type="strategic")
             self._renew_lease()

@@ -506,7 +506,7 @@ TEST(a_place_stays_with_its_compartment_when_labels_change) {
 
 TEST(taints_and_the_ignore_label_block_nodes_until_they_go) {
     start(3, TOOL ",'additionalTolerations':[{'key':'gpu','operator':'Exists'}]");
-    world_patch(SHELF_NODES, "n000", "{'spec':{'taints':[{'key':'other','effect':'PreferNoSchedule'}]}}");
+    world_patch(SHELF_NODES, "n000", "{'spec':{'taints':[{'key':'other','effect':'NoSchedule'}]}}");
     world_patch(SHELF_NODES, "n001", "{'metadata':{'labels':{'" PREFIX "ignore':'true'}}}");
     world_patch(SHELF_NODES, "n002", "{'spec':{'taints':[{'key':'gpu','value':'x','effect':'NoSchedule'}]}}");
 

@@ -54,3 +54,7 @@ void advise_soak_failed(RemedyBuilder *builder);
 void advise_retry(RemedyBuilder *builder);
 void advise_other_resource(RemedyBuilder *builder);
 void advise_wait(RemedyBuilder *builder);
+
+/* health.c */
+void advise_unhealthy(RemedyBuilder *builder);
+void advise_volumes(RemedyBuilder *builder);
