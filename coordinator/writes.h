@@ -72,6 +72,7 @@ typedef struct Write {
     GrantValues *values; /* To be sealed into the spec's content. */
     NodePatch patch;
     int64_t revision_number;
+    int64_t former_number;
     LIST(KubeEvent) events;
 } Write;
 

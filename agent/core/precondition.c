@@ -20,7 +20,8 @@ bool preconditions_hold(const PreconditionFacts *facts, const Grant *grant, int6
                  grant->resource);
     else if (!resource->uid || !streq(resource->uid, grant->uid))
         wait_set(why, REASON_GRANT, "%s %s has been deleted", kind, grant->resource);
-    else if (key_is_true(&resource->annotations, grant->kind, "pause"))
+    else if (key_is_true(&resource->annotations, grant->kind, "pause") ||
+             key_is_true(&resource->annotations, grant->kind, ANNOTATION_PAUSE_ALL))
         wait_set(why, REASON_PAUSED, "%s %s is paused", kind, grant->resource);
     else if (key_is_true(&resource->annotations, grant->kind, "disable"))
         wait_set(why, REASON_DISABLED, "%s %s is disabled", kind, grant->resource);

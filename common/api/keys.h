@@ -8,6 +8,14 @@
 #define API_GROUP_LEGACY "skyhook.nvidia.com"
 #define API_VERSION "v1alpha1"
 
+/* While any resource has this annotation, all are paused. */
+#define ANNOTATION_PAUSE_ALL "pause-all"
+
+/* A ControllerRevision that is used again gets a new number. It keeps the former ones in annotations, whose
+ * keys end in the number modulo the limit. */
+#define ANNOTATION_FORMER_NUMBER API_GROUP "/former-number-"
+#define FORMER_NUMBERS_MAX 64
+
 /* The two kinds of resource. Each has its own API group, which is also the prefix of its labels and
  * annotations. */
 typedef enum Kind {

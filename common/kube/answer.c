@@ -50,8 +50,8 @@ static Buffer text_sanitize(const char *s) {
 }
 
 /* Cuts out each member that `opening` begins, from its comma to the end of its list, unless it holds
- * `wanted`. The opening cannot match within a string, where quotes are escaped. */
-static void members_cut(char *s, const char *opening, const char *wanted) {
+ * one of `wanted`. The opening cannot match within a string, where quotes are escaped. */
+static void members_cut(char *s, const char *opening, const char *const *wanted) {
     char *out = s;
 
     for (char *found; (found = strstr(s, opening));) {
@@ -60,7 +60,10 @@ static void members_cut(char *s, const char *opening, const char *wanted) {
         for (int depth = 1; *end && depth > 0; end += piece_length(end, false))
             depth += (*end == '[') - (*end == ']');
 
-        bool stays = wanted && memmem(found, (size_t) (end - found), wanted, strlen(wanted));
+        bool stays = false;
+        for (const char *const *text = wanted; text && *text; text++)
+            stays = stays || memmem(found, (size_t) (end - found), *text, strlen(*text));
+
         size_t kept = (size_t) ((stays ? end : found) - s);
         out = (char *) memmove(out, s, kept) + kept;
         s = end;
@@ -76,7 +79,8 @@ int answer_parse(const char *text, size_t size, bool of_nodes, json_t **ret, Err
 
     /* These two are two thirds of a Node. The values of labels and annotations are strings, so no key that a
      * user has chosen can match. */
-    members_cut(copy, ",\"managedFields\":[{", "\"f:unschedulable\"");
+    members_cut(copy, ",\"managedFields\":[{",
+                (const char *const[]){ "\"f:unschedulable\"", "\"" UNDO_MANAGER "\"", NULL });
     if (of_nodes)
         members_cut(copy, ",\"images\":[{", NULL);
     if (json_parse(copy, strlen(copy), ret, NULL) >= 0)

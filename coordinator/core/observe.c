@@ -331,8 +331,18 @@ static void observe_resources(Reconcile *reconcile) {
                 *LIST_ADD(&rollouts) = observe_resource(cluster, resource, origin);
         }
     LIST_SORT(&rollouts, rollout_compare);
-    LIST_FOREACH(rollout, rollouts)
+
+    bool all_paused = false;
+    LIST_FOREACH(rollout, rollouts) {
+        const Resource *resource = rollout->resource;
+
+        all_paused |= key_is_true(&resource->metadata.annotations, resource->kind, ANNOTATION_PAUSE_ALL);
+    }
+    LIST_FOREACH(rollout, rollouts) {
+        rollout->all_paused = all_paused;
+        rollout->paused |= all_paused;
         rollout_describe_spec(rollout, &specs);
+    }
 
     if (streq(specs, reconcile->observed_specs)) {
         assert(rollouts.n == reconcile->rollouts.n);

@@ -14,6 +14,7 @@ typedef struct Rollout {
     const Policy *policy;   /* NULL if the resource names none, or if that is missing or cannot be used. */
     bool policy_missing;
     bool paused;
+    bool all_paused; /* Some resource has ANNOTATION_PAUSE_ALL, so `paused` is set too. */
     bool disabled;
     bool urgent; /* It passes windows, freezes and soaks. */
     bool removing;

@@ -2,6 +2,8 @@
 #include "coordinator/gates/gates.h"
 
 GateResult gate_paused(const Reconcile *reconcile, const Rollout *rollout, const Target *target) {
+    if (rollout->all_paused)
+        return (GateResult){ REASON_ALL_PAUSED };
     return gate_closed_if(rollout->paused, REASON_PAUSED, kind_group(rollout->resource->kind));
 }
 

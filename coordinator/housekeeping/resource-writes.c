@@ -76,8 +76,12 @@ void revisions_write(WriteList *list, const Cluster *cluster, const Rollout *rol
     if (oldest && unused >= REVISION_HISTORY)
         write_list_add(list, WRITE_REVISION_DELETE, oldest->name, NULL);
 
-    if (current && current->number <= newest)
-        write_list_add(list, WRITE_REVISION_RENUMBER, current->name, NULL)->revision_number = newest + 1;
+    if (current && current->number <= newest) {
+        Write *renumber = write_list_add(list, WRITE_REVISION_RENUMBER, current->name, NULL);
+
+        renumber->former_number = current->number;
+        renumber->revision_number = newest + 1;
+    }
 
     if (current || !resource->revision_name)
         return;

@@ -1,5 +1,7 @@
-#include "coordinator/kube/objects.h"
+#include <inttypes.h>
+
 #include "common/api/sealed-values.h"
+#include "coordinator/kube/objects.h"
 
 #define NOTE_MAX 1000U
 
@@ -67,7 +69,11 @@ static json_t *revision_body(const Write *write) {
 }
 
 static json_t *renumber_body(const Write *write) {
-    return must(json_pack("{sI}", "revision", (json_int_t) write->revision_number));
+    _cleanup_free_ char *key =
+        xasprintf(ANNOTATION_FORMER_NUMBER "%" PRId64, write->former_number % FORMER_NUMBERS_MAX);
+
+    return must(json_pack("{sI s{s{so}}}", "revision", (json_int_t) write->revision_number, "metadata",
+                          "annotations", key, json_sprintf("%" PRId64, write->former_number)));
 }
 
 static json_t *assignment_body(const Write *write) {

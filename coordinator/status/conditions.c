@@ -282,6 +282,9 @@ static DeletionBlocker uninstall_find_blocker(const Rollout *rollout, const Targ
     if (target->seen.annotation.edit == EDIT_MALFORMED)
         return (DeletionBlocker){ "MalformedNodeState",
                                   "its nodeState annotation must be corrected or removed" };
+    if (rollout->all_paused)
+        return (DeletionBlocker){ "PausedWithPendingUninstall",
+                                  "has packages to uninstall; run: kubectl nodewright resume --all" };
     if (rollout->paused)
         return (DeletionBlocker){ "PausedWithPendingUninstall",
                                   "has packages to uninstall; remove the pause annotation" };

@@ -149,6 +149,7 @@ static void resource_view_fill(const Reconcile *reconcile, const Rollout *rollou
         .resource = rollout->resource,
         .state = &rollout->batches.state,
         .status = status,
+        .all_paused = rollout->all_paused,
         .stopped = rollout_has_stopped(rollout),
         .selected = rollout->counts.selected,
         .completed = rollout->counts.completed,

@@ -49,6 +49,7 @@ typedef struct ResourceView {
     const Resource *resource;
     const RolloutState *state;
     Status status;
+    bool all_paused;
     bool stopped; /* See rollout_has_stopped(). */
     unsigned selected;
     unsigned completed;

@@ -212,15 +212,15 @@ def test_undo_goes_back_and_forth_and_says_how_to_get_past_admission(fleet, node
     plugin.run("undo", "tune", input="n\n")
     assert rollout.get()["spec"] == second
     plugin.run("undo", "tune", input="y\n")
-    settle(2, 3)
+    settle(1, 2, 3)
     assert rollout.get()["spec"] == first
     plugin.run("undo", "tune", "--confirm")
-    settle(3, 4)
+    settle(1, 2, 3, 4)
     assert rollout.get()["spec"] == second
     assert node.read("/seen") == "abab"
 
     rollout.edit("tuning", version="2.0.0")
-    settle(3, 4, 5)
+    settle(*range(1, 6))
     refusal = plugin.run("undo", "tune", "--confirm", status=1).stderr
     assert "cannot be lowered from 2.0.0" in refusal
     for command in [shlex.split(line) for line in refusal.splitlines() if line.startswith("  kubectl ")]:
@@ -229,6 +229,6 @@ def test_undo_goes_back_and_forth_and_says_how_to_get_past_admission(fleet, node
         else:
             fleet.kubectl(*command[1:])
         rollout.wait_until_complete()
-    settle(3, 5, 6, 7)
+    settle(*range(1, 8))
     assert rollout.get()["spec"] == second
     assert node.modes_run()[-6::2] == ["uninstall", "apply", "config"]

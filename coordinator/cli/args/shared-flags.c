@@ -22,3 +22,6 @@ const Flag flag_resource_filter = {
 #define NODE_FLAG "node", 0, FLAG_STRING, "NODE", "A node's name or a regular expression; may be repeated"
 const Flag flag_node = { NODE_FLAG, .completion = COMPLETE_NODE };
 const Flag flag_node_required = { NODE_FLAG, .completion = COMPLETE_NODE, .required = true };
+
+const Flag flag_ignored_confirm = { "confirm", 'y', FLAG_BOOL,
+                                    .help = "Has no effect: this verb does not ask for confirmation" };

@@ -12,3 +12,8 @@ typedef struct Switch {
 
 /* Prints the change, asks for confirmation, and writes it. */
 int resource_switch(Cli *cli, const char *name, const Switch *change, Error *err);
+
+/* The same for `pause` and `resume`, which take either a name or this flag. The flag sets or removes
+ * ANNOTATION_PAUSE_ALL on every resource, and leaves each one's own `pause` as it is. */
+extern const Flag flag_all;
+int pause_switch(Cli *cli, const Switch *change, Error *err);

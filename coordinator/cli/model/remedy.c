@@ -20,6 +20,7 @@ const Codec remedy_codec = CODEC_LIST(advice_codec);
 typedef struct Adviser {
     void (*advise)(RemedyBuilder *builder);
     bool then_retry; /* A node that has failed needs `retry` after the cause is fixed. */
+    bool or_undo;    /* The revision may be what made it fail. */
 } Adviser;
 
 /* A cause needs a row only if it has commands, which is when its remedy ends in a colon. */
@@ -33,15 +34,15 @@ static const Adviser advisers[_REASON_MAX] = {
     [REASON_INVALID_MAINTENANCE] = { advise_edit_maintenance },
     [REASON_WRITE_REFUSED] = { advise_write_refused },
 
-    [REASON_STEP_FAILED] = { advise_step_failed, .then_retry = true },
-    [REASON_INVALID_PACKAGE] = { advise_edit_spec },
-    [REASON_PULL_FAILED] = { advise_edit_spec, .then_retry = true },
+    [REASON_STEP_FAILED] = { advise_step_failed, .then_retry = true, .or_undo = true },
+    [REASON_INVALID_PACKAGE] = { advise_edit_spec, .or_undo = true },
+    [REASON_PULL_FAILED] = { advise_edit_spec, .then_retry = true, .or_undo = true },
     [REASON_PIN_UNUSABLE] = { advise_retry },
     [REASON_VALUE_MISSING] = { advise_value_missing, .then_retry = true },
     [REASON_INHIBITED] = { advise_reboot_inhibited },
     [REASON_REBOOT_FAILED] = { advise_reboot_failed, .then_retry = true },
     [REASON_REBOOT_SCHEDULED] = { advise_reboot_scheduled },
-    [REASON_PROTECTED_PODS] = { advise_delete_pods, .then_retry = true },
+    [REASON_PROTECTED_PODS] = { advise_protected_pods, .then_retry = true },
     [REASON_UNMANAGED_POD] = { advise_unmanaged_pods, .then_retry = true },
     [REASON_EMPTY_DIR] = { advise_delete_pods, .then_retry = true },
     [REASON_DISRUPTION_BUDGET] = { advise_disruption_budget, .then_retry = true },
@@ -49,12 +50,12 @@ static const Adviser advisers[_REASON_MAX] = {
     [REASON_HOST_UNFIT] = { advise_host_unfit, .then_retry = true },
     [REASON_AGENT_FAULT] = { advise_agent_fault, .then_retry = true },
     [REASON_AGENT_SILENT] = { advise_agent_silent },
-    [REASON_UNHEALTHY] = { advise_unhealthy },
+    [REASON_UNHEALTHY] = { advise_unhealthy, .or_undo = true },
     [REASON_HEALTH] = { advise_unhealthy },
     [REASON_VOLUMES] = { advise_volumes },
-    [REASON_NODE_NOT_READY] = { advise_node_not_ready },
-    [REASON_NODE_LOST] = { advise_node_lost },
-    [REASON_SOAK_FAILED] = { advise_soak_failed, .then_retry = true },
+    [REASON_NODE_NOT_READY] = { advise_node_not_ready, .or_undo = true },
+    [REASON_NODE_LOST] = { advise_node_lost, .or_undo = true },
+    [REASON_SOAK_FAILED] = { advise_soak_failed, .then_retry = true, .or_undo = true },
 
     [REASON_IGNORED] = { advise_ignored, .then_retry = true },
     [REASON_AGENT_TOO_OLD] = { advise_agent_too_old, .then_retry = true },
@@ -106,6 +107,11 @@ Remedy remedy_find(const AdviceContext *context, const CauseGroup *group) {
     adviser->advise(&builder);
     if (adviser->then_retry && cause_group_has_failed_node(group))
         advise_retry_failed(&builder);
+    if (adviser->or_undo && context->can_undo && cause_group_has_failed_node(group)) {
+        advice_add(&builder, ADVICE_INSTEAD,
+                   "If the last change is to blame, go back to the revision before:");
+        advice_add_plugin(&builder, WORDS("undo", builder.name));
+    }
     return builder.remedy;
 }
 

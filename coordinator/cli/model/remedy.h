@@ -32,6 +32,7 @@ typedef struct AdviceContext {
     const char *plugin_flags;  /* From connection_flags_for_plugin(). */
     const Predecessor *predecessor;
     usec_t wall;
+    bool can_undo; /* An earlier revision is stored. */
 } AdviceContext;
 
 Remedy remedy_find(const AdviceContext *context, const CauseGroup *group);

@@ -20,6 +20,30 @@ static int past_revision_compare(const void *a, const void *b) {
                                            : CMP(first->created, second->created);
 }
 
+/* Adds a row for each number that the history's last revision has had before. */
+static void history_add_former_numbers(History *history, const json_t *object) {
+    size_t last = history->n - 1;
+    const json_t *value;
+    const char *key;
+
+    json_object_foreach(json_at(object, "metadata.annotations"), key, value) {
+        int64_t number;
+
+        if (!startswith(key, ANNOTATION_FORMER_NUMBER) || history->n - last > FORMER_NUMBERS_MAX)
+            continue;
+        if (string_to_int64(strempty(json_string_value(value)), &number) < 0)
+            continue;
+        if (number <= 0 || number >= history->items[last].number)
+            continue;
+
+        PastRevision *past = LIST_ADD(history);
+        codec_copy(&past_revision_codec, past, &history->items[last]);
+        past->number = number;
+        past->current = history->items[last].current;
+        past->former = true;
+    }
+}
+
 int history_decode(const json_t *objects, const Resource *resource, History *ret, Error *err) {
     _cleanup_(history_done) History history = {};
     const json_t *object;
@@ -36,6 +60,7 @@ int history_decode(const json_t *objects, const Resource *resource, History *ret
             return error_prefix(err, r, "ControllerRevision %s",
                                 strempty(json_string_at(object, "metadata.name")));
         past->current = streq(past->name, resource->revision_name);
+        history_add_former_numbers(&history, object);
     }
 
     LIST_SORT(&history, past_revision_compare);

@@ -9,7 +9,8 @@ typedef struct PastRevision {
     int64_t number;
     usec_t created;
     Revision revision;
-    bool current;
+    bool current; /* It is what the spec has. */
+    bool former;  /* The same revision comes again later, under a higher number. */
 } PastRevision;
 
 /* The oldest revision comes first. */

@@ -20,10 +20,10 @@ static char *past_packages(const PastRevision *past) {
 static json_t *past_to_json(const History *history, const PastRevision *past) {
     _cleanup_(string_list_done) StringList changes = past_changes(history, past);
 
-    return must(json_pack("{sI ss ss sb so so}", "revision", (json_int_t) past->number, "name", past->name,
-                          "created", timestamp_format(past->created).text, "current", past->current,
-                          "changes", codec_encode(&codec_string_list, &changes), "spec",
-                          codec_encode(&revision_codec, &past->revision)));
+    return must(json_pack(
+        "{sI ss ss sb so so}", "revision", (json_int_t) past->number, "name", past->name, "created",
+        timestamp_format(past->created).text, "current", past->current && !past->former, "changes",
+        codec_encode(&codec_string_list, &changes), "spec", codec_encode(&revision_codec, &past->revision)));
 }
 
 static void table_add_age(Table *table, usec_t age) {
@@ -49,7 +49,7 @@ static void history_print_table(const History *history, bool wide) {
         _cleanup_(string_list_done) StringList changes = past_changes(history, past);
         _cleanup_free_ char *packages = past_packages(past), *text = string_list_join(&changes, "; ");
 
-        table_addf(&table, "%" PRId64 "%s", past->number, past->current ? " (current)" : "");
+        table_addf(&table, "%" PRId64 "%s", past->number, past->current && !past->former ? " (current)" : "");
         table_add_age(&table, now - MIN(now, past->created));
         if (wide)
             table_add(&table, past->name);

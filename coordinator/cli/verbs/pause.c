@@ -9,13 +9,14 @@ static int pause_run(Cli *cli, Error *err) {
         .effect = "running steps are stopped, and none starts",
     };
 
-    return resource_switch(cli, cli_argument(cli, 0), &change, err);
+    return pause_switch(cli, &change, err);
 }
 
 const Verb verb_pause = {
     .name = "pause",
     .summary = "Stop a rollout's running steps; later resources wait",
-    .arguments = { { "NAME", COMPLETE_RESOURCE } },
-    .flags = FLAGS(&flag_confirm),
+    .arguments = { { "NAME", COMPLETE_RESOURCE, .optional = true } },
+    .flags = FLAGS(&flag_all, &flag_confirm),
+    .offline = true,
     .run = pause_run,
 };

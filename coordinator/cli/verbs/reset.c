@@ -42,6 +42,27 @@ static void patch_clear_updates(json_t *patch, const StateEditor *editor, const 
         json_put(patch, "status.configUpdates", TAKE_PTR(updates));
 }
 
+static usec_t state_edit_work_start(const StateEdit *edit) {
+    const ResourceReport *report =
+        edit->assignment ? report_find(&edit->assignment->status, edit->name) : NULL;
+
+    return report ? report->work_start : 0;
+}
+
+static int state_edit_compare_start(const void *a, const void *b) {
+    return CMP(state_edit_work_start(a), state_edit_work_start(b));
+}
+
+/* The canaries went first, and must be the first to forget. Otherwise the others would start again at once.
+ */
+static void state_editor_order_as_rolled_out(StateEditor *editor) {
+    LIST_FOREACH(compartment, editor->resource.status.compartments)
+        if (compartment->soak.passed) {
+            LIST_SORT(&editor->edits, state_edit_compare_start);
+            return;
+        }
+}
+
 static int reset_write(Cli *cli, const StateEditor *editor, const char *package, const char *version,
                        bool batches, Error *err) {
     _cleanup_json_ json_t *patch = must(json_object());
@@ -87,6 +108,8 @@ static int reset_run(Cli *cli, Error *err) {
     bool batches = !keep_batches && state_editor_has_resource(&editor);
     if (state_editor_has_resource(&editor))
         print_line(FORGET_WARNING "%s", batches ? " The batches start again from the first." : "");
+
+    state_editor_order_as_rolled_out(&editor);
     return cli_confirm(cli) ? reset_write(cli, &editor, package, version, batches, err) : 0;
 }
 

@@ -9,13 +9,14 @@ static int resume_run(Cli *cli, Error *err) {
         .effect = "stopped stages start again",
     };
 
-    return resource_switch(cli, cli_argument(cli, 0), &change, err);
+    return pause_switch(cli, &change, err);
 }
 
 const Verb verb_resume = {
     .name = "resume",
     .summary = "Continue a paused rollout",
-    .arguments = { { "NAME", COMPLETE_RESOURCE } },
-    .flags = FLAGS(&flag_confirm),
+    .arguments = { { "NAME", COMPLETE_RESOURCE, .optional = true } },
+    .flags = FLAGS(&flag_all, &flag_confirm),
+    .offline = true,
     .run = resume_run,
 };

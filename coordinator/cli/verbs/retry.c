@@ -5,10 +5,6 @@
 #include "coordinator/cli/verbs/verb.h"
 #include "coordinator/status/message.h"
 
-/* The flag is accepted because scripts pass it to every verb that writes. */
-static const Flag flag_ignored_confirm = { "confirm", 'y', FLAG_BOOL,
-                                           .help = "Has no effect: retry does not ask for confirmation" };
-
 static int compartments_reset(Session *session, const Resource *resource, const StringList *names,
                               Error *err) {
     Resource part = { .metadata = resource->metadata, .kind = resource->kind };

@@ -11,6 +11,7 @@
     V(history) \
     V(undo) \
     /* Controlling a rollout */ \
+    V(approve) \
     V(retry) \
     V(pause) \
     V(resume) \

@@ -4,6 +4,7 @@
 #include "coordinator/cli/args/connection.h"
 #include "coordinator/cli/client/preview.h"
 #include "coordinator/cli/client/resource-history.h"
+#include "coordinator/cli/model/ownership.h"
 #include "coordinator/cli/print/forecast.h"
 #include "coordinator/cli/verbs/verb.h"
 
@@ -116,13 +117,40 @@ static int undo_write(Cli *cli, const Resource *seen, const PastRevision *target
             return error_set(err, -ESTALE, "it was changed meanwhile, so nothing was written");
 
         _cleanup_json_ json_t *patch = undo_patch(object, &target->revision);
-        const KubeCall call = { KUBE_PATCH_MERGE, &resource_collections[resource.kind],
-                                .name = resource.metadata.name, .body = patch,
-                                .if_version = resource.metadata.resource_version };
+        const KubeCall call = { KUBE_PATCH_MERGE,
+                                &resource_collections[resource.kind],
+                                .name = resource.metadata.name,
+                                .body = patch,
+                                .if_version = resource.metadata.resource_version,
+                                .query = (const char *const[]){ "fieldManager", UNDO_MANAGER, NULL } };
 
         r = session_call(cli->session, &call, NULL, err);
         if (r != -ESTALE && !kube_result_is_uncertain(r))
             break;
+    }
+    return r;
+}
+
+/* A write that changes a field always makes its manager the owner, so this takes a second one. */
+static int undo_return_fields(Cli *cli, const Resource *resource, Error *err) {
+    int r = -ESTALE;
+
+    for (unsigned tries = 0; tries < UNDO_TRIES && (r == -ESTALE || kube_result_is_uncertain(r)); tries++) {
+        KubeCall call = { KUBE_GET, &resource_collections[resource->kind], .name = resource->metadata.name };
+        _cleanup_json_ json_t *object = NULL;
+
+        r = session_call(cli->session, &call, &object, err);
+        if (r < 0)
+            return r;
+
+        _cleanup_json_ json_t *patch = ownership_return_patch(object);
+        if (!patch)
+            return 0;
+
+        call.verb = KUBE_PATCH_MERGE;
+        call.body = patch;
+        call.if_version = json_string_at(object, "metadata.resourceVersion");
+        r = session_call(cli->session, &call, NULL, err);
     }
     return r;
 }
@@ -169,6 +197,9 @@ static int undo_run(Cli *cli, Error *err) {
     r = undo_write(cli, &stored.resource, target, err);
     if (r < 0)
         return undo_fail(cli, &stored.resource, target, r, err);
+
+    if (undo_return_fields(cli, &stored.resource, err) < 0)
+        print_note("Warning: the next server-side apply may need --force-conflicts: %s", err->message);
 
     _cleanup_free_ char *flags = connection_flags_for_plugin(&cli->line);
     print_line("%s has the spec of revision %" PRId64 " again. To follow the rollout: " PROGRAM

@@ -1,5 +1,6 @@
 #include "coordinator/cli/args/connection.h"
 #include "coordinator/cli/client/fleet.h"
+#include "coordinator/cli/client/resource-history.h"
 #include "coordinator/cli/model/remedy.h"
 #include "coordinator/cli/print/views.h"
 #include "coordinator/cli/verbs/verb.h"
@@ -151,6 +152,20 @@ static void held_taints_note(const AdviceContext *context) {
         print_note("%zu more nodes keep that taint, and `node status` says why.", n - MESSAGES_SHOWN);
 }
 
+/* The history is read only after a failure. Without it, `undo` is just not offered. */
+static bool resource_can_undo(Cli *cli, const ResourceView *resource) {
+    _cleanup_(resource_history_done) ResourceHistory stored = {};
+    const Resource *object = resource->resource;
+    const PastRevision *past;
+    Error ignored;
+
+    if (object->status.nodes_failed == 0 || object->metadata.generation < 2 || object->metadata.deleted)
+        return false;
+    if (resource_history_load(cli, resource->name, &stored, &ignored) < 0)
+        return false;
+    return history_find(&stored.history, 0, &past, &ignored) >= 0;
+}
+
 static int why_run(Cli *cli, Error *err) {
     _cleanup_(fleet_freep) Fleet *fleet = NULL;
     _cleanup_(fleet_view_done) FleetView view = {};
@@ -176,6 +191,7 @@ static int why_run(Cli *cli, Error *err) {
 
     context.namespace = fleet->namespace;
     context.predecessor = &fleet->predecessor;
+    context.can_undo = resource_can_undo(cli, context.resource);
 
     _cleanup_(cause_groups_done) CauseGroupList groups = cause_groups_find(context.resource, context.only);
     if (format_is_data(cli->format)) {

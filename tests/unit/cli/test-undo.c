@@ -1,4 +1,5 @@
 #include "coordinator/cli/model/manifest.h"
+#include "coordinator/cli/model/ownership.h"
 #include "coordinator/cli/model/revisions.h"
 #include "tests/unit/test.h"
 
@@ -110,4 +111,28 @@ TEST(history_has_only_the_revisions_that_this_resource_owns) {
     ck_assert_str_eq(found->name, "b");
     ck_assert_int_eq(history_find(&history, 9, &found, &err), -ENOENT);
     assert_contains(err.message, "those kept are: 2, 4, 5");
+}
+
+#define MANAGER(name, operation, field) \
+    "{'manager':'" name "','operation':'" operation "','fieldsV1':{'f:spec':{'f:packages':{" field "}}}}"
+#define GIT MANAGER("git", "Apply", "'f:a':{}")
+#define UNDO MANAGER(UNDO_MANAGER, "Update", "'f:b':{}")
+
+static const struct {
+    const char *before, *after;
+} managers[] = {
+    { GIT "," UNDO, MANAGER("git", "Apply", "'f:a':{},'f:b':{}") },
+    { GIT "," UNDO "," MANAGER("helm", "Apply", ""), GIT "," MANAGER("helm", "Apply", "") },
+    { UNDO "," MANAGER("kubectl-edit", "Update", ""), MANAGER("kubectl-edit", "Update", "") },
+    { GIT, NULL },
+};
+
+TEST_EACH(undo_hands_its_fields_to_the_only_manager_that_applies_the_packages, managers) {
+    _cleanup_json_ json_t *patch =
+        ownership_return_patch(test_json("{'metadata':{'managedFields':[%s]}}", managers[_i].before));
+
+    if (managers[_i].after)
+        ck_assert(json_equal(patch, test_json("{'metadata':{'managedFields':[%s]}}", managers[_i].after)));
+    else
+        ck_assert_ptr_null(patch);
 }

@@ -23,6 +23,7 @@ void advise_dependency(RemedyBuilder *builder);
 
 /* drain.c */
 void advise_delete_pods(RemedyBuilder *builder);
+void advise_protected_pods(RemedyBuilder *builder);
 void advise_unmanaged_pods(RemedyBuilder *builder);
 void advise_disruption_budget(RemedyBuilder *builder);
 void advise_drain_blocked(RemedyBuilder *builder);

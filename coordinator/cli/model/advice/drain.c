@@ -34,6 +34,27 @@ void advise_delete_pods(RemedyBuilder *builder) {
     advice_add_blocker_deletes(builder);
 }
 
+/* Someone has said that these pods must not be interrupted, so deleting them comes last, and is not the fix.
+ */
+void advise_protected_pods(RemedyBuilder *builder) {
+    _cleanup_(blocker_refs_done) BlockerRefs blockers = group_blockers(builder->group);
+
+    advice_add_main(builder, ADVICE_LOOK);
+    LIST_FOREACH(blocker, blockers) {
+        char *command = command_in_namespace("kubectl get", (*blocker)->namespace);
+
+        shell_append(&command, "pod/%s", (*blocker)->name);
+        advice_add_kubectl(builder, command);
+    }
+
+    advice_add(builder, ADVICE_INSTEAD, "To go on without a node for now:");
+    LIST_FOREACH(node, builder->group->nodes)
+        advice_add_plugin(builder, WORDS("node", "ignore", (*node)->name));
+
+    advice_add(builder, ADVICE_INSTEAD, "Only if their owners agree to lose the work in them:");
+    advice_add_blocker_deletes(builder);
+}
+
 void advise_unmanaged_pods(RemedyBuilder *builder) {
     advise_delete_pods(builder);
 

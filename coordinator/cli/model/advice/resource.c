@@ -72,7 +72,13 @@ static void advise_remove_annotation(RemedyBuilder *builder, const char *name) {
 }
 
 void advise_paused(RemedyBuilder *builder) {
-    advise_remove_annotation(builder, "pause");
+    if (!builder->context->resource->all_paused) {
+        advise_remove_annotation(builder, "pause");
+        return;
+    }
+
+    advice_add(builder, ADVICE_FIX, "To resume every rollout that has no pause of its own:");
+    advice_add_plugin(builder, WORDS("resume", "--all", "--confirm"));
 }
 
 void advise_disabled(RemedyBuilder *builder) {
