@@ -9,6 +9,13 @@ static bool policy_has_order(const Policy *policy) {
     return fallback->after.n > 0 || fallback->soak > 0 || fallback->approval == APPROVAL_MANUAL;
 }
 
+/* What a compartment has proved must outlast a policy or a spec that cannot be read. */
+static bool rollout_has_no_order(const Rollout *rollout) {
+    if (rollout->policy_missing || rollout->resource->fault != SPEC_VALID)
+        return false;
+    return !rollout->policy || !policy_has_order(rollout->policy);
+}
+
 /* Soaks and approvals are for one revision. A return to an earlier one is a new rollout too. */
 static void order_forget_other_revisions(Rollout *rollout) {
     RolloutState *state = &rollout->batches.state;
@@ -18,9 +25,9 @@ static void order_forget_other_revisions(Rollout *rollout) {
         if (streq(approval->value, state->revision))
             *LIST_ADD(&state->approvals) = TAKE_STRUCT(*approval);
 
-    bool unordered = rollout->policy ? !policy_has_order(rollout->policy) : !rollout->policy_missing;
-    if (resource_is_revised(rollout->resource) || rollout->removing ||
-        (unordered && rollout->resource->fault == SPEC_VALID))
+    /* A NodeWright that replaces a Skyhook takes over its status, but may have other packages. */
+    bool revised = resource_is_revised(rollout->resource) || rollout->origin != rollout->resource;
+    if (revised || rollout->removing || rollout_has_no_order(rollout))
         LIST_FOREACH(compartment, rollout->batches.compartments)
             soak_done(&compartment->status.soak);
 }

@@ -117,7 +117,8 @@ static void newness_check(const Machine *machine) {
         violation("the budget holds", "%s is let in as new, and has never had the taint", machine->name);
 }
 
-void budget_on_admissions(const Resource *resource, const ResourceStatus *next, const Allowance *allowances) {
+void budget_on_admissions(const Resource *resource, const ResourceStatus *next, const Allowance *allowances,
+                          const OrderView *view) {
     LIST_FOREACH(admission, next->rollout.admissions) {
         const Admission *known = admission_find(resource, admission->node);
         const CompartmentStatus *compartment_status = SORTED_FIND(next->compartments, admission->compartment);
@@ -133,6 +134,7 @@ void budget_on_admissions(const Resource *resource, const ResourceStatus *next, 
         if (compartment_status->state.should_stop)
             violation("a stop admits nobody", "%s is admitted to %s", admission->node,
                       resource->metadata.name);
+        order_on_admission(resource, next, admission, view);
         if (compartment_index(admission->compartment) == COMPARTMENT_INDEX_NEW)
             newness_check(&world.machines[index_of(admission->node)]);
         budget_use->admitted = allowance_issue(allowances, admission->compartment);

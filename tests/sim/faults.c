@@ -46,6 +46,7 @@ static const char *const plots[][7] = {
     { "deselected", "drain is blocked", "paused", "watch lags" },
     { "reimaged", "reset by its annotation", "by hand", "call arrives late", "agent is killed" },
     { "breaks a kubelet", "goes quiet" },
+    { "ordered", "version", "two coordinators", "a step fails", "a power cut" },
     { "one of two leaders", "newest node" },
     { "tag moves", "fails every time", "batches are reset", "coordinator is cut off", "configMap" },
     { "tag moves", "node is added", "registry is down", "someone else reboots", "watch lags" },

@@ -63,6 +63,10 @@ void policy_draw(PolicyIntent *policy) {
     policy->strategy.safety_limit = one_in(4) ? 50 : 100;
     policy->zoned = one_in(2);
     policy->resets = !one_in(4);
+
+    policy->zoned |= faults_include("ordered");
+    if (policy->zoned && (faults_include("ordered") || one_in(3)))
+        policy->order = order_draw();
 }
 
 /* Each debt has a service of its own, so that one in the wrong list shows. */
@@ -171,6 +175,7 @@ void policy_apply(void) {
         zone->name = xstrdup(ZONE);
         string_map_set(&zone->selector.labels, ZONE, "yes");
         compartment_fill(zone, 1);
+        order_fill(&draft->policy, &world.policy.order);
     }
     store_commit(draft, "user");
 }

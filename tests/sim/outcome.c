@@ -22,11 +22,18 @@ static bool machine_reads_lost(const Machine *machine, const Resource *resource)
     return false;
 }
 
+static bool machine_has_failed_soak(const Machine *machine, const Resource *resource) {
+    const CompartmentStatus *zone = SORTED_FIND(resource->status.compartments, ZONE);
+    const SoakingNode *member = zone ? SORTED_FIND(zone->soak.nodes, machine->name) : NULL;
+
+    return member && member->failure && machine->was_unready;
+}
+
 static bool machine_has_failed(const Machine *machine, const Resource *resource) {
     const Progress *progress = record_find(&machine->record, resource->metadata.name);
 
     return machine->lost || machine_reads_lost(machine, resource) ||
-           (progress && progress_first_failure(progress));
+           machine_has_failed_soak(machine, resource) || (progress && progress_first_failure(progress));
 }
 
 /* By its label, since the status has a word only for the nodes that are still selected. */
@@ -52,7 +59,7 @@ static void stop_check(const Resource *resource, const CompartmentStatus *compar
     FOR_MACHINES(machine)
     if (strstr(strempty(compartment_status->batch.cause), machine->name) &&
         (machine->has_failed[index_of(resource->metadata.name)] || machine->was_quiet ||
-         machine->was_deleted))
+         machine->was_deleted || (machine->was_unready && strstr(compartment_status->batch.cause, "soak"))))
         return;
 
     violation("a stop has a real cause", "%s stops in %s: %s", resource->metadata.name,
@@ -136,7 +143,7 @@ static void node_check(const Machine *machine, const Node *node, const Resource 
             !status_mentions(resource, "NodesFailed", machine->name))
             violation(CONVERGES, "%s reads erroring for %s, with no real or no stated cause", machine->name,
                       name);
-    } else if (machine_is_behind_failures(machine, resource))
+    } else if (machine_is_behind_failures(machine, resource) || machine_is_behind_order(machine, resource))
         reached("a node comes to rest behind failed ones");
     else if (!machine->lost && !machine_reads_lost(machine, resource) &&
              !resource_waits_for_earlier(resource) && !machine_waits_for_control_plane(machine, resource))

@@ -564,5 +564,6 @@ const Strike user_acts[] = {
     { "a node is added", add_node },
     { "a node is cloned", clone_node },
     { "a node is reimaged", reimage_node },
+    { "a revision is approved early, under an ordered policy", user_approve },
     {},
 };

@@ -37,7 +37,7 @@ void world_on_stored(const Object *former, const Object *object) {
 }
 
 /* Returns whether every promise has held so far. */
-static bool world_come_to_rest(void) {
+static bool world_run_until_quiet(void) {
     usec_t start = world.last_activity = now();
 
     budget_check();
@@ -48,6 +48,13 @@ static bool world_come_to_rest(void) {
                       duration_format(now() - start).text);
     }
     return !violation_text();
+}
+
+static bool world_come_to_rest(void) {
+    while (world_run_until_quiet())
+        if (!user_answer_order())
+            return true;
+    return false;
 }
 
 static void resource_create(void *userdata) {
@@ -208,6 +215,8 @@ static void world_end(void) {
         coordinator->leading = false;
         coordinator_stop(coordinator);
     }
+    ARRAY_FOREACH(history, world.orders)
+        free(history->approved.items);
     free(world.manifests.items);
     store_end();
     timeline_end();

@@ -10,6 +10,7 @@
 #include "tests/sim/draw.h"
 #include "tests/sim/faults.h"
 #include "tests/sim/network.h"
+#include "tests/sim/order.h"
 #include "tests/unit/coordinator/shadow.h"
 
 #define MACHINES_MAX 6  /* n0, n1... */
@@ -199,6 +200,7 @@ struct Machine {
     /* The real causes that a stopped rollout may name. */
     bool has_failed[RESOURCES_MAX];
     bool was_deleted;
+    bool was_unready;
     bool was_quiet; /* While it held a place, a coordinator heard nothing for the shortest deadline. */
 
     Alarm kubelet;
@@ -266,6 +268,7 @@ typedef struct PolicyIntent {
     Strategy strategy;
     bool zoned;
     bool resets;
+    OrderIntent order; /* Only with `zoned`. */
 } PolicyIntent;
 
 /* A stage that goes wrong every time, until someone fixes it. */
@@ -312,6 +315,7 @@ typedef struct World {
     bool has_runtime_taint; /* Resources may be runtime-required. */
     bool nodes_join_tainted;
     PolicyIntent policy;
+    OrderHistory orders[_KIND_MAX * RESOURCES_MAX];
     LIST(const Resource *) manifests;
 
     usec_t api_down_until;
@@ -440,7 +444,8 @@ const char *ledger_shortfall(const Ledger *ledger, const Revision *revision, boo
 /* budget.c: the promises about the fleet. */
 unsigned compartment_index(const char *name);
 Allowance allowance_from(const Cluster *cluster, const Resource *resource, unsigned compartment);
-void budget_on_admissions(const Resource *resource, const ResourceStatus *next, const Allowance *allowances);
+void budget_on_admissions(const Resource *resource, const ResourceStatus *next, const Allowance *allowances,
+                          const OrderView *view);
 unsigned activity_from(const Cluster *cluster, const char *resource);
 Allowance budget_on_grant(const Assignment *assignment, const Grant *grant, const Allowance *allowances,
                           unsigned activity_seen);

@@ -10,6 +10,7 @@ typedef struct Body {
     const char *owner_uid;
     Allowance allowances[ALL_COMPARTMENTS_MAX];
     unsigned activity;
+    OrderView order;
 } Body;
 
 static Collection write_collection(const Write *write) {
@@ -89,7 +90,8 @@ static void draft_change(Object *draft, Body *body) {
 
     switch (write->type) {
     case WRITE_RESOURCE_STATUS:
-        budget_on_admissions(&draft->resource, write->status, body->allowances);
+        order_on_status(&draft->resource, write->status, &body->order);
+        budget_on_admissions(&draft->resource, write->status, body->allowances, &body->order);
         draft->resource.status = *write->status;
         break;
     case WRITE_RESOURCE_CLAIM:
@@ -193,6 +195,8 @@ Call write_to_store_call(Write *write, const Cluster *cluster) {
         body->allowances[i] = allowance_from(cluster, subject, i);
     if (subject)
         body->activity = activity_from(cluster, subject->metadata.name);
+    if (write->status)
+        body->order = order_view_from(cluster, write->resource);
 
     body->write = TAKE_AND_SET(*write, (Write){ .version = write->version });
     return call;

@@ -423,3 +423,15 @@ TEST(a_bad_order_holds_all_work_and_names_the_field) {
         assert_contains(condition_of("r", "Stalled", "message"), each->fault);
     }
 }
+
+TEST(a_nodewright_with_other_packages_inherits_no_soak_from_its_skyhook) {
+    start(2, 1, SOAK, AFTER, "");
+    json_object_del(world.shelves[SHELF_NODEWRIGHTS], "r");
+    world_add(SHELF_SKYHOOKS, "r",
+              test_json("{'spec':{" TOOL
+                        "},'status':{'compartmentStatuses':{'canary':{'soak':{'passed':true}}}}}"));
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'deploymentPolicy':'p'");
+    world_settle();
+
+    ck_assert_str_eq(world_working_text(), "n001");
+}
