@@ -139,6 +139,36 @@ void order_on_admission(const Resource *resource, const ResourceStatus *next, co
         reached("a node is admitted after the canaries");
 }
 
+typedef struct Ambush {
+    unsigned resource;
+    unsigned tries_left;
+} Ambush;
+
+static void ambush_on_alarm(void *userdata) {
+    Ambush *ambush = userdata;
+    const Object *object = resource_in_force(ambush->resource);
+    const CompartmentStatus *zone = object ? SORTED_FIND(object->resource.status.compartments, ZONE) : NULL;
+
+    if (!zone || zone->soak.nodes.n == 0) {
+        if (ambush->tries_left-- > 0)
+            after(draw_time(1000, 20000), ambush_on_alarm, ambush);
+        return;
+    }
+
+    Machine *machine = &world.machines[index_of(zone->soak.nodes.items->node)];
+    machine_cut_power(machine);
+    if (!machine->lost)
+        alarm_set(&machine->power_alarm, draw_time(30000, 300000), machine_boot, machine);
+}
+
+bool canary_sickens(Machine *unused, unsigned resource) {
+    Ambush *ambush = keep(sizeof(Ambush), NULL);
+
+    *ambush = (Ambush){ resource, 40 };
+    ambush_on_alarm(ambush);
+    return world.policy.order.soak > 0;
+}
+
 bool user_approve(Machine *unused, unsigned resource) {
     const Object *object = resource_in_force(resource);
 

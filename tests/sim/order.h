@@ -41,6 +41,9 @@ void order_on_status(const Resource *resource, const ResourceStatus *next, const
 void order_on_admission(const Resource *resource, const ResourceStatus *next, const Admission *admission,
                         const OrderView *view);
 
+/* Waits for a soak, and then takes one of its nodes down for a while. */
+bool canary_sickens(Machine *unused, unsigned resource);
+
 bool user_approve(Machine *unused, unsigned resource);
 
 /* Does what the statuses ask for: an approval, or an end to the wait for a compartment with no node. Returns

@@ -565,5 +565,6 @@ const Strike user_acts[] = {
     { "a node is cloned", clone_node },
     { "a node is reimaged", reimage_node },
     { "a revision is approved early, under an ordered policy", user_approve },
+    { "a canary goes down in its soak, under an ordered policy", canary_sickens },
     {},
 };
