@@ -14,7 +14,9 @@ static bool node_is_in_other_visit(const Rollout *rollout, const NodeInfo *node)
 static const char *target_find_sickness(const Rollout *rollout, const Target *target) {
     if (node_is_in_other_visit(rollout, target->node))
         return NULL;
-    return target->node->object->ready ? NULL : "the Node is not Ready";
+    if (!target->node->object->ready)
+        return "the Node is not Ready";
+    return target->node->object->quarantined ? "NVSentinel has quarantined it" : NULL;
 }
 
 static void compartment_fail_soak(Compartment *compartment, const char *node, const char *failure) {

@@ -59,6 +59,10 @@ void events_add_status(NodePatchBuilder *builder, const Rollout *rollout, const 
         _cleanup_free_ char *text = target_describe_failure(target);
 
         event_add_twice(builder, rollout, "State", "NodeSilent", true, text);
+    } else if (status == STATUS_ERRORING && target->soak_failure) {
+        _cleanup_free_ char *text = target_describe_failure(target);
+
+        event_add_twice(builder, rollout, "State", "UnhealthyInSoak", true, text);
     } else if (status == STATUS_ERRORING) {
         LIST_FOREACH(failure, target->seen.report->failures)
             events_add_failure(builder, rollout, failure);

@@ -175,6 +175,15 @@ static bool world_has_met_dropped_pin(void) {
     return false;
 }
 
+/* Not promised: a coordinator may see the reset before the deletion of a dead canary, which then fails the
+ * new soak. */
+static bool world_has_lost_canary(void) {
+    FOR_MACHINES(machine)
+    if (machine->lost && !machine->retired && machine->zoned)
+        return world.policy.order.soak > 0;
+    return false;
+}
+
 static bool world_recover_and_rest(void) {
     world_recover();
     return world_come_to_rest();
@@ -194,7 +203,8 @@ static void world_play(void) {
     if (violation_text())
         return;
 
-    for (unsigned resets = world_has_unreported_failure() ? 2 : 1; resets > 0; resets--)
+    for (unsigned resets = 1U + world_has_unreported_failure() + world_has_lost_canary(); resets > 0;
+         resets--)
         if (!world_recover_and_rest())
             return;
     FOR_RESOURCES(r)

@@ -277,12 +277,22 @@ TEST(a_canary_that_stays_unready_in_its_soak_stops_the_rollout_until_a_retry) {
     assert_contains(condition_of("r", "RolloutStopped", "message"),
                     "canary has failed its soak. n002: turned unhealthy in its soak: the Node is not Ready");
     ck_assert_str_eq(condition_of("r", "Stalled", "reason"), "RolloutStopped");
+    ck_assert(string_list_contains(&world.events, "UnhealthyInSoak"));
 
     reset_canary_batch();
     world_wait(DAY - 1);
     assert_waits_for("Soaking");
     world_wait(1);
     ck_assert_str_eq(world_finish(), "1 1");
+}
+
+TEST(a_quarantine_fails_a_soak) {
+    start_soaking(AFTER);
+    world_annotate("n002", "quarantineHealthEvent", "[{}]");
+    world_settle();
+    world_wait(SOAK_GRACE_MAX);
+
+    assert_contains(condition_of("r", "Stalled", "message"), "NVSentinel has quarantined it");
 }
 
 TEST(a_short_lapse_delays_the_end_of_a_soak_and_fails_nothing) {
