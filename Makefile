@@ -49,7 +49,8 @@ AGENT       := $(call find,agent,*.c)
 PLUGIN      := $(call find,coordinator/cli,*.c)
 COORDINATOR := $(filter-out $(PLUGIN),$(call find,coordinator,*.c))
 # The coordinator's decisions, which do no I/O.
-DECIDER     := $(filter-out coordinator/kube/% coordinator/metrics/% %/coordinator.c %/main.c %/options.c,$(COORDINATOR))
+DECIDER     := $(filter-out coordinator/kube/% coordinator/metrics/% coordinator/outbound/% \
+                            %/coordinator.c %/main.c %/options.c,$(COORDINATOR))
 SOURCES     := $(filter-out %/main.c,$(COMMON) $(AGENT) $(COORDINATOR) $(PLUGIN))
 TESTS       := $(call find,tests/unit,*.c)
 BINARIES    := $(OUT)/nodewright-agent $(OUT)/nodewright-coordinator $(OUT)/kubectl-nodewright

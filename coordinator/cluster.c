@@ -89,6 +89,8 @@ void cluster_done(Cluster *cluster) {
     CLEAR(&cluster->applied_configs, applied_config_done);
     maintenance_policy_done(&cluster->maintenance);
     named_values_done(&cluster->values);
+    answers_done(&cluster->answers);
+    deliveries_done(&cluster->deliveries);
     free(cluster->values_role_version);
     free(cluster->predecessor);
     string_map_done(&cluster->predecessor_pods);
@@ -253,6 +255,7 @@ bool cluster_want_values(Cluster *cluster) {
         LIST_FOREACH(path, revision->value_paths)
             if (!SORTED_FIND(paths, *path))
                 *SORTED_INSERT(&paths, *path) = xstrdup(*path);
+    maintenance_add_value_paths(&cluster->maintenance.spec, &paths);
     return named_values_want(&cluster->values, &paths);
 }
 

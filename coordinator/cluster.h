@@ -10,6 +10,8 @@
 #include "common/api/resource.h"
 #include "common/util/sorted.h"
 #include "common/util/string-pool.h"
+#include "coordinator/answers.h"
+#include "coordinator/deliveries.h"
 #include "coordinator/named-values.h"
 #include "coordinator/signature-rules.h"
 
@@ -78,6 +80,10 @@ typedef struct Cluster {
     StringMap untaint_errors; /* By node, why its taint cannot be removed. These hold up no rollout. */
     usec_t listening_since;   /* Monotonic. Before this, we may have missed an agent's report. */
 
+    /* What the leader has heard from gates and receivers. */
+    Answers answers;
+    Deliveries deliveries;
+
     /* The previous operator. predecessor_report() sets all but the first of these. */
     LIST(AppliedConfig) applied_configs;
     char *predecessor;          /* The evidence that it is still installed, or NULL. */
@@ -125,7 +131,8 @@ void cluster_drop_config_map(Cluster *cluster, const char *name);
  * One list settles the question. So `checked`, which starts empty, remembers the admissions already seen. */
 bool cluster_may_trail_admissions(const Cluster *cluster, StringList *checked);
 
-/* Sets `values.wanted` to what the revisions and the settings name. Returns whether any of it is new. */
+/* Sets `values.wanted` to what the revisions, the policy and the settings name. Returns whether any of it is
+ * new. */
 bool cluster_want_values(Cluster *cluster);
 
 /* Each package's name, version, image and configuration, as an entry would record them. */

@@ -7,6 +7,8 @@
 #include "coordinator/kube/informers.h"
 #include "coordinator/kube/writer.h"
 #include "coordinator/metrics/render.h"
+#include "coordinator/outbound/asker.h"
+#include "coordinator/outbound/notifier.h"
 
 #define PROGRAM "nodewright-coordinator"
 #define NAMESPACE_DEFAULT "nodewright"
@@ -17,12 +19,15 @@ typedef struct Coordinator {
     const char *namespace;
     const char *identity;
     KubeClient *client;
+    HttpPool *outbound_pool; /* For gates and receivers. */
     Election *election;
 
     /* These exist only while it leads, since a new leader must list everything again in any case. */
     Reconciler *reconciler;
     Informers *informers;
     Writer *writer;
+    Asker *asker;
+    Notifier *notifier;
 
     Timer run_timer;
     usec_t run_at; /* Valid while that timer is set. */
@@ -64,6 +69,8 @@ static void coordinator_on_run(void *userdata) {
 
     usec_t wake =
         control_loop_run(coordinator->reconciler, writer_tracker(coordinator->writer), cluster, now);
+    asker_run(coordinator->asker, cluster, now.monotonic);
+    wake = usec_min(wake, notifier_run(coordinator->notifier, cluster, now.monotonic));
 
     /* The loop rests for as long as it ran. A large fleet's watch events are then read many at a time. */
     usec_t end = clock_now(CLOCK_MONOTONIC);
@@ -80,6 +87,8 @@ static void coordinator_on_trim(void *userdata) {
 }
 
 static void coordinator_stop_leading(Coordinator *coordinator) {
+    coordinator->notifier = notifier_free(coordinator->notifier);
+    coordinator->asker = asker_free(coordinator->asker);
     coordinator->writer = writer_free(coordinator->writer);
     coordinator->informers = informers_free(coordinator->informers);
     coordinator->reconciler = reconciler_free(coordinator->reconciler);
@@ -98,6 +107,12 @@ static void coordinator_on_election(bool leading, void *userdata) {
                       coordinator->reconciler, coordinator_on_change, coordinator);
     coordinator->writer = writer_new(coordinator->client, coordinator->namespace, coordinator->identity,
                                      coordinator_on_change, coordinator);
+
+    sd_event *event = kube_client_event(coordinator->client);
+    coordinator->asker = asker_new(coordinator->outbound_pool, event, coordinator->reconciler,
+                                   coordinator_on_change, coordinator);
+    coordinator->notifier = notifier_new(coordinator->outbound_pool, event, coordinator->reconciler,
+                                         coordinator_on_change, coordinator);
 }
 
 /* A replica that has never reached the API server must not replace one that has. Once ready, it stays ready
@@ -121,6 +136,8 @@ static char *coordinator_render(void *userdata) {
     scrape.leading = true;
     scrape.synced = stale_since == USEC_INFINITY;
     scrape.cluster = informers_last_cluster(coordinator->informers);
+    scrape.gates = asker_tallies(coordinator->asker);
+    scrape.receivers = notifier_tallies(coordinator->notifier);
     scrape.durations = informers_durations(coordinator->informers);
 
     /* Time stands still while the cache is stale, so that no agent looks silent because we cannot hear it. */
@@ -144,6 +161,7 @@ static int coordinator_serve(Coordinator *coordinator, const KubeConfig *config,
     if (r < 0)
         return r;
 
+    coordinator->outbound_pool = http_pool_new(event, 1);
     timer_init(&coordinator->run_timer, event, coordinator_on_run, coordinator);
     timer_init(&coordinator->trim_timer, event, coordinator_on_trim, NULL);
     coordinator->election = election_new(coordinator->client, coordinator->namespace, coordinator->identity,
@@ -155,6 +173,7 @@ static int coordinator_serve(Coordinator *coordinator, const KubeConfig *config,
 
     coordinator_stop_leading(coordinator);
     election_free(coordinator->election);
+    http_pool_free(coordinator->outbound_pool);
     timer_done(&coordinator->run_timer);
     timer_done(&coordinator->trim_timer);
     return r < 0 ? error_from(err, r, "running the event loop") : claimed;

@@ -88,3 +88,24 @@ StringList revision_value_paths(const Revision *revision) {
 char *pull_secret_path(const char *name) {
     return xasprintf(VALUES_OF_SECRETS "%s/" PULL_SECRET_KEY, name);
 }
+
+char *endpoint_secret_path(const Endpoint *endpoint, EndpointSecret which) {
+    SecretReference secret = endpoint_secret(endpoint, which);
+
+    return secret.name ? xasprintf(VALUES_OF_SECRETS "%s/%s", secret.name, secret.key) : NULL;
+}
+
+static void endpoint_add_paths(const Endpoint *endpoint, StringList *paths) {
+    for (EndpointSecret which = 0; which < _ENDPOINT_SECRET_MAX; which++) {
+        SecretReference secret = endpoint_secret(endpoint, which);
+
+        paths_add(paths, VALUES_OF_SECRETS, &(KeyReference){ secret.name, secret.key });
+    }
+}
+
+void maintenance_add_value_paths(const MaintenanceSpec *spec, StringList *paths) {
+    LIST_FOREACH(gate, spec->gates)
+        endpoint_add_paths(external_gate_endpoint(gate), paths);
+    LIST_FOREACH(receiver, spec->receivers)
+        endpoint_add_paths(&receiver->endpoint, paths);
+}

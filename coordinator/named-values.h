@@ -1,8 +1,9 @@
-/* The keys of Secrets and ConfigMaps that packages name, and the pull secret. The coordinator watches all
- * such objects of its namespace, and keeps only these. A key goes by a path: "secrets/NAME/KEY" or
- * "configmaps/NAME/KEY". */
+/* The keys of Secrets and ConfigMaps that packages or the MaintenancePolicy name, and the pull secret. The
+ * coordinator watches all such objects of its namespace, and keeps only these. A key goes by a path:
+ * "secrets/NAME/KEY" or "configmaps/NAME/KEY". */
 #pragma once
 
+#include "common/api/maintenance.h"
 #include "common/api/revision.h"
 
 #define VALUES_OF_SECRETS "secrets/"
@@ -33,3 +34,7 @@ void named_values_drop(NamedValues *values, const char *kind, const char *name);
 /* The caller releases the results. */
 StringList revision_value_paths(const Revision *revision);
 char *pull_secret_path(const char *name);
+char *endpoint_secret_path(const Endpoint *endpoint, EndpointSecret which); /* NULL if it names no Secret. */
+
+/* Adds to sorted paths those of the gates and the receivers. */
+void maintenance_add_value_paths(const MaintenanceSpec *spec, StringList *paths);

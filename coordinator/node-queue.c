@@ -53,6 +53,7 @@ static uint64_t node_signature(const Reconcile *reconcile, const NodeInfo *node,
         const Target *target = rollout_target(reconcile, rollout, node);
 
         signature = signature_add(signature, target->state.phase);
+        signature = signature_add(signature, target->seen.grant ? target->clearance : CLEARANCE_NEEDLESS);
         signature = signature_add(signature, target->state.complete | target->state.released << 1);
         signature = signature_add(signature, target_status(reconcile, rollout, target));
     }
@@ -73,9 +74,12 @@ static Priority node_priority(const Reconcile *reconcile, const NodeInfo *node) 
     if (!node->cached || plan_raises_serial(node))
         return PRIORITY_URGENT;
 
-    LIST_FOREACH(rollout, reconcile->rollouts)
-        if (target_awaits_pin(rollout, rollout_target(reconcile, rollout, node)))
+    LIST_FOREACH(rollout, reconcile->rollouts) {
+        const Target *target = rollout_target(reconcile, rollout, node);
+
+        if (target_awaits_pin(rollout, target) || target->clearance == CLEARANCE_GRANTED)
             return PRIORITY_URGENT;
+    }
     return node_needs_taint_for(reconcile, node) ? PRIORITY_URGENT : PRIORITY_NORMAL;
 }
 

@@ -84,6 +84,18 @@ void reconciler_note_other(Reconciler *reconciler) {
     reconciler->status_at = 0;
 }
 
+void reconciler_note_answer(Reconciler *reconciler, const Question *question) {
+    /* A large batch brings an answer for each node, so those keep to the pace. */
+    if (question->of_cordon)
+        reconciler->reconcile_at = 0;
+    else
+        reconciler_note_other(reconciler);
+}
+
+const Question *reconciler_next_question(const Reconciler *reconciler, usec_t now) {
+    return inquiry_next_question(&reconciler->result, &reconciler->result.cluster->answers, now);
+}
+
 static void rollout_write(WriteList *list, const Reconcile *result, const Rollout *rollout) {
     revisions_write(list, result->cluster, rollout);
 

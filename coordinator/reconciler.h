@@ -22,6 +22,12 @@ void reconciler_note_node(Reconciler *reconciler, const char *name, bool changed
 /* Something else in the cluster has changed, or the writes to the resources are wanted again. */
 void reconciler_note_other(Reconciler *reconciler);
 
+/* The gates have answered this question. */
+void reconciler_note_answer(Reconciler *reconciler, const Question *question);
+
+/* What to ask the gates now, or NULL. For after a run, and valid until the next. */
+const Question *reconciler_next_question(const Reconciler *reconciler, usec_t now);
+
 /* How many more nodes' writes are wanted: urgent ones, and the others. */
 typedef struct Room {
     size_t urgent;

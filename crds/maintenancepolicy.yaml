@@ -276,10 +276,121 @@ spec:
                           x-kubernetes-map-type: atomic
                           properties: *selector
                         nodeSelector: *nodes
+              gates:
+                description: >-
+                  Servers that are asked before each batch, and for each node before its cordon. All must say yes.
+                  An error is a wait.
+                type: array
+                maxItems: 32
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [name]
+                items:
+                  type: object
+                  required: [name]
+                  x-kubernetes-validations:
+                  - {rule: has(self.http) != has(self.prometheus), message: set either http or prometheus}
+                  properties:
+                    name: *name
+                    http:
+                      description: >-
+                        Gets a JSON POST that names the resource, the revision and the nodes. A status of 2xx lets
+                        them go.
+                      type: object
+                      x-kubernetes-validations: &one-url
+                      - {rule: has(self.url) != has(self.urlSecretRef), message: set either url or urlSecretRef}
+                      properties:
+                        url: &url
+                          description: The server's address, with http:// or https://. No redirect is followed.
+                          type: string
+                          maxLength: 2048
+                          pattern: ^https?://[!-"$-.0->@-~][!-~]*$
+                        urlSecretRef: &url-secret
+                          description: A Secret in the coordinator's namespace that holds the address, in place of url.
+                          type: object
+                          required: [name]
+                          properties:
+                            name: &secret-name {description: The Secret's name., type: string, minLength: 1, maxLength: 253}
+                            key: {description: The key of the address. The default is url., type: string, minLength: 1, maxLength: 253}
+                        secretRef: &credentials
+                          description: >-
+                            A Secret in the coordinator's namespace with a bearer token, or with username and
+                            password. It may also have ca.crt, and tls.crt with tls.key.
+                          type: object
+                          required: [name]
+                          properties:
+                            name: *secret-name
+                            key: {description: The key of the token. The default is token., type: string, minLength: 1, maxLength: 253}
+                    prometheus:
+                      description: Lets the nodes go while the query returns no sample.
+                      type: object
+                      required: [query]
+                      x-kubernetes-validations: *one-url
+                      properties:
+                        url: *url
+                        urlSecretRef: *url-secret
+                        secretRef: *credentials
+                        query:
+                          description: An instant query, such as ALERTS{severity="critical"}.
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
+                    timeout:
+                      description: How long an answer may take, from 1s to 20s.
+                      type: string
+                      default: 10s
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(h|m|s))+$
+                      x-kubernetes-validations:
+                      - rule: duration(self) >= duration('1s') && duration(self) <= duration('20s')
+                        message: must be from 1s to 20s
+                    interval:
+                      description: How soon it is asked again while it is closed, from 1s to 1h.
+                      type: string
+                      default: 10s
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]+)?(h|m|s))+$
+                      x-kubernetes-validations:
+                      - rule: duration(self) >= duration('1s') && duration(self) <= duration('1h')
+                        message: must be from 1s to 1h
+                    skipNewNodes:
+                      description: Do not ask it if all of the nodes still have the runtime-required taint.
+                      type: boolean
+              notifications:
+                description: >-
+                  Receivers that are told of rollouts, at least once. One that is slow or dead holds nothing up.
+                type: array
+                maxItems: 32
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [name]
+                items:
+                  type: object
+                  required: [name, format]
+                  x-kubernetes-validations: *one-url
+                  properties:
+                    name: *name
+                    format:
+                      description: Slack for an incoming webhook, or CloudEvents for version 1.0 in structured mode.
+                      type: string
+                      enum: [Slack, CloudEvents]
+                    url: *url
+                    urlSecretRef: *url-secret
+                    secretRef: *credentials
+                    events:
+                      description: What it is told of. The default is all.
+                      type: array
+                      minItems: 1
+                      maxItems: 6
+                      items:
+                        type: string
+                        enum: [RolloutStarted, NodeFailed, RolloutStopped, ApprovalNeeded, RolloutComplete, DriftFound]
           status:
             description: Written by the coordinator.
             type: object
             properties:
+              failingReceivers:
+                description: For each receiver of notifications whose last attempt failed, why.
+                type: object
+                additionalProperties: {type: string}
               observedGeneration:
                 description: The generation that this status is about.
                 type: integer

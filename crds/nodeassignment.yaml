@@ -172,6 +172,20 @@ spec:
                     revision:
                       type: string
                       description: The revision that this is for.
+                    clearance:
+                      type: object
+                      description: What the MaintenancePolicy's gates say of the node's cordon.
+                      properties:
+                        required:
+                          type: boolean
+                          description: The agent must ask before it cordons the node.
+                        granted:
+                          type: string
+                          format: date-time
+                          description: The `clearanceAsked` that the gates have said yes to. It holds for a minute.
+                        refused:
+                          type: boolean
+                          description: The agent gives its place back, unless it has begun a stage.
                     round:
                       type: integer
                       format: int64
@@ -751,6 +765,10 @@ spec:
                         type: string
                         description: >-
                           When that period ended, by completion, failure or a pause. Absent while it lasts.
+                        format: date-time
+                      clearanceAsked:
+                        type: string
+                        description: When the agent asked whether the gates let it cordon the node.
                         format: date-time
                       drainStart:
                         type: string

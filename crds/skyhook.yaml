@@ -770,6 +770,54 @@ spec:
                               Its Node has been deleted. It keeps its place until the host is back or the
                               batches are reset.
                             type: boolean
+              closedGates:
+                description: What the MaintenancePolicy's gates last said, where that holds work back.
+                type: object
+                properties:
+                  batches:
+                    description: By compartment, why its next batch waits.
+                    type: object
+                    additionalProperties: {type: string}
+                  nodes:
+                    description: By node, why it may not be cordoned. At most 64 are listed.
+                    type: object
+                    additionalProperties: {type: string}
+              notifications:
+                description: The outbox for the MaintenancePolicy's notifications. Do not edit it.
+                type: object
+                properties:
+                  pending:
+                    description: Those that some receiver has yet to take, oldest first. At most 32 are kept.
+                    type: array
+                    items:
+                      type: object
+                      required: [id, event, message]
+                      properties:
+                        id: {description: The same in every attempt to send it., type: string}
+                        event:
+                          description: What has happened.
+                          type: string
+                          enum: [RolloutStarted, NodeFailed, RolloutStopped, ApprovalNeeded, RolloutComplete, DriftFound]
+                        time: {description: When the coordinator saw it., type: string, format: date-time}
+                        revision: {description: The resource's revision at that time., type: string}
+                        compartment: {description: The compartment that it is about., type: string}
+                        nodes: {description: The nodes that it is about., type: array, items: {type: string}}
+                        message: {description: What has happened in a few sentences., type: string}
+                        receivers: {description: Those that have yet to take it., type: array, items: {type: string}}
+                  made: {description: How many notifications there have been., type: integer, format: int64}
+                  dropped: {description: How many were pushed out by later ones., type: integer, format: int64}
+                  announced:
+                    description: What is no longer news.
+                    type: object
+                    properties:
+                      revision: {description: The last that has started or been complete., type: string}
+                      running: {description: That rollout is not complete yet., type: boolean}
+                      failed: {description: The nodes that have failed., type: array, items: {type: string}}
+                      stopped: {description: The compartments that have stopped., type: array, items: {type: string}}
+                      unapproved:
+                        description: The compartments that wait for an approval.
+                        type: array
+                        items: {type: string}
               rollout:
                 description: What the coordinator must remember across restarts. Do not edit it.
                 type: object

@@ -11,6 +11,7 @@
 void record_end_grant(Record *record) {
     record_drop_grant(record);
     LIST_FOREACH(progress, record->resources) {
+        progress->clearance_asked = 0;
         if (!progress->drain_failure)
             progress_forget_drain(progress);
 
@@ -230,6 +231,7 @@ static void progress_take_content(Progress *progress, const Content *content, bo
         LIST_FOREACH(task, progress->tasks)
             task_let_image_go(progress, task);
     (void) progress_store_content(progress, content);
+    progress->clearance_asked = 0;
 }
 
 static Progress *grant_store(Decider *decider, const Grant *grant, bool local) {

@@ -133,6 +133,9 @@ bool gate_image_defers(const Decider *decider, Task *task);
 /* Returns whether that has changed the record. */
 bool progress_store_content(Progress *progress, const Content *content);
 
+/* clearance-gate.c */
+bool gate_clearance(Decider *decider, Progress *progress);
+
 /* drain-gate.c: the gate that cordons and drains. */
 bool gate_drain(Decider *decider, Progress *progress);
 void drain_watch_after_timeout(Decider *decider);

@@ -111,6 +111,9 @@ bool gate_drain(Decider *decider, Progress *progress) {
         return false;
     }
 
+    if (!gate_clearance(decider, progress))
+        return false;
+
     drain_need(decider, progress, DRAIN_EVICT);
     drain_note_cordon(decider, progress, drain);
     drain_note_pods(decider, progress, drain);

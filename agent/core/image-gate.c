@@ -6,7 +6,8 @@
 #define PIN_WAIT_MAX USEC_PER_MINUTE
 
 bool progress_store_content(Progress *progress, const Content *content) {
-    const Content next = { content->revision, content->round, content->images };
+    const Content next = { content->revision, content->round, content->images,
+                           .clearance = content->clearance };
 
     if (codec_identical(&content_codec, &next, &progress->content))
         return false;

@@ -71,6 +71,7 @@ static const Field progress_fields[] = {
     FIELD(Progress, untouched, "untouched", codec_bool, 0),
     FIELD(Progress, compartment, "compartment", codec_string, 0),
     FIELD(Progress, cordoned, "cordoned", codec_bool, 0),
+    FIELD(Progress, clearance_asked, "clearanceAsked", codec_timestamp, 0),
     FIELD(Progress, eviction_list, "roster", eviction_list_codec, 0),
     FIELD(Progress, events, "events", node_event_list_codec, 0),
     FIELD(Progress, drain_start, "drainStart", codec_timestamp, 0),

@@ -94,7 +94,8 @@ typedef struct Progress {
     bool holds_place;
     bool untouched; /* No stage or interrupt has begun since it took that place. */
     char *compartment;
-    bool cordoned; /* It needs the node to stay so, whoever placed the cordon. */
+    bool cordoned;          /* It needs the node to stay so, whoever placed the cordon. */
+    usec_t clearance_asked; /* Wall clock. As in ResourceReport. */
     EvictionList eviction_list;
     NodeEventList events;
     usec_t drain_start; /* Wall clock. */

@@ -18,6 +18,7 @@ static void resource_report_fill(ResourceReport *report, const Progress *progres
         .work_start = progress->work_start,
         .work_end = progress->work_end,
         .progress_time = progress->progress_time,
+        .clearance_asked = progress->clearance_asked,
     };
     codec_copy(&entry_list_codec, &report->entries, &progress->entries);
     codec_copy(&node_event_list_codec, &report->events, &progress->events);
@@ -203,6 +204,9 @@ static bool resource_is_urgent(const ResourceReport *resource, const Report *las
     if (!known)
         return true;
     if (known->failures.n != resource->failures.n)
+        return true;
+
+    if (resource->clearance_asked && resource->clearance_asked != known->clearance_asked)
         return true;
 
     /* The node, or the next one, is waiting for a pin. */

@@ -1,7 +1,7 @@
 /* Turns a step's output into what may leave the node: printable lines, with secrets masked. */
 #pragma once
 
-#include "agent/stage/mask.h"
+#include "common/util/mask.h"
 
 /* A longer line is passed on in pieces. */
 #define TRANSCRIPT_LINE_MAX 4096

@@ -2,6 +2,7 @@
  * and the values of Secrets and ConfigMaps. The coordinator keeps this up to date without a new grant. */
 #pragma once
 
+#include "common/api/external-gate.h"
 #include "common/api/health.h"
 
 typedef struct ImageContent {
@@ -21,6 +22,8 @@ typedef struct Content {
     char *sealed_values; /* See sealed-values.h. The coordinator does not keep this in its cache. */
 
     NodeHealthRules health;
+
+    Clearance clearance;
 } Content;
 
 DECLARE_CODEC(content, Content)

@@ -97,6 +97,8 @@ static const Field spec_fields[] = {
     FIELD(MaintenanceSpec, freezes, "freezes", freezes_codec, 0),
     FIELD(MaintenanceSpec, protected_pods, "protectedPods", selector_list_codec, 0),
     FIELD(MaintenanceSpec, health, "health", health_rules_codec, 0),
+    FIELD(MaintenanceSpec, gates, "gates", external_gate_list_codec, 0),
+    FIELD(MaintenanceSpec, receivers, "notifications", receiver_list_codec, 0),
     {},
 };
 const Codec maintenance_spec_codec = CODEC_STRUCT(MaintenanceSpec, spec_fields);
@@ -104,6 +106,7 @@ const Codec maintenance_spec_codec = CODEC_STRUCT(MaintenanceSpec, spec_fields);
 static const Field status_fields[] = {
     FIELD(MaintenanceStatus, observed_generation, "observedGeneration", codec_int64, 0),
     FIELD(MaintenanceStatus, conditions, "conditions", condition_list_codec, 0),
+    FIELD(MaintenanceStatus, failing_receivers, "failingReceivers", codec_string_map, 0),
     {},
 };
 const Codec maintenance_status_codec = CODEC_STRUCT(MaintenanceStatus, status_fields);
@@ -196,6 +199,8 @@ static int spec_validate(const MaintenanceSpec *spec, Error *err) {
     VALIDATE_ITEMS("freezes", spec->freezes, freeze_validate, err);
     if (health_rules_validate(&spec->health, err) < 0)
         return -EBADMSG;
+    VALIDATE_ITEMS("gates", spec->gates, external_gate_validate, err);
+    VALIDATE_ITEMS("notifications", spec->receivers, receiver_validate, err);
     return protected_pods_validate(&spec->protected_pods, err);
 }
 

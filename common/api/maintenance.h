@@ -1,7 +1,9 @@
 /* The MaintenancePolicy: the cluster's rules for maintenance, which hold for every resource. */
 #pragma once
 
+#include "common/api/external-gate.h"
 #include "common/api/health.h"
+#include "common/api/notification.h"
 #include "common/api/policy.h"
 #include "common/util/time-zone.h"
 
@@ -61,6 +63,8 @@ typedef struct MaintenanceSpec {
     LIST(Freeze) freezes;
     SelectorList protected_pods;
     HealthRules health;
+    ExternalGateList gates;
+    ReceiverList receivers;
 } MaintenanceSpec;
 
 DECLARE_CODEC(maintenance_spec, MaintenanceSpec)
@@ -68,6 +72,7 @@ DECLARE_CODEC(maintenance_spec, MaintenanceSpec)
 typedef struct MaintenanceStatus {
     int64_t observed_generation;
     ConditionList conditions;
+    StringMap failing_receivers; /* By name, why the last attempt failed. */
 } MaintenanceStatus;
 
 DECLARE_CODEC(maintenance_status, MaintenanceStatus)

@@ -80,6 +80,7 @@ static const Field resource_report_fields[] = {
     FIELD(ResourceReport, compartment, "compartment", codec_string, 0),
     FIELD(ResourceReport, entries, "entries", entry_list_codec, 0),
     FIELD(ResourceReport, failures, "failures", failures_codec, 0),
+    FIELD(ResourceReport, clearance_asked, "clearanceAsked", codec_timestamp, 0),
     FIELD(ResourceReport, drain_start, "drainStart", codec_timestamp, 0),
     FIELD(ResourceReport, blockers, "blockers", blocker_list_codec, 0),
     FIELD(ResourceReport, events, "events", node_event_list_codec, 0),

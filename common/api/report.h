@@ -137,6 +137,7 @@ typedef struct ResourceReport {
     BlockerList blockers;
     NodeEventList events; /* The last NODE_EVENTS_MAX. */
     LIST(RunningStage) running;
+    usec_t clearance_asked; /* When the agent asked whether it may cordon the node, or 0. See Clearance. */
 
     /* By package, what the node found its tag to stand for in that round, until it has seen the pin. */
     StringMap resolved;

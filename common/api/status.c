@@ -149,6 +149,8 @@ static const Field resource_status_fields[] = {
     FIELD(ResourceStatus, config_updates, "configUpdates", config_update_list_codec, 0),
     FIELD(ResourceStatus, compartments, "compartmentStatuses", compartment_statuses_codec, 0),
     FIELD(ResourceStatus, rollout, "rollout", rollout_state_codec, 0),
+    FIELD(ResourceStatus, closed_gates, "closedGates", closed_gates_codec, 0),
+    FIELD(ResourceStatus, outbox, "notifications", outbox_codec, 0),
     {},
 };
 const Codec resource_status_codec = CODEC_STRUCT(ResourceStatus, resource_status_fields);

@@ -2,8 +2,10 @@
  * state and the node order. Those it reads back, so they survive its restarts. */
 #pragma once
 
+#include "common/api/external-gate.h"
 #include "common/api/metadata.h"
 #include "common/api/node-state.h"
+#include "common/api/notification.h"
 
 /* In the order in which the Ready condition lists them. */
 typedef enum Status {
@@ -186,6 +188,8 @@ typedef struct ResourceStatus {
     ConfigUpdateList config_updates;
     LIST(CompartmentStatus) compartments;
     RolloutState rollout;
+    ClosedGates closed_gates;
+    Outbox outbox;
 } ResourceStatus;
 
 DECLARE_CODEC(resource_status, ResourceStatus)

@@ -127,9 +127,14 @@ static void compartment_admit(Deadlines *deadlines, Rollout *rollout, Compartmen
 
     bool control_plane_taken = control_plane_is_taken(rollout);
     LIST_FOREACH(target, waiting)
-        if (chosen.n < room && control_plane_take(rollout, *target, &control_plane_taken))
+        if (chosen.n < room && !inquiry_passes_over(deadlines, rollout, *target) &&
+            control_plane_take(rollout, *target, &control_plane_taken))
             *LIST_ADD(&chosen) = *target;
     LIST_SORT(&chosen, target_compare_name);
+
+    bool can_begin = chosen.n > 0 && target_is_candidate(reconcile, rollout, chosen.items[0]);
+    if (can_begin && !inquiry_admits(deadlines, rollout, chosen.items, chosen.n))
+        chosen.n = 0;
 
     LIST_FOREACH(target, chosen) {
         if (rollout->batches.state.admissions.n >= ADMISSIONS_PENDING_MAX)

@@ -10,6 +10,7 @@ static void reconcile_clear_results(Reconcile *reconcile) {
         plan_discard(node);
     LIST_FOREACH(rollout, reconcile->rollouts) {
         batches_done(&rollout->batches);
+        inquiry_done(&rollout->inquiry);
         rollout->counts = (RolloutCounts){};
     }
 }
@@ -34,6 +35,7 @@ usec_t reconcile_run(Reconcile *reconcile, const Cluster *cluster, Moment now) {
         budget_count(rollout);
         rollout->stop = rollout_find_stop(rollout);
         wake = usec_min(wake, gates_check_admission(reconcile, rollout));
+        wake = usec_min(wake, inquiry_decide(reconcile, rollout));
     }
 
     /* All resources are counted before any admits, so that a limit can span them. */

@@ -25,6 +25,7 @@ typedef struct Rollout {
 
     Batches batches;                /* compartment.c loads them; pins.c and admit.c advance them. */
     GateResult gate;                /* gates.c: what keeps every node from starting. */
+    Inquiry inquiry;                /* inquiry.c, also when admit.c asks. */
     RolloutCounts counts;           /* budget.c */
     const Compartment *stop;        /* reconcile.c: the result of rollout_find_stop(). */
     const char *control_plane_user; /* admit.c: another resource that may have a control-plane node down. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "coordinator/core/gates.h"
+#include "coordinator/core/inquiry.h"
 #include "coordinator/core/observe.h"
 #include "coordinator/core/phase.h"
 
@@ -13,6 +14,7 @@ typedef struct Target {
     GateResult gate;                  /* gates.c */
     TargetState state;                /* phase.c */
     const char *soak_failure;         /* soak.c: what was wrong with it, if it has failed its soak. */
+    ClearanceState clearance;         /* inquiry.c */
     bool over_budget; /* budget.c: it holds a place beyond the ceiling, and must not go down yet. */
 } Target;
 

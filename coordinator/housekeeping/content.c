@@ -88,6 +88,13 @@ static bool grant_selects(const Reconcile *reconcile, const Grant *grant, const 
     return rollout && rollout_target(reconcile, rollout, node)->seen.selected;
 }
 
+static Clearance grant_clearance(const Reconcile *reconcile, const Grant *grant, const NodeInfo *node,
+                                 const Clearance *former) {
+    const Rollout *rollout = reconcile_find_rollout(reconcile, grant->resource);
+
+    return rollout ? target_clearance(rollout_target(reconcile, rollout, node), former) : *former;
+}
+
 void content_update(const Reconcile *reconcile, const NodeInfo *node, AssignmentSpec *spec) {
     const Cluster *cluster = reconcile->cluster;
     const Report *report = &node->cached->assignment.status;
@@ -114,6 +121,7 @@ void content_update(const Reconcile *reconcile, const NodeInfo *node, Assignment
         return;
 
     spec->content.revision = xstrdup(revision->name);
+    spec->content.clearance = grant_clearance(reconcile, spec->grant, node, &former.clearance);
     spec->content.health = TAKE_STRUCT(former.health);
     health_rules_update(reconcile, node, spec->grant, &spec->content.health);
     spec->content.values_source = values_source(cluster, revision, report->public_key);

@@ -9,8 +9,8 @@ void cache_done(Cache *cache) {
 void cache_note_object(Cache *cache, SourceType type, const char *name, bool changed) {
     if (type == SOURCE_RESOURCES)
         cache->resources_changed = true;
-    if (type == SOURCE_REVISIONS)
-        cache->revisions_checked = false;
+    if (type == SOURCE_REVISIONS || type == SOURCE_MAINTENANCE)
+        cache->wanted_values_checked = false;
 
     if (source_type_is_per_node(type))
         reconciler_note_node(cache->reconciler, name, changed);
@@ -47,7 +47,7 @@ static CacheState cache_evaluate(Cache *cache, WatchHealth health, usec_t now) {
 
     /* A list of pods or of values delays decisions, but it hides no agent's report. */
     cache_start_listening(cache, now);
-    if (!TAKE_AND_SET(cache->revisions_checked, true) && cluster_want_values(&cache->cluster))
+    if (!TAKE_AND_SET(cache->wanted_values_checked, true) && cluster_want_values(&cache->cluster))
         return CACHE_NEEDS_VALUES;
     return health == WATCHES_SYNCED ? CACHE_CURRENT : CACHE_STALE;
 }

@@ -15,7 +15,7 @@ typedef struct Cache {
 
     bool listening; /* At the last check, agents' reports were reaching us. */
     bool resources_changed;
-    bool revisions_checked; /* For the values that they name. */
+    bool wanted_values_checked; /* Since the revisions or the policy last changed. */
     StringList checked_admissions;
 } Cache;
 

@@ -23,6 +23,10 @@ typedef enum Metric {
     METRIC_STAGE_DURATION,
     METRIC_DRAIN_DURATION,
     METRIC_REBOOT_DURATION,
+    METRIC_GATE_REQUESTS,
+    METRIC_NOTIFICATIONS,
+    METRIC_NOTIFICATIONS_PENDING,
+    METRIC_NOTIFICATIONS_DROPPED,
     METRIC_LEADER,
     METRIC_SYNCED,
     METRIC_BUILD,
@@ -52,6 +56,13 @@ static const Family families[_METRIC_MAX] = {
     [METRIC_DRAIN_DURATION] = { "drain_duration_seconds", "histogram", "Drains that found pods." },
     [METRIC_REBOOT_DURATION] = { "reboot_duration_seconds", "histogram",
                                  "From asking for a reboot until the agent runs again." },
+    [METRIC_GATE_REQUESTS] = { "gate_requests_total", "counter", "Requests to a gate, by their result." },
+    [METRIC_NOTIFICATIONS] = { "notifications_total", "counter",
+                               "Attempts to notify a receiver, by their result." },
+    [METRIC_NOTIFICATIONS_PENDING] = { "notifications_pending", "gauge",
+                                       "Notifications that some receiver has yet to take." },
+    [METRIC_NOTIFICATIONS_DROPPED] = { "notifications_dropped_total", "counter",
+                                       "Notifications that later ones pushed out of a full outbox." },
     [METRIC_LEADER] = { "coordinator_leader", "gauge", "1 on the replica that leads." },
     [METRIC_SYNCED] = { "coordinator_synced", "gauge", "1 if it leads and all of its watches work." },
     [METRIC_BUILD] = { "coordinator_build_info", "gauge", "1, with the version as a label." },
@@ -176,6 +187,39 @@ static void histogram_render(Exposition *exposition, const Histogram *histogram)
     exposition_add(exposition, metric, "_count", resource, LABELS(package, stage, result), count);
 }
 
+static void tally_render(Exposition *exposition, Metric metric, const Tallies *tallies, Label server,
+                         const char *const results[static _OUTCOME_MAX]) {
+    const Tally *tally = tallies ? SORTED_FIND(*tallies, server.value) : NULL;
+
+    for (CallOutcome outcome = 0; outcome < _OUTCOME_MAX; outcome++)
+        exposition_add(exposition, metric, "", NULL, LABELS(server, { "result", results[outcome] }),
+                       tally ? (double) tally->counts[outcome] : 0);
+}
+
+static void outbound_render(Exposition *exposition, const Scrape *scrape, const FleetView *fleet) {
+    static const char *const of_gates[] = { "open", "closed", "error" };
+    static const char *const of_receivers[] = { "delivered", "rejected", "error" };
+    const MaintenanceSpec *spec = &scrape->cluster->maintenance.spec;
+
+    LIST_FOREACH(gate, spec->gates)
+        tally_render(exposition, METRIC_GATE_REQUESTS, scrape->gates, (Label){ "gate", gate->name },
+                     of_gates);
+    LIST_FOREACH(receiver, spec->receivers)
+        tally_render(exposition, METRIC_NOTIFICATIONS, scrape->receivers,
+                     (Label){ "receiver", receiver->name }, of_receivers);
+    if (spec->receivers.n == 0)
+        return;
+
+    LIST_FOREACH(view, fleet->resources) {
+        const Outbox *outbox = &view->resource->status.outbox;
+
+        exposition_gauge(exposition, METRIC_NOTIFICATIONS_PENDING, view->name, NULL,
+                         (double) outbox->pending.n);
+        exposition_add(exposition, METRIC_NOTIFICATIONS_DROPPED, "", view->name, NULL,
+                       (double) outbox->dropped);
+    }
+}
+
 static void fleet_render(Exposition *exposition, const Scrape *scrape) {
     _cleanup_(fleet_view_done) FleetView fleet = fleet_explain(scrape->cluster, scrape->now);
 
@@ -188,6 +232,7 @@ static void fleet_render(Exposition *exposition, const Scrape *scrape) {
     }
     LIST_FOREACH(histogram, scrape->durations->histograms)
         histogram_render(exposition, histogram);
+    outbound_render(exposition, scrape, &fleet);
 }
 
 static void page_append_and_free(Buffer *page, Buffer *text) {

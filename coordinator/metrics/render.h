@@ -3,6 +3,7 @@
 #pragma once
 
 #include "coordinator/metrics/durations.h"
+#include "coordinator/outbound/tally.h"
 #include "coordinator/writes.h"
 
 typedef struct Scrape {
@@ -12,6 +13,8 @@ typedef struct Scrape {
     const Durations *durations;
     Moment now;
     bool legacy; /* Adds the skyhook_* names. */
+    const Tallies *gates;
+    const Tallies *receivers;
 } Scrape;
 
 /* The caller frees it. */

@@ -34,6 +34,8 @@ static Explanation turn_explain(const Rollout *rollout, const Target *target) {
         return (Explanation){ REASON_STOPPED, name };
     if (control_plane_is_busy(rollout, target))
         return (Explanation){ REASON_CONTROL_PLANE_BUSY, rollout->control_plane_user };
+    if (inquiry_find_refusal(rollout, target))
+        return (Explanation){ REASON_GATE, inquiry_find_refusal(rollout, target) };
     if (compartment->counts.moving > 0 || compartment->counts.used < compartment->pace.ceiling)
         return (Explanation){ REASON_BATCH, name };
     return (Explanation){ compartment_is_exhausted(compartment) ? REASON_PLACES_FAILED : REASON_PLACE, name };
@@ -46,6 +48,8 @@ Explanation target_explain(const Rollout *rollout, const Target *target) {
 
     if (target->soak_failure)
         return (Explanation){ REASON_SOAK_FAILED, target->soak_failure };
+    if (report && seen->grant && inquiry_find_refusal(rollout, target))
+        return (Explanation){ REASON_GATE, inquiry_find_refusal(rollout, target) };
     if (report && seen->grant)
         return agent_explain(report);
 

@@ -52,13 +52,18 @@ static char *failures_describe(const Rollout *rollout, const Compartment *only) 
     return message_groups_format(&groups);
 }
 
+char *halt_describe(const StatusBuilder *builder, const Rollout *rollout, const Compartment *compartment) {
+    const CompartmentStatus *next = must(SORTED_FIND(builder->status.compartments, compartment->status.name));
+
+    return failures_describe(rollout, compartment) ?: xstrdup(strempty(next->batch.cause));
+}
+
 static void compartment_describe(char **message, const StatusBuilder *builder, const Rollout *rollout,
                                  const Compartment *compartment, const char *predicate) {
     const CompartmentStatus *next = must(SORTED_FIND(builder->status.compartments, compartment->status.name));
-    _cleanup_free_ char *name = excerpt_of(next->name), *failures = failures_describe(rollout, compartment);
+    _cleanup_free_ char *name = excerpt_of(next->name), *cause = halt_describe(builder, rollout, compartment);
 
-    string_append(message, "%sCompartment %s %s. %s", *message ? "\n" : "", name, predicate,
-                  failures ?: strempty(next->batch.cause));
+    string_append(message, "%sCompartment %s %s. %s", *message ? "\n" : "", name, predicate, cause);
     if (next->batch.awaited.n > 0)
         string_append(message, " The rollout goes on by itself if these nodes complete.");
 }

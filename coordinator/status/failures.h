@@ -7,5 +7,7 @@
 /* What failed in the compartment's `failed_batch`, for a later stop to say. The caller frees it. */
 char *failed_batch_describe(const Rollout *rollout, const Compartment *compartment);
 
-/* The builder must have the compartments' statuses already. */
+/* For these two, the builder must have the compartments' statuses already. The first says what has stopped a
+ * compartment or used up its budget, and the caller frees that. */
+char *halt_describe(const StatusBuilder *builder, const Rollout *rollout, const Compartment *compartment);
 void status_set_failures(StatusBuilder *builder, const Rollout *rollout);

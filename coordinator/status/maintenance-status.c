@@ -1,5 +1,7 @@
 #include "coordinator/status/maintenance-status.h"
 #include "common/plan/calendar.h"
+#include "coordinator/status/message.h"
+#include "coordinator/status/outbox.h"
 
 static void status_add_condition(MaintenanceStatus *status, const Reconcile *reconcile, const char *type,
                                  bool holds, const char *reason, const char *message) {
@@ -18,6 +20,18 @@ static void status_add_condition(MaintenanceStatus *status, const Reconcile *rec
     };
 }
 
+static void status_add_receivers(MaintenanceStatus *status, const Reconcile *reconcile) {
+    _cleanup_(message_groups_done) MessageGroups groups = {};
+
+    status->failing_receivers = receivers_find_failing(reconcile->cluster);
+    LIST_FOREACH(failure, status->failing_receivers)
+        message_groups_add(&groups, failure->key, failure->value);
+
+    _cleanup_free_ char *message = message_groups_format(&groups);
+    if (message)
+        status_add_condition(status, reconcile, "NotificationsFailing", true, "ReceiverFailed", message);
+}
+
 void maintenance_status_write(WriteList *list, const Reconcile *reconcile) {
     const MaintenancePolicy *policy = &reconcile->cluster->maintenance;
     _cleanup_(maintenance_status_done) MaintenanceStatus status = { policy->metadata.generation };
@@ -27,6 +41,7 @@ void maintenance_status_write(WriteList *list, const Reconcile *reconcile) {
 
     status_add_condition(&status, reconcile, "Ready", !policy->fault, policy->fault ? "InvalidSpec" : "Valid",
                          policy->fault ?: "The policy is in force.");
+    status_add_receivers(&status, reconcile);
     if (codec_equal(&maintenance_status_codec, &status, &policy->status))
         return;
 

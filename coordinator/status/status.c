@@ -4,6 +4,7 @@
 #include "coordinator/core/outage.h"
 #include "coordinator/status/conditions.h"
 #include "coordinator/status/failures.h"
+#include "coordinator/status/outbox.h"
 #include "coordinator/status/status.h"
 #include "coordinator/status/summary.h"
 #include "coordinator/status/waiting.h"
@@ -213,6 +214,8 @@ void status_write(WriteList *list, const Reconcile *reconcile, const Rollout *ro
     status_set_conditions(&builder, reconcile, rollout, word);
     status_set_waiting(&builder, reconcile, rollout, word);
     status_set_node_maps(&builder, reconcile, rollout);
+    status_set_outbox(&builder, reconcile, rollout);
+    codec_copy(&closed_gates_codec, &status->closed_gates, &rollout->inquiry.closed);
 
     /* An admission that has been used can stay listed a moment longer, but a new listing is stored at once.
      */

@@ -15,8 +15,9 @@ FUZZED := $(call find,tests/fuzz common/api common/manifest common/plan common/u
         hash keyring manifest registries-conf requirement rootfs runtime-config signature source toml \
         trust unit-file verification) \
     $(addprefix agent/package/,check config file findings script) \
-    $(addprefix agent/stage/,history mask transcript) \
+    $(addprefix agent/stage/,history transcript) \
     $(addprefix agent/cluster/,claims cordon env node) \
+    $(addprefix coordinator/outbound/,access gate-protocol) \
     $(addprefix coordinator/cli/,args/flags args/pattern client/credential model/manifest print/output) \
     coordinator/kube/lease coordinator/signature-rules tests/unit/coordinator/shadow agent/apply/manifest agent/core/record agent/core/eviction-list agent/daemon/local-grant coordinator/metrics/address)
 

@@ -408,6 +408,22 @@ static void forecast_sum_up(const Play *play, bool is_new) {
             is_new ? "" : " Until its agent has answered, such a node may lose its turn to a later one.");
 }
 
+static void forecast_note_gates(Forecast *forecast, const Cluster *cluster, const Resource *resource) {
+    const ClosedGates *closed = &resource->status.closed_gates;
+
+    if (cluster->maintenance.spec.gates.n == 0 || forecast->working == 0)
+        return;
+
+    string_list_add(&forecast->notes, "The MaintenancePolicy's gates are asked before each batch and each "
+                                      "cordon. This takes them to be open.");
+    LIST_FOREACH(batch, closed->batches)
+        string_list_addf(&forecast->notes, "GateClosed: compartment %s is waiting for the gate %s",
+                         batch->key, batch->value);
+    LIST_FOREACH(node, closed->nodes)
+        string_list_addf(&forecast->notes, "GateClosed: %s is waiting for the gate %s", node->key,
+                         node->value);
+}
+
 static void playback_done(Playback *fleet) {
     reconcile_done(&fleet->result);
     played_cluster_done(&fleet->cluster);
@@ -443,6 +459,7 @@ ForecastList fleet_forecast(const Cluster *cluster, Moment now) {
             must(SORTED_FIND(cluster->resources[play.forecast->kind], play.forecast->name));
         forecast_count_down(&play);
         forecast_sum_up(&play, !original->status.rollout.first_seen);
+        forecast_note_gates(play.forecast, cluster, original);
     }
     return forecasts;
 }

@@ -29,6 +29,9 @@ static CachedAssignment assignment_for(const Cluster *original, const Node *node
 Cluster played_cluster_new(const Cluster *original, usec_t monotonic) {
     Cluster cluster = *original;
 
+    /* Nobody knows what the gates will say, so they are taken to be open. */
+    cluster.maintenance.spec.gates = (ExternalGateList){};
+
     for (Kind kind = 0; kind < _KIND_MAX; kind++) {
         LIST_DETACH(&cluster.resources[kind]);
         LIST_FOREACH(resource, cluster.resources[kind]) {

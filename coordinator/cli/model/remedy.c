@@ -68,6 +68,7 @@ static const Adviser advisers[_REASON_MAX] = {
     [REASON_AGENT] = { advise_restart_agent },
     [REASON_STOPPED] = { advise_retry },
     [REASON_EXHAUSTED] = { advise_retry },
+    [REASON_GATE] = { advise_edit_maintenance },
     [REASON_APPROVAL] = { advise_approval },
     [REASON_COMPARTMENT] = { advise_compartment },
     [REASON_SOAKING] = { advise_soaking },

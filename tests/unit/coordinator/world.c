@@ -96,6 +96,10 @@ void world_add_policy(const char *name, const char *spec) {
     world_add(SHELF_POLICIES, name, test_json("{'spec':{%s}}", spec));
 }
 
+void world_set_maintenance(const char *spec_format, ...) {
+    world_add(SHELF_MAINTENANCE, MAINTENANCE_NAME, test_json("{'spec':{%s}}", FORMAT(spec_format)));
+}
+
 void world_start(unsigned nodes) {
     world = (World){
         .settings = { .legacy_cleanup_delay = 24 * USEC_PER_HOUR,
@@ -123,6 +127,8 @@ static int cached_put(Shelf shelf, const json_t *object, Error *err) {
                                     object, err);
     case SHELF_POLICIES:
         return cluster_put_policy(&world.cluster, KIND_NODEWRIGHT, object, err);
+    case SHELF_MAINTENANCE:
+        return cluster_put_maintenance(&world.cluster, object, err);
     case SHELF_NODES:
         return cluster_put_node(&world.cluster, object, err);
     case SHELF_ASSIGNMENTS:
@@ -143,6 +149,8 @@ static void cached_drop(Shelf shelf, const char *name) {
         cluster_drop_resource(&world.cluster, shelf == SHELF_SKYHOOKS ? KIND_SKYHOOK : KIND_NODEWRIGHT, name);
     else if (shelf == SHELF_POLICIES)
         cluster_drop_policy(&world.cluster, KIND_NODEWRIGHT, name);
+    else if (shelf == SHELF_MAINTENANCE)
+        maintenance_policy_done(&world.cluster.maintenance);
     else if (shelf == SHELF_NODES)
         cluster_drop_node(&world.cluster, name);
     else if (shelf == SHELF_ASSIGNMENTS)
@@ -193,6 +201,7 @@ void world_refresh(Shelf shelf) {
 
 static Shelf write_shelf(const Write *write) {
     static const Shelf shelves[_WRITE_TYPE_MAX] = {
+        [WRITE_MAINTENANCE_STATUS] = SHELF_MAINTENANCE,
         [WRITE_REVISION_CREATE] = SHELF_REVISIONS,
         [WRITE_REVISION_RENUMBER] = SHELF_REVISIONS,
         [WRITE_REVISION_DELETE] = SHELF_REVISIONS,

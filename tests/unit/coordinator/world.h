@@ -13,6 +13,7 @@ typedef enum Shelf {
     SHELF_NODEWRIGHTS,
     SHELF_SKYHOOKS,
     SHELF_POLICIES,
+    SHELF_MAINTENANCE,
     SHELF_NODES,
     SHELF_ASSIGNMENTS,
     SHELF_REVISIONS,
@@ -46,6 +47,7 @@ const char *node_name(unsigned i); /* "n000"... */
 void world_add_node(const char *name);
 void world_add_resource(Kind kind, const char *name, const char *spec_format, ...) _printf_(3, 4);
 void world_add_policy(const char *name, const char *spec);
+void world_set_maintenance(const char *spec_format, ...) _printf_(1, 2);
 void world_add(Shelf shelf, const char *name, const json_t *content);
 
 json_t *world_get(Shelf shelf, const char *name);

@@ -1,6 +1,6 @@
 #include <ctype.h>
 
-#include "agent/stage/mask.h"
+#include "common/util/mask.h"
 
 /* The ways in which shells write a value, as under `set -x` or in `export -p`. The quotes around the whole
  * word are left out, since the value may be only a part of it. */
