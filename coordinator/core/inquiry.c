@@ -97,6 +97,11 @@ static bool target_asks_for_clearance(const Target *target) {
 }
 
 static void inquiry_keep_refusals(const Reconcile *reconcile, Rollout *rollout) {
+    /* Then admit.c does not get as far as asking. That is so in the plugin, which reads no revisions. */
+    if (!rollout->grantable)
+        codec_copy(&codec_string_map, &rollout->inquiry.closed.batches,
+                   &rollout_stored_refusals(rollout)->batches);
+
     LIST_FOREACH(refusal, rollout_stored_refusals(rollout)->nodes) {
         const NodeInfo *node = SORTED_FIND(reconcile->nodes, refusal->key);
         const Target *target = node ? rollout_target(reconcile, rollout, node) : NULL;

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import plugin
+from harness import manifests, plugin
 from harness.endpoints import HANG, Endpoints, secret
 from harness.fleet import ROLLOUT_TIMEOUT
 from harness.monitoring import PROMETHEUS_PORT, Prometheus, get, total
@@ -13,6 +13,7 @@ from harness.why import Answer
 from nodelab import kube, layout
 from nodelab.util import wait_for
 
+METRICS_PORT = 8080
 TOKEN = "t0ken0fTheGate"
 HOOK = "/services/T000/s3cretOfTheHook"
 QUICK = {"timeout": "1s", "interval": "1s"}
@@ -21,7 +22,7 @@ QUICK = {"timeout": "1s", "interval": "1s"}
 @pytest.fixture
 def server(fleet):
     fleet.coordinator.stop()
-    fleet.coordinator.start("--metrics-secure=false")
+    fleet.coordinator.start(f"--plain-metrics-port=:{METRICS_PORT}")
     with Endpoints() as endpoints:
         yield endpoints
 
@@ -38,7 +39,7 @@ def disruptive_package(fleet, apply=""):
 
 
 def metrics(fleet):
-    return get(fleet.coordinator.metrics_port, "/metrics").text
+    return get(METRICS_PORT, "/metrics").text
 
 
 def all_that_is_shown(fleet, rollout):
@@ -63,7 +64,7 @@ def test_only_a_yes_of_an_http_gate_lets_a_batch_begin_and_a_node_be_cordoned(fl
     tune.wait_to_say("GateClosed", r"tickets, which answers 500: bad Bearer *** \x1b[2J")
 
     assert "answers 500" in Answer(fleet, "tune", {node: "GateClosed" for node in fleet.nodes}).text
-    assert "answers 500" in plugin.run("plan", "tune").stdout
+    assert "answers 500" in plugin.run("plan", "-f", "-", input=json.dumps(tune.get())).stdout
     assert total(metrics(fleet), "nodewright_waiting_nodes", reason="GateClosed") == 3
     assert total(metrics(fleet), "nodewright_gate_requests_total", gate="tickets", result="error") >= 4
     assert TOKEN not in all_that_is_shown(fleet, tune)
@@ -129,15 +130,19 @@ def test_receivers_that_hang_fail_and_redirect_hold_nothing_up_and_lose_nothing(
     set_policy(fleet, notifications=[
         receiver("works"), receiver("hangs"), receiver("moved"),
         {"name": "chat", "format": "Slack", "urlSecretRef": {"name": "chat", "key": "url"},
-         "events": ["NodeFailed"]}])
+         "events": ["RolloutStopped"]}])
 
     node.configure_agent(JOB_BACKOFF_LIMIT=0)
     node.set_flag("broken")
-    tune = fleet.roll_out("tune", disruptive_package(
-        fleet, "if flag broken; then echo '<!channel> <http://evil|click>'; exit 1; fi"))
+    policy = manifests.policy("marked-up")
+    policy["spec"]["compartments"] = [{"name": "<!channel> <http://a|b>", "budget": {"count": 1},
+                                       "selector": {"matchLabels": {"kubernetes.io/hostname": node.name}}}]
+    fleet.api.create(policy)
+    tune = fleet.roll_out("tune", disruptive_package(fleet, "if flag broken; then exit 1; fi"),
+                          deploymentPolicy="marked-up")
     server.wait_for_bodies("/works", 3)
     node.clear_flag("broken")
-    tune.retry()
+    plugin.run("retry", "tune")
     tune.wait_until_complete()
 
     events = server.wait_for_bodies("/works", 4)
@@ -165,6 +170,6 @@ def test_receivers_that_hang_fail_and_redirect_hold_nothing_up_and_lose_nothing(
 
     assert server.bodies("/hangs") == server.bodies("/moved") == events
     [message] = server.bodies(HOOK)
-    assert "&lt;!channel&gt; &lt;http://evil|click&gt;" in message["text"]
-    assert events[1]["id"] in message["text"]
+    assert "&lt;!channel&gt; &lt;http://a|b&gt;" in message["text"]
+    assert events[2]["id"] in message["text"]
     assert server.bodies("/elsewhere") == []

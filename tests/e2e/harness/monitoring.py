@@ -50,10 +50,10 @@ class Prometheus:
         self.service = Service("prometheus")
         self.folder = layout.STATE / "prometheus"
 
-    def start(self, ports, token):
+    def start(self, ports, token, scheme="https"):
         self.folder.mkdir()
         (self.folder / "config.json").write_text(json.dumps({"scrape_configs": [{
-            "job_name": "nodewright", "scheme": "https", "scrape_interval": "1s",
+            "job_name": "nodewright", "scheme": scheme, "scrape_interval": "1s",
             "authorization": {"credentials": token}, "tls_config": {"insecure_skip_verify": True},
             "static_configs": [{"targets": [f"127.0.0.1:{port}" for port in ports]}]}]}))
         self.service.start(layout.BIN / "prometheus", f"--config.file={self.folder}/config.json",

@@ -14,7 +14,7 @@ from nodelab.util import in_parallel, wait_for
 # Owners come before what they own, and resources before the policies that they name.
 KINDS = [
     "NodeWright", "Skyhook", "DeploymentPolicy", "skyhook.nvidia.com/v1alpha1/DeploymentPolicy",
-    "NodeAssignment", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job",
+    "MaintenancePolicy", "NodeAssignment", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Job",
     "PodDisruptionBudget", "Pod", "ControllerRevision", "Secret", "ConfigMap", "Node",
 ]
 
