@@ -335,7 +335,8 @@ def test_a_good_selector_is_accepted_wherever_it_stands(api, selector):
                       "spec.compartments[a].after: names a compartment that does not exist"),
     "after itself": ({"compartments": [compartment("a", after=["a"])]},
                      "spec.compartments[a].after: names the compartment itself"),
-    "after in a cycle": ({"compartments": [compartment(f"c{n}", after=[f"c{(n + 1) % 12}"]) for n in range(12)]},
+    "after in a cycle": ({"compartments": [compartment(f"c{n}", after=[f"c{(n + 1) % 12}"])
+                                           for n in range(12)]},
                          "spec.compartments[c0].after: leads into a cycle"),
     "soak in days": ({"compartments": [compartment("a", soak="1d")]}, "spec.compartments[a].soak: is not a"),
 })

@@ -12,8 +12,8 @@ def add_canary_policy(fleet, canary, soak, **default):
     canary.label({"ring": "canary"})
     rings = policy("rings", {"count": 2}, initialBatch=2)
     rings["spec"]["default"].update(after=["canary"], **default)
-    rings["spec"]["compartments"] = [
-        {"name": "canary", "selector": {"matchLabels": {"ring": "canary"}}, "budget": {"count": 1}, "soak": soak}]
+    rings["spec"]["compartments"] = [{"name": "canary", "selector": {"matchLabels": {"ring": "canary"}},
+                                      "budget": {"count": 1}, "soak": soak}]
     fleet.api.create(rings)
 
 

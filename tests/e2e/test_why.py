@@ -86,7 +86,8 @@ def test_pods_that_hold_up_a_drain(fleet):
     answer = Answer(fleet, "tune",
                     {a: "NonInterruptPodsRunning", b: "UnmanagedPod", c: "PodDisruptionBudget"})
     assert all(f"default/{name}" in answer.text for name in ("training", "bare", "db"))
-    assert "training" in answer.follow("NonInterruptPodsRunning") and fleet.api.find("Pod", "training", "default")
+    assert "training" in answer.follow("NonInterruptPodsRunning")
+    assert fleet.api.find("Pod", "training", "default")
     fleet.kubectl(*answer.commands("NonInterruptPodsRunning", ["instead"])[-1].split()[1:])
     answer.follow("UnmanagedPod")
     assert "quorum" in answer.follow("PodDisruptionBudget")
