@@ -1,6 +1,7 @@
 """The MaintenancePolicy's gates and notifications, against servers that hang, fail and redirect."""
 
 import json
+import re
 import time
 
 import pytest
@@ -10,7 +11,7 @@ from harness.endpoints import HANG, Endpoints, secret
 from harness.fleet import ROLLOUT_TIMEOUT
 from harness.monitoring import PROMETHEUS_PORT, Prometheus, get, total
 from harness.why import Answer
-from nodelab import kube, layout
+from nodelab import kube
 from nodelab.util import wait_for
 
 METRICS_PORT = 8080
@@ -47,6 +48,20 @@ def all_that_is_shown(fleet, rollout):
     return json.dumps([objects, rollout.get()]) + fleet.coordinator.log() + metrics(fleet)
 
 
+@pytest.mark.parametrize("spec, complaint", [
+    ({"gates": [{"name": "g"}]}, "set either http or prometheus"),
+    ({"gates": [{"name": "g", "http": {}}]}, "set either url or urlSecretRef"),
+    ({"gates": [{"name": "g", "http": {"url": "file:///etc/passwd"}}]}, "spec.gates[0].http.url"),
+    ({"gates": [{"name": "g", "http": {"url": "http://a"}, "timeout": "1m"}]}, "spec.gates[0].timeout"),
+    ({"gates": [{"name": "g", "prometheus": {"url": "http://a"}}]}, "spec.gates[0].prometheus.query"),
+    ({"notifications": [{"name": "n", "format": "Slack"}]}, "set either url or urlSecretRef"),
+    ({"notifications": [{"name": "n", "format": "Slack", "url": "http://a", "events": ["All"]}]}, "events"),
+])
+def test_the_api_server_refuses_a_bad_gate_or_receiver(lab, spec, complaint):
+    with pytest.raises(kube.ApiError, match=re.escape(complaint)):
+        set_policy(lab, **spec)
+
+
 def test_only_a_yes_of_an_http_gate_lets_a_batch_begin_and_a_node_be_cordoned(fleet, server):
     busy, *others = fleet.nodes
     server.replies["/allow"] = HANG
@@ -76,9 +91,9 @@ def test_only_a_yes_of_an_http_gate_lets_a_batch_begin_and_a_node_be_cordoned(fl
             "nodes": [busy.name]}.items() <= first.body.items()
 
     # One node is refused at its cordon. It gives its place back, and the others go first.
+    refused = {"before": "Cordon", "nodes": [busy.name]}
     server.replies["/allow"] = lambda request: (
-        (409, "a job runs there") if (request.body["before"], request.body["nodes"]) == ("Cordon", [busy.name])
-        else (204, ""))
+        (409, "a job runs there") if refused.items() <= request.body.items() else (204, ""))
     tune.wait_until(lambda status: status["completeNodes"] == "2/3")
     tune.wait_to_say("GateClosed", f"{busy.name}: ", "a job runs there")
     assert set(fleet.history.ever_cordoned()) == {node.name for node in others}
