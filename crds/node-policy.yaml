@@ -50,6 +50,13 @@ spec:
     expression: dyn(oldObject)
   - name: annotations
     expression: "[variables.before, variables.after].map(node, node.metadata.?annotations.orValue({}))"
+  # What keeps autoscalers off the node, and tells Slinky why it is cordoned.
+  - name: marks
+    expression: >-
+      ['karpenter.sh/do-not-disrupt', 'karpenter.sh/do-not-repair',
+       'cluster-autoscaler.kubernetes.io/scale-down-disabled', 'nodeset.slinky.slurm.net/node-cordon-reason']
+  - name: ownMarks
+    expression: variables.annotations.map(each, each[?'nodewright.nvidia.com/marks'].orValue('').split(','))
   - name: eviction
     expression: variables.after.metadata.?labels[?'nodewright.nvidia.com/eviction'].orValue('')
   validations:
@@ -68,9 +75,26 @@ spec:
           variables.before.metadata[?field] == variables.after.metadata[?field])) &&
       variables.annotations.all(annotations, annotations.all(key,
         key.startsWith('nodewright.nvidia.com/cordon_') || key.startsWith('skyhook.nvidia.com/cordon_') ||
+        key in variables.marks || key == 'nodewright.nvidia.com/marks' ||
+        (key == 'nodewright.nvidia.com/acceptHealth' && !(key in variables.annotations[1])) ||
         variables.annotations[0][?key] == variables.annotations[1][?key]))
     reason: Forbidden
-    message: an agent may change nothing on its Node but spec.unschedulable and the cordon_ annotations
+    message: >-
+      an agent may change nothing on its Node but spec.unschedulable, the cordon_ annotations and its own marks
+  # A mark is the agent's own if the write that added it also listed it.
+  - expression: >-
+      variables.resource != 'nodes' || variables.marks.all(key,
+        key in variables.annotations[0]
+          ? (key in variables.ownMarks[0] || !(key in variables.ownMarks[1])) &&
+            (key in variables.annotations[1] ? variables.annotations[0][key] == variables.annotations[1][key]
+                                             : key in variables.ownMarks[0])
+          : (key in variables.annotations[1]
+              ? key in variables.ownMarks[1] && (key.startsWith('nodeset.')
+                  ? variables.annotations[1][key].matches('^NodeWright maintenance for [-.a-z0-9]{1,253}$')
+                  : variables.annotations[1][key] == 'true')
+              : key in variables.ownMarks[0] || !(key in variables.ownMarks[1])))
+    reason: Forbidden
+    message: an agent may add a mark only where there is none, and remove only those that it has added
   - expression: >-
       request.operation != 'DELETE' || variables.before.spec.?nodeName.orValue('') == variables.node
     reason: Forbidden

@@ -465,6 +465,9 @@ spec:
                 finished:
                   type: boolean
                   description: Nothing runs, and nothing will without a higher serial.
+                drained:
+                  type: boolean
+                  description: The node has been drained, and that visit has not ended.
                 lastRequest:
                   type: integer
                   format: int64

@@ -162,6 +162,16 @@ rules:
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
+# A reboot waits for the drained pods' volumes, and the uncordon for the node's devices.
+- apiGroups: [storage.k8s.io]
+  resources: [volumeattachments]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [persistentvolumes]
+  verbs: [list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceslices]
+  verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

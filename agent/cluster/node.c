@@ -10,6 +10,13 @@ static const Field address_fields[] = {
 static const Codec address_codec = CODEC_STRUCT(NodeAddress, address_fields);
 static const Codec addresses_codec = CODEC_LIST(address_codec);
 
+static const Field volume_fields[] = {
+    FIELD(AttachedVolume, name, "name", codec_text, FIELD_REQUIRED),
+    {},
+};
+static const Codec volume_codec = CODEC_STRUCT(AttachedVolume, volume_fields);
+static const Codec volumes_codec = CODEC_LIST(volume_codec);
+
 /* Keeps one entry of `managedFields`: another manager of `unschedulable`, if possible one that applied it. */
 static int cordoned_by_decode(const Codec *codec, const json_t *json, void *value, Error *err) {
     FieldManager *kept = value;
@@ -59,6 +66,10 @@ static const Field node_fields[] = {
     FIELD(OwnNode, cordoned_by, "metadata.managedFields", cordoned_by_codec, 0),
     FIELD(OwnNode, addresses, "status.addresses", addresses_codec, 0),
     FIELD(OwnNode, allocatable, "status.allocatable", codec_string_map, 0),
+    FIELD(OwnNode, taints, "spec.taints", taint_list_codec, 0),
+    FIELD(OwnNode, boot_id, "status.nodeInfo.bootID", codec_string, 0),
+    FIELD(OwnNode, conditions, "status.conditions", condition_list_codec, 0),
+    FIELD(OwnNode, volumes, "status.volumesAttached", volumes_codec, 0),
     {},
 };
 const Codec own_node_codec = CODEC_STRUCT(OwnNode, node_fields);
@@ -68,6 +79,20 @@ const char *own_node_ignored_by(const OwnNode *node) {
         if (key_is_true(&node->labels, kind, "ignore"))
             return kind_group(kind);
     return NULL;
+}
+
+HealthFacts own_node_health(const OwnNode *node) {
+    const Condition *ready = condition_find(&node->conditions, "Ready");
+
+    return (HealthFacts){
+        .ready = ready && streq(ready->status, "True"),
+        .boot_id = node->boot_id,
+        .quarantined = node_is_quarantined(&node->labels, &node->annotations),
+        .accepted = streq(string_map_get(&node->annotations, ANNOTATION_ACCEPT_HEALTH), "true"),
+        .taints = &node->taints,
+        .allocatable = &node->allocatable,
+        .conditions = &node->conditions,
+    };
 }
 
 KubeCall own_node_patch_call(const OwnNode *node, const json_t *patch) {

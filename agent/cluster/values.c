@@ -27,7 +27,8 @@ static void values_save(const Values *values) {
     Error error;
 
     /* The version changes with each heartbeat of the Node, and would cost a disk write each time. */
-    kept.node.resource_version = NULL;
+    kept.node.resource_version = kept.node.boot_id = NULL;
+    kept.node.taints.n = kept.node.conditions.n = kept.node.volumes.n = 0;
 
     _cleanup_json_ json_t *json = codec_encode(&cluster_values_codec, &kept);
     if (json_parse_file(values->cache_path, CACHE_SIZE_MAX, &old, NULL) >= 0 && json_equal(old, json))

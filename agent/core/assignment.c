@@ -14,6 +14,8 @@ void record_end_grant(Record *record) {
         progress->clearance_asked = 0;
         if (!progress->drain_failure)
             progress_forget_drain(progress);
+        if (!progress->health.failure)
+            health_wait_done(&progress->health);
 
         LIST_FOREACH(task, progress->tasks) {
             task_unblock_all(task);
@@ -28,6 +30,7 @@ static void record_forget_node(Decider *decider) {
         decider, EVENT_NEW_IDENTITY, NULL, NULL, STAGE_NONE,
         "The Node was deleted and has registered again. Keeping its progress and any interrupts that it "
         "owes; it must wait for a new place in the rollout.");
+    decider->record->visit.left_unhealthy = decider->record->visit.baseline;
     LIST_FOREACH(progress, decider->record->resources) {
         progress->cordoned = false;
         progress_retry(progress);

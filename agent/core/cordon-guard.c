@@ -105,17 +105,14 @@ static void cordon_keep(Decider *decider, const OwnNode *node) {
     cordon_note_lapse(decider, cordon_find_lapse(node, &record->cordon, &needs->holds));
 }
 
-static bool record_is_cordoned(const Record *record) {
-    LIST_FOREACH(progress, record->resources)
-        if (progress_is_cordoned(progress))
-            return true;
-    return false;
-}
-
 /* Whether the work ended after its hold was saved and before the drain had seen the cordon. The write may
  * still have reached the Node. */
 static bool cordon_is_unconfirmed(const Record *record, const Progress *progress) {
     if (progress->cordoned || record_has_grant_for(record, progress->name))
+        return false;
+
+    /* A node that has recovered is being uncordoned with no grant. */
+    if (progress->health.failure && !record->grant)
         return false;
 
     LIST_FOREACH(key, record->cordon.holds)
@@ -139,6 +136,12 @@ static void cordon_confirm(Record *record, const OwnNode *node) {
         progress->cordoned |= cordon_is_unconfirmed(record, progress);
 }
 
+const OwnNode *decider_cordoned_node(const Decider *decider) {
+    const OwnNode *node = decider->facts->node;
+
+    return node && streq(node->uid, decider->record->node_uid) ? node : NULL;
+}
+
 void cordon_guard(Decider *decider) {
     const Facts *facts = decider->facts;
     Record *record = decider->record;
@@ -152,8 +155,7 @@ void cordon_guard(Decider *decider) {
     decider->decision->needs.node = true;
     decider_wait_for(decider, &facts->node_wait);
 
-    /* A Node that has been registered again is not the one that we cordoned. */
-    if (!facts->node || !streq(facts->node->uid, record->node_uid))
+    if (!decider_cordoned_node(decider))
         return;
 
     cordon_confirm(record, facts->node);

@@ -114,9 +114,12 @@ Decision agent_decide(Record *record, const Facts *facts) {
     /* A request can leave an interrupt owed too. */
     evidence_settle_debts(&decider);
 
+    health_follow_rules(&decider);
     grant_advance(&decider);
-    if (!record->grant)
+    if (!record->grant) {
         drain_watch_after_timeout(&decider);
+        health_watch_after_timeout(&decider);
+    }
 
     attempts_follow(&decider);
     timing_follow_work(&decider);

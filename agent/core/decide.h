@@ -21,6 +21,14 @@ typedef struct Action {
     usec_t timeout;      /* 0 for no limit. */
 } Action;
 
+/* Which parts of a Survey are wanted. */
+typedef struct SurveyNeeds {
+    bool slices;
+    bool pods;
+    bool attachments;
+    StringList claims; /* As in Pod. Their volumes are wanted. */
+} SurveyNeeds;
+
 /* What the daemon's jobs work on for as long as decisions ask for it. A result that is no longer asked for is
  * dropped, so none is ever stale. */
 typedef struct Needs {
@@ -30,7 +38,8 @@ typedef struct Needs {
     bool fitness;
     DrainNeed drain;
     char *drain_resource;
-    bool uncordon;
+    char *uncordon; /* The resource whose hold is to go. */
+    SurveyNeeds survey;
     bool node;        /* A watch of it. */
     bool keep_cordon; /* With `holds`, on the Node that the facts showed. */
     StringList holds;
@@ -47,6 +56,8 @@ typedef enum EventType {
     EVENT_CORDONED,
     EVENT_CORDON_RESTORED,
     EVENT_CORDON_CEDED,
+    EVENT_LEFT_CORDONED,
+    EVENT_VOLUMES_ATTACHED,
     EVENT_DRAIN_STARTED,
     EVENT_POD_REMOVED,
     EVENT_DRAINED,

@@ -11,7 +11,9 @@ void decision_done(Decision *decision) {
     string_list_done(&decision->needs.stopped_units);
     string_list_done(&decision->needs.paused_units);
     string_list_done(&decision->needs.holds);
+    string_list_done(&decision->needs.survey.claims);
     free(decision->needs.drain_resource);
+    free(decision->needs.uncordon);
     wait_done(&decision->wait);
 
     LIST_FOREACH(event, decision->events) {

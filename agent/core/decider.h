@@ -94,6 +94,7 @@ bool grant_has_revision(Decider *decider, Progress *progress);
 
 /* work.c: the grant's stages. */
 void work_on_grant(Decider *decider, Progress *progress);
+void work_finish_without_grant(Decider *decider, Progress *progress);
 
 /* attempt.c */
 
@@ -140,8 +141,29 @@ bool gate_clearance(Decider *decider, Progress *progress);
 bool gate_drain(Decider *decider, Progress *progress);
 void drain_watch_after_timeout(Decider *decider);
 
+/* health-gate.c */
+void health_follow_rules(Decider *decider);
+
+/* Before the cordon: the node's devices have been read, if a baseline is due. */
+bool gate_devices(Decider *decider);
+
+/* Returns whether there is a baseline now. It needs a Node: the drain's before the cordon, or else the
+ * guard's. */
+bool health_take_baseline(Decider *decider, const Progress *progress, const OwnNode *unclaimed);
+
+/* Before the uncordon. It may end the grant. */
+bool gate_health(Decider *decider, Progress *progress);
+void health_end_visit(Record *record, Progress *progress);
+void health_watch_after_timeout(Decider *decider);
+
+/* volume-gate.c */
+bool gate_volumes(Decider *decider, Progress *progress);
+
 /* cordon-guard.c */
 void cordon_guard(Decider *decider);
+
+/* The Node as the guard watches it. NULL if it has not been read, or has been registered again. */
+const OwnNode *decider_cordoned_node(const Decider *decider);
 
 /* Drops the holds and eviction lists of resources that no longer need the cordon. */
 void cordon_forget_released(Record *record);

@@ -114,11 +114,16 @@ bool gate_drain(Decider *decider, Progress *progress) {
     if (!gate_clearance(decider, progress))
         return false;
 
+    if (!gate_devices(decider))
+        return false;
+
+    bool has_baseline = health_take_baseline(decider, progress, drain->unclaimed);
     drain_need(decider, progress, DRAIN_EVICT);
     drain_note_cordon(decider, progress, drain);
     drain_note_pods(decider, progress, drain);
 
-    if (drain->cleared) {
+    if (drain->cleared && has_baseline) {
+        decider->record->visit.disrupted = true;
         if (progress->drain_start > 0)
             decider_event(decider, EVENT_DRAINED, progress, NULL, STAGE_NONE, "The node is drained for %s.",
                           progress->name);

@@ -99,6 +99,18 @@ typedef struct DrainFacts {
     BlockerList blockers;
 } DrainFacts;
 
+/* The objects besides its Node that concern a node. A member is NULL unless it was asked for and is current.
+ */
+typedef struct Survey {
+    const DeviceSliceList *slices;
+    const PodArray *pods;
+    const StringList *attachments; /* The PersistentVolumes that are attached to it. */
+
+    /* The volumes of the claims that were named, each by its own name and by its name in a Node's status. */
+    const StringList *claimed_volumes;
+    Wait wait; /* Why one of them cannot be read. */
+} Survey;
+
 /* A resource in the manifest given to `apply FILE`. */
 typedef struct LocalGrant {
     char *id;
@@ -133,6 +145,8 @@ typedef struct Facts {
     LIST(PackageInputs) inputs;
     Fitness fitness;
     DrainFacts drain;
+    Survey survey;
     bool uncordoned;
+    bool uncordon_refused; /* By release_patch(). */
     Wait uncordon_wait;
 } Facts;

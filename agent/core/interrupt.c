@@ -26,7 +26,7 @@ static bool status_shows_reboot(const Facts *facts, const Progress *progress, co
         return false;
 
     const Report *status = &facts->assignment->status;
-    if (wait_is(&status->wait, REASON_INHIBITED))
+    if (wait_is(&status->wait, REASON_INHIBITED) || wait_is(&status->wait, REASON_VOLUMES))
         return false;
 
     const ResourceReport *report = report_find(status, progress->name);
@@ -117,6 +117,8 @@ static void reboot_run(Decider *decider, Progress *progress, Task *task, const M
         return;
     }
     if (reboot_is_inhibited(decider, progress, task))
+        return;
+    if (!gate_volumes(decider, progress))
         return;
 
     if (retry->reboot_requests > 0)

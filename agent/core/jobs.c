@@ -12,8 +12,13 @@ static char *record_grant_key(const Record *record) {
     char *key = xasprintf("%s %" PRId64 " %s", strempty(record->assignment_uid), record->serial,
                           record->local ? record->last_local_id : "");
 
-    if (!progress)
+    /* With no grant, each resource that has failed for the node's health is uncordoned in turn. */
+    if (!progress) {
+        LIST_FOREACH(other, record->resources)
+            if (other->health.failure)
+                string_append(&key, " %s", other->name);
         return key;
+    }
 
     string_append(&key, " %s %u %" PRId64, strempty(progress->revision_name), progress->revision_protocol,
                   progress->content.round);
@@ -114,6 +119,8 @@ static bool job_is_needed(JobType type, const char *package, const Needs *needs)
         return needs->drain != DRAIN_NOT_NEEDED;
     case JOB_REVISION:
         return needs->revision;
+    case JOB_SURVEY:
+        return needs->survey.slices || needs->survey.pods || needs->survey.attachments;
     case JOB_UNCORDON:
         return needs->uncordon;
     default:
@@ -193,9 +200,12 @@ void jobs_update(Jobs *jobs, const Record *record, const Needs *needs) {
 
     jobs_cancel_obsolete(jobs, record, needs);
 
-    /* A node that has failed has no grant. It still keeps its cordon, and watches for its pods to leave. */
+    /* A node that has failed has no grant. It still keeps its cordon, and watches for its pods to leave
+     * or its health to return. */
     jobs_run(jobs, JOB_CORDON, &request);
     jobs_run(jobs, JOB_DRAIN, &request);
+    jobs_run(jobs, JOB_SURVEY, &request);
+    jobs_run(jobs, JOB_UNCORDON, &request);
     if (!record->grant)
         return;
 
@@ -205,7 +215,6 @@ void jobs_update(Jobs *jobs, const Record *record, const Needs *needs) {
         jobs_run(jobs, JOB_ENV, &(JobRequest){ record, needs, *package });
     jobs_run(jobs, JOB_FITNESS, &request);
     jobs_run(jobs, JOB_REVISION, &request);
-    jobs_run(jobs, JOB_UNCORDON, &request);
 }
 
 void jobs_prune_if_due(Jobs *jobs, const Record *record) {
@@ -278,8 +287,12 @@ static void facts_add_result(Facts *facts, const Jobs *jobs, const RunningJob *r
         facts->revision = state.revision;
         facts->revision_wait = state.wait;
         break;
+    case JOB_SURVEY:
+        facts->survey = state.survey;
+        break;
     case JOB_UNCORDON:
         facts->uncordoned = state.done;
+        facts->uncordon_refused = state.refused;
         facts->uncordon_wait = state.wait;
         break;
     default:

@@ -13,6 +13,7 @@ typedef enum JobType {
     JOB_CORDON,
     JOB_DRAIN,
     JOB_REVISION,
+    JOB_SURVEY,
     JOB_UNCORDON,
     JOB_PRUNE,
     _JOB_TYPE_MAX,
@@ -35,6 +36,8 @@ typedef struct JobState {
     const OwnNode *node;      /* JOB_CORDON */
     DrainFacts drain;         /* JOB_DRAIN, without `need`, `resource` and `cordon_breaks`. */
     const Revision *revision; /* JOB_REVISION */
+    Survey survey;            /* JOB_SURVEY */
+    bool refused;             /* JOB_UNCORDON */
     bool done;                /* JOB_UNCORDON and JOB_PRUNE */
     Wait wait;                /* JOB_CORDON, JOB_REVISION and JOB_UNCORDON */
 } JobState;

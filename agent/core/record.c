@@ -59,6 +59,25 @@ static const Field task_fields[] = {
 const Codec task_codec = CODEC_STRUCT(Task, task_fields);
 static const Codec tasks_codec = CODEC_LIST(task_codec);
 
+static const Field health_wait_fields[] = {
+    FIELD(HealthWait, start, "start", codec_timestamp, 0),
+    FIELD(HealthWait, began_in_removal, "beganInRemoval", codec_bool, 0),
+    FIELD(HealthWait, failure, "failure", optional_failure_codec, 0),
+    FIELD(HealthWait, passed_in, "passedInBoot", codec_string, 0),
+    FIELD(HealthWait, abandoned, "abandoned", codec_bool, 0),
+    {},
+};
+const Codec health_wait_codec = CODEC_STRUCT(HealthWait, health_wait_fields);
+static const Codec optional_baseline_codec = CODEC_OPTIONAL(health_baseline_codec);
+
+static const Field visit_fields[] = {
+    FIELD(Visit, baseline, "baseline", optional_baseline_codec, 0),
+    FIELD(Visit, disrupted, "disrupted", codec_bool, 0),
+    FIELD(Visit, left_unhealthy, "leftUnhealthy", codec_bool, 0),
+    {},
+};
+const Codec visit_codec = CODEC_STRUCT(Visit, visit_fields);
+
 static const Field progress_fields[] = {
     FIELD(Progress, name, "name", codec_string, FIELD_REQUIRED),
     FIELD(Progress, uid, "uid", codec_string, 0),
@@ -76,6 +95,10 @@ static const Field progress_fields[] = {
     FIELD(Progress, events, "events", node_event_list_codec, 0),
     FIELD(Progress, drain_start, "drainStart", codec_timestamp, 0),
     FIELD(Progress, drain_failure, "drainFailure", optional_failure_codec, 0),
+    FIELD(Progress, volume_wait_start, "volumeWaitStart", codec_timestamp, 0),
+    FIELD(Progress, volumes_overdue, "volumesOverdue", codec_bool, 0),
+    FIELD(Progress, health_rules, "healthRules", node_health_rules_codec, 0),
+    FIELD(Progress, health, "health", health_wait_codec, 0),
     FIELD(Progress, work_start, "workStart", codec_timestamp, 0),
     FIELD(Progress, work_end, "workEnd", codec_timestamp, 0),
     FIELD(Progress, progress_time, "lastProgress", codec_timestamp, 0),
@@ -107,6 +130,7 @@ static const Field record_fields[] = {
     FIELD(Record, cordon, "cordon", cordon_claim_codec, 0),
     FIELD(Record, cordon_lapse, "cordonLapse", cordon_lapse_codec, 0),
     FIELD(Record, cordon_breaks, "cordonBreaks", codec_unsigned, 0),
+    FIELD(Record, visit, "visit", visit_codec, 0),
     FIELD(Record, units_started, "unitsStarted", codec_int64, 0),
     FIELD(Record, resources, "resources", resources_codec, FIELD_REQUIRED),
     FIELD(Record, timings, "timings", timing_list_codec, 0),
@@ -212,6 +236,13 @@ bool progress_is_cordoned(const Progress *progress) {
     return progress->cordoned && progress->holds_place;
 }
 
+bool record_is_cordoned(const Record *record) {
+    LIST_FOREACH(progress, record->resources)
+        if (progress_is_cordoned(progress))
+            return true;
+    return false;
+}
+
 void progress_add_event(Progress *progress, usec_t wall, const char *reason, const char *message) {
     NodeEventList *events = &progress->events;
     usec_t time = events->n > 0 ? MAX(wall, events->items[events->n - 1].time + 1) : wall;
@@ -224,12 +255,14 @@ void progress_add_event(Progress *progress, usec_t wall, const char *reason, con
 }
 
 void progress_forget_drain(Progress *progress) {
-    progress->drain_start = 0;
+    progress->drain_start = progress->volume_wait_start = 0;
+    progress->volumes_overdue = false;
     codec_done(&optional_failure_codec, &progress->drain_failure);
 }
 
 void progress_retry(Progress *progress) {
     progress->reapplies = 0;
+    health_wait_done(&progress->health);
     if (progress->drain_failure)
         progress_forget_drain(progress);
 

@@ -81,6 +81,31 @@ typedef struct Task {
 
 DECLARE_CODEC(task, Task)
 
+/* How far a resource is with the check of the node's health before its uncordon. */
+typedef struct HealthWait {
+    usec_t start;          /* Wall clock: when the node was first found unhealthy, or 0. */
+    bool began_in_removal; /* The resource was being deleted by then. */
+    Failure *failure;      /* The time has run out. */
+    char *passed_in;       /* The boot in which it was found healthy. */
+    bool abandoned;        /* The resource lets the node go, and leaves the cordon. */
+} HealthWait;
+
+DECLARE_CODEC(health_wait, HealthWait)
+
+/* A time out of service, which all resources that have the node cordoned share. */
+typedef struct Visit {
+    HealthBaseline *baseline; /* From before the cordon. */
+    bool disrupted;           /* A drain has ended, so a stage or an interrupt may have run. */
+    bool left_unhealthy;      /* It has ended, and the node was not found healthy. */
+} Visit;
+
+DECLARE_CODEC(visit, Visit)
+
+/* With no baseline, the cordon is from the previous operator, or from before the record. */
+static inline bool visit_may_have_disrupted(const Visit *visit) {
+    return visit->disrupted || !visit->baseline;
+}
+
 /* The state of one resource. It goes by name, so a resource that is created again keeps its progress. */
 typedef struct Progress {
     char *name;
@@ -100,6 +125,10 @@ typedef struct Progress {
     NodeEventList events;
     usec_t drain_start; /* Wall clock. */
     Failure *drain_failure;
+    usec_t volume_wait_start; /* Wall clock. */
+    bool volumes_overdue;
+    NodeHealthRules health_rules; /* As the coordinator last sent them. A release comes with none. */
+    HealthWait health;
     usec_t work_start, work_end, progress_time; /* Wall clock. */
 
     /* The last boot in which a stage began, and Host.shutdown_at before that boot's first stage. Any other
@@ -137,6 +166,7 @@ typedef struct Record {
     CordonClaim cordon;
     CordonLapse cordon_lapse; /* As the Node was last seen. */
     unsigned cordon_breaks;   /* How often the cordon was lost. Each loss invalidates earlier drains. */
+    Visit visit;
 
     int64_t units_started;
     LIST(Progress) resources;
@@ -167,6 +197,7 @@ const Failure *progress_first_failure(const Progress *progress);
 StringList progress_pending_packages(const Progress *progress);
 
 bool progress_is_cordoned(const Progress *progress);
+bool record_is_cordoned(const Record *record);
 void progress_add_event(Progress *progress, usec_t wall, const char *reason, const char *message);
 void progress_forget_drain(Progress *progress);
 

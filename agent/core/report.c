@@ -44,6 +44,8 @@ static void resource_report_fill(ResourceReport *report, const Progress *progres
             codec_copy(&failure_codec, LIST_ADD(&report->failures), task->retry.failure);
     if (progress->drain_failure)
         codec_copy(&failure_codec, LIST_ADD(&report->failures), progress->drain_failure);
+    if (progress->health.failure)
+        codec_copy(&failure_codec, LIST_ADD(&report->failures), progress->health.failure);
 
     if (streq(facts->drain.resource, progress->name))
         codec_copy(&blocker_list_codec, &report->blockers, &facts->drain.blockers);
@@ -159,6 +161,7 @@ Report agent_report(const Record *record, const Facts *facts, const Decision *de
     codec_copy(&timing_list_codec, &report.timings, &record->timings);
     LIST_FOREACH(progress, record->resources)
         resource_report_fill(LIST_ADD(&report.resources), progress, facts);
+    report.drained = record->visit.disrupted && !record->visit.left_unhealthy;
     report_trim(&report);
 
     if (decision->accepting)

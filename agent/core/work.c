@@ -202,12 +202,14 @@ static bool work_uncordon(Work *work) {
 
     if (!gate_scheduled_shutdown(decider, work->progress))
         return false;
+    if (!gate_health(decider, work->progress))
+        return false;
     if (facts->uncordoned)
         return true;
 
     /* From here on the cordon guard must not put the cordon back. */
     work->progress->cordoned = false;
-    decider->decision->needs.uncordon = true;
+    string_set(&decider->decision->needs.uncordon, work->progress->name);
     if (facts->uncordon_wait.reason)
         decider_wait_for(decider, &facts->uncordon_wait);
     else
@@ -236,6 +238,7 @@ static void work_finish(Work *work) {
     string_set(&progress->stage_boot_id, NULL);
     string_set(&progress->compartment, NULL);
     progress_forget_drain(progress);
+    health_end_visit(decider->record, progress);
     cordon_forget_released(decider->record);
     progress_drop_unused_tasks(progress);
     LIST_FOREACH(task, progress->tasks) {
@@ -243,6 +246,10 @@ static void work_finish(Work *work) {
         task->image_checked = false;
     }
     record_end_grant(decider->record);
+}
+
+void work_finish_without_grant(Decider *decider, Progress *progress) {
+    work_finish(&(Work){ .decider = decider, .progress = progress, .revision = &progress->revision });
 }
 
 void work_on_grant(Decider *decider, Progress *progress) {
@@ -259,8 +266,11 @@ void work_on_grant(Decider *decider, Progress *progress) {
     };
 
     /* A drain that timed out for an install must not keep a deletion waiting. */
-    if (plan_status(&progress->entries, work.revision, work.removing) == PLAN_COMPLETE)
+    PlanStatus status = plan_status(&progress->entries, work.revision, work.removing);
+    if (status == PLAN_COMPLETE)
         progress_forget_drain(progress);
+    if (status == PLAN_WORK)
+        health_wait_done(&progress->health);
 
     work_set_stages(&work);
     if (work.interrupting)

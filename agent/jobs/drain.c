@@ -3,6 +3,7 @@
  * nothing acts on an old read. */
 #include "agent/jobs/drain.h"
 #include "agent/cluster/evictor.h"
+#include "agent/cluster/marks.h"
 #include "agent/cluster/reply.h"
 #include "agent/core/precondition.h"
 #include "agent/jobs/table.h"
@@ -231,20 +232,17 @@ static void drain_on_cordon_written(const KubeReply *reply, void *userdata) {
 static void drain_place_cordon(Drain *drain) {
     _cleanup_free_ char *key = key_new(drain->grant.kind, "cordon", drain->grant.resource);
     const OwnNode *node = &drain->facts.node;
-
-    if (cordon_is_foreign(node, &drain->claim)) {
-        drain_on_cordoned(drain);
-        return;
-    }
+    bool foreign = cordon_is_foreign(node, &drain->claim);
 
     /* The record must have the hold before the Node does, or a crash would lose whose cordon it is. */
-    if (!string_list_contains(&drain->claim.holds, key)) {
+    if (!foreign && !string_list_contains(&drain->claim.holds, key)) {
         drain->state.unclaimed = node;
         drain->notify_pending = true;
         return;
     }
 
-    _cleanup_json_ json_t *patch = cordon_place_patch(node, &drain->claim, &(StringList){ &key, 1 });
+    json_t *cordon = foreign ? NULL : cordon_place_patch(node, &drain->claim, &(StringList){ &key, 1 });
+    _cleanup_json_ json_t *patch = marks_add(cordon, node, drain->grant.resource);
     const KubeCall call = own_node_patch_call(node, patch);
     if (patch)
         drain_call(drain, &call, drain_on_cordon_written);

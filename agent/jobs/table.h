@@ -10,6 +10,7 @@ extern const JobOps fitness_job_ops;
 extern const JobOps cordon_job_ops;
 extern const JobOps drain_job_ops;
 extern const JobOps revision_job_ops;
+extern const JobOps survey_job_ops;
 extern const JobOps uncordon_job_ops;
 extern const JobOps prune_job_ops;
 

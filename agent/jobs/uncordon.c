@@ -6,8 +6,7 @@
 struct Uncordon {
     KubeClient *client;
     char *node_name;
-    CordonClaim claim;
-    char *resource;
+    Release release;
     void (*changed)(void *userdata);
     void *userdata;
 
@@ -18,7 +17,7 @@ struct Uncordon {
 };
 
 static void uncordon_finish(Uncordon *uncordon) {
-    uncordon->state.done = true;
+    uncordon->state.done = !uncordon->state.refused;
     wait_done(&uncordon->state.wait);
     uncordon->changed(uncordon->userdata);
 }
@@ -57,7 +56,8 @@ static void uncordon_on_node(const KubeReply *reply, void *userdata) {
         return;
     }
 
-    _cleanup_json_ json_t *patch = cordon_remove_patch(&node, &uncordon->claim, uncordon->resource);
+    _cleanup_json_ json_t *patch = NULL;
+    uncordon->state.refused = !release_patch(&uncordon->release, &node, &patch);
     if (!patch) {
         uncordon_finish(uncordon);
         return;
@@ -74,18 +74,17 @@ static void uncordon_read_node(void *userdata) {
     uncordon->request = kube_request_start(uncordon->client, &call, uncordon_on_node, uncordon);
 }
 
-Uncordon *uncordon_new(KubeClient *client, const char *node_name, const CordonClaim *claim,
-                       const char *resource, void (*changed)(void *userdata), void *userdata) {
+Uncordon *uncordon_new(KubeClient *client, const char *node_name, Release release,
+                       void (*changed)(void *userdata), void *userdata) {
     Uncordon *uncordon = NEW(Uncordon);
 
     *uncordon = (Uncordon){
         .client = client,
         .node_name = xstrdup(node_name),
-        .resource = xstrdup(resource),
+        .release = release,
         .changed = changed,
         .userdata = userdata,
     };
-    codec_copy(&cordon_claim_codec, &uncordon->claim, claim);
     wait_set(&uncordon->state.wait, REASON_API_CALL, "Uncordoning the node");
     retry_init(&uncordon->retry, kube_client_event(client), CLUSTER_RETRY_FIRST_USEC, CLUSTER_RETRY_MOST_USEC,
                uncordon_read_node, uncordon);
@@ -100,9 +99,8 @@ Uncordon *uncordon_free(Uncordon *uncordon) {
     kube_request_free(uncordon->request);
     retry_done(&uncordon->retry);
     wait_done(&uncordon->state.wait);
-    cordon_claim_done(&uncordon->claim);
+    release_done(&uncordon->release);
     free(uncordon->node_name);
-    free(uncordon->resource);
     free(uncordon);
     return NULL;
 }
@@ -114,8 +112,9 @@ const UncordonState *uncordon_state(const Uncordon *uncordon) {
 static void *uncordon_job_start(void *userdata, const JobRequest *request) {
     const Context *context = userdata;
 
-    return uncordon_new(context->client, context->settings->node_name, &request->record->cordon,
-                        request->record->grant->resource, context->changed, context->userdata);
+    return uncordon_new(context->client, context->settings->node_name,
+                        release_from_record(request->record, request->needs->uncordon), context->changed,
+                        context->userdata);
 }
 
 static void uncordon_job_cancel(void *job) {
@@ -125,7 +124,7 @@ static void uncordon_job_cancel(void *job) {
 static JobState uncordon_job_result(const void *job) {
     const UncordonState *state = uncordon_state(job);
 
-    return (JobState){ .done = state->done, .wait = state->wait };
+    return (JobState){ .done = state->done, .refused = state->refused, .wait = state->wait };
 }
 
 const JobOps uncordon_job_ops = { uncordon_job_start, uncordon_job_cancel, uncordon_job_result };

@@ -2,20 +2,22 @@
  * cordon. The job retries every failure, and writes nothing if there is no hold or no Node. */
 #pragma once
 
-#include "agent/cluster/cordon.h"
+#include "agent/core/release.h"
 #include "common/api/report.h"
 #include "common/kube/client.h"
 
 typedef struct Uncordon Uncordon;
 
 typedef struct UncordonState {
-    bool done; /* Final. */
-    Wait wait; /* Set until the job is done. */
+    bool done;    /* Final. */
+    bool refused; /* Final too: the Node as it was read is not healthy, and nothing has been written. */
+    Wait wait;    /* Set until the job is done. */
 } UncordonState;
 
-/* `changed` runs from the event loop, never from within this function, and may free the job. */
-Uncordon *uncordon_new(KubeClient *client, const char *node_name, const CordonClaim *claim,
-                       const char *resource, void (*changed)(void *userdata), void *userdata);
+/* It takes over the release. `changed` runs from the event loop, never from within this function, and may
+ * free the job. */
+Uncordon *uncordon_new(KubeClient *client, const char *node_name, Release release,
+                       void (*changed)(void *userdata), void *userdata);
 
 /* Returns NULL. */
 Uncordon *uncordon_free(Uncordon *uncordon);

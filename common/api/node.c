@@ -26,6 +26,14 @@ static const Field toleration_fields[] = {
 };
 const Codec toleration_codec = CODEC_STRUCT(Toleration, toleration_fields);
 
+static const char *const lifecycle_names[] = {
+    [LIFECYCLE_PLANNED] = "MaintenancePlanned",
+    [LIFECYCLE_IN_PROGRESS] = "MaintenanceInProgress",
+    [LIFECYCLE_DRAINING] = "DrainInProgress",
+    [LIFECYCLE_DRAINED] = "Drained",
+};
+const Codec lifecycle_codec = CODEC_ENUM(lifecycle_names);
+
 static const Field node_fields[] = {
     FIELD(Node, metadata, "metadata", metadata_codec, FIELD_REQUIRED),
     FIELD(Node, unschedulable, "spec.unschedulable", codec_bool, 0),
@@ -142,7 +150,7 @@ int node_decode(const json_t *json, Node *ret, Error *err) {
     LIST_FOREACH(condition, conditions)
         if (streq(condition->type, "Ready"))
             node.ready = streq(condition->status, "True");
-        else if (key_is_ours(condition->type))
+        else if (key_is_ours(condition->type) || lifecycle_from_string(condition->type) >= 0)
             *LIST_ADD(&node.conditions) = TAKE_STRUCT(*condition);
 
     *ret = node;

@@ -43,6 +43,17 @@ bool toleration_matches(const Toleration *toleration, const Taint *taint);
 #define CONDITION_TAINT_HELD API_GROUP "/RuntimeRequiredTaintHeld"
 #define TAINT_HELD_UNCLAIMED "NoRequiredResource"
 
+/* The conditions by which Kubernetes lets any system tell of its maintenance. */
+typedef enum Lifecycle {
+    LIFECYCLE_PLANNED,
+    LIFECYCLE_IN_PROGRESS,
+    LIFECYCLE_DRAINING,
+    LIFECYCLE_DRAINED,
+    _LIFECYCLE_MAX,
+} Lifecycle;
+
+DECLARE_ENUM(lifecycle, Lifecycle)
+
 typedef struct Node {
     Metadata metadata;
     bool unschedulable;
@@ -55,7 +66,8 @@ typedef struct Node {
 
 DECLARE_CODEC(node, Node)
 
-/* Keeps only the annotations and conditions under our two prefixes, since a fleet has many Nodes. */
+/* Keeps only the annotations and conditions under our two prefixes, and the Lifecycle conditions, since a
+ * fleet has many Nodes. */
 int node_decode(const json_t *json, Node *ret, Error *err);
 
 /* Whether the Node with this metadata is in NVSentinel's quarantine, which any uncordon would cancel. */

@@ -103,6 +103,7 @@ static const Field report_fields[] = {
     FIELD(Report, public_key, "publicKey", codec_string, 0),
     FIELD(Report, serial, "serial", codec_int64, 0),
     FIELD(Report, finished, "finished", codec_bool, FIELD_ALWAYS),
+    FIELD(Report, drained, "drained", codec_bool, 0),
     FIELD(Report, last_request, "lastRequest", codec_int64, 0),
     FIELD(Report, records_lost, "recordsLost", codec_unsigned, 0),
     FIELD(Report, beat, "beat", codec_int64, 0),

@@ -107,6 +107,8 @@ DECLARE_CODEC(timing_list, TimingList)
 #define NODE_EVENT_PODS_REMOVED "PodsRemoved"
 #define NODE_EVENT_CORDON_RESTORED "CordonRestored"
 #define NODE_EVENT_CORDON_CEDED "CordonCeded"
+#define NODE_EVENT_LEFT_CORDONED "LeftCordoned"
+#define NODE_EVENT_VOLUMES_ATTACHED "VolumesStillAttached"
 #define NODE_EVENT_RAN_UNPINNED "RanUnpinned"
 #define NODE_EVENT_TAG_UNRESOLVED "TagNotResolved"
 #define NODE_EVENTS_MAX 4
@@ -159,6 +161,7 @@ typedef struct Report {
 
     int64_t serial; /* The last serial that the agent has accepted or seen withdrawn. */
     bool finished;  /* Nothing runs, and nothing will without a higher serial. */
+    bool drained;   /* From the end of a drain until the end of that visit. */
     int64_t last_request;
 
     /* How often the agent has lost its record during the present work. The count is in the report so that it

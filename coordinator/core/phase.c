@@ -55,6 +55,12 @@ static bool target_has_failures(const Target *target) {
     return target_adopted_failure(target);
 }
 
+bool target_is_unhealthy(const Target *target) {
+    const ResourceReport *report = target->seen.report;
+
+    return report && report->failures.n == 1 && failure_is(report->failures.items, REASON_UNHEALTHY);
+}
+
 static bool place_predates_reset(const Target *target) {
     return target->seen.place && target->seen.place->batch < target->budget_owner->status.batch.reset_id;
 }
@@ -63,7 +69,9 @@ static bool failure_stands(const Rollout *rollout, const Target *target) {
     const Batch *batch = &target->budget_owner->status.batch;
     const Observation *seen = &target->seen;
 
-    if (!target_has_failures(target) || seen->plan == PLAN_COMPLETE)
+    if (!target_has_failures(target))
+        return false;
+    if (seen->plan == PLAN_COMPLETE && !target_is_unhealthy(target))
         return false;
 
     /* A request may lift the failure, so the node's batch waits for that. Once the failure is scored, only

@@ -49,5 +49,8 @@ void phase_admit(Target *target);
 /* An entry that was already `erroring` when the agent adopted it, or NULL. */
 const Entry *target_adopted_failure(const Target *target);
 
+/* Its only failure is its health, so it finishes by itself if it recovers. */
+bool target_is_unhealthy(const Target *target);
+
 /* Identifies the report after which a node was found silent, for the next leader. */
 Digest node_report_digest(const NodeInfo *node);

@@ -23,7 +23,8 @@ Score score_so_far(const Rollout *rollout, const Compartment *compartment) {
     return score;
 }
 
-/* If only silent and lost nodes have failed since the last good batch, their return lifts the stop. */
+/* If only silent, unhealthy and lost nodes have failed since the last good batch, their return lifts the
+ * stop. */
 static void batch_await_absent_nodes(const Rollout *rollout, Compartment *compartment) {
     Batch *batch = &compartment->status.batch;
     bool first_failure = compartment->status.state.consecutive_failures == 1 && !batch->cause;
@@ -32,7 +33,9 @@ static void batch_await_absent_nodes(const Rollout *rollout, Compartment *compar
     LIST_FOREACH(target, rollout->targets) {
         if (!target_fails_batch(target, compartment, batch->id))
             continue;
-        if (target->state.phase != PHASE_SILENT || batch->awaited.n >= ADMISSIONS_MAX)
+
+        bool may_return = target->state.phase == PHASE_SILENT || target_is_unhealthy(target);
+        if (!may_return || batch->awaited.n >= ADMISSIONS_MAX)
             only_absence = false;
         if (only_absence)
             string_list_add_unique(&batch->awaited, target->node->name);

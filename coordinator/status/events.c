@@ -21,6 +21,10 @@ static void events_add_failure(NodePatchBuilder *builder, const Rollout *rollout
         event_add_twice(builder, rollout, "Drain", "DrainTimeout", true, failure->message);
         return;
     }
+    if (failure_is(failure, REASON_UNHEALTHY)) {
+        event_add_twice(builder, rollout, "State", "NodeUnhealthy", true, failure->message);
+        return;
+    }
     if (stage_is_interrupt(failure->stage) && failure_is(failure, REASON_STEP_FAILED)) {
         _cleanup_free_ char *text =
             xasprintf("[%s:%s] has no attempts left: %s", package, version, failure->message);
@@ -101,9 +105,10 @@ static void event_add_from_agent(NodePatchBuilder *builder, const Rollout *rollo
         const char *action;
         bool warning;
     } kinds[] = {
-        { "Drain", NODE_EVENT_PODS_REMOVED, false },  { "Cordon", NODE_EVENT_CORDON_RESTORED, true },
-        { "Cordon", NODE_EVENT_CORDON_CEDED, true },  { "Apply", NODE_EVENT_RAN_UNPINNED, true },
-        { "Apply", NODE_EVENT_TAG_UNRESOLVED, true },
+        { "Drain", NODE_EVENT_PODS_REMOVED, false },    { "Cordon", NODE_EVENT_CORDON_RESTORED, true },
+        { "Cordon", NODE_EVENT_CORDON_CEDED, true },    { "Apply", NODE_EVENT_RAN_UNPINNED, true },
+        { "Apply", NODE_EVENT_TAG_UNRESOLVED, true },   { "Cordon", NODE_EVENT_LEFT_CORDONED, true },
+        { "Drain", NODE_EVENT_VOLUMES_ATTACHED, true },
     };
 
     ARRAY_FOREACH(kind, kinds)
@@ -138,4 +143,21 @@ static void events_add_from_agent(NodePatchBuilder *builder, const Rollout *roll
 void events_add_reported(NodePatchBuilder *builder, const Rollout *rollout, const ResourceReport *report) {
     events_add_protected_pods(builder, rollout, &report->blockers);
     events_add_from_agent(builder, rollout, &report->events);
+}
+
+void events_add_parting(NodePatchBuilder *builder, Kind kind, const ResourceReport *report) {
+    usec_t recorded = 0;
+
+    if (!node_patch_stored(builder, kind, "status", report->name) || report->events.n > NODE_EVENTS_MAX)
+        return;
+
+    (void) timestamp_parse(strempty(node_patch_stored(builder, kind, "lastEvent", report->name)), &recorded);
+    LIST_FOREACH(event, report->events) {
+        if (event->time <= recorded || !streq(event->reason, NODE_EVENT_LEFT_CORDONED))
+            continue;
+
+        _cleanup_free_ char *excerpt = excerpt_of(event->message);
+        write_add_event(&builder->write, NULL, "Cordon", NODE_EVENT_LEFT_CORDONED, true,
+                        "[nodewright:%s] on [%s]: %s", report->name, builder->node->metadata.name, excerpt);
+    }
 }

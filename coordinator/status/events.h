@@ -11,3 +11,7 @@ void events_add_status(NodePatchBuilder *builder, const Rollout *rollout, const 
 
 /* For the pods that hold up the node's drain, and for what only its agent has seen. */
 void events_add_reported(NodePatchBuilder *builder, const Rollout *rollout, const ResourceReport *report);
+
+/* For the write that removes a resource's keys: the warning that the node was left cordoned, if that is new.
+ */
+void events_add_parting(NodePatchBuilder *builder, Kind kind, const ResourceReport *report);

@@ -1,6 +1,7 @@
 #include "coordinator/status/node-metadata.h"
 #include "coordinator/migrate/skyhook.h"
 #include "coordinator/status/events.h"
+#include "coordinator/status/lifecycle-conditions.h"
 #include "coordinator/status/runtime-taint.h"
 #include "coordinator/status/summary.h"
 
@@ -223,8 +224,14 @@ static bool node_remove_unused_keys(NodePatchBuilder *builder, const Reconcile *
 
     resource_names_collect(&names, &node->object->metadata.annotations, kind);
     resource_names_collect(&names, &node->object->metadata.labels, kind);
-    LIST_FOREACH(name, names)
-        keys_remove(builder, kind, *name, cleanup_choose(builder, reconcile, node, kind, *name));
+    LIST_FOREACH(name, names) {
+        Cleanup cleanup = cleanup_choose(builder, reconcile, node, kind, *name);
+        const ResourceReport *report = node->report ? report_find(node->report, *name) : NULL;
+
+        if (report && cleanup != CLEANUP_NONE)
+            events_add_parting(builder, kind, report);
+        keys_remove(builder, kind, *name, cleanup);
+    }
     return names.n > 0;
 }
 
@@ -288,5 +295,6 @@ void node_metadata_write(WriteList *list, const Reconcile *reconcile, const Node
     bool has_skyhook_keys = node_remove_unused_keys(&builder, reconcile, node, KIND_SKYHOOK);
     node_set_overall(&builder, reconcile, node, has_skyhook_keys);
     runtime_taint_set_condition(&builder, reconcile, node);
+    lifecycle_conditions_set(&builder, reconcile, node);
     node_patch_finish(&builder, list);
 }

@@ -45,7 +45,7 @@ static void node_view_explain_failure(NodeView *view, const Target *target) {
      * down. */
     bool tainted_by_silence = target->state.phase == PHASE_SILENT && target->gate.reason == REASON_TAINT;
 
-    if (target_is_blocked(target) && !tainted_by_silence)
+    if (target_is_blocked(target) && !tainted_by_silence && !target_is_unhealthy(target))
         node_view_explain(view, target, &(Explanation){ target->gate.reason, target->gate.detail });
     else
         node_view_set_cause(view, target, failure_reason(target, view->failure),

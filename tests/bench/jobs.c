@@ -41,7 +41,7 @@ static const JobOps instant_ops = { instant_start, instant_cancel, instant_resul
 static const JobOps env_ops = { env_start, env_cancel, env_result };
 
 const JobTable bench_job_table = {
-    [JOB_IMAGE] = &instant_ops,         [JOB_ENV] = &env_ops,         [JOB_FITNESS] = &instant_ops,
-    [JOB_CORDON] = &cordon_job_ops,     [JOB_DRAIN] = &drain_job_ops, [JOB_REVISION] = &revision_job_ops,
-    [JOB_UNCORDON] = &uncordon_job_ops,
+    [JOB_IMAGE] = &instant_ops,         [JOB_ENV] = &env_ops,           [JOB_FITNESS] = &instant_ops,
+    [JOB_CORDON] = &cordon_job_ops,     [JOB_DRAIN] = &drain_job_ops,   [JOB_REVISION] = &revision_job_ops,
+    [JOB_UNCORDON] = &uncordon_job_ops, [JOB_SURVEY] = &survey_job_ops,
 };

@@ -17,6 +17,7 @@ from nodelab.disk import AGENT_ACCOUNT, FIRST_TOKEN, OWN_TOKEN
 pytestmark = pytest.mark.hosts
 
 DAY = 24 * 3600
+FOREIGN_MARK = "karpenter.sh/do-not-disrupt"
 
 
 def encode(data):
@@ -137,6 +138,8 @@ def test_a_nodes_token_serves_only_its_own_node(fleet):
 
     cordon = {"spec": {"unschedulable": True}, "metadata": {"annotations": {f"{PREFIX}cordon_x": "true"}}}
     own_node, only_cordon, by_rbac = "only for its own node", "nothing on its Node but", "cannot"
+    only_own_marks = "only those that it has added"
+    own.patch({"metadata": {"annotations": {FOREIGN_MARK: "true"}}})
     forbidden = {
         "report for another": (report_for(other), own_node),
         "cordon another": (patch_node(other, **cordon), own_node),
@@ -150,6 +153,13 @@ def test_a_nodes_token_serves_only_its_own_node(fleet):
         "add an annotation": (patch_node(metadata={"annotations": {f"{PREFIX}status_x": ""}}), only_cordon),
         "edit an annotation": (patch_node(metadata={"annotations": {"team": "b"}}), only_cordon),
         "drop an annotation": (patch_node(metadata={"annotations": {"team": None}}), only_cordon),
+        "accept its own health": (patch_node(metadata={"annotations": {f"{PREFIX}acceptHealth": "true"}}),
+                                  only_cordon),
+        "add an unlisted mark": (patch_node(metadata={"annotations": {"karpenter.sh/do-not-repair": "true"}}),
+                                 only_own_marks),
+        "drop another's mark": (patch_node(metadata={"annotations": {FOREIGN_MARK: None}}), only_own_marks),
+        "list another's mark": (patch_node(metadata={"annotations": {f"{PREFIX}marks": FOREIGN_MARK}}),
+                                only_own_marks),
         "add a finalizer": (patch_node(metadata={"finalizers": ["example.com/keep"]}), only_cordon),
         "drop a taint": (patch_node(spec={"taints": None}), only_cordon),
         "set the provider": (patch_node(spec={"providerID": "x://y"}), only_cordon),

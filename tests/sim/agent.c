@@ -67,6 +67,7 @@ static int agent_save(void *userdata, const Record *record, const Decision *deci
         trace(machine->name, "saves: %s", event->message);
     ledger_on_save(machine, &former, decision);
     places_on_save(machine, &former, decision);
+    health_on_save(machine, &former);
     trust_on_save(machine, &former, decision);
     world_on_activity(machine->name);
 
@@ -102,6 +103,7 @@ static void agent_start_attempt(void *userdata, const Progress *progress, const 
 
 static void agent_reboot(void *userdata, const Progress *progress, const Task *task) {
     agent_check_action(userdata);
+    health_on_reboot_request(userdata, progress, jobs_watched_node(userdata));
     machine_ask_reboot(userdata, index_of(progress->name));
     agent_wake(userdata);
 }

@@ -7,7 +7,7 @@ const Object *machine_node(const Machine *machine) {
 
 bool node_has_hold(const Node *node, const char *resource) {
     LIST_FOREACH(annotation, node->metadata.annotations) {
-        const char *holder = startswith(strchr(annotation->key, '/'), "/cordon_");
+        const char *holder = startswith(strchrnul(annotation->key, '/'), "/cordon_");
 
         if (holder && (!resource || streq(holder, resource)))
             return true;
@@ -44,6 +44,7 @@ static void kubelet_report(void *userdata) {
     else
         *LIST_ADD(&draft->node.taints) =
             (Taint){ .key = xstrdup("node.kubernetes.io/unreachable"), .effect = xstrdup("NoSchedule") };
+    health_show(machine, &draft->node);
     store_commit(draft, "kubelet");
 }
 
@@ -62,6 +63,7 @@ void pods_evict(Machine *machine) {
     if (alarm_is_set(&machine->pods_alarm) || now() < machine->pods_stay_until)
         return;
 
+    health_on_eviction(machine);
     if (!fault_occurs(FAULT_DRAIN_BLOCKED, machine->name)) {
         alarm_set(&machine->pods_alarm, draw_time(10, 1000), pods_leave, machine);
         return;

@@ -30,6 +30,9 @@ static const struct {
     [FAULT_BOOT_NEVER] = { "a host never returns", 3 },
     [FAULT_KUBELET_SLOW] = { "a kubelet is slow to be Ready", 2 },
     [FAULT_DRAIN_BLOCKED] = { "a drain is blocked", 1 },
+    [FAULT_VOLUME_SLOW] = { "a volume is slow to detach", 1 },
+    [FAULT_GPU_LOST] = { "a host boots with a GPU missing", 1 },
+    [FAULT_TAINT_APPEARS] = { "a host boots into a taint", 1 },
 };
 
 /* Kinds that are dangerous together, and that chance alone would seldom bring together. */
@@ -47,6 +50,7 @@ static const char *const plots[][7] = {
     { "reimaged", "reset by its annotation", "by hand", "call arrives late", "agent is killed" },
     { "breaks a kubelet", "goes quiet" },
     { "ordered", "version", "two coordinators", "a step fails", "a power cut" },
+    { "GPU missing", "quarantined", "batches are reset", "configMap", "resource is deleted", "watch lags" },
     { "one of two leaders", "newest node" },
     { "tag moves", "fails every time", "batches are reset", "coordinator is cut off", "configMap" },
     { "tag moves", "node is added", "registry is down", "someone else reboots", "watch lags" },

@@ -1,7 +1,8 @@
 /* The simulation's rows of the table of jobs. They model the calls that agent/jobs makes. Which jobs run, the
  * preconditions of a drain and the patches of the cordon are the real code. */
-#include "agent/cluster/cordon.h"
+#include "agent/cluster/marks.h"
 #include "agent/core/precondition.h"
+#include "agent/core/release.h"
 #include "tests/sim/world.h"
 
 #define FACTS_AGE_MAX SECONDS(20)
@@ -31,6 +32,7 @@ typedef struct SimJob {
     PreconditionFacts facts; /* Borrowed. */
     Wait refusal;
 
+    Release release;  /* Only for an uncordon. */
     ImageQuery image; /* Only for an image. */
     OwnNode node;     /* Only for the cordon. Borrowed. */
 } SimJob;
@@ -38,6 +40,7 @@ typedef struct SimJob {
 typedef struct CordonBody {
     json_t *patch;
     const char *version;
+    char boot_id[24];
 } CordonBody;
 
 static SimJob *job_new(Machine *machine, const JobRequest *request, Handler *begin) {
@@ -66,6 +69,7 @@ static void job_cancel(void *userdata) {
     free(job->node_uid);
     cordon_claim_done(&job->claim);
     wait_done(&job->refusal);
+    release_done(&job->release);
 }
 
 static JobState job_result(const void *job) {
@@ -84,6 +88,10 @@ bool jobs_have_env(const Machine *machine, const char *package) {
 
 bool jobs_have_found_pods(const Machine *machine) {
     return machine_job_state(machine, JOB_DRAIN, NULL).drain.found_pods;
+}
+
+const OwnNode *jobs_watched_node(const Machine *machine) {
+    return machine_job_state(machine, JOB_CORDON, NULL).node;
 }
 
 static void job_get(SimJob *job, Collection collection, const char *name, void (*on_reply)(Call *call)) {
@@ -120,18 +128,21 @@ static OwnNode own_node_from(const Object *object) {
         return (OwnNode){};
 
     const Metadata *metadata = &object->node.metadata;
-    return (OwnNode){ metadata->name,
-                      metadata->uid,
-                      metadata->resource_version,
-                      metadata->labels,
-                      metadata->annotations,
-                      object->node.unschedulable,
-                      { (char *) string_map_get(&metadata->annotations, CORDONED_BY) } };
+    OwnNode node = { metadata->name,
+                     metadata->uid,
+                     metadata->resource_version,
+                     metadata->labels,
+                     metadata->annotations,
+                     object->node.unschedulable,
+                     { (char *) string_map_get(&metadata->annotations, CORDONED_BY) } };
+
+    health_fill_own_node(&object->node, &node);
+    return node;
 }
 
 static int cordon_store(Call *call, const Object *object) {
     const CordonBody *body = call->body;
-    const Machine *machine = ((SimJob *) call->userdata)->machine;
+    Machine *machine = ((SimJob *) call->userdata)->machine;
     const json_t *cordon = json_at(body->patch, "spec.unschedulable"), *value;
     const char *key;
 
@@ -146,6 +157,7 @@ static int cordon_store(Call *call, const Object *object) {
         draft->node.unschedulable = json_is_true(cordon);
     if (!draft->node.unschedulable)
         string_map_set(&draft->node.metadata.annotations, CORDONED_BY, NULL);
+    health_on_node_write(machine, &object->node, &draft->node, body->boot_id);
     store_commit(draft, machine->name);
 
     if (object->node.unschedulable && !draft->node.unschedulable &&
@@ -163,6 +175,7 @@ static void job_patch_node(SimJob *job, const OwnNode *node, json_t *patch, void
     Machine *machine = job->machine;
 
     *body = (CordonBody){ patch, node->resource_version };
+    memcpy(body->boot_id, machine->boot_id, sizeof(body->boot_id));
     job->call = call_start(&(Call){ &machine->agent.client, COLLECTION_NODES, machine->name, cordon_store,
                                     body, on_reply, job });
 }
@@ -214,19 +227,18 @@ static void drain_on_cordon_written(Call *call) {
 static void drain_place_cordon(SimJob *job) {
     _cleanup_free_ char *key = key_new(job->grant.kind, "cordon", job->grant.resource);
     const OwnNode *node = &job->facts.node;
+    bool foreign = cordon_is_foreign(node, &job->claim);
 
+    job->machine->health.had_foreign_cordon |= foreign;
     job->state.drain.unclaimed = NULL;
-    if (cordon_is_foreign(node, &job->claim)) {
-        drain_on_cordoned(job);
-        return;
-    }
-    if (!string_list_contains(&job->claim.holds, key)) {
+    if (!foreign && !string_list_contains(&job->claim.holds, key)) {
         job->state.drain.unclaimed = node;
         agent_wake(job->machine);
         return;
     }
 
-    json_t *patch = cordon_place_patch(node, &job->claim, &(StringList){ &key, 1 });
+    json_t *cordon = foreign ? NULL : cordon_place_patch(node, &job->claim, &(StringList){ &key, 1 });
+    json_t *patch = marks_add(cordon, node, job->grant.resource);
     if (patch)
         job_patch_node(job, node, patch, drain_on_cordon_written);
     else
@@ -344,8 +356,12 @@ static void uncordon_on_node(Call *call) {
     if (call_failed(call))
         return;
 
-    json_t *patch = cordon_remove_patch(&node, &job->claim, job->grant.resource);
-    if (patch)
+    json_t *patch = NULL;
+    if (!release_patch(&job->release, &node, &patch)) {
+        reached("a fresh read forbids an uncordon");
+        job->state.refused = true;
+        agent_wake(job->machine);
+    } else if (patch)
         job_patch_node(job, &node, patch, uncordon_on_written);
     else
         job_finish(job);
@@ -360,8 +376,41 @@ static void uncordon_begin(void *userdata) {
 static void *uncordon_start(void *machine, const JobRequest *request) {
     SimJob *job = job_new(machine, request, uncordon_begin);
 
+    job->release = release_from_record(request->record, request->needs->uncordon);
     uncordon_begin(job);
     return job;
+}
+
+static void survey_on_listed(Call *call) {
+    if (!call_failed(call))
+        job_finish(call->userdata);
+}
+
+/* The store holds none of those objects either. */
+static void survey_begin(void *userdata) {
+    SimJob *job = userdata;
+
+    job_get(job, COLLECTION_NODES, job->machine->name, survey_on_listed);
+}
+
+static void *survey_start(void *machine, const JobRequest *request) {
+    SimJob *job = job_new(machine, request, survey_begin);
+
+    survey_begin(job);
+    return job;
+}
+
+static JobState survey_result(const void *userdata) {
+    static char *volume = (char *) "volume";
+    static const StringList attachments[] = { {}, { &volume, 1 } };
+    static const DeviceSliceList slices = {};
+    static const PodArray pods = {};
+    const SimJob *job = userdata;
+
+    if (!job->state.done)
+        return (JobState){ .survey.wait = job->state.wait };
+    return (
+        JobState){ .survey = { &slices, &pods, &attachments[now() < job->machine->health.attached_until] } };
 }
 
 static void revision_on_read(Call *call) {
@@ -533,5 +582,6 @@ const JobTable sim_job_table = {
     [JOB_CORDON] = &(const JobOps){ cordon_start, cordon_cancel, job_result, cordon_update },
     [JOB_DRAIN] = &(const JobOps){ drain_start, job_cancel, drain_result, drain_update },
     [JOB_REVISION] = &(const JobOps){ revision_start, job_cancel, job_result },
+    [JOB_SURVEY] = &(const JobOps){ survey_start, job_cancel, survey_result },
     [JOB_UNCORDON] = &(const JobOps){ uncordon_start, job_cancel, job_result },
 };

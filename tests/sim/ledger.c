@@ -501,7 +501,7 @@ static void grant_check_end(const Machine *machine, const Record *former) {
         reached("an agent ends a grant that a restore has taken back");
         return;
     }
-    if (progress->holds_place && !progress_first_failure(progress))
+    if (progress->holds_place && !progress_first_failure(progress) && !progress->health.failure)
         violation("an admitted node runs to its end", "%s abandons its work on %s", machine->name,
                   grant->resource);
     if (progress->holds_place || !grant->revision)

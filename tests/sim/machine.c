@@ -262,6 +262,7 @@ void machine_boot(void *userdata) {
 
     usec_t delay =
         fault_occurs(FAULT_KUBELET_SLOW, machine->name) ? draw_time(10000, 300000) : draw_time(10, 3000);
+    health_on_boot(machine);
     kubelet_report_after(machine, MAX(delay, time_until(machine->kubelet_down_until)));
 }
 
@@ -334,6 +335,7 @@ void machine_ask_reboot(Machine *machine, unsigned resource) {
 }
 
 void machine_wipe(Machine *machine) {
+    health_forget_visit(machine);
     assert(machine->power == POWER_OFF);
     machine_change_id(machine, "disk");
     machine->disks++;

@@ -276,5 +276,6 @@ const Strike mishaps[] = {
     { "a value is invalid", value_invalid },
     { "a host has no logind", logind_missing },
     { "a host can start no stage", host_unfit },
+    { "a node is quarantined", health_quarantine },
     {},
 };

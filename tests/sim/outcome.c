@@ -33,7 +33,8 @@ static bool machine_has_failed(const Machine *machine, const Resource *resource)
     const Progress *progress = record_find(&machine->record, resource->metadata.name);
 
     return machine->lost || machine_reads_lost(machine, resource) ||
-           machine_has_failed_soak(machine, resource) || (progress && progress_first_failure(progress));
+           machine_has_failed_soak(machine, resource) ||
+           (progress && (progress_first_failure(progress) || progress->health.failure));
 }
 
 /* By its label, since the status has a word only for the nodes that are still selected. */
@@ -166,7 +167,8 @@ static void cordon_check(const Machine *machine, const Node *node, bool recovere
                       progress->name);
     }
 
-    bool excused = machine->foreign_cordon || machine->cordon_forgotten || machine->lost;
+    bool excused = machine->foreign_cordon || machine->cordon_forgotten || machine->lost ||
+                   machine->health.left_cordoned;
     if (node->unschedulable && !excused && !node_has_hold(node, NULL))
         violation("no cordon of ours remains on a complete node", "%s has one with no hold", machine->name);
 
@@ -186,6 +188,7 @@ void outcome_check(bool recovered) {
 
         cordon_check(machine, &node->node, recovered);
         taint_check_at_rest(machine, &node->node);
+        health_check_at_rest(machine, &node->node, recovered);
         trust_check_at_rest(machine);
         FOR_RESOURCES(r)
         if (resource_in_force(r) && machine->selected[r])

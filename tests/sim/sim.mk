@@ -5,7 +5,7 @@
 SIM := $(wildcard tests/sim/*.c) \
        $(call find,agent/core common/api common/plan common/util,*.c) $(DECIDER) \
        $(addprefix coordinator/kube/,cache.c control-loop.c deadlines.c lease.c objects.c write-tracker.c) \
-       agent/cluster/cordon.c agent/cluster/node.c agent/stage/job.c common/kube/call.c \
+       agent/cluster/cordon.c agent/cluster/marks.c agent/cluster/node.c agent/stage/job.c common/kube/call.c \
        tests/unit/coordinator/shadow.c
 
 FROM  ?= 1

@@ -32,6 +32,7 @@ void world_on_stored(const Object *former, const Object *object) {
     budget_on_stored(former, object);
     taint_on_stored(former, object);
     trust_on_stored(former, object);
+    health_on_stored(object);
     outcome_on_stored(object);
     world_on_activity(collection_is_by_node(object->collection) ? object->name : NULL);
 }
@@ -144,6 +145,7 @@ static void world_recover(void) {
     defect_fix(&world.defect);
     FOR_MACHINES(machine) {
         machine->forgetful = false;
+        health_repair(machine);
         if (machine->lost)
             user_retire_machine(machine);
     }

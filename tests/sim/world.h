@@ -158,6 +158,28 @@ typedef enum Power {
     POWER_SHUTTING_DOWN,
 } Power;
 
+typedef struct Health {
+    enum {
+        GPU_SOUND,
+        GPU_LOST,
+        GPU_REPAIRED
+    } gpu;
+    usec_t quarantined_until;
+    usec_t tainted_until;
+    usec_t attached_until; /* A volume of an evicted pod. */
+    bool was_tainted;
+    bool was_new; /* It has had the runtime-required taint since its last visit. */
+
+    /* Since the agent cordoned the Node, if it has kept its record. */
+    bool in_visit;
+    bool disrupted;
+    bool had_all_gpus;
+    bool taint_is_new;
+
+    bool left_cordoned;
+    bool had_foreign_cordon; /* Marks come with no hold under that, so nothing finds those that are left. */
+} Health;
+
 /* An annotation that stands for what `managedFields` says of a cordon that is not the agent's. */
 #define CORDONED_BY "sim/cordoned-by"
 
@@ -216,6 +238,7 @@ struct Machine {
     bool cordon_forgotten; /* Its record was lost while the holds on the Node said otherwise. */
     usec_t cordon_lost_at; /* When someone else last removed our cordon. */
 
+    Health health;
     Ledger ledgers[RESOURCES_MAX];
     BudgetUse budget_uses[RESOURCES_MAX];
     Requirement requirements[RESOURCES_MAX];
@@ -420,6 +443,7 @@ void assignment_client_offer_report(Machine *machine, const Report *report, bool
 extern const JobTable sim_job_table;
 bool jobs_have_env(const Machine *machine, const char *package);
 bool jobs_have_found_pods(const Machine *machine);
+const OwnNode *jobs_watched_node(const Machine *machine);
 
 /* coordinator.c and writes.c: the coordinator's edge. */
 void coordinator_lead(void *userdata);
@@ -463,6 +487,22 @@ void taint_check_at_rest(const Machine *machine, const Node *node);
 void trust_on_stored(const Object *former, const Object *object);
 void trust_on_save(Machine *machine, const Record *former, const Decision *decision);
 void trust_check_at_rest(const Machine *machine);
+
+/* health.c: the faults of a node's health, and the promises about it. */
+void health_show(const Machine *machine, Node *node); /* In the kubelet's report. */
+void health_fill_own_node(const Node *node, OwnNode *own);
+bool health_quarantine(Machine *machine, unsigned resource);
+void health_repair(void *machine);
+void health_forget_visit(Machine *machine);
+void health_on_boot(Machine *machine);
+void health_on_eviction(Machine *machine);
+void health_on_reboot_request(Machine *machine, const Progress *progress, const OwnNode *seen);
+void health_on_stored(const Object *object);
+void health_on_save(Machine *machine, const Record *former);
+
+/* The agent's write, which it sent in that boot. */
+void health_on_node_write(Machine *machine, const Node *before, const Node *after, const char *boot_id);
+void health_check_at_rest(const Machine *machine, const Node *node, bool recovered);
 
 /* outcome.c: the promises about where a rollout comes to rest. */
 void outcome_on_reconcile(const Cluster *cluster);

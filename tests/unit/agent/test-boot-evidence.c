@@ -253,6 +253,7 @@ TEST(no_reboot_is_asked_for_that_the_cluster_has_not_heard_of) {
 
     world->held = "a:config";
     world_grant(world, REBOOTING);
+    record_find(&world->record, WORLD_RESOURCE)->volumes_overdue = true;
     world->api_down = true;
     world_end_held(world, OUTCOME_SUCCEEDED);
     world_run(world);

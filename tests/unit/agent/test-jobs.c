@@ -127,7 +127,7 @@ TEST_LOOP(results_for_another_grant_or_revision_do_not_count_and_their_jobs_star
     Fixture *f = fixture_new();
 
     f->results[JOB_UNCORDON].done = true;
-    assert_update(f, "+cordon +uncordon", .node = true, .uncordon = true);
+    assert_update(f, "+cordon +uncordon", .node = true, .uncordon = (char *) "r");
     ck_assert(collect(f, 1)->uncordoned);
 
     if (_i == 0)
@@ -135,7 +135,7 @@ TEST_LOOP(results_for_another_grant_or_revision_do_not_count_and_their_jobs_star
     else
         string_set(_i == 1 ? &f->record.assignment_uid : &record_find(&f->record, "r")->revision_name, "new");
     ck_assert(!collect(f, 1)->uncordoned);
-    assert_update(f, "-uncordon +uncordon", .node = true, .uncordon = true);
+    assert_update(f, "-uncordon +uncordon", .node = true, .uncordon = (char *) "r");
 }
 
 TEST(the_node_is_read_again_when_a_resource_comes_to_need_the_cordon) {

@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "agent/core/release.h"
 #include "tests/unit/agent/world.h"
 
 #define STEPS_MAX 2000
@@ -8,6 +9,9 @@ static const StepOps world_ops;
 static const JobTable world_job_table;
 
 World *world_new(void) {
+    static const DeviceSliceList slices = {};
+    static const PodArray pods = {};
+    static const StringList names = {};
     static World world;
 
     world = (World){
@@ -22,6 +26,7 @@ World *world_new(void) {
                         .uid = xstrdup("assignment"),
                         .spec.node_uid = xstrdup("node-uid") },
         .fitness = { { INPUT_READY }, { INPUT_READY } },
+        .survey = { &slices, &pods, &names, &names },
         .machine_id = "machine",
         .boot_id = "boot-0",
         .now = USEC_PER_SEC,
@@ -116,6 +121,7 @@ typedef struct WorldJob {
     char *package;
     bool evicts;
     char *digest;
+    Release release;
 } WorldJob;
 
 static void *job_start(void *world, const JobRequest *request) {
@@ -137,6 +143,7 @@ static void *image_start(void *world, const JobRequest *request) {
 static void job_cancel(void *userdata) {
     WorldJob *job = userdata;
 
+    release_done(&job->release);
     free(job->digest);
     free(job->package);
     free(job);
@@ -174,10 +181,34 @@ static JobState fitness_result(const void *job) {
     return (JobState){ .fitness = ((const WorldJob *) job)->world->fitness };
 }
 
+/* Unless a test gives one, the Node is cordoned with a hold for as long as the agent wants that. */
+static const OwnNode *world_fill_node(const World *world, OwnNode *node, bool fresh) {
+    static Condition ready = { (char *) "Ready", (char *) "True" };
+    static OwnNode standard = { .name = (char *) "node", .unschedulable = true };
+    bool current = fresh || !world->watch_lags;
+
+    string_map_set(&standard.annotations, API_GROUP "/cordon_" WORLD_RESOURCE, "true");
+    string_set(&standard.uid, world->record.node_uid);
+    codec_copy(&own_node_codec, node, world->node ?: &standard);
+
+    string_set(&node->boot_id, world->kubelet_boot_id ?: world->boot_id);
+    codec_copy(&condition_codec, LIST_ADD(&node->conditions), &ready);
+    string_map_set(&node->allocatable, "nvidia.com/gpu", world->gpus);
+    string_map_set(&node->annotations, "quarantineHealthEvent", current && world->quarantined ? "x" : NULL);
+    string_map_set(&node->annotations, ANNOTATION_ACCEPT_HEALTH, current && world->accepted ? "true" : NULL);
+    return node;
+}
+
 static JobState cordon_result(const void *job) {
+    World *world = ((const WorldJob *) job)->world;
+
+    return (JobState){ .node = world->api_down ? NULL : world_fill_node(world, &world->shown, false) };
+}
+
+static JobState survey_result(const void *job) {
     const World *world = ((const WorldJob *) job)->world;
 
-    return (JobState){ .node = world->api_down ? NULL : world->node };
+    return world->api_down ? (JobState){} : (JobState){ .survey = world->survey };
 }
 
 static JobState revision_result(const void *job) {
@@ -195,7 +226,14 @@ static JobState drain_result(const void *userdata) {
     if (job->evicts && !TAKE_AND_SET(world->cordoned, true))
         string_list_add(&world->trace, "drain");
 
+    bool unclaimed = job->evicts && !world->node && !world->record.visit.baseline;
+    if (unclaimed) {
+        world_fill_node(world, &world->before_cordon, true);
+        world->before_cordon.unschedulable = false;
+    }
+
     const DrainFacts drain = {
+        .unclaimed = unclaimed ? &world->before_cordon : NULL,
         .eviction_list = world->eviction_list,
         .cleared = !world->pods_stay,
         .cordoned = world->cordoned,
@@ -205,13 +243,29 @@ static JobState drain_result(const void *userdata) {
     return (JobState){ .drain = drain };
 }
 
-static JobState uncordon_result(const void *job) {
-    World *world = ((const WorldJob *) job)->world;
+static void *uncordon_start(void *world, const JobRequest *request) {
+    WorldJob *job = job_start(world, request);
+
+    job->release = release_from_record(request->record, request->needs->uncordon);
+    return job;
+}
+
+static JobState uncordon_result(const void *userdata) {
+    _cleanup_(own_node_done) OwnNode node = {};
+    _cleanup_json_ json_t *patch = NULL;
+    const WorldJob *job = userdata;
+    World *world = job->world;
 
     if (world->api_down)
         return (JobState){};
-    if (TAKE_AND_SET(world->cordoned, false))
-        string_list_add(&world->trace, "uncordon");
+    if (!world->cordoned)
+        return (JobState){ .done = true };
+
+    if (!release_patch(&job->release, world_fill_node(world, &node, true), &patch))
+        return (JobState){ .refused = true };
+
+    world->cordoned = false;
+    string_list_add(&world->trace, job->release.keeps_cordon ? "let-go" : "uncordon");
     return (JobState){ .done = true };
 }
 
@@ -222,7 +276,8 @@ static const JobTable world_job_table = {
     [JOB_CORDON] = &(const JobOps){ job_start, job_cancel, cordon_result },
     [JOB_DRAIN] = &(const JobOps){ job_start, job_cancel, drain_result },
     [JOB_REVISION] = &(const JobOps){ job_start, job_cancel, revision_result },
-    [JOB_UNCORDON] = &(const JobOps){ job_start, job_cancel, uncordon_result },
+    [JOB_SURVEY] = &(const JobOps){ job_start, job_cancel, survey_result },
+    [JOB_UNCORDON] = &(const JobOps){ uncordon_start, job_cancel, uncordon_result },
 };
 
 static void world_observe(void *userdata, Facts *facts) {

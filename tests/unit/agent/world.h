@@ -44,9 +44,17 @@ typedef struct World {
     bool api_down;
     bool disk_full;
     bool record_unreadable;            /* It matters only after agent_loop_done(). */
-    const OwnNode *node;               /* What the watch shows, or NULL. */
+    const OwnNode *node;               /* What the watch shows besides the next members, or NULL. */
     const EvictionList *eviction_list; /* What the drain has found, or NULL. */
+    const char *gpus;                  /* In `allocatable`, or NULL. */
+    const char *kubelet_boot_id;       /* If it is not the present one. */
+    bool quarantined;
+    bool accepted;
+    bool watch_lags; /* It shows neither of those two. */
+    Survey survey;
 
+    OwnNode shown;
+    OwnNode before_cordon;
     bool cordoned;
     bool alive;        /* As offered with the last report. */
     bool resumed;      /* The last interrupt passed over the commands that an earlier one had finished. */

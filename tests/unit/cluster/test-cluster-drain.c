@@ -13,7 +13,9 @@
 #define NODE(metadata, spec) \
     "{'metadata':{'name':'n','uid':'n','resourceVersion':'7'" metadata "},'spec':{" spec "}}"
 #define FREE_NODE NODE("", "")
-#define HELD_NODE NODE(",'annotations':{'nodewright.nvidia.com/cordon_r':'true'}", "'unschedulable':true")
+#define HELD_NODE                                                                                     \
+    NODE(",'annotations':{'nodewright.nvidia.com/cordon_r':'true','nodewright.nvidia.com/marks':''}", \
+         "'unschedulable':true")
 #define READY "'status':{'conditions':[{'type':'Ready','status':'True'}]}"
 #define POD_OF(controller, name, more)                                                            \
     "{'metadata':{'namespace':'ns','name':'" name "','uid':'uid-" name "','resourceVersion':'1'," \
@@ -465,6 +467,14 @@ TEST(without_evict_it_only_looks) {
 
 static unsigned changes;
 
+/* Of a visit that ended before anything was done. */
+static Release healthy_release(void) {
+    Release release = { xstrdup("r"), .visit.baseline = NEW(HealthBaseline), .judged = true };
+
+    codec_copy(&cordon_claim_codec, &release.claim, &claimed);
+    return release;
+}
+
 static void count(void *userdata) {
     changes++;
 }
@@ -472,7 +482,7 @@ static void count(void *userdata) {
 TEST(an_uncordon_whose_answer_was_lost_reads_again_and_writes_no_more) {
     _cleanup_(peer_freep) Peer *peer = peer_new();
     _cleanup_(uncordon_freep) Uncordon *release =
-        uncordon_new(peer_client(peer), "n", &claimed, "r", count, NULL);
+        uncordon_new(peer_client(peer), "n", healthy_release(), count, NULL);
 
     peer_answer(peer_expect(peer, "GET /api/v1/nodes/n"), 200, HELD_NODE);
     PeerCall *patch = peer_expect(peer, PATCH_NODE);
@@ -491,7 +501,7 @@ TEST(an_uncordon_whose_answer_was_lost_reads_again_and_writes_no_more) {
 TEST(an_uncordon_that_keeps_losing_the_race_says_so_and_tries_again_later) {
     _cleanup_(peer_freep) Peer *peer = peer_new();
     _cleanup_(uncordon_freep) Uncordon *release =
-        uncordon_new(peer_client(peer), "n", &claimed, "r", count, NULL);
+        uncordon_new(peer_client(peer), "n", healthy_release(), count, NULL);
 
     for (unsigned i = 0; i <= CLUSTER_CONFLICTS_MAX; i++) {
         ck_assert_uint_eq(changes, 0);
