@@ -57,7 +57,7 @@ def miss_the_kubelet(fleet, node):
 @pytest.mark.parametrize("check, cause, reapply", [
     pytest.param("systemctl is-active containerd", "StepFailed", "false", id="its-check-fails"),
     pytest.param("systemctl is-active containerd", "StepFailed", "true", id="it-is-reapplied"),
-    pytest.param("", "WaitingForNodeReady", "false", id="it-has-no-check"),
+    pytest.param("", "WaitingForHealth", "false", id="it-has-no-check"),
 ])
 def test_the_node_reports_and_a_corrected_package_repairs_it(fleet, node, check, cause, reapply):
     node.configure_agent(REAPPLY_ON_REBOOT=reapply)
