@@ -88,6 +88,7 @@ void cluster_done(Cluster *cluster) {
     CLEAR(&cluster->revisions, stored_revision_done);
     CLEAR(&cluster->applied_configs, applied_config_done);
     maintenance_policy_done(&cluster->maintenance);
+    permit_ledger_done(&cluster->ledger);
     named_values_done(&cluster->values);
     answers_done(&cluster->answers);
     deliveries_done(&cluster->deliveries);
@@ -216,31 +217,37 @@ int cluster_put_assignment(Cluster *cluster, const json_t *object, usec_t now, E
     return 0;
 }
 
-static bool cluster_has_admitted_objects(const Cluster *cluster, const Admission *admission) {
-    const CachedAssignment *cached = SORTED_FIND(cluster->assignments, admission->node);
-    const Node *node = SORTED_FIND(cluster->nodes, admission->node);
+static bool cluster_has_objects(const Cluster *cluster, const char *name, const char *assignment_uid) {
+    const CachedAssignment *cached = SORTED_FIND(cluster->assignments, name);
+    const Node *node = SORTED_FIND(cluster->nodes, name);
 
     if (!cached || !node)
         return false;
 
     /* Either may be an earlier object of the same name. */
-    return streq(cached->assignment.uid, admission->assignment_uid) &&
+    return streq(cached->assignment.uid, assignment_uid) &&
            streq(cached->assignment.spec.node_uid, node->metadata.uid);
 }
 
+static bool cluster_may_trail(const Cluster *cluster, const char *node, const char *assignment_uid,
+                              const StringList *checked_before, StringList *checked) {
+    string_list_add(checked, strempty(assignment_uid));
+    return !SORTED_FIND(*checked_before, strempty(assignment_uid)) &&
+           !cluster_has_objects(cluster, node, assignment_uid);
+}
+
 bool cluster_may_trail_admissions(const Cluster *cluster, StringList *checked) {
-    _cleanup_(string_list_done) StringList checked_before = TAKE_STRUCT(*checked);
+    _cleanup_(string_list_done) StringList before = TAKE_STRUCT(*checked);
     bool trailing = false;
 
     for (Kind kind = 0; kind < _KIND_MAX; kind++)
         LIST_FOREACH(resource, cluster->resources[kind])
-            LIST_FOREACH(admission, resource->status.rollout.admissions) {
-                const char *uid = strempty(admission->assignment_uid);
+            LIST_FOREACH(admission, resource->status.rollout.admissions)
+                trailing |=
+                    cluster_may_trail(cluster, admission->node, admission->assignment_uid, &before, checked);
+    LIST_FOREACH(permit, cluster->ledger.permits)
+        trailing |= cluster_may_trail(cluster, permit->node, permit->assignment_uid, &before, checked);
 
-                if (!SORTED_FIND(checked_before, uid) && !cluster_has_admitted_objects(cluster, admission))
-                    trailing = true;
-                string_list_add(checked, uid);
-            }
     string_list_sort(checked);
     return trailing;
 }
@@ -297,6 +304,12 @@ int cluster_put_config_map(Cluster *cluster, const json_t *object, Error *err) {
     AppliedConfig config;
     Entry entry = {};
 
+    if (streq(json_string_at(object, "metadata.name"), PERMITS_NAME)) {
+        permit_ledger_done(&cluster->ledger);
+        cluster->ledger = permit_ledger_from_config_map(object);
+        return 0;
+    }
+
     named_values_put(&cluster->values, VALUES_OF_CONFIG_MAPS, object);
 
     int r = codec_decode(&applied_config_codec, object, &config, err);
@@ -333,6 +346,8 @@ void cluster_drop_revision(Cluster *cluster, const char *name) {
 }
 
 void cluster_drop_config_map(Cluster *cluster, const char *name) {
+    if (streq(name, PERMITS_NAME))
+        permit_ledger_done(&cluster->ledger);
     named_values_drop(&cluster->values, VALUES_OF_CONFIG_MAPS, name);
     DROP(&cluster->applied_configs, name, applied_config_done);
 }

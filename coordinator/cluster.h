@@ -13,6 +13,7 @@
 #include "coordinator/answers.h"
 #include "coordinator/deliveries.h"
 #include "coordinator/named-values.h"
+#include "coordinator/permits.h"
 #include "coordinator/signature-rules.h"
 
 typedef struct FleetSettings {
@@ -71,6 +72,7 @@ typedef struct Cluster {
     LIST(Node) nodes;
     LIST(CachedAssignment) assignments;
     LIST(StoredRevision) revisions;
+    PermitLedger ledger;
     NamedValues values;
     char *values_role_version; /* NULL if there is no such Role. */
     StringPool strings;        /* Holds the strings of the Nodes' labels and annotations. */
@@ -124,9 +126,10 @@ void cluster_drop_assignment(Cluster *cluster, const char *name);
 void cluster_drop_revision(Cluster *cluster, const char *name);
 void cluster_drop_config_map(Cluster *cluster, const char *name);
 
-/* Whether a status has an admission whose Node or assignment is not cached. That object may be deleted, or it
- * may be so new that only another leader has seen it. Taking it for deleted would free its place, so after a
- * true result Nodes and assignments must be listed again before the next decision.
+/* Whether a status has an admission, or the ledger a permit, whose Node or assignment is not cached. That
+ * object may be deleted, or it may be so new that only another leader has seen it. Taking it for deleted
+ * would free its place, so after a true result Nodes and assignments must be listed again before the next
+ * decision.
  *
  * One list settles the question. So `checked`, which starts empty, remembers the admissions already seen. */
 bool cluster_may_trail_admissions(const Cluster *cluster, StringList *checked);

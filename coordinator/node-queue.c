@@ -32,6 +32,9 @@ static uint64_t content_signature(const Reconcile *reconcile, uint64_t signature
 
         signature = signature_add_text(signature, stored->revision);
         signature = signature_add(signature, (unsigned) stored->image_round);
+        signature = signature_add(signature, rollout->urgent);
+        LIST_FOREACH(opening, rollout->openings)
+            signature = signature_add(signature, (unsigned) (opening->deadline / USEC_PER_SEC));
         LIST_FOREACH(pin, stored->images)
             signature = signature_add_text(signature_add(signature, (unsigned) pin->round), pin->digest);
     }

@@ -1,5 +1,6 @@
 #include "coordinator/reconciler.h"
 #include "coordinator/core/deadline.h"
+#include "coordinator/core/permit.h"
 #include "coordinator/housekeeping/assignment-writes.h"
 #include "coordinator/housekeeping/resource-writes.h"
 #include "coordinator/migrate/skyhook.h"
@@ -110,7 +111,17 @@ static void rollout_write(WriteList *list, const Reconcile *result, const Rollou
         status_write(list, result, rollout);
 }
 
+static void ledger_write(WriteList *list, const Reconcile *result) {
+    const char *version = result->cluster->ledger.resource_version;
+
+    /* Used permits do no harm, so they leave with the next new one. */
+    if (result->new_permits.n > 0)
+        write_list_add(list, version ? WRITE_LEDGER_UPDATE : WRITE_LEDGER_CREATE, PERMITS_NAME, version)
+            ->permits = permits_to_store(result);
+}
+
 static void resources_write(WriteList *list, const Reconcile *result) {
+    ledger_write(list, result);
     values_role_write_deletion(list, result->cluster);
     LIST_FOREACH(rollout, result->rollouts)
         rollout_write(list, result, rollout);
@@ -133,7 +144,7 @@ static void reconciler_reconcile(Reconciler *reconciler, WriteList *list, const 
     Reconcile *result = &reconciler->result;
     usec_t wake = reconcile_run(result, cluster, now);
     Deadlines deadlines = deadlines_start(result);
-    bool status_due = reconciler->status_at <= now.monotonic;
+    bool status_due = reconciler->status_at <= now.monotonic || result->new_permits.n > 0;
 
     node_queue_refill(&reconciler->queue, result);
     LIST_FOREACH(rollout, result->rollouts) {

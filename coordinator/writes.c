@@ -38,6 +38,7 @@ void write_done(Write *write) {
     if (write->values)
         grant_values_done(write->values);
     free(write->values);
+    permit_list_done(&write->permits);
     node_patch_done(&write->patch);
     LIST_FOREACH(event, write->events)
         free(event->note);

@@ -16,6 +16,8 @@ typedef enum WriteType {
     WRITE_RESOURCE_CLAIM,   /* Adds the finalizer and the version annotation. */
     WRITE_RESOURCE_RELEASE, /* Removes the finalizer. */
     WRITE_MAINTENANCE_STATUS,
+    WRITE_LEDGER_CREATE,
+    WRITE_LEDGER_UPDATE,
     WRITE_REVISION_CREATE,
     WRITE_REVISION_RENUMBER, /* Makes one that the spec has gone back to the newest. */
     WRITE_REVISION_DELETE,
@@ -70,6 +72,7 @@ typedef struct Write {
     MaintenanceStatus *maintenance_status;
     AssignmentSpec *spec;
     GrantValues *values; /* To be sealed into the spec's content. */
+    PermitList permits;
     NodePatch patch;
     int64_t revision_number;
     int64_t former_number;

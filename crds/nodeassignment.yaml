@@ -103,8 +103,12 @@ spec:
                       repair:
                         type: boolean
                         description: >-
-                          The node had finished, and was offered new work before its Node was Ready again.
-                          It keeps the place even if its agent does not answer.
+                          The node had finished, and was offered new work before its Node was Ready again, or it
+                          was taken over with a cordon. It keeps the place even if its agent does not answer, and
+                          windows and freezes do not hold for it.
+                      noDrain:
+                        type: boolean
+                        description: The node is not drained under this place, so the limits do not count it.
                       settled:
                         type: boolean
                         description: >-
@@ -159,6 +163,9 @@ spec:
                       description: >-
                         The resource no longer selects the node. The agent releases its place, unless it has
                         begun a stage since it took it.
+                    noDrain:
+                      type: boolean
+                      description: The agent does what needs no drain, and gives its place back if more is left.
                     order:
                       type: integer
                       format: int64
@@ -204,6 +211,32 @@ spec:
                             type: array
                             description: Public keys in PEM. One of them must have signed the image.
                             items: {type: string}
+                    notAfter:
+                      type: string
+                      format: date-time
+                      description: >-
+                        When the window closes or a freeze begins. From then on, a visit that has disrupted
+                        nothing gives its place back.
+                    protectedPods:
+                      type: array
+                      description: The label selectors in the MaintenancePolicy's protectedPods.
+                      items:
+                        type: object
+                        properties:
+                          matchLabels:
+                            type: object
+                            description: Labels that must all be present, with exactly these values.
+                            additionalProperties: {type: string}
+                          matchExpressions:
+                            type: array
+                            description: Tests that must all hold.
+                            items:
+                              type: object
+                              required: [key, operator]
+                              properties:
+                                key: {type: string, description: The label to test.}
+                                operator: {type: string, description: "In, NotIn, Exists or DoesNotExist."}
+                                values: {type: array, items: {type: string}, description: For In and NotIn.}
                     values:
                       type: object
                       description: The pull secret, and the keys of Secrets and ConfigMaps that the packages name.
@@ -600,6 +633,13 @@ spec:
                         type: boolean
                         description: >-
                           No stage or interrupt has begun since the node took its place.
+                      returned:
+                        type: boolean
+                        description: The node gave its last place back with work left that it was not allowed to do.
+                      missedDeadline:
+                        type: string
+                        format: date-time
+                        description: The `spec.content.notAfter` that was the reason for that, if it was.
                       holdsPlace:
                         type: boolean
                         description: >-

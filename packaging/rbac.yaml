@@ -100,6 +100,14 @@ rules:
 - apiGroups: [""]
   resources: [configmaps, secrets]
   verbs: [list, watch]
+# The ledger of the limits. A rule cannot name the object that is to be created.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [nodewright-permits]
+  verbs: [update]
 # A take-over deletes that operator's stage pods once nothing runs in them.
 - apiGroups: [""]
   resources: [pods]

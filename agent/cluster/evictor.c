@@ -262,16 +262,20 @@ static void summary_protected(PodSummary *summary, const Evictor *evictor) {
     LIST_FOREACH(entry, evictor->pods) {
         const Pod *pod = &(*entry)->pod;
 
-        if (pod_is_protected(pod, &evictor->options.revision->protected_pods)) {
+        Blocker blocker;
+        if (pod_find_protection(pod, &evictor->options.revision->protected_pods,
+                                evictor->options.protected_pods, &blocker)) {
             names_add(&names, ++summary->protected, pod);
-            summary_add_blocker(summary, pod_blocker_protected(pod));
+            summary_add_blocker(summary, blocker);
         }
     }
 
     names_end(&names, summary->protected);
     if (summary->protected > 0)
-        wait_set(&summary->wait, REASON_PROTECTED_PODS,
-                 "Waiting for pods that match podNonInterruptLabels to end: %s", names);
+        wait_set(&summary->wait, REASON_PROTECTED_PODS, "Waiting for pods that match %s to end: %s",
+                 evictor->options.protected_pods->n > 0 ? "podNonInterruptLabels or protectedPods"
+                                                        : "podNonInterruptLabels",
+                 names);
 }
 
 static void summary_removable(PodSummary *summary, const DrainPod *drain_pod) {

@@ -12,7 +12,8 @@ typedef struct EvictorOptions {
     const char *node_name;
     const char *namespace;
     const Revision *revision;
-    EvictionList *eviction_list;     /* The evictor adds to it. */
+    const SelectorList *protected_pods; /* Besides those of the revision. */
+    EvictionList *eviction_list;        /* The evictor adds to it. */
     StringList *over_budget;         /* The UIDs of pods whose budgets last refused. The evictor keeps it. */
     void (*changed)(void *userdata); /* It runs from the event loop, and may free the evictor. */
     void *userdata;

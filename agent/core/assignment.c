@@ -339,7 +339,9 @@ static bool offer_accept(Decider *decider, const Assignment *assignment) {
     Progress *progress = grant_store(decider, grant, false);
     record->serial = assignment->spec.serial;
     if (!progress->holds_place)
-        progress->untouched = !progress_has_attempt(progress);
+        progress->untouched = progress->returnable = !progress_has_attempt(progress);
+    progress->returned = false;
+    progress->missed_deadline = 0;
     progress->holds_place = true;
     string_set(&progress->compartment, grant->compartment);
     return true;

@@ -73,6 +73,7 @@ typedef enum EventType {
     EVENT_REBOOT_REFUSED,
     EVENT_REBOOT_LOOP,
     EVENT_COMPLETE,
+    EVENT_PLACE_RETURNED,
     EVENT_NEW_IDENTITY,
     _EVENT_MAX,
 } EventType;

@@ -159,6 +159,18 @@ void health_watch_after_timeout(Decider *decider);
 /* volume-gate.c */
 bool gate_volumes(Decider *decider, Progress *progress);
 
+/* hand-back.c: what a closed window, a freeze or a grant without a drain leaves of the work. */
+typedef enum Leave {
+    LEAVE_FOR_ALL,
+    LEAVE_WITHOUT_DRAIN, /* Only stages that need no drain may start. */
+    LEAVE_FOR_NOTHING,
+} Leave;
+
+Leave grant_leave(Decider *decider, const Progress *progress);
+
+/* For when all that is left needs more leave. Returns whether the place can be given back, and else waits. */
+bool progress_begin_return(Decider *decider, Progress *progress);
+
 /* cordon-guard.c */
 void cordon_guard(Decider *decider);
 

@@ -6,9 +6,9 @@
 #define PIN_WAIT_MAX USEC_PER_MINUTE
 
 bool progress_store_content(Progress *progress, const Content *content) {
-    const Content next = { content->revision, content->round, content->images,
-                           .clearance = content->clearance };
+    Content next = *content;
 
+    next.values_source = next.sealed_values = NULL;
     if (codec_identical(&content_codec, &next, &progress->content))
         return false;
 

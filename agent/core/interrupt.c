@@ -140,7 +140,7 @@ static void reboot_run(Decider *decider, Progress *progress, Task *task, const M
         return;
 
     assert(decider->decision->action.type == ACTION_NONE);
-    progress->untouched = false;
+    progress->untouched = progress->returnable = false;
     retry->reboot_start = decider->facts->wall;
     task_set_folder(task, package, decider->record->grant);
     decider->decision->action = (Action){ .type = ACTION_REBOOT, .package = xstrdup(package->name) };
@@ -167,6 +167,7 @@ void interrupt_run(Decider *decider, Progress *progress, const MergedInterrupt *
     if (!gate_drain(decider, progress))
         return;
 
+    progress->returnable = false;
     Event *event = attempt_start(decider, progress, task, merged->owner);
     codec_copy(&codec_string_list, &event->others, &merged->packages);
     codec_copy(&codec_string_list, &task->attempt->covers, &merged->packages);

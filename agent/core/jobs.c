@@ -1,12 +1,13 @@
 #include <inttypes.h>
 
 #include "agent/core/jobs.h"
+#include "common/util/digest.h"
 
 static const Progress *record_granted_progress(const Record *record) {
     return record->grant ? record_find(record, record->grant->resource) : NULL;
 }
 
-/* Changes with the grant, and with its revision, round of pins and required keys. */
+/* Changes with the grant, and with its revision, round of pins, required keys and protected pods. */
 static char *record_grant_key(const Record *record) {
     const Progress *progress = record_granted_progress(record);
     char *key = xasprintf("%s %" PRId64 " %s", strempty(record->assignment_uid), record->serial,
@@ -25,6 +26,9 @@ static char *record_grant_key(const Record *record) {
     LIST_FOREACH(image, progress->content.images)
         LIST_FOREACH(public_key, image->keys)
             string_append(&key, " %s %s", image->package, *public_key);
+    if (progress->content.protected_pods.n > 0)
+        string_append(&key, " %s",
+                      digest_of_value(&selector_list_codec, &progress->content.protected_pods).text);
     return key;
 }
 

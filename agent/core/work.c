@@ -8,7 +8,9 @@ typedef struct Work {
     Progress *progress;
     const Revision *revision;
     bool removing;
+    Leave leave;
 
+    bool refused;        /* A stage or the interrupt is due, and needs a drain that there is no leave for. */
     bool reboots;        /* Some package has a reboot ahead. */
     bool images_ready;   /* Every image that will be needed has been pulled and validated. */
     bool images_pending; /* Some image is still being pulled. */
@@ -108,6 +110,10 @@ static void work_check_images(Work *work) {
 static bool work_may_drain(Work *work) {
     if (work->progress->drain_failure)
         return false;
+    if (work->leave != LEAVE_FOR_ALL) {
+        work->refused = true;
+        return false;
+    }
     if (work->images_ready || work->progress->cordoned)
         return true;
 
@@ -145,8 +151,11 @@ static void work_on_stage(Work *work, Task *task, const Package *package) {
         return;
 
     /* A decision has one action. Any other stage starts in the next decision. */
-    if (decider->decision->action.type == ACTION_NONE)
-        attempt_start(decider, work->progress, task, package);
+    if (decider->decision->action.type != ACTION_NONE)
+        return;
+
+    work->progress->returnable &= !drains;
+    attempt_start(decider, work->progress, task, package);
 }
 
 static void work_on_stages(Work *work, bool uninstalls, Turns *turns) {
@@ -217,6 +226,21 @@ static bool work_uncordon(Work *work) {
     return false;
 }
 
+static void work_announce_end(const Work *work, PlanStatus status) {
+    const Progress *progress = work->progress;
+
+    if (status != PLAN_WORK)
+        decider_event(work->decider, EVENT_COMPLETE, progress, NULL, STAGE_NONE,
+                      status == PLAN_BLOCKED ? "What is left of %s depends on an uninstalled package."
+                                             : "Done with %s.",
+                      progress->name);
+    else
+        decider_event(work->decider, EVENT_PLACE_RETURNED, progress, NULL, STAGE_NONE,
+                      progress->missed_deadline ? "The window has closed or a freeze has begun, so %s waits."
+                                                : "What is left of %s needs a drain, and waits for its turn.",
+                      progress->name);
+}
+
 static void work_finish(Work *work) {
     Decider *decider = work->decider;
     Progress *progress = work->progress;
@@ -227,13 +251,12 @@ static void work_finish(Work *work) {
     if (!decider->record->local && !work_uncordon(work))
         return;
 
-    bool blocked = plan_status(&progress->entries, work->revision, work->removing) == PLAN_BLOCKED;
-    decider_event(decider, EVENT_COMPLETE, progress, NULL, STAGE_NONE,
-                  blocked ? "What is left of %s depends on an uninstalled package." : "Done with %s.",
-                  progress->name);
+    PlanStatus status = plan_status(&progress->entries, work->revision, work->removing);
+    work_announce_end(work, status);
 
-    progress->baked = decider->record->local && !blocked;
-    progress->holds_place = progress->untouched = progress->cordoned = false;
+    progress->baked = decider->record->local && status == PLAN_COMPLETE;
+    progress->returned = status == PLAN_WORK;
+    progress->holds_place = progress->untouched = progress->returnable = progress->cordoned = false;
     decider->record->records_lost = progress->reapplies = 0;
     string_set(&progress->stage_boot_id, NULL);
     string_set(&progress->compartment, NULL);
@@ -252,6 +275,18 @@ void work_finish_without_grant(Decider *decider, Progress *progress) {
     work_finish(&(Work){ .decider = decider, .progress = progress, .revision = &progress->revision });
 }
 
+static void work_advance(Work *work) {
+    gate_reapplies(work->decider, work->progress);
+    work_check_reboots(work);
+    work_check_images(work);
+
+    Turns turns = { .held = work->busy };
+    work_on_stages(work, true, &turns);
+    work_on_stages(work, false, &turns);
+    work->merged = plan_merge(&work->progress->entries, work->revision, work->removing);
+    interrupt_mark_entries(&work->merged, work->progress);
+}
+
 void work_on_grant(Decider *decider, Progress *progress) {
     static const Revision nothing = {};
     const Grant *grant = decider->record->grant;
@@ -263,13 +298,14 @@ void work_on_grant(Decider *decider, Progress *progress) {
         .progress = progress,
         .revision = grant_asks_for_no_work(grant, progress) ? &nothing : &progress->revision,
         .removing = grant->mode == GRANT_REMOVE,
+        .leave = grant_leave(decider, progress),
     };
 
     /* A drain that timed out for an install must not keep a deletion waiting. */
     PlanStatus status = plan_status(&progress->entries, work.revision, work.removing);
     if (status == PLAN_COMPLETE)
         progress_forget_drain(progress);
-    if (status == PLAN_WORK)
+    if (status == PLAN_WORK && !progress->returned)
         health_wait_done(&progress->health);
 
     work_set_stages(&work);
@@ -277,16 +313,8 @@ void work_on_grant(Decider *decider, Progress *progress) {
         return;
     if (!gate_record(decider, progress))
         return;
-    gate_reapplies(decider, progress);
-    work_check_reboots(&work);
-    work_check_images(&work);
-
-    Turns turns = { .held = work.busy };
-    work_on_stages(&work, true, &turns);
-    work_on_stages(&work, false, &turns);
-    work.merged = plan_merge(&progress->entries, work.revision, work.removing);
-    interrupt_mark_entries(&work.merged, progress);
-
+    if (work.leave != LEAVE_FOR_NOTHING)
+        work_advance(&work);
     if (work.busy)
         return;
 
@@ -306,5 +334,7 @@ void work_on_grant(Decider *decider, Progress *progress) {
     }
 
     if (plan_status(&progress->entries, work.revision, work.removing) != PLAN_WORK)
+        work_finish(&work);
+    else if ((work.refused || work.leave == LEAVE_FOR_NOTHING) && progress_begin_return(decider, progress))
         work_finish(&work);
 }

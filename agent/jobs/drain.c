@@ -21,6 +21,7 @@ struct Drain {
     char *node_uid;
     char *namespace;
     Revision revision;
+    SelectorList protected_pods;
     bool evict;
     Grant grant;
     int64_t serial;
@@ -192,6 +193,7 @@ static void drain_list_pods(Drain *drain) {
         .node_name = drain->node_name,
         .namespace = drain->namespace,
         .revision = &drain->revision,
+        .protected_pods = &drain->protected_pods,
         .eviction_list = &drain->eviction_list,
         .over_budget = &drain->over_budget,
         .changed = drain_on_pods,
@@ -348,6 +350,7 @@ Drain *drain_new(KubeClient *client, const DrainOptions *options) {
         .userdata = options->userdata,
     };
     codec_copy(&revision_codec, &drain->revision, options->revision);
+    codec_copy(&selector_list_codec, &drain->protected_pods, &options->protected_pods);
     codec_copy(&eviction_list_codec, &drain->eviction_list, options->eviction_list);
     if (options->evict) {
         codec_copy(&grant_codec, &drain->grant, options->grant);
@@ -377,6 +380,7 @@ Drain *drain_free(Drain *drain) {
     string_list_done(&drain->over_budget);
     cordon_claim_done(&drain->claim);
     revision_done(&drain->revision);
+    selector_list_done(&drain->protected_pods);
     grant_done(&drain->grant);
     free(drain->node_name);
     free(drain->node_uid);
@@ -412,6 +416,7 @@ static void *drain_job_start(void *userdata, const JobRequest *request) {
         .node_uid = record->node_uid,
         .namespace = context->settings->namespace,
         .revision = &progress->revision,
+        .protected_pods = progress->content.protected_pods,
         .eviction_list = &progress->eviction_list,
         .evict = request->needs->drain == DRAIN_EVICT,
         .grant = record->grant,

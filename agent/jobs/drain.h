@@ -19,6 +19,7 @@ typedef struct DrainOptions {
     const char *node_uid;
     const char *namespace; /* The agent's. The previous operator's pods in it are not evicted. */
     const Revision *revision;
+    SelectorList protected_pods;       /* Besides those of the revision. */
     const EvictionList *eviction_list; /* As earlier drains left it. */
 
     /* Without `evict` the drain only watches. It reads no grant and changes nothing. The node is cleared once

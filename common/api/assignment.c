@@ -9,6 +9,7 @@ static const Field place_fields[] = {
     FIELD(Place, silent_at, "silentAt", codec_string, 0),
     FIELD(Place, settled, "settled", codec_bool, 0),
     FIELD(Place, repair, "repair", codec_bool, 0),
+    FIELD(Place, no_drain, "noDrain", codec_bool, 0),
     FIELD(Place, failure, "failure", codec_string, 0),
     {},
 };
@@ -34,6 +35,7 @@ static const Field grant_fields[] = {
     FIELD(Grant, compartment, "compartment", codec_string, 0),
     FIELD(Grant, order, "order", codec_unsigned, 0),
     FIELD(Grant, deselected, "deselected", codec_bool, 0),
+    FIELD(Grant, no_drain, "noDrain", codec_bool, 0),
     {},
 };
 const Codec grant_codec = CODEC_STRUCT(Grant, grant_fields);

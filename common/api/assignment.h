@@ -16,8 +16,9 @@ typedef struct Place {
     unsigned order;  /* SKYHOOK_NODE_ORDER */
     char *silent_at; /* A digest of the report after which the node was found silent. */
     bool settled;    /* Released, and the Node has been Ready since. It stays until its batch is scored. */
-    bool repair;     /* The node finished, and got new work before its Node was Ready again. */
-    char *failure;   /* The reason why the node counts as failed. It is only for display. */
+    bool repair;   /* The node was out of service already: not yet Ready again, or taken over in mid-work. */
+    bool no_drain; /* The node is not drained under this place, so the limits do not count it. */
+    char *failure; /* The reason why the node counts as failed. It is only for display. */
 } Place;
 
 DECLARE_CODEC(place, Place)
@@ -43,6 +44,7 @@ typedef struct Grant {
     char *compartment;
     unsigned order;  /* SKYHOOK_NODE_ORDER */
     bool deselected; /* The agent releases its place, unless it has begun a stage since it took it. */
+    bool no_drain;   /* The agent does what needs no drain, and gives its place back if more is left. */
 } Grant;
 
 DECLARE_CODEC(grant, Grant)

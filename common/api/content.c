@@ -14,6 +14,8 @@ static const Field content_fields[] = {
     FIELD(Content, revision, "revision", codec_string, 0),
     FIELD(Content, round, "round", codec_int64, 0),
     FIELD(Content, images, "images", images_codec, 0),
+    FIELD(Content, not_after, "notAfter", codec_timestamp, 0),
+    FIELD(Content, protected_pods, "protectedPods", selector_list_codec, 0),
     FIELD(Content, values_source, "values.source", codec_string, 0),
     FIELD(Content, sealed_values, "values.sealed", codec_string, 0),
     FIELD(Content, clearance, "clearance", clearance_codec, 0),

@@ -18,6 +18,9 @@ typedef struct Content {
     int64_t round;             /* As in RolloutState.image_round. */
     LIST(ImageContent) images; /* By package. */
 
+    usec_t not_after; /* From then on, a visit that has disrupted nothing gives its place back. Or 0. */
+    SelectorList protected_pods; /* Besides those of the revision. */
+
     char *values_source; /* A digest of the node's key and the objects' versions, and not of the values. */
     char *sealed_values; /* See sealed-values.h. The coordinator does not keep this in its cache. */
 

@@ -49,7 +49,6 @@ static const CodecOperations time_of_day_operations = { time_of_day_decode, time
 const Codec time_of_day_codec = { &time_of_day_operations, sizeof(unsigned) };
 
 static const Codec optional_selector_codec = CODEC_OPTIONAL(selector_codec);
-const Codec selector_list_codec = CODEC_LIST(selector_codec);
 
 static const Field limit_fields[] = {
     FIELD(Limit, name, "name", codec_string, FIELD_REQUIRED),

@@ -55,8 +55,6 @@ typedef struct Freeze {
     usec_t until;
 } Freeze;
 
-typedef LIST(Selector) SelectorList;
-
 typedef struct MaintenanceSpec {
     LIST(Limit) limits;
     LIST(Window) windows;
@@ -87,7 +85,7 @@ typedef struct MaintenancePolicy {
 
 DECLARE_CODEC(maintenance_policy, MaintenancePolicy)
 
-extern const Codec selector_list_codec, count_or_percent_codec, time_of_day_codec;
+extern const Codec count_or_percent_codec, time_of_day_codec;
 
 /* Fails only if the metadata is unreadable: a bad spec is left empty, with a `fault`. */
 int maintenance_policy_decode(const json_t *json, MaintenancePolicy *ret, Error *err);

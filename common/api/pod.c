@@ -137,8 +137,15 @@ Blocker pod_blocker(const Pod *pod, Reason reason, const char *detail) {
                       xstrdup(detail) };
 }
 
-Blocker pod_blocker_protected(const Pod *pod) {
-    return pod_blocker(pod, REASON_PROTECTED_POD, "it matches podNonInterruptLabels");
+bool pod_find_protection(const Pod *pod, const Selector *own, const SelectorList *shared, Blocker *ret) {
+    const char *detail = pod_is_protected(pod, own) ? "it matches podNonInterruptLabels" : NULL;
+
+    LIST_FOREACH(selector, *shared)
+        if (!detail && pod_is_protected(pod, selector))
+            detail = "it matches the MaintenancePolicy's protectedPods";
+    if (detail)
+        *ret = pod_blocker(pod, REASON_PROTECTED_POD, detail);
+    return detail;
 }
 
 Blocker pod_blocker_for_class(const Pod *pod, PodClass pod_class) {

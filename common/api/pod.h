@@ -42,9 +42,12 @@ void pod_done(Pod *pod);
 /* Whether the pod must end by itself before the drain begins, whatever its class. */
 bool pod_is_protected(const Pod *pod, const Selector *protected_pods);
 
+/* The same for the resource's selector and the MaintenancePolicy's. Fills in a blocker if the pod is
+ * protected. */
+bool pod_find_protection(const Pod *pod, const Selector *own, const SelectorList *shared, Blocker *ret);
+
 PodClass pod_classify(const Pod *pod, const DrainConfig *config, const char *own_namespace);
 
 /* Says why a pod holds up a drain. The caller releases the result. */
 Blocker pod_blocker(const Pod *pod, Reason reason, const char *detail);
-Blocker pod_blocker_protected(const Pod *pod);
 Blocker pod_blocker_for_class(const Pod *pod, PodClass pod_class); /* POD_UNMANAGED or POD_HAS_DATA. */

@@ -131,8 +131,11 @@ typedef struct ResourceReport {
     char *uid;      /* Of the last grant for this name, if there was one. */
     char *revision; /* The revision that `failures` are about. */
     bool holds_place;
-    bool untouched;    /* No stage or interrupt has begun since the node took that place. */
-    char *compartment; /* The compartment that the place counts against. */
+    bool untouched; /* No stage or interrupt has begun since the node took that place. */
+    bool
+        returned; /* The node gave its last place back with work left, because it was not allowed to do it. */
+    usec_t missed_deadline; /* The Content.not_after that was the reason, or 0. */
+    char *compartment;      /* The compartment that the place counts against. */
     EntryList entries;
     LIST(Failure) failures;
     usec_t drain_start; /* 0 unless a drain has found pods. */

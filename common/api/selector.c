@@ -24,6 +24,7 @@ static const Field selector_fields[] = {
     {},
 };
 const Codec selector_codec = CODEC_STRUCT(Selector, selector_fields);
+const Codec selector_list_codec = CODEC_LIST(selector_codec);
 
 bool selector_is_empty(const Selector *selector) {
     return selector->labels.n == 0 && selector->expressions.n == 0;

@@ -23,6 +23,10 @@ typedef struct Selector {
 
 DECLARE_CODEC(selector, Selector)
 
+typedef LIST(Selector) SelectorList;
+
+DECLARE_CODEC(selector_list, SelectorList)
+
 bool selector_is_empty(const Selector *selector);
 
 /* An empty selector matches everything. */

@@ -1,12 +1,10 @@
 #include "common/plan/calendar.h"
 
-#define SECONDS_PER_DAY INT64_C(24 * 3600)
+#define SECONDS_PER_DAY (INT64_C(24) * 3600)
 
 #define RULES_FOREACH(item, list, set) \
     LIST_FOREACH(item, list)           \
         if ((set) >> ((item) - (list).items) & 1)
-
-static const Span never = { USEC_INFINITY, USEC_INFINITY };
 
 Calendar calendar_of_node(const MaintenanceSpec *spec, const StringMap *labels) {
     Calendar calendar = {};
@@ -117,8 +115,6 @@ Span calendar_next_opening(const MaintenanceSpec *spec, Calendar calendar, usec_
         const Freeze *freeze = calendar_find_freeze(spec, calendar, time);
         if (!freeze)
             return (Span){ time, calendar_next_close(spec, calendar, time) };
-        if (freeze->until - time > 10 * CALENDAR_HORIZON)
-            return never;
         time = freeze->until;
     }
 }

@@ -3,10 +3,10 @@
 
 #include "common/api/maintenance.h"
 
-/* Windows that stay open for this long never close, and a freeze that lasts ten times as long never ends. */
+/* Windows that stay open for this long count as never closing, and the other way round. */
 #define CALENDAR_HORIZON (366 * 24 * USEC_PER_HOUR)
 
-/* It includes its start, and not its end. Either may be USEC_INFINITY. */
+/* It includes its start, and not its end. The end may be USEC_INFINITY. */
 typedef struct Span {
     usec_t start;
     usec_t end;

@@ -118,3 +118,21 @@ unsigned plan_reboots(const Plan *plan) {
         reboots += step->interrupt.type == INTERRUPT_REBOOT;
     return reboots;
 }
+
+bool plan_needs_drain(const EntryList *entries, const Revision *revision, bool removing) {
+    _cleanup_(entry_list_done) EntryList copy = {};
+    bool may_add_debts = revision_can_interrupt(revision);
+
+    LIST_FOREACH(package, revision->packages) {
+        _cleanup_(interrupt_done) Interrupt ahead = plan_interrupt(entries, package, removing);
+
+        if (ahead.type != INTERRUPT_NONE && plan_next_stage(entries, package, removing) != STAGE_NONE)
+            return true;
+    }
+    if (!may_add_debts)
+        return false;
+
+    codec_copy(&entry_list_codec, &copy, entries);
+    _cleanup_(plan_done) Plan plan = plan_build(&copy, revision, removing, false);
+    return plan_drains(&plan);
+}

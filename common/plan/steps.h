@@ -25,3 +25,6 @@ Plan plan_build(EntryList *entries, const Revision *revision, bool removing, boo
 
 bool plan_drains(const Plan *plan);
 unsigned plan_reboots(const Plan *plan);
+
+/* What plan_drains() would say of the plan. This is quicker, and leaves the entries alone. */
+bool plan_needs_drain(const EntryList *entries, const Revision *revision, bool removing);

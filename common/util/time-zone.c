@@ -10,7 +10,7 @@
 #define TABLE_END INT64_C(4102444800)   /* 2100 */
 
 /* No zone changes its offset twice within this time. */
-#define PROBE_STEP INT64_C(4 * 24 * 3600)
+#define PROBE_STEP (INT64_C(4) * 24 * 3600)
 
 /* The C library takes a zone that it cannot read for UTC, and says nothing. */
 static bool zone_file_is_readable(const char *path) {

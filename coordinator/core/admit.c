@@ -1,6 +1,5 @@
 #include "coordinator/core/admit.h"
 #include "coordinator/core/assignment.h"
-#include "coordinator/core/control-plane.h"
 #include "coordinator/core/deadline.h"
 #include "coordinator/core/score.h"
 
@@ -108,6 +107,17 @@ static void target_admit(Rollout *rollout, Target *target) {
         admission_of(target, node_spec(target->node)->serial, rollout->batches.next_order++);
 }
 
+/* The room is taken even if the node is admitted only later, so that no later resource gets it first. */
+static bool target_take_room(const Reconcile *reconcile, const Target *target) {
+    if (!target->seen.drains)
+        return true;
+    if (limits_find_full_for_admission(reconcile, target->node).use)
+        return false;
+
+    limits_claim(reconcile, target->node, CLAIM_ADMISSION);
+    return true;
+}
+
 /* The oldest nodes make up the batch, and are numbered by name. */
 static void compartment_admit(Deadlines *deadlines, Rollout *rollout, Compartment *compartment) {
     const Reconcile *reconcile = deadlines->reconcile;
@@ -125,10 +135,9 @@ static void compartment_admit(Deadlines *deadlines, Rollout *rollout, Compartmen
     }
     LIST_SORT(&waiting, target_compare_age);
 
-    bool control_plane_taken = control_plane_is_taken(rollout);
     LIST_FOREACH(target, waiting)
         if (chosen.n < room && !inquiry_passes_over(deadlines, rollout, *target) &&
-            control_plane_take(rollout, *target, &control_plane_taken))
+            target_take_room(reconcile, *target))
             *LIST_ADD(&chosen) = *target;
     LIST_SORT(&chosen, target_compare_name);
 
@@ -167,7 +176,6 @@ usec_t admit_nodes(const Reconcile *reconcile, Rollout *rollout) {
     LIST_FOREACH(target, rollout->targets)
         if (target->seen.admission)
             codec_copy(&admission_codec, LIST_ADD(pending), target->seen.admission);
-    rollout->control_plane_user = control_plane_find_user(reconcile, rollout);
 
     /* Each part of a large batch costs a write of the status, so the next waits until it can be of some size.
      */

@@ -1,6 +1,7 @@
 #include "coordinator/core/assignment.h"
 #include "coordinator/core/assignment-edit.h"
 #include "coordinator/core/orphan.h"
+#include "coordinator/core/permit.h"
 
 static Place *target_edit_place(const Rollout *rollout, const Target *target) {
     return must(assignment_find_place(plan_edit(target->node), rollout->name));
@@ -10,6 +11,7 @@ static Place *target_put_place(const Rollout *rollout, const Target *target, int
     AssignmentSpec *spec = plan_edit(target->node);
     Place *place = assignment_find_place(spec, rollout->name);
 
+    bool is_new = !place || place->settled;
     if (!place) {
         place = LIST_ADD(&spec->places);
         place->resource = xstrdup(rollout->name);
@@ -18,6 +20,11 @@ static Place *target_put_place(const Rollout *rollout, const Target *target, int
     if (target->seen.admission) {
         place->order = target->seen.admission->order;
         place->repair = false;
+        place->no_drain = true;
+    } else if (is_new) {
+        /* The node is found at work: it was taken over, or its assignment was deleted. */
+        place->no_drain = !target->seen.has_hold;
+        place->repair = target->seen.has_hold && !target_has_had_grant(target);
     }
     string_set(&place->uid, rollout->resource->metadata.uid);
     string_set(&place->compartment, target->budget_owner->status.name);
@@ -37,7 +44,7 @@ static bool target_may_work(const Rollout *rollout, const Target *target) {
     return target_batch_is_open(target) && !target->over_budget;
 }
 
-static void target_grant_work(const Rollout *rollout, const Target *target) {
+static void target_grant_work(const Rollout *rollout, const Target *target, bool drains) {
     const Resource *resource = rollout->resource;
     Place *place = target_put_place(rollout, target, target->budget_owner->status.batch.id);
 
@@ -47,6 +54,8 @@ static void target_grant_work(const Rollout *rollout, const Target *target) {
     bool first_offer = target->seen.admission || target->seen.grant;
     if (!first_offer && target_has_had_grant(target) && target_is_unstarted(target))
         place->repair = true;
+    if (drains)
+        place->no_drain = false;
 
     plan_grant(target->node, &(Grant){
                                  .kind = resource->kind,
@@ -58,14 +67,34 @@ static void target_grant_work(const Rollout *rollout, const Target *target) {
                                  .mode = rollout->removing ? GRANT_REMOVE : GRANT_RUN,
                                  .compartment = place->compartment,
                                  .order = place->order,
+                                 .no_drain = !drains,
                              });
+}
+
+static Verdict target_may_drain(Reconcile *reconcile, const Target *target) {
+    const Place *place = target->seen.place;
+    bool goes_on = !target->seen.admission && place && !place->no_drain && !place->settled;
+
+    return target->seen.drains || goes_on ? permit_ask(reconcile, target->node) : VERDICT_NO;
+}
+
+/* For a node that holds a place. It must not wait in that for a limit: the nodes that fill the limit may be
+ * waiting for the place. So it gets a grant without a drain, on which its agent gives the place back. */
+static void target_grant_again(Reconcile *reconcile, const Rollout *rollout, const Target *target) {
+    const Grant *grant = target->seen.grant;
+    Verdict verdict = target_may_drain(reconcile, target);
+
+    if (verdict == VERDICT_SOON)
+        return;
+    if (verdict == VERDICT_YES || !grant || !grant_is_current(rollout, grant))
+        target_grant_work(rollout, target, verdict == VERDICT_YES);
 }
 
 static void target_release(const Rollout *rollout, const Target *target) {
     plan_release(target->node, rollout->resource->kind, rollout->name, rollout->resource->metadata.uid);
 }
 
-static void target_use_admission(const Rollout *rollout, const Target *target) {
+static void target_use_admission(Reconcile *reconcile, const Rollout *rollout, const Target *target) {
     const Admission *admission = target->seen.admission;
 
     /* It is not stored yet, or our copy of the assignment is older than it. */
@@ -87,8 +116,17 @@ static void target_use_admission(const Rollout *rollout, const Target *target) {
     /* A node that is being recalled may have accepted its grant already, so its place is not free yet. */
     if (compartment_is_over_ceiling(target->budget_owner))
         return;
-    if (target_may_work(rollout, target))
-        target_grant_work(rollout, target);
+    if (!target_may_work(rollout, target))
+        return;
+
+    Verdict verdict = target_may_drain(reconcile, target);
+    if (verdict == VERDICT_YES || !target->seen.drains)
+        target_grant_work(rollout, target, verdict == VERDICT_YES);
+    else if (verdict == VERDICT_NO)
+        plan_grant(target->node, NULL);
+    else if (target->seen.place)
+        target_edit_place(rollout, target)->settled =
+            true; /* Others may be waiting for its former place to end. */
 }
 
 static bool offer_is_void(Deadlines *deadlines, const Rollout *rollout, const Target *target) {
@@ -122,8 +160,15 @@ static void grant_note_deselection(const Target *target) {
     plan_grant(target->node, &grant);
 }
 
+static bool grant_is_enough(const Rollout *rollout, const Target *target) {
+    if (target->seen.grant->no_drain && target->seen.drains)
+        return false;
+    return grant_is_current(rollout, target->seen.grant);
+}
+
 /* An accepted grant cannot be withdrawn. It can be asked to stop, or be given a newer revision. */
-static void grant_update(Deadlines *deadlines, const Rollout *rollout, const Target *target) {
+static void grant_update(Reconcile *reconcile, Deadlines *deadlines, const Rollout *rollout,
+                         const Target *target) {
     const Grant *grant = target->seen.grant;
     bool deselected = !target->seen.selected, unreadable = rollout->resource->fault == SPEC_UNREADABLE;
 
@@ -149,9 +194,9 @@ static void grant_update(Deadlines *deadlines, const Rollout *rollout, const Tar
     } else if (deselected) {
         if (!unreadable)
             grant_note_deselection(target);
-    } else if (target->state.phase == PHASE_WORKING && !grant_is_current(rollout, grant)) {
+    } else if (target->state.phase == PHASE_WORKING && !grant_is_enough(rollout, target)) {
         if (target_may_work(rollout, target) && target->gate.reason != REASON_AGENT_TOO_OLD)
-            target_grant_work(rollout, target);
+            target_grant_again(reconcile, rollout, target);
     }
 }
 
@@ -181,8 +226,9 @@ static bool target_may_get_grant(const Reconcile *reconcile, const Target *targe
     return node_is_free(reconcile, target->node) && !cluster_has_other_owner(reconcile->cluster);
 }
 
-static void target_resume(Deadlines *deadlines, const Rollout *rollout, const Target *target) {
-    if (!target_is_due_a_grant(rollout, target) || !target_may_get_grant(deadlines->reconcile, target))
+static void target_resume(Reconcile *reconcile, Deadlines *deadlines, const Rollout *rollout,
+                          const Target *target) {
+    if (!target_is_due_a_grant(rollout, target) || !target_may_get_grant(reconcile, target))
         return;
     if (target_has_just_ended_grant(deadlines, rollout, target))
         return;
@@ -190,7 +236,7 @@ static void target_resume(Deadlines *deadlines, const Rollout *rollout, const Ta
     if (target_is_leaving(rollout, target))
         target_release(rollout, target);
     else if (target_may_work(rollout, target))
-        target_grant_work(rollout, target);
+        target_grant_again(reconcile, rollout, target);
 }
 
 /* The retry and the move to the new batch are one write, so a reset buys exactly one. */
@@ -227,6 +273,11 @@ static void target_record_place(const Rollout *rollout, const Target *target) {
 
     if (!target->seen.place)
         target_put_place(rollout, target, target->budget_owner->status.batch.reset_id);
+
+    /* The ignore label is the way past a node that holds up a limit. Without the label it needs a permit
+     * again. */
+    if (!target->state.counts_against_budget && !target->seen.grant)
+        target_edit_place(rollout, target)->no_drain = true;
     if (target->state.phase == PHASE_SILENT)
         string_set(&target_edit_place(rollout, target)->silent_at, node_report_digest(target->node).text);
 }
@@ -241,7 +292,7 @@ static void target_retire_place(const Rollout *rollout, const Target *target) {
     /* While the rest of its batch is at work, the node may go down for another reason. `settled` keeps that
      * from being counted as ours. */
     bool scored = place->batch == batch->id ? !batch->open : place->batch < batch->id;
-    if (scored)
+    if (scored || target_has_returned_place(target))
         assignment_drop_place(plan_edit(target->node), rollout->name);
     else if (!place->settled)
         target_edit_place(rollout, target)->settled = true;
@@ -267,17 +318,18 @@ static void target_note_failure(const Rollout *rollout, const Target *target) {
         string_set(&target_edit_place(rollout, target)->failure, reason);
 }
 
-static void target_plan(Deadlines *deadlines, const Rollout *rollout, const Target *target) {
+static void target_plan(Reconcile *reconcile, Deadlines *deadlines, const Rollout *rollout,
+                        const Target *target) {
     switch (target->state.phase) {
     case PHASE_ADMITTED:
-        target_use_admission(rollout, target);
+        target_use_admission(reconcile, rollout, target);
         break;
     case PHASE_WORKING:
         target_join_batch(rollout, target);
         if (target->seen.grant)
-            grant_update(deadlines, rollout, target);
+            grant_update(reconcile, deadlines, rollout, target);
         else
-            target_resume(deadlines, rollout, target);
+            target_resume(reconcile, deadlines, rollout, target);
         break;
     case PHASE_SETTLING:
         target_release_stray_hold(deadlines, rollout, target);
@@ -287,7 +339,7 @@ static void target_plan(Deadlines *deadlines, const Rollout *rollout, const Targ
     case PHASE_PARKED:
         target_record_place(rollout, target);
         if (target->seen.grant && target->node->report)
-            grant_update(deadlines, rollout, target);
+            grant_update(reconcile, deadlines, rollout, target);
         break;
     case PHASE_DONE:
         target_retire_place(rollout, target);
@@ -307,9 +359,10 @@ usec_t assignments_plan(Reconcile *reconcile) {
             continue;
 
         LIST_FOREACH(rollout, reconcile->rollouts)
-            target_plan(&deadlines, rollout, rollout_target(reconcile, rollout, node));
+            target_plan(reconcile, &deadlines, rollout, rollout_target(reconcile, rollout, node));
         if (node->has_orphans)
             orphans_release(&deadlines, node);
+        permit_spend_unwanted(node);
     }
     return deadlines.next;
 }

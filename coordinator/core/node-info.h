@@ -1,7 +1,16 @@
 /* A node: its Node and its assignment, joined. */
 #pragma once
 
+#include "common/plan/calendar.h"
 #include "coordinator/cluster.h"
+
+/* Why a node that may still be in service counts against the limits. */
+typedef enum Claim {
+    CLAIM_ADMISSION = 1 << 0, /* It is admitted for a disruptive visit. */
+    CLAIM_PERMIT = 1 << 1,    /* It has a permit that has yet to yield its grant. */
+    CLAIM_PLACE = 1 << 2,     /* It holds a place that drains. */
+    CLAIM_LEAVING = 1 << 3,   /* It did, and its assignment has yet to say whether it still does. */
+} Claim;
 
 typedef struct NodeInfo {
     char *name;
@@ -17,6 +26,13 @@ typedef struct NodeInfo {
     bool ignored;
     bool control_plane;
     bool in_driver_upgrade;
+    bool is_new;     /* It still has the runtime-required taint, and has never had workloads. */
+    uint64_t limits; /* A bit for each of Reconcile.limits that counts it. */
+    Calendar calendar;
+
+    /* limits.c and permit.c */
+    uint8_t claims;
+    bool wants_permit;
 
     /* assignment.c */
     AssignmentSpec *plan; /* NULL unless something has been edited. */

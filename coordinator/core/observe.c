@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "common/api/runtime-taint.h"
+#include "common/plan/steps.h"
 #include "coordinator/core/default-budget.h"
 #include "coordinator/core/reconcile.h"
 
@@ -22,6 +23,12 @@ static PlanStatus target_plan(const Rollout *rollout, const Observation *seen) {
     if (seen->annotation.edit == EDIT_MALFORMED && entries_matter)
         return PLAN_WORK;
     return plan_status(&seen->entries, revision, rollout->removing);
+}
+
+static bool target_needs_drain(const Rollout *rollout, const Observation *seen) {
+    if (seen->plan != PLAN_WORK || rollout->resource->fault >= SPEC_BAD_PACKAGES)
+        return false;
+    return plan_needs_drain(&seen->entries, &rollout->resource->revision, rollout->removing);
 }
 
 static bool taint_is_tolerated(const Cluster *cluster, const Rollout *rollout, const Target *target,
@@ -95,6 +102,7 @@ static void observe_selected(const Cluster *cluster, const Rollout *rollout, Tar
     if (node->report && cluster->settings->reapply_on_reboot && !rollout->removing)
         seen->awaits_boot = !streq(node->report->boot_id, node->object->boot_id);
     seen->plan = target_plan(rollout, seen);
+    seen->drains = target_needs_drain(rollout, seen);
     seen->is_new = default_budget_exempts(cluster, rollout, node);
 }
 
@@ -165,11 +173,35 @@ static bool report_is_usable(const Report *report, const Node *node) {
     return streq(report->node_uid, node->metadata.uid) && !wait_is(&report->wait, REASON_RECORD_UNUSABLE);
 }
 
+/* autoTaintNewNodes also taints the nodes of a running cluster, when it first meets them or they boot. */
+static bool node_is_new(const Reconcile *reconcile, const Node *node) {
+    const Taint *taint = &reconcile->cluster->settings->runtime_taint;
+
+    if (!node_has_runtime_taint(node, taint))
+        return false;
+    if (!node_was_auto_tainted(node, taint))
+        return true;
+    if (key_is_true(&node->metadata.labels, KIND_NODEWRIGHT, "bootstrapped"))
+        return false;
+
+    LIST_FOREACH(rollout, reconcile->rollouts) {
+        const Resource *resource = rollout->resource;
+
+        if (resource->spec.auto_taint && resource->metadata.created < node->metadata.created &&
+            selector_matches(&resource->spec.nodes, &node->metadata.labels))
+            return true;
+    }
+    return false;
+}
+
 static void observe_node(const Reconcile *reconcile, NodeInfo *node, const Node *object,
                          const CachedAssignment *cached) {
     *node = (NodeInfo){ node->name, object };
     node->control_plane = node_is_control_plane(object);
     node->in_driver_upgrade = node_driver_upgrade_state(object);
+    node->is_new = node_is_new(reconcile, object);
+    node->limits = limits_selecting(&reconcile->cluster->maintenance.spec, node);
+    node->calendar = calendar_of_node(&reconcile->cluster->maintenance.spec, &object->metadata.labels);
     node->orphaned_hold = node_find_orphaned_hold(reconcile, object);
     for (Kind kind = 0; kind < _KIND_MAX; kind++)
         node->ignored |= key_is_true(&object->metadata.labels, kind, "ignore");

@@ -20,6 +20,7 @@ typedef struct Observation {
     bool estimated;         /* The entries come from the annotation. */
     bool report_is_current; /* No request or edit is about to change the reported entries. */
     bool selected;
+    bool drains;   /* Its work needs a drain. */
     bool is_new;   /* The node has never had workloads, so the default budget does not hold it back. */
     bool has_hold; /* The Node has this resource's cordon hold. */
     bool agent_holds_place;

@@ -12,7 +12,10 @@ static void reconcile_clear_results(Reconcile *reconcile) {
         batches_done(&rollout->batches);
         inquiry_done(&rollout->inquiry);
         rollout->counts = (RolloutCounts){};
+        free(TAKE_STRUCT(rollout->openings).items);
     }
+    limits_done(&reconcile->limits);
+    permit_list_done(&reconcile->new_permits);
 }
 
 usec_t reconcile_run(Reconcile *reconcile, const Cluster *cluster, Moment now) {
@@ -34,13 +37,20 @@ usec_t reconcile_run(Reconcile *reconcile, const Cluster *cluster, Moment now) {
         wake = usec_min(wake, order_decide(reconcile, rollout));
         budget_count(rollout);
         rollout->stop = rollout_find_stop(rollout);
+        wake = usec_min(wake, openings_find(reconcile, rollout));
         wake = usec_min(wake, gates_check_admission(reconcile, rollout));
         wake = usec_min(wake, inquiry_decide(reconcile, rollout));
     }
 
     /* All resources are counted before any admits, so that a limit can span them. */
-    LIST_FOREACH(rollout, reconcile->rollouts)
+    limits_count(reconcile);
+    LIST_FOREACH(rollout, reconcile->rollouts) {
         wake = usec_min(wake, admit_nodes(reconcile, rollout));
+
+        /* A batch that a gate has refused keeps no room from later resources. */
+        if (rollout->inquiry.closed.batches.n > 0)
+            limits_count(reconcile);
+    }
     return usec_min(wake, assignments_plan(reconcile));
 }
 

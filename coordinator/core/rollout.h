@@ -3,6 +3,8 @@
 #pragma once
 
 #include "coordinator/core/compartment.h"
+#include "coordinator/core/limits.h"
+#include "coordinator/core/opening.h"
 #include "coordinator/core/target.h"
 
 /* One resource, with a target for every node of the cluster. */
@@ -23,12 +25,12 @@ typedef struct Rollout {
     bool grantable;       /* The finalizer and the revision that a grant relies on are stored. */
     LIST(Target) targets; /* In the order of the nodes. */
 
-    Batches batches;                /* compartment.c loads them; pins.c and admit.c advance them. */
-    GateResult gate;                /* gates.c: what keeps every node from starting. */
-    Inquiry inquiry;                /* inquiry.c, also when admit.c asks. */
-    RolloutCounts counts;           /* budget.c */
-    const Compartment *stop;        /* reconcile.c: the result of rollout_find_stop(). */
-    const char *control_plane_user; /* admit.c: another resource that may have a control-plane node down. */
+    Batches batches;         /* compartment.c loads them; pins.c and admit.c advance them. */
+    OpeningList openings;    /* opening.c */
+    GateResult gate;         /* gates.c: what keeps every node from starting. */
+    Inquiry inquiry;         /* inquiry.c, also when admit.c asks. */
+    RolloutCounts counts;    /* budget.c */
+    const Compartment *stop; /* reconcile.c: the result of rollout_find_stop(). */
 } Rollout;
 
 typedef struct Reconcile {
@@ -38,6 +40,8 @@ typedef struct Reconcile {
     LIST(NodeInfo) nodes;   /* By name. */
     LIST(Rollout) rollouts; /* By priority, then name. */
     char *observed_specs;   /* The versions of the specs and policies that the observations hold for. */
+    LimitUses limits;       /* limits.c */
+    PermitList new_permits; /* permit.c: by node. */
 } Reconcile;
 
 static inline Target *rollout_target(const Reconcile *reconcile, const Rollout *rollout,

@@ -14,6 +14,8 @@ Score score_so_far(const Rollout *rollout, const Compartment *compartment) {
     int64_t batch = compartment->status.batch.id;
 
     LIST_FOREACH(target, rollout->targets) {
+        if (target_has_returned_place(target))
+            continue;
         score.succeeded +=
             target->state.phase == PHASE_DONE && target_is_in_batch(target, compartment, batch);
         score.failed += target_fails_batch(target, compartment, batch);

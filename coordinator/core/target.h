@@ -44,6 +44,11 @@ static inline bool target_is_only_offered(const Target *target) {
     return target_is_unstarted(target);
 }
 
+/* The node has given its place back with its work undone, which is neither a success nor a failure. */
+static inline bool target_has_returned_place(const Target *target) {
+    return target->state.phase == PHASE_DONE && target->seen.report && target->seen.report->returned;
+}
+
 /* The node is selected, or it still has a place, a grant or a cordon of the resource's. */
 static inline bool target_is_involved(const Target *target) {
     return target->seen.selected || target->state.phase != PHASE_NONE;

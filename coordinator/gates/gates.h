@@ -10,3 +10,10 @@
 static inline GateResult gate_closed_if(bool closed, Reason reason, const char *detail) {
     return closed ? (GateResult){ reason, detail } : (GateResult){};
 }
+
+/* A node that holds a place may be down, so the rules on when to start do not hold it back. */
+static inline bool target_needs_admission(const Target *target) {
+    if (target->seen.plan != PLAN_WORK)
+        return false;
+    return phase_is_at_rest(target->state.phase) || target->state.phase == PHASE_ADMITTED;
+}

@@ -2,13 +2,6 @@
 #include "common/api/runtime-taint.h"
 #include "coordinator/gates/gates.h"
 
-/* A node that holds a place may be down, so it goes on whatever the order says. */
-static bool target_needs_admission(const Target *target) {
-    if (target->seen.plan != PLAN_WORK)
-        return false;
-    return phase_is_at_rest(target->state.phase) || target->state.phase == PHASE_ADMITTED;
-}
-
 GateResult gate_stop_scope(const Reconcile *reconcile, const Rollout *rollout, const Target *target) {
     const Compartment *stop = rollout->stop;
 

@@ -32,6 +32,13 @@ static bool target_awaits_kubelet(const Target *target) {
     return target->seen.report_is_current && target->seen.plan == PLAN_COMPLETE;
 }
 
+/* Such a node may be what fills the limit that the earlier resource's other nodes wait for. */
+static bool target_takes_room(const Target *target) {
+    const Place *place = target->seen.place;
+
+    return target->node->limits && place && !place->settled && !place->no_drain;
+}
+
 GateResult gate_earlier_resource(const Reconcile *reconcile, const Rollout *rollout, const Target *target) {
     if (rollout->removing || rollout == reconcile->rollouts.items)
         return (GateResult){};
@@ -47,10 +54,13 @@ GateResult gate_earlier_resource(const Reconcile *reconcile, const Rollout *roll
             continue;
         if (down && target_awaits_kubelet(other))
             continue;
+        if (target_takes_room(target) && other->gate.reason == REASON_COMPARTMENT)
+            continue;
         if (rollout_holds_back_others(earlier))
             return (GateResult){ REASON_EARLIER, earlier->name };
     }
 
-    const Rollout *unfinished = down ? NULL : sequencing_find_unfinished(reconcile, rollout);
+    const Rollout *unfinished =
+        down || target_takes_room(target) ? NULL : sequencing_find_unfinished(reconcile, rollout);
     return unfinished ? (GateResult){ REASON_EARLIER, unfinished->name } : (GateResult){};
 }

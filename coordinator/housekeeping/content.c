@@ -95,6 +95,35 @@ static Clearance grant_clearance(const Reconcile *reconcile, const Grant *grant,
     return rollout ? target_clearance(rollout_target(reconcile, rollout, node), former) : *former;
 }
 
+static usec_t target_deadline(const Rollout *rollout, const Target *target, const AssignmentSpec *spec) {
+    const Place *place = assignment_find_place(spec, rollout->name);
+
+    /* A node that is out of service already must be able to come back. */
+    if (place && place->repair)
+        return 0;
+
+    /* A host that is gone would cost two writes for each window. If it returns, an old deadline is a safe
+     * one. */
+    usec_t stored = node_spec(target->node)->content.not_after;
+    if (target->state.phase == PHASE_SILENT && stored > 0)
+        return stored;
+    return target_opening(rollout, target, !spec->grant->no_drain)->deadline;
+}
+
+/* A policy that cannot be read has taken nothing back. */
+static void content_set_maintenance(const Reconcile *reconcile, const NodeInfo *node, AssignmentSpec *spec) {
+    const MaintenancePolicy *policy = &reconcile->cluster->maintenance;
+    const Rollout *rollout = reconcile_find_rollout(reconcile, spec->grant->resource);
+    const Content *stored = &node_spec(node)->content;
+    Content *content = &spec->content;
+
+    codec_copy(&selector_list_codec, &content->protected_pods,
+               policy->fault ? &stored->protected_pods : &policy->spec.protected_pods);
+    content->not_after = stored->not_after;
+    if (rollout && !policy->fault)
+        content->not_after = target_deadline(rollout, rollout_target(reconcile, rollout, node), spec);
+}
+
 void content_update(const Reconcile *reconcile, const NodeInfo *node, AssignmentSpec *spec) {
     const Cluster *cluster = reconcile->cluster;
     const Report *report = &node->cached->assignment.status;
@@ -124,6 +153,7 @@ void content_update(const Reconcile *reconcile, const NodeInfo *node, Assignment
     spec->content.clearance = grant_clearance(reconcile, spec->grant, node, &former.clearance);
     spec->content.health = TAKE_STRUCT(former.health);
     health_rules_update(reconcile, node, spec->grant, &spec->content.health);
+    content_set_maintenance(reconcile, node, spec);
     spec->content.values_source = values_source(cluster, revision, report->public_key);
     content_set_images(&spec->content, &former, grant_find_pins(reconcile, spec->grant), revision,
                        &cluster->settings->signature_rules);

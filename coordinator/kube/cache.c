@@ -7,8 +7,8 @@ void cache_done(Cache *cache) {
 }
 
 void cache_note_object(Cache *cache, SourceType type, const char *name, bool changed) {
-    if (type == SOURCE_RESOURCES)
-        cache->resources_changed = true;
+    if (type == SOURCE_RESOURCES || (type == SOURCE_CONFIG_MAPS && streq(name, PERMITS_NAME)))
+        cache->admissions_changed = true;
     if (type == SOURCE_REVISIONS || type == SOURCE_MAINTENANCE)
         cache->wanted_values_checked = false;
 
@@ -19,8 +19,7 @@ void cache_note_object(Cache *cache, SourceType type, const char *name, bool cha
 }
 
 static bool cache_trails_admissions(Cache *cache) {
-    /* Only a resource's status can bring a new admission. */
-    if (!TAKE_AND_SET(cache->resources_changed, false))
+    if (!TAKE_AND_SET(cache->admissions_changed, false))
         return false;
     return cluster_may_trail_admissions(&cache->cluster, &cache->checked_admissions);
 }

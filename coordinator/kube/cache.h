@@ -13,8 +13,8 @@ typedef struct Cache {
     /* Monotonic: when cache_check() first found the cache stale. USEC_INFINITY while it is current. */
     usec_t stale_since;
 
-    bool listening; /* At the last check, agents' reports were reaching us. */
-    bool resources_changed;
+    bool listening;             /* At the last check, agents' reports were reaching us. */
+    bool admissions_changed;    /* A status or the ledger may list a new node. */
     bool wanted_values_checked; /* Since the revisions or the policy last changed. */
     StringList checked_admissions;
 } Cache;

@@ -76,6 +76,13 @@ static json_t *renumber_body(const Write *write) {
                           "annotations", key, json_sprintf("%" PRId64, write->former_number)));
 }
 
+static json_t *ledger_body(const Write *write) {
+    json_t *body = object_new(&kube_config_maps, "ConfigMap", write->name);
+
+    json_put(body, "data", permits_to_data(&write->permits));
+    return body;
+}
+
 static json_t *assignment_body(const Write *write) {
     json_t *body = object_new(&assignment_collection, "NodeAssignment", write->name);
 
@@ -144,6 +151,8 @@ static const struct {
     [WRITE_RESOURCE_RELEASE] = { KUBE_PATCH_MERGE, false, NULL, NULL, finalizer_body },
     [WRITE_MAINTENANCE_STATUS] = { KUBE_UPDATE, false, &maintenance_collection, "status",
                                    maintenance_status_body },
+    [WRITE_LEDGER_CREATE] = { KUBE_CREATE, true, &kube_config_maps, NULL, ledger_body },
+    [WRITE_LEDGER_UPDATE] = { KUBE_UPDATE, true, &kube_config_maps, NULL, ledger_body },
     [WRITE_REVISION_CREATE] = { KUBE_CREATE, true, &kube_controller_revisions, NULL, revision_body },
     [WRITE_REVISION_RENUMBER] = { KUBE_PATCH_MERGE, true, &kube_controller_revisions, NULL, renumber_body },
     [WRITE_REVISION_DELETE] = { KUBE_DELETE, true, &kube_controller_revisions },
@@ -182,7 +191,7 @@ KubeCall write_to_call(const Write *write, const char *namespace, json_t **ret_b
 
         /* The next batch waits for its admission, so no status may queue behind a whole fleet's labels. That
          * includes a routine status, since the admission could not be sent until that was answered. */
-        .urgent = write->type == WRITE_RESOURCE_STATUS,
+        .urgent = write->type == WRITE_RESOURCE_STATUS || write->permits.n > 0,
     };
 }
 

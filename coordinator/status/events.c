@@ -50,7 +50,7 @@ void events_add_status(NodePatchBuilder *builder, const Rollout *rollout, const 
         return;
 
     if (status == STATUS_BLOCKED && target->gate.reason == REASON_AGENT_TOO_OLD) {
-        const Explanation explanation = target_explain(rollout, target);
+        const Explanation explanation = gate_explain(&target->gate);
         _cleanup_free_ char *text = explanation_text(&explanation);
 
         write_add_event(&builder->write, NULL, "State", "AgentTooOld", true, "[nodewright:%s]: %s",

@@ -1,5 +1,5 @@
 #include "coordinator/status/explain.h"
-#include "coordinator/core/control-plane.h"
+#include "coordinator/status/limit-text.h"
 
 bool target_is_unfinished(const Target *target) {
     if (target->state.complete || target->state.released)
@@ -25,23 +25,45 @@ static Explanation agent_explain(const Report *report) {
     return (Explanation){ wait_reason(&report->wait), .from_agent = &report->wait };
 }
 
-/* Of a node that only the budget and the batches keep from starting. */
-static Explanation turn_explain(const Rollout *rollout, const Target *target) {
+/* REASON_NONE if the node's work needs no room under a limit, or has it. */
+static Explanation limit_explain(const Reconcile *reconcile, const Target *target) {
+    FullLimit full =
+        target->seen.drains ? limits_find_full_for_admission(reconcile, target->node) : (FullLimit){};
+
+    if (!full.use)
+        return (Explanation){};
+
+    /* Visits end by themselves. Failed nodes, and those that are down for other reasons, may not. */
+    bool has_visits = full.domain ? full.domain->moving > 0 : full.use->moving > 0;
+    return (Explanation){ has_visits ? REASON_LIMIT : REASON_LIMIT_DOWN, .reconcile = reconcile,
+                          .full = full };
+}
+
+/* Of a node that only the limits, the budget and the batches keep from starting. */
+static Explanation turn_explain(const Reconcile *reconcile, const Rollout *rollout, const Target *target) {
     const Compartment *compartment = target->compartment;
     const char *name = compartment->status.name;
 
     if (compartment_is_stopped(compartment))
         return (Explanation){ REASON_STOPPED, name };
-    if (control_plane_is_busy(rollout, target))
-        return (Explanation){ REASON_CONTROL_PLANE_BUSY, rollout->control_plane_user };
     if (inquiry_find_refusal(rollout, target))
         return (Explanation){ REASON_GATE, inquiry_find_refusal(rollout, target) };
+
+    Explanation limit = limit_explain(reconcile, target);
+    if (limit.reason != REASON_NONE && compartment->counts.used < compartment->pace.ceiling)
+        return limit;
     if (compartment->counts.moving > 0 || compartment->counts.used < compartment->pace.ceiling)
         return (Explanation){ REASON_BATCH, name };
     return (Explanation){ compartment_is_exhausted(compartment) ? REASON_PLACES_FAILED : REASON_PLACE, name };
 }
 
-Explanation target_explain(const Rollout *rollout, const Target *target) {
+static bool target_waits_for_calendar(const Target *target) {
+    Reason cause = reason_cause(target->gate.reason);
+
+    return cause == REASON_OUTSIDE_WINDOW || cause == REASON_FROZEN;
+}
+
+Explanation target_explain(const Reconcile *reconcile, const Rollout *rollout, const Target *target) {
     const Observation *seen = &target->seen;
     const Report *report = target->node->report;
     Phase phase = target->state.phase;
@@ -50,8 +72,12 @@ Explanation target_explain(const Rollout *rollout, const Target *target) {
         return (Explanation){ REASON_SOAK_FAILED, target->soak_failure };
     if (report && seen->grant && inquiry_find_refusal(rollout, target))
         return (Explanation){ REASON_GATE, inquiry_find_refusal(rollout, target) };
-    if (report && seen->grant)
-        return agent_explain(report);
+    if (report && seen->grant) {
+        Explanation limit =
+            wait_is(&report->wait, REASON_PERMIT) ? limit_explain(reconcile, target) : (Explanation){};
+
+        return limit.reason != REASON_NONE ? limit : agent_explain(report);
+    }
 
     bool work_is_done = phase == PHASE_SETTLING && seen->annotation.edit != EDIT_ADOPTION;
     if (report && work_is_done)
@@ -59,15 +85,30 @@ Explanation target_explain(const Rollout *rollout, const Target *target) {
     if (!seen->selected && phase == PHASE_PARKED)
         return (Explanation){ REASON_NOT_SELECTED };
 
+    if (target_waits_for_calendar(target) && rollout_may_start(rollout)) {
+        /* What the opening will not cure should be seen to before it comes. */
+        Explanation turn = turn_explain(reconcile, rollout, target);
+
+        if (turn.reason != REASON_BATCH && turn.reason != REASON_LIMIT)
+            return turn;
+    }
     if (target->gate.effect != GATE_OPEN)
         return gate_explain(&target->gate);
     if (!rollout_may_start(rollout))
         return (Explanation){};
     if (!target->state.counts_against_budget)
-        return turn_explain(rollout, target);
+        return turn_explain(reconcile, rollout, target);
     if (target->over_budget)
         return (Explanation){ REASON_OVER_BUDGET, target->budget_owner->status.name };
     return (Explanation){ REASON_GRANT };
+}
+
+bool explanations_are_same(const Explanation *a, const Explanation *b) {
+    if (a->from_agent || b->from_agent)
+        return false;
+    if (a->full.use != b->full.use || a->full.domain != b->full.domain)
+        return false;
+    return a->reason == b->reason && a->detail == b->detail && a->until == b->until;
 }
 
 const char *explanation_name(const Explanation *explanation) {
@@ -81,6 +122,8 @@ char *explanation_text(const Explanation *explanation) {
         return NULL;
     if (wait)
         return xstrdup(wait->message ?: wait->reason);
+    if (explanation->full.use)
+        return full_limit_describe(explanation->reconcile, explanation->full);
 
     char *text = reason_describe(explanation->reason, explanation->detail);
     if (explanation->until)

@@ -10,6 +10,10 @@ typedef struct Explanation {
     const char *detail;     /* For the reason's text. */
     const Wait *from_agent; /* If set, its reason's name and its message are shown instead. */
     usec_t until; /* The wall time at which the wait ends, or 0. The text then ends in "until TIME". */
+
+    /* For a limit, these stand in for the detail. */
+    const Reconcile *reconcile;
+    FullLimit full;
 } Explanation;
 
 static inline Explanation gate_explain(const GateResult *gate) {
@@ -24,7 +28,11 @@ Explanation rollout_explain(const Reconcile *reconcile, const Rollout *rollout, 
 
 /* What an unfinished node that has not failed waits for. REASON_NONE if the resource's own reason says it
  * all. */
-Explanation target_explain(const Rollout *rollout, const Target *target);
+Explanation target_explain(const Reconcile *reconcile, const Rollout *rollout, const Target *target);
+
+/* Whether the two have the same text. Most of a fleet waits for one reason, which need be worded only once.
+ */
+bool explanations_are_same(const Explanation *a, const Explanation *b);
 
 const char *explanation_name(const Explanation *explanation);
 

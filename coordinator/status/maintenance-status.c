@@ -20,6 +20,35 @@ static void status_add_condition(MaintenanceStatus *status, const Reconcile *rec
     };
 }
 
+static Names nodes_never_open(const Reconcile *reconcile) {
+    const MaintenanceSpec *spec = &reconcile->cluster->maintenance.spec;
+    usec_t now = reconcile->now.wall;
+    Names names = {};
+
+    /* Any window opens within a year, so only a freeze can keep a calendar closed. */
+    LIST_FOREACH(node, reconcile->nodes)
+        if (calendar_find_freeze(spec, node->calendar, now) &&
+            calendar_next_opening(spec, node->calendar, now).start > now + CALENDAR_HORIZON)
+            names_add(&names, node->name);
+    return names;
+}
+
+static void status_add_ready(MaintenanceStatus *status, const Reconcile *reconcile) {
+    const char *fault = reconcile->cluster->maintenance.fault;
+    Names closed = nodes_never_open(reconcile);
+
+    if (fault) {
+        status_add_condition(status, reconcile, "Ready", false, "InvalidSpec", fault);
+    } else if (closed.n > 0) {
+        _cleanup_free_ char *names = names_format(&closed);
+        _cleanup_free_ char *message = xasprintf("The freezes let no work start within a year on %s.", names);
+
+        status_add_condition(status, reconcile, "Ready", false, "NeverOpens", message);
+    } else {
+        status_add_condition(status, reconcile, "Ready", true, "Valid", "The policy is in force.");
+    }
+}
+
 static void status_add_receivers(MaintenanceStatus *status, const Reconcile *reconcile) {
     _cleanup_(message_groups_done) MessageGroups groups = {};
 
@@ -39,8 +68,7 @@ void maintenance_status_write(WriteList *list, const Reconcile *reconcile) {
     if (!policy->metadata.name)
         return;
 
-    status_add_condition(&status, reconcile, "Ready", !policy->fault, policy->fault ? "InvalidSpec" : "Valid",
-                         policy->fault ?: "The policy is in force.");
+    status_add_ready(&status, reconcile);
     status_add_receivers(&status, reconcile);
     if (codec_equal(&maintenance_status_codec, &status, &policy->status))
         return;

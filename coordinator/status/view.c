@@ -65,10 +65,10 @@ static bool resource_reason_comes_first(const Rollout *rollout, const Target *ta
     return reason_severity(own) == SEVERITY_PENDING || reason_severity(own) == SEVERITY_QUEUED;
 }
 
-static void node_view_explain_wait(NodeView *view, const Rollout *rollout, const Target *target,
-                                   const ResourceView *whole) {
+static void node_view_explain_wait(NodeView *view, const Reconcile *reconcile, const Rollout *rollout,
+                                   const Target *target, const ResourceView *whole) {
     bool failed = phase_is_failed(target->state.phase);
-    Explanation own = failed ? (Explanation){} : target_explain(rollout, target);
+    Explanation own = failed ? (Explanation){} : target_explain(reconcile, rollout, target);
 
     if (whole->cause != REASON_NONE && resource_reason_comes_first(rollout, target, own.reason)) {
         view->cause = whole->cause;
@@ -108,7 +108,7 @@ static void node_view_add(const Reconcile *reconcile, const Rollout *rollout, co
     if (state->phase == PHASE_FAILED && seen->report->failures.n > 0)
         view->failure = &seen->report->failures.items[0];
     if (target_is_unfinished(target))
-        node_view_explain_wait(view, rollout, target, whole);
+        node_view_explain_wait(view, reconcile, rollout, target, whole);
 }
 
 static void lost_node_view_add(const Outage *outage, const CompartmentView *compartment,

@@ -8,13 +8,8 @@ typedef struct Section {
     MessageGroups groups;
 } Section;
 
-static bool explanations_are_same(const Explanation *a, const Explanation *b) {
-    if (a->from_agent || b->from_agent)
-        return false;
-    return a->reason == b->reason && a->detail == b->detail && a->until == b->until;
-}
-
-static void sections_fill(Section sections[static _SEVERITY_MAX], const Rollout *rollout) {
+static void sections_fill(Section sections[static _SEVERITY_MAX], const Reconcile *reconcile,
+                          const Rollout *rollout) {
     _cleanup_free_ char *text = NULL;
     Explanation last = {};
 
@@ -22,7 +17,7 @@ static void sections_fill(Section sections[static _SEVERITY_MAX], const Rollout 
         if (!target_is_unfinished(target) || target_has_failed(target))
             continue;
 
-        Explanation explanation = target_explain(rollout, target);
+        Explanation explanation = target_explain(reconcile, rollout, target);
         if (explanation.reason == REASON_NONE)
             continue;
 
@@ -44,7 +39,7 @@ void status_set_waiting(StatusBuilder *builder, const Reconcile *reconcile, cons
     _cleanup_free_ char *message = explanation_text(&whole);
     Section sections[_SEVERITY_MAX] = {};
 
-    sections_fill(sections, rollout);
+    sections_fill(sections, reconcile, rollout);
     ARRAY_FOREACH(section, sections) {
         _cleanup_free_ char *text = message_groups_format(&section->groups);
 

@@ -68,6 +68,8 @@ static int agent_save(void *userdata, const Record *record, const Decision *deci
     ledger_on_save(machine, &former, decision);
     places_on_save(machine, &former, decision);
     health_on_save(machine, &former);
+    calendar_on_save(machine, &former, decision);
+    calendar_on_action(machine, decision);
     trust_on_save(machine, &former, decision);
     world_on_activity(machine->name);
 
@@ -142,6 +144,9 @@ static void agent_wait(void *userdata, const Record *record, const Facts *facts,
     if (machine->record.grant && !has_reason)
         violation("an agent says what it waits for", "%s has a grant, does nothing and gives no reason",
                   machine->name);
+
+    limits_on_decision(machine, decision);
+    calendar_on_decision(machine, facts, decision);
 
     usec_t delay = decision->wake_at - MIN(decision->wake_at, facts->now);
     alarm_set(&machine->agent.wake, decision->wake_at == USEC_INFINITY ? USEC_INFINITY : delay, agent_wake,

@@ -22,38 +22,6 @@ static bool node_is_ignored(const Node *node) {
     return string_map_get(&node->metadata.labels, API_GROUP "/ignore");
 }
 
-/* Whether the node has a grant for a resource that can interrupt. */
-static bool node_may_be_interrupted(const Cluster *cluster, const Node *node, const Assignment *assignment) {
-    const Grant *grant = assignment->spec.grant;
-
-    if (!grant || node_is_ignored(node) ||
-        (assignment->status.finished && assignment->status.serial >= assignment->spec.serial))
-        return false;
-
-    const Resource *resource = SORTED_FIND(cluster->resources[KIND_NODEWRIGHT], grant->resource)
-                                   ?: SORTED_FIND(cluster->resources[KIND_SKYHOOK], grant->resource);
-    return resource && !resource->metadata.deleted && revision_interrupts(&resource->revision);
-}
-
-/* Under the default budget, a node of the control plane that is up waits while another is at work. */
-static unsigned control_plane_barred(const Cluster *cluster) {
-    unsigned up = 0, working = 0;
-
-    LIST_FOREACH(node, cluster->nodes) {
-        const CachedAssignment *cached = SORTED_FIND(cluster->assignments, node->metadata.name);
-        unsigned bit = 1U << index_of(node->metadata.name);
-
-        if (!string_map_get(&node->metadata.labels, CONTROL_PLANE) || !cached ||
-            !streq(cached->assignment.spec.node_uid, node->metadata.uid))
-            continue;
-        if (node_may_be_interrupted(cluster, node, &cached->assignment))
-            working |= bit;
-        else if (node->ready && streq(node->boot_id, cached->assignment.status.boot_id))
-            up |= bit;
-    }
-    return working ? up : 0;
-}
-
 Allowance allowance_from(const Cluster *cluster, const Resource *resource, unsigned compartment) {
     if (compartment == COMPARTMENT_INDEX_NEW)
         return (Allowance){ .compartment = compartment, .ceiling = MACHINES_MAX };
@@ -82,7 +50,6 @@ Allowance allowance_from(const Cluster *cluster, const Resource *resource, unsig
         .ceiling = (unsigned) MAX(ceiling, 1),
         .percent = budget->count >= 0 ? BUDGET_UNSET : percent,
         .known = known,
-        .barred = by_default ? control_plane_barred(cluster) : 0,
     };
 }
 
@@ -139,9 +106,6 @@ void budget_on_admissions(const Resource *resource, const ResourceStatus *next, 
             newness_check(&world.machines[index_of(admission->node)]);
         budget_use->admitted = allowance_issue(allowances, admission->compartment);
         budget_use->admitted_serial = admission->serial;
-        if (budget_use->admitted.barred >> index_of(admission->node) & 1)
-            violation("the default budget spares the control plane", "%s is admitted to %s", admission->node,
-                      resource->metadata.name);
     }
 }
 

@@ -28,9 +28,9 @@ static Object *node_register(const Machine *machine) {
 static void kubelet_report(void *userdata) {
     Machine *machine = userdata;
     const Object *node = machine_node(machine);
-    bool ready = machine->power != POWER_OFF;
+    bool ready = machine->power != POWER_OFF && !machine->has_outage;
 
-    if (machine->retired || (!node && !ready))
+    if (machine->retired || (!node && machine->power == POWER_OFF))
         return;
 
     Object *draft = node ? store_edit(node) : node_register(machine);
@@ -39,9 +39,9 @@ static void kubelet_report(void *userdata) {
     taint_list_done(&draft->node.taints);
     if (node ? node_awaits_runtime(&node->node) : world.nodes_join_tainted)
         codec_copy(&taint_codec, LIST_ADD(&draft->node.taints), &world.settings.runtime_taint);
-    if (ready)
+    if (ready || !node)
         string_set(&draft->node.boot_id, machine->boot_id);
-    else
+    if (!ready)
         *LIST_ADD(&draft->node.taints) =
             (Taint){ .key = xstrdup("node.kubernetes.io/unreachable"), .effect = xstrdup("NoSchedule") };
     health_show(machine, &draft->node);
@@ -97,6 +97,9 @@ static void garbage_collect(void *userdata) {
 }
 
 void cluster_on_stored(const Object *object) {
+    if (object->collection == COLLECTION_PERMITS)
+        return;
+
     bool orphans =
         object->collection < COLLECTION_ASSIGNMENTS ? object->gone : !object->gone && !owner_exists(object);
 

@@ -18,7 +18,7 @@ static const SourceType collection_sources[_COLLECTION_MAX] = {
     [COLLECTION_NODEWRIGHTS] = SOURCE_RESOURCES,   [COLLECTION_SKYHOOKS] = SOURCE_RESOURCES,
     [COLLECTION_POLICIES] = SOURCE_POLICIES,       [COLLECTION_NODES] = SOURCE_NODES,
     [COLLECTION_ASSIGNMENTS] = SOURCE_ASSIGNMENTS, [COLLECTION_REVISIONS] = SOURCE_REVISIONS,
-    [COLLECTION_MAINTENANCE] = SOURCE_MAINTENANCE,
+    [COLLECTION_MAINTENANCE] = SOURCE_MAINTENANCE, [COLLECTION_PERMITS] = SOURCE_CONFIG_MAPS,
 };
 
 /* A write in flight. */
@@ -34,7 +34,7 @@ static void coordinator_schedule(Coordinator *coordinator, usec_t time) {
               coordinator);
 }
 
-static void coordinator_on_change(void *userdata) {
+void coordinator_wake(void *userdata) {
     coordinator_schedule(userdata, 0);
 }
 
@@ -46,6 +46,8 @@ static void cluster_store(Cluster *cluster, const Object *object) {
             CACHE_PUT(policies, object, object->policy);
     else if (object->collection == COLLECTION_MAINTENANCE)
         cluster->maintenance = object->gone ? (MaintenancePolicy){} : object->maintenance;
+    else if (object->collection == COLLECTION_PERMITS)
+        cluster->ledger = object->gone ? (PermitLedger){} : object->ledger;
     else if (object->collection == COLLECTION_NODES)
         CACHE_PUT(&cluster->nodes, object, object->node);
     else if (object->collection == COLLECTION_REVISIONS)
@@ -65,6 +67,7 @@ static void cluster_return_borrowed(Cluster *cluster) {
         cluster->resources[kind].n = cluster->policies[kind].n = 0;
     cluster->nodes.n = cluster->assignments.n = cluster->revisions.n = 0;
     cluster->maintenance = (MaintenancePolicy){};
+    cluster->ledger = (PermitLedger){};
 }
 
 static bool object_is_heartbeat(const Object *object, const Cluster *cluster) {
@@ -103,12 +106,14 @@ static void write_request_on_reply(Call *call) {
         reached("a coordinator takes a write for refused");
         trace(coordinator->client.name, "is refused: %s", outcome.refusal);
     }
-    coordinator_on_change(coordinator);
+    coordinator_wake(coordinator);
 }
 
 static void coordinator_send(PendingWrite *pending, Write *write, Moment moment, void *userdata) {
     Coordinator *coordinator = userdata;
     WriteRequest *request = keep(sizeof(WriteRequest), NULL);
+
+    calendar_on_write(write, &coordinator->cache.cluster, moment.wall);
     Call call = write_to_store_call(write, &coordinator->cache.cluster);
 
     *request = (WriteRequest){ coordinator, pending };
@@ -195,7 +200,7 @@ void coordinator_lead(void *userdata) {
 
     for (Collection collection = 0; collection < _COLLECTION_MAX; collection++) {
         coordinator->watches[collection] = (Watch){
-            &coordinator->client, collection, NULL, coordinator_on_object, coordinator_on_change, coordinator,
+            &coordinator->client, collection, NULL, coordinator_on_object, coordinator_wake, coordinator,
         };
         watch_open(&coordinator->watches[collection]);
     }
@@ -233,5 +238,5 @@ void coordinators_on_secret(void *unused) {
     world.secret_version++;
     ARRAY_FOREACH(coordinator, world.coordinators)
         if (coordinator->leading)
-            coordinator_on_change(coordinator);
+            coordinator_wake(coordinator);
 }

@@ -62,14 +62,20 @@ static void spec_describe(char **text, const AssignmentSpec *spec) {
     if (grant)
         string_append(text, " %s:%s", grant_mode_to_string(grant->mode),
                       grant->revision ? grant->revision : grant->resource);
+    if (grant && grant->no_drain)
+        string_append(text, "/noDrain");
+    if (spec->content.not_after)
+        string_append(text, " notAfter:%s",
+                      duration_format(spec->content.not_after - MIN(spec->content.not_after, EPOCH)).text);
     if (spec->content.revision)
         string_append(text, " round:%" PRId64 " box:%s", spec->content.round,
                       spec->content.sealed_values ?: "-");
     LIST_FOREACH(image, spec->content.images)
         string_append(text, " pin:%s=%u", image->package, digest_push(image->digest));
     LIST_FOREACH(place, spec->places)
-        string_append(text, " place:%s/%s/%" PRId64 "%s%s", place->resource, place->compartment, place->batch,
-                      place->settled ? "/settled" : "", place->silent_at ? "/silent" : "");
+        string_append(text, " place:%s/%s/%" PRId64 "%s%s%s", place->resource, place->compartment,
+                      place->batch, place->no_drain ? "" : "/drains", place->settled ? "/settled" : "",
+                      place->silent_at ? "/silent" : "");
     LIST_FOREACH(request, spec->requests)
         string_append(text, " %s:%s#%" PRId64, request_type_to_string(request->type), request->resource,
                       request->number);
@@ -79,7 +85,10 @@ static void report_describe(char **text, const Report *report) {
     string_append(text, " | serial %" PRId64 "%s %s", report->serial, report->finished ? " finished" : "",
                   strempty(report->wait.reason));
     LIST_FOREACH(resource, report->resources) {
-        string_append(text, " %s%s", resource->name, resource->holds_place ? " holds" : "");
+        string_append(text, " %s%s", resource->name,
+                      resource->holds_place ? " holds"
+                      : resource->returned  ? " returned"
+                                            : "");
         LIST_FOREACH(entry, resource->entries)
             string_append(text, " %s-%s:%s/%s", entry->name, entry->version, stage_to_string(entry->stage),
                           state_to_string(entry->state));
@@ -90,16 +99,39 @@ static void report_describe(char **text, const Report *report) {
     }
 }
 
+static void maintenance_describe(char **text, const MaintenanceIntent *intent) {
+    const CalendarIntent *calendar = &intent->calendar;
+    const LimitIntent *limit = &intent->limit;
+
+    if (limit->present)
+        string_append(text, " limit %d/%d%%%s%s%s", limit->most.count, limit->most.percent,
+                      limit->zone_only ? " in the zone" : "", limit->by_zone ? " by zone" : "",
+                      limit->one_domain ? " one domain" : "");
+    if (calendar->window_length)
+        string_append(text, " windows at :%u for %s%s", calendar->window_minute,
+                      duration_format(calendar->window_length).text,
+                      calendar->windows_zone_only ? " in the zone" : "");
+    if (calendar->frozen_until)
+        string_append(text, " frozen %s to %s", duration_format(calendar->frozen_from - EPOCH).text,
+                      duration_format(calendar->frozen_until - EPOCH).text);
+    string_append(text, "%s", intent->broken ? " broken" : "");
+}
+
 char *object_describe(const Object *object) {
     static const char *const nouns[_COLLECTION_MAX] = { "NodeWright",        "Skyhook", "policy",
                                                         "MaintenancePolicy", "Node",    "assignment",
-                                                        "revision" };
+                                                        "revision",          "ledger" };
     char *text = xasprintf("%s %s v%u:", nouns[object->collection], object->name, object->version);
 
     if (object->gone)
         string_append(&text, " gone");
     else if (object->collection < COLLECTION_POLICIES)
         resource_describe(&text, &object->resource);
+    else if (object->collection == COLLECTION_MAINTENANCE)
+        maintenance_describe(&text, &world.maintenance);
+    else if (object->collection == COLLECTION_PERMITS)
+        LIST_FOREACH(permit, object->ledger.permits)
+            string_append(&text, " %s@%" PRId64, permit->node, permit->serial);
     else if (object->collection == COLLECTION_NODES)
         node_describe(&text, &object->node);
     else if (object->collection == COLLECTION_ASSIGNMENTS) {

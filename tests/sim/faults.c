@@ -51,6 +51,8 @@ static const char *const plots[][7] = {
     { "breaks a kubelet", "goes quiet" },
     { "ordered", "version", "two coordinators", "a step fails", "a power cut" },
     { "GPU missing", "quarantined", "batches are reset", "configMap", "resource is deleted", "watch lags" },
+    { "under a limit", "two coordinators", "watch lags", "call arrives late", "cordoned or uncordoned" },
+    { "windows are changed", "drain is blocked", "coordinator is cut off", "interrupt is added" },
     { "one of two leaders", "newest node" },
     { "tag moves", "fails every time", "batches are reset", "coordinator is cut off", "configMap" },
     { "tag moves", "node is added", "registry is down", "someone else reboots", "watch lags" },
@@ -74,7 +76,7 @@ static struct {
 } storm;
 
 static void strikes_gather(void) {
-    const Strike *const tables[] = { mishaps, user_acts };
+    const Strike *const tables[] = { mishaps, user_acts, maintenance_acts };
 
     if (n_strikes > 0)
         return;

@@ -506,7 +506,7 @@ static void grant_check_end(const Machine *machine, const Record *former) {
                   grant->resource);
     if (progress->holds_place || !grant->revision)
         return;
-    if (grant->deselected && !ledger->begun)
+    if (progress->returned || (grant->deselected && !ledger->begun))
         return;
 
     const char *shortfall = ledger_shortfall(ledger, ledger->told, grant->mode == GRANT_REMOVE);

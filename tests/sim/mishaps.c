@@ -69,11 +69,23 @@ static bool reboot_inhibited(Machine *machine, unsigned resource) {
     return true;
 }
 
+static void clock_is_set(void *offset) {
+    *(usec_t *) offset = 0;
+    ARRAY_FOREACH(coordinator, world.coordinators)
+        if (coordinator->leading)
+            coordinator_wake(coordinator);
+}
+
 static bool clock_jumps(Machine *machine, unsigned resource) {
     usec_t *offset = one_in(2) ? &machine->wall_offset : &world.coordinators[0].wall_offset;
     usec_t jump = draw_time(1000, 10000000);
 
     *offset += one_in(2) ? jump : -jump;
+    world.clock_has_jumped = true;
+
+    /* A host whose clock stays ahead would be offered work in every window, for ever. */
+    if (faults_include("window") || maintenance_has_had_windows())
+        after(draw_time(1000, 3000000), clock_is_set, offset);
     return true;
 }
 

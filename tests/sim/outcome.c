@@ -110,14 +110,6 @@ static bool resource_waits_for_earlier(const Resource *resource) {
            !streq(earlier->resource.status.status, "complete");
 }
 
-/* Under the default budget, another resource's dead node of the control plane holds back the rest of it. */
-static bool machine_waits_for_control_plane(const Machine *waiting, const Resource *resource) {
-    FOR_MACHINES(machine)
-    if (waiting->control_plane && machine->control_plane && machine->lost)
-        return status_mentions(resource, "Waiting", "control plane");
-    return false;
-}
-
 static void node_check(const Machine *machine, const Node *node, const Resource *resource, bool recovered) {
     const char *name = resource->metadata.name;
     const char *said = strempty(string_map_get(&resource->status.node_status, machine->name));
@@ -147,7 +139,7 @@ static void node_check(const Machine *machine, const Node *node, const Resource 
     } else if (machine_is_behind_failures(machine, resource) || machine_is_behind_order(machine, resource))
         reached("a node comes to rest behind failed ones");
     else if (!machine->lost && !machine_reads_lost(machine, resource) &&
-             !resource_waits_for_earlier(resource) && !machine_waits_for_control_plane(machine, resource))
+             !resource_waits_for_earlier(resource) && !machine_waits_for_limit(machine, resource))
         violation(CONVERGES, "%s is left %s for %s", machine->name, said, name);
 }
 

@@ -9,10 +9,18 @@ static struct {
     unsigned uids;
 } store;
 
+static const Field ledger_fields[] = {
+    { "name", &codec_string, 0, sizeof(char *) },
+    { "ledger", &permit_ledger_codec, offsetof(Object, ledger) - offsetof(Object, name),
+      sizeof(PermitLedger) },
+    {},
+};
+static const Codec ledger_codec = { &codec_struct_operations, sizeof(char *) + sizeof(PermitLedger),
+                                    ledger_fields };
+
 static const Codec *const codecs[_COLLECTION_MAX] = {
-    [COLLECTION_POLICIES] = &policy_codec,
-    [COLLECTION_MAINTENANCE] = &maintenance_policy_codec,
-    [COLLECTION_NODES] = &node_codec,
+    [COLLECTION_POLICIES] = &policy_codec,        [COLLECTION_MAINTENANCE] = &maintenance_policy_codec,
+    [COLLECTION_PERMITS] = &ledger_codec,         [COLLECTION_NODES] = &node_codec,
     [COLLECTION_ASSIGNMENTS] = &assignment_codec,
 };
 
@@ -25,6 +33,8 @@ static Metadata *object_metadata(Object *object) {
 static char **object_version(Object *object) {
     if (object->collection == COLLECTION_REVISIONS)
         return NULL;
+    if (object->collection == COLLECTION_PERMITS)
+        return &object->ledger.resource_version;
     return object->collection == COLLECTION_ASSIGNMENTS ? &object->assignment.resource_version
                                                         : &object_metadata(object)->resource_version;
 }

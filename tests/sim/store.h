@@ -12,6 +12,7 @@ typedef enum Collection {
     COLLECTION_NODES,
     COLLECTION_ASSIGNMENTS,
     COLLECTION_REVISIONS,
+    COLLECTION_PERMITS,
     _COLLECTION_MAX,
 } Collection;
 
@@ -24,10 +25,9 @@ typedef struct Allowance {
     unsigned number; /* Rises with each admission and grant. */
     unsigned compartment;
     unsigned ceiling;
-    int percent;     /* That the ceiling comes from, or BUDGET_UNSET. */
-    unsigned known;  /* A bit for each machine whose Node the coordinator had seen. */
-    unsigned barred; /* A bit for each machine that must wait for another of the control plane. */
-    bool excused;    /* Nothing is promised of it. */
+    int percent;    /* That the ceiling comes from, or BUDGET_UNSET. */
+    unsigned known; /* A bit for each machine whose Node the coordinator had seen. */
+    bool excused;   /* Nothing is promised of it. */
 } Allowance;
 
 typedef struct Object {
@@ -43,6 +43,10 @@ typedef struct Object {
         Node node;
         Assignment assignment;
         StoredRevision revision;
+        struct {
+            char *ledger_name;
+            PermitLedger ledger;
+        };
     };
     Allowance allowance; /* Of an assignment's grant. */
 } Object;

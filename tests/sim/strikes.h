@@ -11,8 +11,8 @@ typedef struct Strike {
 
 #define STRIKES_MAX 96
 
-/* Both end with {}. */
-extern const Strike mishaps[], user_acts[];
+/* Each ends with {}. */
+extern const Strike mishaps[], user_acts[], maintenance_acts[];
 
 /* mishaps.c */
 void mishaps_on_stored(const Object *former, const Object *object);

@@ -420,6 +420,7 @@ static bool select_or_deselect(Machine *machine, unsigned resource) {
 }
 
 static bool change_compartment(Machine *machine, unsigned resource) {
+    machine->was_relabelled = true;
     return label_toggle(machine, ZONE, &machine->zoned);
 }
 

@@ -5,6 +5,9 @@
 /* Longer than any fault lasts, and than any timeout. */
 #define REST (30 * USEC_PER_MINUTE)
 
+/* Under windows, work may wait for up to an hour at each step. */
+#define WINDOWS_FACTOR 12
+
 /* No rollout here takes nearly as long, or as many events. */
 #define PATIENCE (4 * USEC_PER_HOUR)
 #define EVENTS_MAX 200000
@@ -30,6 +33,7 @@ void world_on_stored(const Object *former, const Object *object) {
     if (object->collection == COLLECTION_ASSIGNMENTS && object->gone)
         ledger_on_assignment_gone(&former->assignment);
     budget_on_stored(former, object);
+    limits_on_stored(object);
     taint_on_stored(former, object);
     trust_on_stored(former, object);
     health_on_stored(object);
@@ -37,14 +41,19 @@ void world_on_stored(const Object *former, const Object *object) {
     world_on_activity(collection_is_by_node(object->collection) ? object->name : NULL);
 }
 
+static usec_t time_allowed(usec_t time) {
+    return maintenance_has_had_windows() ? WINDOWS_FACTOR * time : time;
+}
+
 /* Returns whether every promise has held so far. */
 static bool world_run_until_quiet(void) {
     usec_t start = world.last_activity = now();
 
     budget_check();
-    for (unsigned events = 0; !violation_text() && timeline_step(world.last_activity + REST); events++) {
+    for (unsigned events = 0; !violation_text() && timeline_step(world.last_activity + time_allowed(REST));
+         events++) {
         budget_check();
-        if (events > EVENTS_MAX || world.last_activity > start + PATIENCE)
+        if (events > EVENTS_MAX || world.last_activity > start + time_allowed(PATIENCE))
             violation("the fleet comes to rest", "it is still writing after %s",
                       duration_format(now() - start).text);
     }
@@ -53,7 +62,7 @@ static bool world_run_until_quiet(void) {
 
 static bool world_come_to_rest(void) {
     while (world_run_until_quiet())
-        if (!user_answer_order())
+        if (!user_answer_order() && !maintenance_lengthen_windows())
             return true;
     return false;
 }
@@ -91,9 +100,10 @@ static void world_draw(void) {
         machine_add();
     policy_draw(&world.policy);
     policy_apply();
+    maintenance_draw();
 
     world.starts_as_skyhook = faults_include("Skyhook") || one_in(8);
-    world.n_resources = one_in(world.has_runtime_taint ? 2 : 5) ? 2 : 1;
+    world.n_resources = one_in(world.has_runtime_taint || world.maintenance.limit.present ? 2 : 5) ? 2 : 1;
     for (unsigned r = 0; r < world.n_resources; r++) {
         intent_draw(&world.intents[r]);
         after(draw_time(1000, 8000), resource_create, &world.intents[r]);
@@ -143,6 +153,7 @@ static bool resource_needs_reset(const ResourceStatus *status) {
 static void world_recover(void) {
     trace("user", "recovers what has not finished");
     defect_fix(&world.defect);
+    maintenance_recover();
     FOR_MACHINES(machine) {
         machine->forgetful = false;
         health_repair(machine);
@@ -230,6 +241,7 @@ static void world_end(void) {
     ARRAY_FOREACH(history, world.orders)
         free(history->approved.items);
     free(world.manifests.items);
+    free(world.maintenance_history.items);
     store_end();
     timeline_end();
 }

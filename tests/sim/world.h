@@ -106,6 +106,7 @@ typedef struct Ledger {
     unsigned resets; /* That users have asked for. */
     unsigned reruns; /* Likewise. */
     bool begun;      /* A stage or a reboot, since the node last took a place. */
+    bool disrupted;  /* Likewise, one that needs a drain. */
 } Ledger;
 
 /* How one node counts against one resource's budget. */
@@ -119,6 +120,25 @@ typedef struct BudgetUse {
     bool lost;          /* Its Node was deleted while it was down, and charged. */
     unsigned forgotten; /* Allowances up to this number are void: a user has freed or wiped their places. */
 } BudgetUse;
+
+/* The limit as one coordinator saw it, for one node. Each set has a bit for each machine. */
+typedef struct LimitView {
+    int64_t generation;
+    unsigned selected;
+    unsigned domain; /* The node's own. */
+    unsigned bound;
+    bool one_domain;
+    unsigned unready;
+    unsigned cordoned;
+    unsigned tainted;
+    unsigned control_plane;
+} LimitView;
+
+/* A node's disruptive visit, from its first grant until its place is gone. */
+typedef struct Disruption {
+    bool counts;
+    LimitView view;
+} Disruption;
 
 /* What one resource requires of one node before its runtime-required taint may go. */
 typedef struct Requirement {
@@ -229,7 +249,10 @@ struct Machine {
     usec_t kubelet_down_until; /* It does not report a boot before then. */
     bool selected[RESOURCES_MAX];
     bool zoned;
+    bool was_relabelled;
     bool was_tainted;
+    bool was_draining;
+    bool has_outage; /* Its Node is not Ready, for no reason of ours. */
     bool control_plane;
     bool has_pods;
     usec_t pods_stay_until;
@@ -241,6 +264,7 @@ struct Machine {
     Health health;
     Ledger ledgers[RESOURCES_MAX];
     BudgetUse budget_uses[RESOURCES_MAX];
+    Disruption visit;
     Requirement requirements[RESOURCES_MAX];
 };
 
@@ -294,6 +318,28 @@ typedef struct PolicyIntent {
     OrderIntent order; /* Only with `zoned`. */
 } PolicyIntent;
 
+typedef struct LimitIntent {
+    bool present;
+    Budget most;
+    bool zone_only; /* It selects the nodes with the label ZONE. */
+    bool by_zone;   /* That label is its topology key. */
+    bool one_domain;
+} LimitIntent;
+
+typedef struct CalendarIntent {
+    unsigned window_minute; /* A window opens at this minute of each hour. */
+    usec_t window_length;   /* 0 for no windows. */
+    bool windows_zone_only;
+    usec_t frozen_from;
+    usec_t frozen_until; /* 0 for no freeze. */
+} CalendarIntent;
+
+typedef struct MaintenanceIntent {
+    LimitIntent limit;
+    CalendarIntent calendar;
+    bool broken;
+} MaintenanceIntent;
+
 /* A stage that goes wrong every time, until someone fixes it. */
 typedef struct Defect {
     enum {
@@ -339,6 +385,9 @@ typedef struct World {
     bool nodes_join_tainted;
     PolicyIntent policy;
     OrderHistory orders[_KIND_MAX * RESOURCES_MAX];
+    MaintenanceIntent maintenance;
+    LIST(MaintenanceIntent) maintenance_history; /* One for each generation. */
+    bool clock_has_jumped;
     LIST(const Resource *) manifests;
 
     usec_t api_down_until;
@@ -388,6 +437,17 @@ const Object *resource_in_force(unsigned resource);
 
 /* One that has this revision, which must have been applied at some time. */
 const Resource *manifest_of(const char *revision);
+
+/* maintenance.c: the MaintenancePolicy. */
+void maintenance_draw(void);
+void maintenance_apply(void);
+const MaintenanceIntent *maintenance_as_seen(const Cluster *cluster);
+bool maintenance_has_had_windows(void);
+
+/* What a user does about cordons that fill a limit, and about windows that a status calls too short. The
+ * second returns whether there were any. */
+void maintenance_recover(void);
+bool maintenance_lengthen_windows(void);
 
 /* machine.c: power, systemd and logind. */
 Machine *machine_add(void);
@@ -447,6 +507,7 @@ const OwnNode *jobs_watched_node(const Machine *machine);
 
 /* coordinator.c and writes.c: the coordinator's edge. */
 void coordinator_lead(void *userdata);
+void coordinator_wake(void *userdata);
 void coordinator_stop(void *userdata);
 void coordinator_crash(void *userdata);
 void coordinators_on_secret(void *unused);
@@ -475,6 +536,19 @@ Allowance budget_on_grant(const Assignment *assignment, const Grant *grant, cons
                           unsigned activity_seen);
 void budget_on_stored(const Object *former, const Object *object);
 void budget_check(void);
+
+/* limits.c: the promise about limits. */
+LimitView limit_view_from(const Cluster *cluster, const char *node);
+void limits_on_update(const Assignment *stored, const AssignmentSpec *next, const LimitView *view);
+void limits_on_stored(const Object *object);
+void limits_on_decision(const Machine *machine, const Decision *decision);
+bool machine_waits_for_limit(const Machine *waiting, const Resource *resource);
+
+/* calendar.c: the promises about windows and freezes. */
+void calendar_on_write(const Write *write, const Cluster *cluster, usec_t wall);
+void calendar_on_save(Machine *machine, const Record *former, const Decision *decision);
+void calendar_on_decision(Machine *machine, const Facts *facts, const Decision *decision);
+void calendar_on_action(Machine *machine, const Decision *decision);
 
 /* taint.c: the promises about the runtime-required taint. */
 bool node_awaits_runtime(const Node *node);

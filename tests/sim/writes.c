@@ -11,6 +11,7 @@ typedef struct Body {
     Allowance allowances[ALL_COMPARTMENTS_MAX];
     unsigned activity;
     OrderView order;
+    LimitView limit_view;
 } Body;
 
 static Collection write_collection(const Write *write) {
@@ -21,6 +22,9 @@ static Collection write_collection(const Write *write) {
         return (Collection) write->resource->kind;
     case WRITE_MAINTENANCE_STATUS:
         return COLLECTION_MAINTENANCE;
+    case WRITE_LEDGER_CREATE:
+    case WRITE_LEDGER_UPDATE:
+        return COLLECTION_PERMITS;
     case WRITE_REVISION_CREATE:
     case WRITE_REVISION_RENUMBER:
     case WRITE_REVISION_DELETE:
@@ -100,6 +104,9 @@ static void draft_change(Object *draft, Body *body) {
     case WRITE_MAINTENANCE_STATUS:
         codec_copy(&maintenance_status_codec, &draft->maintenance.status, write->maintenance_status);
         break;
+    case WRITE_LEDGER_UPDATE:
+        codec_copy(&permit_list_codec, &draft->ledger.permits, &write->permits);
+        break;
     case WRITE_REVISION_RENUMBER:
         draft->revision.number = write->revision_number;
         break;
@@ -107,6 +114,7 @@ static void draft_change(Object *draft, Body *body) {
         if (write_grants_work(write, &draft->assignment))
             draft->allowance =
                 budget_on_grant(&draft->assignment, write->spec->grant, body->allowances, body->activity);
+        limits_on_update(&draft->assignment, write->spec, &body->limit_view);
         content_set_box(write, &draft->assignment);
         draft->assignment.spec = *write->spec;
         break;
@@ -124,6 +132,8 @@ static int write_create(Call *call, const Object *object) {
     Object *draft = store_draft(call->collection, call->name);
     if (call->collection == COLLECTION_ASSIGNMENTS)
         draft->assignment.spec.node_uid = xstrdup(body->owner_uid);
+    else if (call->collection == COLLECTION_PERMITS)
+        codec_copy(&permit_list_codec, &draft->ledger.permits, &body->write.permits);
     else {
         draft->revision.owner_uid = xstrdup(body->owner_uid);
         draft->revision.number = body->write.revision_number;
@@ -189,7 +199,9 @@ Call write_to_store_call(Write *write, const Cluster *cluster) {
     const Call call = { NULL, write_collection(write), write->name, write_arrive, body };
 
     taint_on_write(write, cluster);
-    if (write_creates_object(write))
+    if (write->spec)
+        body->limit_view = limit_view_from(cluster, write->name);
+    if (write_creates_object(write) && write->type != WRITE_LEDGER_CREATE)
         body->owner_uid = write->node ? write->node->metadata.uid : write->resource->metadata.uid;
     for (unsigned i = 0; subject && i < ALL_COMPARTMENTS_MAX; i++)
         body->allowances[i] = allowance_from(cluster, subject, i);

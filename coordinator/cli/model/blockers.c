@@ -122,10 +122,8 @@ static bool pod_blocks(const Workloads *workloads, const ScheduledPod *scheduled
                        Blocker *ret) {
     PodClass class = pod_classify(&scheduled->pod, &revision->drain, workloads->own_namespace);
 
-    if (pod_is_protected(&scheduled->pod, &revision->protected_pods)) {
-        *ret = pod_blocker_protected(&scheduled->pod);
+    if (pod_find_protection(&scheduled->pod, &revision->protected_pods, &workloads->protected_pods, ret))
         return true;
-    }
     if (class == POD_UNMANAGED || class == POD_HAS_DATA) {
         *ret = pod_blocker_for_class(&scheduled->pod, class);
         return true;

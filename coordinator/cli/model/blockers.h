@@ -25,6 +25,7 @@ typedef struct DisruptionBudget {
 typedef struct Workloads {
     StringList nodes; /* Sorted. */
     char *own_namespace;
+    SelectorList protected_pods; /* Borrowed from the MaintenancePolicy. */
     LIST(ScheduledPod) pods;
     LIST(DisruptionBudget) budgets;
     bool pods_known;

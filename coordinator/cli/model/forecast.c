@@ -57,7 +57,7 @@ typedef struct Outcome {
     EntryList end;
 } Outcome;
 
-/* The nodes of one compartment that would be drained. */
+/* The nodes that would be drained in one round of batches. */
 typedef struct Drained {
     unsigned nodes;
     unsigned control_plane;
@@ -81,7 +81,9 @@ typedef struct Play {
     Playback *fleet;
     size_t index; /* Of the rollout, which each reconcile makes again. */
     Forecast *forecast;
-    Drained *drained; /* For each compartment of the forecast. */
+    unsigned *drained; /* For each compartment of the forecast. */
+    Drained round;
+    Drained largest_round;
     LIST(Outcome) outcomes;
     json_t *outcome_index; /* By the entries at the start. */
 } Play;
@@ -149,11 +151,10 @@ static void forecast_add_work(Play *play, const Target *target, ForecastGroup *g
     forecast->working++;
     forecast->rebooted += plan_reboots(&group->plan) > 0;
     if (plan_drains(&group->plan)) {
-        Drained *drained = &play->drained[play_compartment(play, target)];
-
         forecast->drained++;
-        drained->nodes++;
-        drained->control_plane += target->node->control_plane;
+        play->drained[play_compartment(play, target)]++;
+        play->round.nodes++;
+        play->round.control_plane += target->node->control_plane;
     }
 
     if (*last_work) {
@@ -249,6 +250,8 @@ static bool play_round(Play *play) {
     _cleanup_free_ StringList *batches = xcalloc(play->forecast->compartments.n, sizeof(StringList));
     bool moved = false;
 
+    play->round = (Drained){};
+
     /* A batch that is too large for one status is admitted in parts. */
     for (playback_reconcile(fleet); play_rollout(play)->batches.state.admissions.n >= ADMISSIONS_PENDING_MAX;
          playback_reconcile(fleet))
@@ -262,6 +265,8 @@ static bool play_round(Play *play) {
             played_node_drop_place(&fleet->cluster, rollout, target->node);
     }
     played_cluster_store(&fleet->cluster, rollout);
+    play->largest_round.nodes = MAX(play->largest_round.nodes, play->round.nodes);
+    play->largest_round.control_plane = MAX(play->largest_round.control_plane, play->round.control_plane);
 
     for (size_t i = 0; i < play->forecast->compartments.n; i++)
         if (batches[i].n > 0)
@@ -298,7 +303,7 @@ static void target_skip_delays(Playback *fleet, const Target *target) {
         return;
 
     bool busy = !node->idle && node_spec(node)->grant;
-    if (busy && (target_is_unfinished(target) || node->control_plane))
+    if (busy && (target_is_unfinished(target) || node->limits))
         node_set_aside_grant(fleet, node);
     else if (target->gate.reason == REASON_BOOT_MISMATCH)
         played_node_rest(&fleet->cluster, node);
@@ -313,10 +318,17 @@ static void play_start(Play *play) {
         *LIST_ADD(&play->forecast->compartments) =
             (ForecastCompartment){ xstrdup(compartment->status.name), compartment->pace.nodes,
                                    compartment->pace.ceiling };
-    play->drained = xcalloc(rollout->batches.compartments.n, sizeof(Drained));
+    play->drained = xcalloc(rollout->batches.compartments.n, sizeof(unsigned));
 
     LIST_FOREACH(target, rollout->targets)
         target_skip_delays(fleet, target);
+
+    /* The visits of later resources are played after this one's, but in truth they will have ended. */
+    for (const Rollout *later = rollout + 1; later < fleet->result.rollouts.items + fleet->result.rollouts.n;
+         later++)
+        LIST_FOREACH(target, later->targets)
+            if (target->node->limits && phase_is_moving(target->state.phase))
+                played_node_leave_room(&fleet->cluster, later, target);
     played_cluster_allow(&fleet->cluster, rollout);
 }
 
@@ -332,7 +344,8 @@ static void hold_add(Forecast *forecast, const char *node, const char *reason, c
     string_list_add(&hold->nodes, node);
 }
 
-static void forecast_add_hold(Forecast *forecast, const Rollout *rollout, const Target *target) {
+static void forecast_add_hold(Forecast *forecast, const Reconcile *reconcile, const Rollout *rollout,
+                              const Target *target) {
     if (phase_is_failed(target->state.phase)) {
         _cleanup_free_ char *failure = target_describe_failure(target);
         _cleanup_free_ char *text = xasprintf("has failed, and this does not make it try again: %s", failure);
@@ -343,7 +356,7 @@ static void forecast_add_hold(Forecast *forecast, const Rollout *rollout, const 
 
     Explanation explanation = { rollout->gate.reason, rollout->gate.detail };
     if (rollout_may_start(rollout) || target_is_blocked(target))
-        explanation = target_explain(rollout, target);
+        explanation = target_explain(reconcile, rollout, target);
 
     _cleanup_free_ char *text = explanation_text(&explanation);
     hold_add(forecast, target->node->name, explanation_name(&explanation), text);
@@ -355,14 +368,17 @@ static void forecast_count_down(const Play *play) {
     Forecast *forecast = play->forecast;
 
     LIST_FOREACH(compartment, forecast->compartments) {
-        const Drained *drained = &play->drained[compartment - forecast->compartments.items];
         unsigned largest = 0;
 
         LIST_FOREACH(batch, compartment->batches)
             largest = MAX(largest, (unsigned) batch->n);
-        forecast->most_down += MIN(largest, drained->nodes);
-        forecast->most_control_plane_down += MIN(default_budget ? 1 : largest, drained->control_plane);
+        forecast->most_down += MIN(largest, play->drained[compartment - forecast->compartments.items]);
     }
+
+    /* A limit holds across compartments. */
+    if (play->fleet->cluster.maintenance.spec.limits.n > 0)
+        forecast->most_down = play->largest_round.nodes;
+    forecast->most_control_plane_down = play->largest_round.control_plane;
 
     if (default_budget && forecast->working > 0)
         string_list_add(
@@ -393,7 +409,7 @@ static void forecast_sum_up(const Play *play, bool is_new) {
         if (!worked && target_is_up_to_date(target))
             string_list_add(&forecast->up_to_date, target->node->name);
         else if (target_is_unfinished(target))
-            forecast_add_hold(forecast, rollout, target);
+            forecast_add_hold(forecast, &play->fleet->result, rollout, target);
     }
 
     LIST_FOREACH(group, forecast->groups)

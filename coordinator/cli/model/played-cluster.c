@@ -45,6 +45,7 @@ Cluster played_cluster_new(const Cluster *original, usec_t monotonic) {
     }
 
     cluster.assignments = (__typeof__(cluster.assignments)){};
+    cluster.ledger = (PermitLedger){};
     cluster.revisions = (__typeof__(cluster.revisions)){};
     LIST_DETACH(&cluster.nodes);
     LIST_FOREACH(node, cluster.nodes) {
@@ -138,7 +139,7 @@ static Place *played_place(Cluster *cluster, const Rollout *rollout, const Targe
 
 void played_node_hold_place(Cluster *cluster, const Rollout *rollout, const Target *target) {
     played_node_rest(cluster, target->node);
-    (void) played_place(cluster, rollout, target);
+    played_place(cluster, rollout, target)->no_drain = !target->seen.drains;
     played_report(cluster, rollout, target->node)->holds_place = true;
 }
 
@@ -147,8 +148,27 @@ static void played_node_lift_hold(Cluster *cluster, const Rollout *rollout, cons
     StringMap *annotations = &object->metadata.annotations;
 
     for (size_t i = annotations->n; i > 0; i--)
-        if (streq(cordon_hold_resource(annotations->items[i - 1].key), rollout->name))
+        if (streq(cordon_hold_resource(annotations->items[i - 1].key), rollout->name)) {
             LIST_REMOVE(annotations, &annotations->items[i - 1]);
+            object->unschedulable = false;
+        }
+}
+
+void played_node_leave_room(Cluster *cluster, const Rollout *rollout, const Target *target) {
+    Place *place = assignment_find_place(&played_assignment(cluster, target->node)->spec, rollout->name);
+
+    if (place)
+        place->no_drain = true;
+    if (target->seen.has_hold)
+        ((Node *) must(SORTED_FIND(cluster->nodes, target->node->name)))->unschedulable = false;
+}
+
+void played_node_note_visit(Cluster *cluster, const Rollout *rollout, NodeInfo *node, Span visit) {
+    ResourceReport *report = played_report(cluster, rollout, node);
+
+    string_set(&report->revision, rollout->resource->revision_name);
+    report->work_start = visit.start;
+    report->work_end = visit.end;
 }
 
 void played_node_finish(Cluster *cluster, const Rollout *rollout, const Target *target,
@@ -162,7 +182,7 @@ void played_node_finish(Cluster *cluster, const Rollout *rollout, const Target *
     LIST_FOREACH(request, assignment->spec.requests)
         assignment->status.last_request = MAX(assignment->status.last_request, request->number);
 
-    report->holds_place = false;
+    report->holds_place = report->returned = false;
     if (entries)
         codec_copy(&entry_list_codec, &report->entries, entries);
 }

@@ -28,3 +28,8 @@ void played_node_finish(Cluster *cluster, const Rollout *rollout, const Target *
                         const EntryList *entries);
 
 void played_node_drop_place(Cluster *cluster, const Rollout *rollout, NodeInfo *node);
+
+/* The node keeps its place, and no longer counts against the limits for it. */
+void played_node_leave_room(Cluster *cluster, const Rollout *rollout, const Target *target);
+
+void played_node_note_visit(Cluster *cluster, const Rollout *rollout, NodeInfo *node, Span visit);

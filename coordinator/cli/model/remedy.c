@@ -32,6 +32,9 @@ static const Adviser advisers[_REASON_MAX] = {
     [REASON_INVALID_SPEC] = { advise_edit_spec },
     [REASON_POLICY_MISSING] = { advise_policy_missing },
     [REASON_INVALID_MAINTENANCE] = { advise_edit_maintenance },
+    [REASON_LIMIT] = { advise_limit },
+    [REASON_FROZEN] = { advise_calendar },
+    [REASON_OUTSIDE_WINDOW] = { advise_calendar },
     [REASON_WRITE_REFUSED] = { advise_write_refused },
 
     [REASON_STEP_FAILED] = { advise_step_failed, .then_retry = true, .or_undo = true },

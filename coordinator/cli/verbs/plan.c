@@ -220,6 +220,7 @@ static void plan_run_report(PlanRun *run, Cli *cli) {
     LIST_FOREACH(forecast, forecasts)
         if (plan_run_concerns(run, SORTED_FIND(cluster->resources[forecast->kind], forecast->name)))
             workloads_add_drained_nodes(&run->workloads, forecast);
+    run->workloads.protected_pods = run->fleet->cluster.maintenance.spec.protected_pods;
     workloads_load(&run->workloads, cli);
 
     LIST_FOREACH(forecast, forecasts) {

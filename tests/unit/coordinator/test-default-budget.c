@@ -1,6 +1,5 @@
 /* The pace of a resource that names no budget and no policy. */
 #include "coordinator/cli/model/forecast.h"
-#include "coordinator/status/view.h"
 #include "tests/unit/coordinator/world.h"
 
 #define PACKAGES(more) "'packages':{'tool':{'image':'r/tool','version':'1.0.0'" more "}}"
@@ -99,53 +98,6 @@ TEST(one_node_of_the_control_plane_is_down_at_a_time) {
     node_become_ready("n001");
     world_settle();
     ck_assert_str_eq(world_working_text(), "n002 n006 n007 n008");
-}
-
-static void start_two_resources_on_the_control_plane(void) {
-    world_start(3);
-    for (unsigned i = 0; i < 3; i++)
-        node_join_control_plane(i);
-    world_add_resource(KIND_NODEWRIGHT, "a", TOOL);
-    world_add_resource(KIND_NODEWRIGHT, "b", TOOL);
-    world_settle();
-    node_succeed("n000");
-    world_settle();
-}
-
-TEST(two_resources_do_not_take_down_a_node_of_the_control_plane_each) {
-    start_two_resources_on_the_control_plane();
-    ck_assert_str_eq(world_working_text(), "n001");
-    assert_contains(condition_of("b", "Waiting", "message"), "control plane");
-
-    _cleanup_(fleet_view_done) FleetView view = fleet_explain(&world.cluster, world.now);
-    ck_assert_pstr_eq(view.resources.items[1].nodes.items->subject, "a");
-
-    node_succeed_unready("n001");
-    world_settle();
-    ck_assert_str_eq(world_working_text(), "");
-
-    node_become_ready("n001");
-    ck_assert_str_eq(world_finish(), "1 1 1 1");
-    ck_assert_str_eq(status_of("b"), "complete");
-}
-
-TEST(a_failed_node_of_the_control_plane_that_is_up_holds_no_other_resource_back) {
-    start_two_resources_on_the_control_plane();
-    node_fail("n001");
-    world_settle();
-    ck_assert_str_eq(world_working_text(), "n000");
-}
-
-TEST(an_explicit_budget_takes_the_control_plane_as_it_comes) {
-    world_start(4);
-    for (unsigned i = 0; i < 3; i++)
-        node_join_control_plane(i);
-    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'count':2}");
-    world_settle();
-    ck_assert_str_eq(world_working_text(), "n000 n001");
-
-    _cleanup_(forecast_list_done) ForecastList forecasts = fleet_forecast(&world.cluster, world.now);
-    ck_assert_uint_eq(forecasts.items->most_control_plane_down, 2);
 }
 
 TEST(nodes_that_still_have_the_runtime_required_taint_are_not_held_back) {

@@ -41,7 +41,7 @@ TEST(a_row_and_a_check_are_enough_to_hold_a_node_explain_that_and_wake_for_the_o
     ck_assert_str_eq(admitted(&reconcile), "n001");
 
     const Rollout *rollout = &reconcile.rollouts.items[0];
-    Explanation explanation = target_explain(rollout, &rollout->targets.items[0]);
+    Explanation explanation = target_explain(&reconcile, rollout, &rollout->targets.items[0]);
     _cleanup_free_ char *text = explanation_text(&explanation);
     ck_assert_str_eq(text, "waiting for the earlier resource lunch until 2027-01-15T09:00:00Z");
 

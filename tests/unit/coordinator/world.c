@@ -129,6 +129,8 @@ static int cached_put(Shelf shelf, const json_t *object, Error *err) {
         return cluster_put_policy(&world.cluster, KIND_NODEWRIGHT, object, err);
     case SHELF_MAINTENANCE:
         return cluster_put_maintenance(&world.cluster, object, err);
+    case SHELF_CONFIG_MAPS:
+        return cluster_put_config_map(&world.cluster, object, err);
     case SHELF_NODES:
         return cluster_put_node(&world.cluster, object, err);
     case SHELF_ASSIGNMENTS:
@@ -151,6 +153,8 @@ static void cached_drop(Shelf shelf, const char *name) {
         cluster_drop_policy(&world.cluster, KIND_NODEWRIGHT, name);
     else if (shelf == SHELF_MAINTENANCE)
         maintenance_policy_done(&world.cluster.maintenance);
+    else if (shelf == SHELF_CONFIG_MAPS)
+        cluster_drop_config_map(&world.cluster, name);
     else if (shelf == SHELF_NODES)
         cluster_drop_node(&world.cluster, name);
     else if (shelf == SHELF_ASSIGNMENTS)
@@ -202,6 +206,8 @@ void world_refresh(Shelf shelf) {
 static Shelf write_shelf(const Write *write) {
     static const Shelf shelves[_WRITE_TYPE_MAX] = {
         [WRITE_MAINTENANCE_STATUS] = SHELF_MAINTENANCE,
+        [WRITE_LEDGER_CREATE] = SHELF_CONFIG_MAPS,
+        [WRITE_LEDGER_UPDATE] = SHELF_CONFIG_MAPS,
         [WRITE_REVISION_CREATE] = SHELF_REVISIONS,
         [WRITE_REVISION_RENUMBER] = SHELF_REVISIONS,
         [WRITE_REVISION_DELETE] = SHELF_REVISIONS,
@@ -250,7 +256,7 @@ bool world_apply(const Write *write) {
         return false;
 
     if (call.verb == KUBE_UPDATE)
-        json_object_del(object, call.subresource);
+        json_object_del(object, call.subresource ?: "data");
     if (call.verb == KUBE_PATCH_STRATEGIC)
         conditions_keep_others(object, body);
 

@@ -15,6 +15,8 @@ void advise_write_refused(RemedyBuilder *builder);
 
 /* maintenance.c */
 void advise_edit_maintenance(RemedyBuilder *builder);
+void advise_limit(RemedyBuilder *builder);
+void advise_calendar(RemedyBuilder *builder);
 
 /* package.c */
 void advise_step_failed(RemedyBuilder *builder);

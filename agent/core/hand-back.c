@@ -1,0 +1,37 @@
+/* A visit that has disrupted nothing gives its place back when its time is over, or when it needs a drain
+ * that its grant does not allow. The agent decides that by itself, since the coordinator may be down. */
+#include "agent/core/decider.h"
+
+static bool deadline_has_passed(Decider *decider, const Progress *progress) {
+    usec_t deadline = progress->content.not_after, wall = decider->facts->wall;
+
+    if (deadline == 0 || !progress->returnable)
+        return false;
+    if (wall >= deadline)
+        return true;
+
+    decider_wake_at(decider, usec_add(decider->facts->now, deadline - wall));
+    return false;
+}
+
+Leave grant_leave(Decider *decider, const Progress *progress) {
+    /* The uncordon has begun, and a window that opens meanwhile does not take that back. */
+    if (progress->returned && !decider->record->local)
+        return LEAVE_FOR_NOTHING;
+
+    /* A package that needs no drain is not left half done. */
+    if (deadline_has_passed(decider, progress))
+        return progress->untouched ? LEAVE_FOR_NOTHING : LEAVE_WITHOUT_DRAIN;
+    return decider->record->grant->no_drain ? LEAVE_WITHOUT_DRAIN : LEAVE_FOR_ALL;
+}
+
+bool progress_begin_return(Decider *decider, Progress *progress) {
+    if (!progress->returnable) {
+        decider_wait(decider, REASON_PERMIT, "waiting for the coordinator to allow a drain");
+        return false;
+    }
+
+    if (!TAKE_AND_SET(progress->returned, true) && deadline_has_passed(decider, progress))
+        progress->missed_deadline = progress->content.not_after;
+    return true;
+}

@@ -1,0 +1,185 @@
+#include "coordinator/core/permit.h"
+
+static const Limit built_in_limit = { (char *) LIMIT_CONTROL_PLANE, .max_unavailable = { 1, BUDGET_UNSET } };
+
+static const unsigned counted_claims[_COUNT_MAX] = {
+    [COUNT_HELD] = CLAIM_PLACE | CLAIM_PERMIT,
+    [COUNT_STORED] = CLAIM_PLACE | CLAIM_PERMIT | CLAIM_LEAVING,
+    [COUNT_EXPECTED] = CLAIM_PLACE | CLAIM_PERMIT | CLAIM_ADMISSION,
+};
+
+static const Limit *control_plane_limit(const MaintenanceSpec *spec) {
+    LIST_FOREACH(limit, spec->limits)
+        if (streq(limit->name, LIMIT_CONTROL_PLANE))
+            return limit;
+    return &built_in_limit;
+}
+
+static bool limit_selects(const Limit *limit, const NodeInfo *node) {
+    if (limit->nodes)
+        return selector_matches(limit->nodes, &node->object->metadata.labels);
+    return node->control_plane || !streq(limit->name, LIMIT_CONTROL_PLANE);
+}
+
+uint64_t limits_selecting(const MaintenanceSpec *spec, const NodeInfo *node) {
+    uint64_t limits = (uint64_t) (node->control_plane && limit_selects(control_plane_limit(spec), node))
+                      << spec->limits.n;
+
+    /* A new node of the control plane is a member of etcd already. */
+    if (node->is_new)
+        return limits;
+
+    for (size_t i = 0; i < spec->limits.n; i++)
+        limits |= (uint64_t) limit_selects(&spec->limits.items[i], node) << i;
+    return limits;
+}
+
+static const char *domain_name(const LimitUse *use, const NodeInfo *node) {
+    const char *key = use->limit->topology_key;
+
+    return key ? strempty(string_map_get(&node->object->metadata.labels, key)) : "";
+}
+
+static bool limit_counts(const Reconcile *reconcile, const LimitUse *use, const NodeInfo *node) {
+    return node->limits >> (use - reconcile->limits.items) & 1;
+}
+
+Domain *limit_find_domain(const Reconcile *reconcile, const LimitUse *use, const NodeInfo *node) {
+    return limit_counts(reconcile, use, node) ? SORTED_FIND(use->domains, domain_name(use, node)) : NULL;
+}
+
+bool limit_counts_as_unavailable(const LimitUse *use, const NodeInfo *node, Count count) {
+    if (!node->object->ready || (node->claims & counted_claims[count]))
+        return true;
+    return node->object->unschedulable && !use->ignores_cordons;
+}
+
+unsigned limit_bound(const LimitUse *use, const Domain *domain) {
+    return budget_ceiling(&use->limit->max_unavailable, domain->nodes);
+}
+
+static void domain_add_unavailable(LimitUse *use, Domain *domain, Count count) {
+    use->disrupted[count] += domain->unavailable[count]++ == 0;
+}
+
+static void domain_add_moving(LimitUse *use, Domain *domain) {
+    use->moving++;
+    domain->moving++;
+}
+
+static bool node_claim_is_moving(const Reconcile *reconcile, const NodeInfo *node) {
+    if (node->claims != CLAIM_PLACE)
+        return node->claims;
+
+    LIST_FOREACH(rollout, reconcile->rollouts) {
+        const Target *target = rollout_target(reconcile, rollout, node);
+
+        if (target->seen.grant ? target->state.phase == PHASE_WORKING : target->state.phase == PHASE_SETTLING)
+            return true;
+    }
+    return false;
+}
+
+static void limit_add_node(const Reconcile *reconcile, LimitUse *use, const NodeInfo *node) {
+    const char *name = domain_name(use, node);
+    Domain *domain = SORTED_FIND(use->domains, name) ?: SORTED_INSERT(&use->domains, name);
+
+    domain->name = name;
+    domain->nodes++;
+    if (node_claim_is_moving(reconcile, node))
+        domain_add_moving(use, domain);
+    for (Count count = 0; count < _COUNT_MAX; count++)
+        if (limit_counts_as_unavailable(use, node, count))
+            domain_add_unavailable(use, domain, count);
+}
+
+static unsigned place_claim(const Reconcile *reconcile, const NodeInfo *node, const Place *place) {
+    if (place->no_drain || place->settled)
+        return 0;
+
+    const Rollout *rollout = reconcile_find_rollout(reconcile, place->resource);
+    Phase phase = rollout ? rollout_target(reconcile, rollout, node)->state.phase : PHASE_WORKING;
+    return phase == PHASE_DONE || phase == PHASE_ADMITTED ? CLAIM_LEAVING : CLAIM_PLACE;
+}
+
+static unsigned target_claim(const Rollout *rollout, const Target *target) {
+    if (target->state.phase == PHASE_ADMITTED)
+        return target->seen.drains ? CLAIM_ADMISSION : 0;
+
+    /* The place has been lost with an assignment, and so has the knowledge of whether it drains. */
+    if (target->state.counts_against_budget && !target->seen.place && rollout->can_interrupt)
+        return CLAIM_LEAVING;
+    return 0;
+}
+
+static unsigned node_claims(const Reconcile *reconcile, const NodeInfo *node) {
+    unsigned claims = permit_find_pending(reconcile->cluster, node) ? CLAIM_PERMIT : 0;
+
+    if (node->cached)
+        LIST_FOREACH(place, node_spec(node)->places)
+            claims |= place_claim(reconcile, node, place);
+    LIST_FOREACH(rollout, reconcile->rollouts)
+        claims |= target_claim(rollout, rollout_target(reconcile, rollout, node));
+    return claims;
+}
+
+void limits_count(Reconcile *reconcile) {
+    const MaintenanceSpec *spec = &reconcile->cluster->maintenance.spec;
+
+    limits_done(&reconcile->limits);
+    LIST_FOREACH(limit, spec->limits)
+        LIST_ADD(&reconcile->limits)->limit = limit;
+    *LIST_ADD(&reconcile->limits) = (LimitUse){ control_plane_limit(spec), .ignores_cordons = true };
+
+    LIST_FOREACH(node, reconcile->nodes) {
+        node->claims = (uint8_t) node_claims(reconcile, node);
+        node->wants_permit = false;
+        LIST_FOREACH(use, reconcile->limits)
+            if (limit_counts(reconcile, use, node))
+                limit_add_node(reconcile, use, node);
+    }
+}
+
+void limits_done(LimitUses *uses) {
+    LIST_FOREACH(use, *uses)
+        free(use->domains.items);
+    free(TAKE_STRUCT(*uses).items);
+}
+
+FullLimit limits_find_full(const Reconcile *reconcile, const NodeInfo *node, Count count) {
+    LIST_FOREACH(use, reconcile->limits) {
+        const Domain *domain = limit_find_domain(reconcile, use, node);
+
+        if (!domain || limit_counts_as_unavailable(use, node, COUNT_DOWN))
+            continue;
+
+        unsigned others = domain->unavailable[count] - limit_counts_as_unavailable(use, node, count);
+        if (others >= limit_bound(use, domain))
+            return (FullLimit){ use, domain };
+
+        unsigned disrupted = use->disrupted[count] + (domain->unavailable[count] == 0);
+        if (use->limit->max_domains > 0 && disrupted > use->limit->max_domains)
+            return (FullLimit){ use };
+    }
+    return (FullLimit){};
+}
+
+FullLimit limits_find_full_for_admission(const Reconcile *reconcile, const NodeInfo *node) {
+    /* A node that holds such a place is counted already. But others may have gone down since it took it. */
+    return limits_find_full(reconcile, node, node->claims & CLAIM_PLACE ? COUNT_DOWN : COUNT_EXPECTED);
+}
+
+void limits_claim(const Reconcile *reconcile, NodeInfo *node, Claim claim) {
+    LIST_FOREACH(use, reconcile->limits) {
+        Domain *domain = limit_find_domain(reconcile, use, node);
+
+        if (!domain)
+            continue;
+        if (!node->claims)
+            domain_add_moving(use, domain);
+        for (Count count = 0; count < _COUNT_MAX; count++)
+            if ((counted_claims[count] & claim) && !limit_counts_as_unavailable(use, node, count))
+                domain_add_unavailable(use, domain, count);
+    }
+    node->claims |= (uint8_t) claim;
+}

@@ -1,0 +1,17 @@
+/* Windows and freezes. They hold back only admissions: a node with a place is given a deadline instead. */
+#include "coordinator/gates/gates.h"
+
+GateResult gate_calendar(const Reconcile *reconcile, const Rollout *rollout, const Target *target) {
+    const Opening *opening = target_opening(rollout, target, target->seen.drains);
+    const ResourceReport *report = target->seen.report;
+
+    if (!target_needs_admission(target))
+        return (GateResult){};
+    if (opening->reason != REASON_NONE)
+        return (GateResult){ opening->reason, opening->name, opening->next };
+
+    /* It would only give its place back again. */
+    bool clock_is_ahead =
+        report && report->missed_deadline > 0 && report->missed_deadline == opening->deadline;
+    return gate_closed_if(clock_is_ahead, REASON_CLOCK_AHEAD, NULL);
+}
