@@ -113,7 +113,7 @@ $(call objects,obj,agent/install/setup.c) $(call objects,test,agent/install/setu
 
 # `apply` and `plan` hold the schemas' text.
 $(foreach flavour,obj test fuzz/obj,$(call objects,$(flavour),common/manifest/admission.c)): \
-    build/crds/nodewright.inc build/crds/deploymentpolicy.inc
+    build/crds/nodewright.inc build/crds/deploymentpolicy.inc build/crds/maintenancepolicy.inc
 build/crds/%.inc: crds/%.yaml
 	$(embed)
 

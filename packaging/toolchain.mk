@@ -35,7 +35,7 @@ FOREIGN       := $(filter-out $(ARCHITECTURE),$(ARCHITECTURES))
 out_for        = $(if $(filter $(ARCHITECTURE),$1),$(OUT),build/$1)
 
 # Every architecture shares these, so they are made before two makes could race for them.
-GENERATED := $(patsubst crds/%.yaml,build/crds/%.inc,crds/nodewright.yaml crds/deploymentpolicy.yaml) \
+GENERATED := $(patsubst crds/%.yaml,build/crds/%.inc,crds/nodewright.yaml crds/deploymentpolicy.yaml crds/maintenancepolicy.yaml) \
              $(patsubst %,build/completion/%.inc,bash fish zsh)
 
 # `make test-dist` builds on these, which are no newer than what Ubuntu 22.04 and EL 9 have.

@@ -25,12 +25,12 @@ static bool uid_is_valid(const char *uid) {
 static int object_read(const ManifestObject *manifest, ResourceList *resources, Error *err) {
     const char *uid = json_string_at(manifest->object, "metadata.uid");
 
-    int r = admission_check(manifest->object, manifest->kind, manifest->is_policy, err);
+    int r = admission_check(manifest, err);
     if (r < 0)
         return r;
 
     /* A policy is checked like the rest of the file, but means nothing for a single host. */
-    if (manifest->is_policy)
+    if (manifest->type != MANIFEST_RESOURCE)
         return 0;
     if (uid && !uid_is_valid(uid))
         return error_set(err, -EBADMSG, "metadata.uid: expected a UUID");

@@ -12,6 +12,14 @@ static const char resource_crd[] = {
 static const char policy_crd[] = {
 #include "build/crds/deploymentpolicy.inc"
 };
+static const char maintenance_crd[] = {
+#include "build/crds/maintenancepolicy.inc"
+};
+static const char *const crds[] = {
+    [MANIFEST_RESOURCE] = resource_crd,
+    [MANIFEST_POLICY] = policy_crd,
+    [MANIFEST_MAINTENANCE] = maintenance_crd,
+};
 
 /* A CRD has no schema for `metadata`, because the API server checks that itself. */
 static const char metadata_schema[] =
@@ -29,8 +37,8 @@ static json_t *embedded_document_parse(const char *text) {
     return json_incref(must(json_array_get(documents, 0)));
 }
 
-static int shape_check(const json_t *object, bool is_policy, Error *err) {
-    _cleanup_json_ json_t *crd = embedded_document_parse(is_policy ? policy_crd : resource_crd);
+static int shape_check(const json_t *object, ManifestType type, Error *err) {
+    _cleanup_json_ json_t *crd = embedded_document_parse(crds[type]);
     json_t *root = json_at(json_array_get(json_at(crd, "spec.versions"), 0), "schema.openAPIV3Schema");
     const json_t *value;
     const char *key;
@@ -146,16 +154,31 @@ static int policy_check(const json_t *object, Error *err) {
     return strategy_check("spec.default", json_at(object, "spec.default"), err);
 }
 
-int admission_check(const json_t *object, Kind kind, bool is_policy, Error *err) {
-    const char *api = (is_policy ? policy_collections : resource_collections)[kind].api_version;
+static int maintenance_check(const json_t *object, Error *err) {
+    _cleanup_(maintenance_policy_done) MaintenancePolicy policy = {};
+
+    if (maintenance_policy_decode(object, &policy, err) < 0)
+        return error_prefix(err, -EBADMSG, "metadata");
+    if (!streq(policy.metadata.name, MAINTENANCE_NAME))
+        return error_set(err, -EBADMSG,
+                         "metadata.name: must be " MAINTENANCE_NAME ", since a cluster has one");
+    return policy.fault ? error_set(err, -EBADMSG, "%s", policy.fault) : 0;
+}
+
+int admission_check(const ManifestObject *manifest, Error *err) {
+    const char *api = manifest_collection(manifest)->api_version;
+    const json_t *object = manifest->object;
 
     if (!streq(json_string_at(object, "apiVersion"), api))
         return error_set(err, -EBADMSG, "apiVersion: must be %s", api);
 
-    int r = shape_check(object, is_policy, err);
+    int r = shape_check(object, manifest->type, err);
     if (r >= 0)
         r = metadata_check(object, err);
     if (r < 0)
         return r;
-    return is_policy ? policy_check(object, err) : resource_check(object, kind, err);
+
+    if (manifest->type == MANIFEST_RESOURCE)
+        return resource_check(object, manifest->kind, err);
+    return manifest->type == MANIFEST_POLICY ? policy_check(object, err) : maintenance_check(object, err);
 }

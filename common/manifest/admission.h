@@ -4,8 +4,8 @@
 #pragma once
 
 #include "common/api/resource.h"
+#include "common/manifest/manifest.h"
 
-/* For a NodeWright or a Skyhook, or with `is_policy` for the DeploymentPolicy of that kind's group. It also
- * refuses what the server would store and the coordinator would not run, such as a long cycle. Fails with
- * -EBADMSG, naming the field. */
-int admission_check(const json_t *object, Kind kind, bool is_policy, Error *err);
+/* It also refuses what the server would store and the coordinator would not run, such as a long cycle. Fails
+ * with -EBADMSG, naming the field. */
+int admission_check(const ManifestObject *manifest, Error *err);

@@ -1,11 +1,21 @@
 #include "common/manifest/manifest.h"
 
 const KubeResource *manifest_collection(const ManifestObject *manifest) {
-    return manifest->is_policy ? &policy_collections[manifest->kind] : &resource_collections[manifest->kind];
+    if (manifest->type == MANIFEST_MAINTENANCE)
+        return &maintenance_collection;
+    return &(manifest->type == MANIFEST_POLICY ? policy_collections : resource_collections)[manifest->kind];
 }
 
 const char *manifest_kind_name(const ManifestObject *manifest) {
-    return manifest->is_policy ? POLICY_KIND : kind_to_string(manifest->kind);
+    if (manifest->type == MANIFEST_MAINTENANCE)
+        return MAINTENANCE_KIND;
+    return manifest->type == MANIFEST_POLICY ? POLICY_KIND : kind_to_string(manifest->kind);
+}
+
+static ManifestType manifest_type_from_kind(const char *kind) {
+    if (streq(kind, MAINTENANCE_KIND))
+        return MANIFEST_MAINTENANCE;
+    return streq(kind, POLICY_KIND) ? MANIFEST_POLICY : MANIFEST_RESOURCE;
 }
 
 static int array_walk(const json_t *array, const char *noun, ManifestVisitor *visit, void *userdata,
@@ -53,14 +63,15 @@ int manifest_identify(json_t *object, ManifestObject *ret, Error *err) {
 
     const ManifestObject manifest = {
         .kind = (Kind) (by_name >= 0 ? by_name : by_group),
-        .is_policy = streq(kind, POLICY_KIND),
+        .type = manifest_type_from_kind(kind),
         .name = json_string_at(object, "metadata.name"),
         .object = object,
     };
     const char *wanted_api = manifest_collection(&manifest)->api_version;
 
-    if (by_name < 0 && !manifest.is_policy)
-        return error_set(err, -EBADMSG, "kind: expected %s or " POLICY_KIND ", found \"%s\"",
+    if (by_name < 0 && manifest.type == MANIFEST_RESOURCE)
+        return error_set(err, -EBADMSG,
+                         "kind: expected %s, " POLICY_KIND " or " MAINTENANCE_KIND ", found \"%s\"",
                          kind_to_string(manifest.kind), kind);
     if (!streq(api, wanted_api))
         return error_set(err, -EBADMSG, "apiVersion: expected %s for a %s, found \"%s\"", wanted_api, kind,

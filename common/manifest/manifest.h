@@ -2,13 +2,19 @@
 #pragma once
 
 #include "common/api/keys.h"
+#include "common/api/maintenance.h"
 
 #define POLICY_KIND "DeploymentPolicy"
 
-/* A NodeWright, a Skyhook or a DeploymentPolicy. */
+typedef enum ManifestType {
+    MANIFEST_RESOURCE,
+    MANIFEST_POLICY,
+    MANIFEST_MAINTENANCE,
+} ManifestType;
+
 typedef struct ManifestObject {
     Kind kind; /* For a policy: the kind whose group it is in. */
-    bool is_policy;
+    ManifestType type;
     const char *name;
     json_t *object;
 } ManifestObject;

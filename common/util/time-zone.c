@@ -68,7 +68,8 @@ static int time_zone_decode(const Codec *codec, const json_t *json, void *value,
     _cleanup_free_ char *setting = xasprintf(":" DATABASE "/%s", name);
     if (name[strspn(name, NAME_CHARACTERS)] || streq(name, "localtime") ||
         !zone_file_is_readable(setting + 1))
-        return error_set(err, -EBADMSG, "\"%.100s\" is not a time zone; use a name such as Europe/Berlin",
+        return error_set(err, -EBADMSG,
+                         "\"%.100s\" is not a time zone in " DATABASE "; use a name such as Europe/Berlin",
                          name);
 
     /* TZ stays set afterwards, as removing a variable is not safe beside libcurl's resolver threads. */

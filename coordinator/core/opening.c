@@ -4,16 +4,16 @@ static int duration_compare(const void *a, const void *b) {
     return CMP(*(const usec_t *) a, *(const usec_t *) b);
 }
 
-usec_t rollout_typical_visit(const Rollout *rollout) {
+usec_t rollout_median_visit(const Rollout *rollout, const char *revision) {
     LIST(usec_t) durations = {};
 
     LIST_FOREACH(target, rollout->targets) {
         const ResourceReport *report = target->seen.report;
 
-        if (!report || target->seen.plan != PLAN_COMPLETE || !target->seen.selected)
+        /* A failure or a pause also ends a period of work, and the node then keeps its place. */
+        if (!report || report->holds_place || report->returned || report->work_end <= report->work_start)
             continue;
-        if (streq(report->revision, rollout->resource->revision_name) &&
-            report->work_end > report->work_start)
+        if (!revision || streq(report->revision, revision))
             *LIST_ADD(&durations) = report->work_end - report->work_start;
     }
     LIST_SORT(&durations, duration_compare);
@@ -93,7 +93,8 @@ usec_t openings_find(const Reconcile *reconcile, Rollout *rollout) {
                 *LIST_ADD(&rollout->openings) = key;
         }
 
-    usec_t visit = rollout->openings.n > 0 ? rollout_typical_visit(rollout) : 0;
+    usec_t visit =
+        rollout->openings.n > 0 ? rollout_median_visit(rollout, rollout->batches.state.revision) : 0;
     LIST_FOREACH(opening, rollout->openings)
         opening_decide(&deadlines, opening, opening->drains ? visit : 0);
     return deadlines.next;

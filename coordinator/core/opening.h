@@ -33,5 +33,6 @@ usec_t openings_find(const Reconcile *reconcile, Rollout *rollout);
 /* For a visit to the node that `drains`, or does not. Never NULL. */
 const Opening *target_opening(const Rollout *rollout, const Target *target, bool drains);
 
-/* The median of the visits that have completed the present revision, or 0 if none has. */
-usec_t rollout_typical_visit(const Rollout *rollout);
+/* The median of the nodes' last finished visits, for that revision or with NULL for any. 0 if there is none.
+ */
+usec_t rollout_median_visit(const Rollout *rollout, const char *revision);

@@ -107,6 +107,11 @@ static void node_view_add(const Reconcile *reconcile, const Rollout *rollout, co
     };
     if (state->phase == PHASE_FAILED && seen->report->failures.n > 0)
         view->failure = &seen->report->failures.items[0];
+
+    usec_t deadline = target_opening(rollout, target, seen->drains)->deadline;
+    if (deadline > 0 && seen->plan == PLAN_WORK && !view->holds_place)
+        whole->closes_at = MIN(whole->closes_at ?: deadline, deadline);
+
     if (target_is_unfinished(target))
         node_view_explain_wait(view, reconcile, rollout, target, whole);
 }

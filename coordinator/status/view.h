@@ -55,6 +55,7 @@ typedef struct ResourceView {
     unsigned completed;
     Reason cause; /* What holds up the resource as a whole, or REASON_NONE. */
     char *message;
+    usec_t closes_at; /* When a window or a freeze next holds back a node that has yet to start, or 0. */
     LIST(CompartmentView) compartments; /* By name. */
     LIST(NodeView) nodes;               /* By name: those that are selected or hold a place. */
 } ResourceView;

@@ -11,6 +11,7 @@ Release:  %{package_release}%{?dist}
 Summary:  Package manager for Kubernetes nodes
 License:  Apache-2.0
 Requires: ca-certificates
+Recommends: tzdata
 Requires: (dbus or dbus-1)
 Requires: systemd
 Requires(preun): systemd

@@ -90,10 +90,10 @@ FUZZ_JSON(plugin_manifest) {
         assert(file_name_is_valid(manifest->name) && !strpbrk(manifest->name, " ?#%"));
         check_patch(manifest, json_array_get(json, 0));
 
-        if (admission_check(manifest->object, manifest->kind, manifest->is_policy, &err) < 0)
+        if (admission_check(manifest, &err) < 0)
             continue;
         json_put(manifest->object, "spec.packages.tool.interupt", json_object());
-        assert(admission_check(manifest->object, manifest->kind, manifest->is_policy, &err) < 0);
+        assert(admission_check(manifest, &err) < 0);
     }
 }
 

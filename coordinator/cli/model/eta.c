@@ -99,7 +99,7 @@ usec_t resource_time_left(const ResourceView *resource, usec_t wall) {
 
         left = MAX(left, own);
     }
-    return left;
+    return resource->closes_at > 0 && usec_add(wall, left) > resource->closes_at ? USEC_INFINITY : left;
 }
 
 Ending resource_ending(const ResourceView *resource) {

@@ -10,7 +10,8 @@ usec_t node_work_start(const NodeView *node);
 bool node_needs_only_time(const NodeView *node);
 
 /* Simulates the remaining batches, each as long as the median node took for this revision. Returns
- * USEC_INFINITY until a node has finished, and while any node waits for more than time. */
+ * USEC_INFINITY until a node has finished, while any node waits for more than time, and if a window would
+ * close first. */
 usec_t resource_time_left(const ResourceView *resource, usec_t wall);
 
 typedef enum Ending {

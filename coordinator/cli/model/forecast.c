@@ -1,8 +1,12 @@
 #include "coordinator/cli/model/forecast.h"
 #include "coordinator/cli/model/played-cluster.h"
+#include "coordinator/cli/model/visit-time.h"
 #include "coordinator/core/admit.h"
 #include "coordinator/rules.h"
 #include "coordinator/status/explain.h"
+
+/* Where a limit stays full, the nodes' windows could take turns to open for ever. */
+#define IDLE_WAITS_MAX 100
 
 static const Field group_fields[] = {
     FIELD(ForecastGroup, nodes, "nodes", codec_string_list, FIELD_ALWAYS),
@@ -41,6 +45,8 @@ static const Field forecast_fields[] = {
     FIELD(Forecast, rebooted, "rebooted", codec_unsigned, FIELD_ALWAYS),
     FIELD(Forecast, most_down, "mostDown", codec_unsigned, FIELD_ALWAYS),
     FIELD(Forecast, most_control_plane_down, "mostControlPlaneDown", codec_unsigned, FIELD_ALWAYS),
+    FIELD(Forecast, start, "start", codec_timestamp, 0),
+    FIELD(Forecast, finish, "finish", codec_timestamp, 0),
     FIELD(Forecast, groups, "groups", groups_codec, FIELD_ALWAYS),
     FIELD(Forecast, compartments, "compartments", compartments_codec, FIELD_ALWAYS),
     FIELD(Forecast, holds, "held", holds_codec, FIELD_ALWAYS),
@@ -65,6 +71,7 @@ typedef struct Drained {
 
 typedef struct NodeNotes {
     const char *last_work; /* The last resource that has had work there. */
+    usec_t free_at;        /* When that work ends. */
     const char *set_aside; /* The resource whose work was under way, and has been put off until its turn. */
 } NodeNotes;
 
@@ -82,6 +89,7 @@ typedef struct Play {
     size_t index; /* Of the rollout, which each reconcile makes again. */
     Forecast *forecast;
     unsigned *drained; /* For each compartment of the forecast. */
+    VisitTime visit;
     Drained round;
     Drained largest_round;
     LIST(Outcome) outcomes;
@@ -166,6 +174,15 @@ static void forecast_add_work(Play *play, const Target *target, ForecastGroup *g
         string_list_add_unique(&forecast->notes, note);
     }
     *last_work = forecast->name;
+
+    Span visit = { play->fleet->now.wall, play->fleet->now.wall + play->visit.duration };
+    forecast->start = forecast->start ?: usec_whole_seconds(visit.start);
+    forecast->finish = usec_whole_seconds(visit.end);
+    node_notes(play->fleet, target->node)->free_at = visit.end;
+
+    /* A guess must not make the forecast call a window too short. */
+    played_node_note_visit(&play->fleet->cluster, play_rollout(play), target->node,
+                           play->visit.is_guess ? (Span){} : visit);
 }
 
 static void target_work(Play *play, const Target *target, StringList *batch) {
@@ -271,7 +288,61 @@ static bool play_round(Play *play) {
     for (size_t i = 0; i < play->forecast->compartments.n; i++)
         if (batches[i].n > 0)
             *LIST_ADD(&play->forecast->compartments.items[i].batches) = batches[i];
+    fleet->now.wall = MAX(fleet->now.wall, play->forecast->finish);
     return moved;
+}
+
+/* Gives the approvals that are waited for, or else goes on to the next end of a wait. Returns false if there
+ * is neither. */
+static bool play_wait(Play *play) {
+    const Rollout *rollout = play_rollout(play);
+    usec_t next = USEC_INFINITY;
+
+    LIST_FOREACH(target, rollout->targets) {
+        const char *compartment = target->compartment->status.name;
+
+        if (target->gate.reason == REASON_APPROVAL) {
+            played_cluster_approve(&play->fleet->cluster, rollout, compartment);
+            string_list_addf(&play->forecast->notes,
+                             "Compartment %s waits for an approval. This takes it to be given at once.",
+                             compartment);
+            return true;
+        }
+        if (target->gate.until > play->fleet->now.wall)
+            next = MIN(next, target->gate.until);
+    }
+
+    if (next != USEC_INFINITY)
+        play->fleet->now.wall = next;
+    return next != USEC_INFINITY;
+}
+
+static void play_to_end(Play *play) {
+    for (unsigned waits = 0; waits < IDLE_WAITS_MAX && rollout_may_start(play_rollout(play));) {
+        if (play_round(play))
+            waits = 0;
+        else if (play_wait(play))
+            waits++;
+        else
+            break;
+    }
+    playback_reconcile(play->fleet);
+}
+
+/* A resource follows the earlier ones that it shares a node or a limit with, or that all must wait for. */
+static usec_t play_start_time(const Play *play, usec_t now) {
+    const Playback *fleet = play->fleet;
+    const Rollout *rollout = play_rollout(play);
+    bool follows_all = fleet->cluster.maintenance.spec.limits.n > 0 && rollout->can_interrupt;
+    usec_t start = now;
+
+    for (const Rollout *earlier = fleet->result.rollouts.items; earlier < rollout; earlier++)
+        follows_all |= earlier->resource->spec.sequencing == SEQUENCING_ALL;
+
+    LIST_FOREACH(target, rollout->targets)
+        if (follows_all || (target->seen.selected && target->seen.plan == PLAN_WORK))
+            start = MAX(start, node_notes(fleet, target->node)->free_at);
+    return start;
 }
 
 /* Ends a grant of another resource on the node. That resource keeps its place, and goes on in its own turn.
@@ -323,12 +394,13 @@ static void play_start(Play *play) {
     LIST_FOREACH(target, rollout->targets)
         target_skip_delays(fleet, target);
 
-    /* The visits of later resources are played after this one's, but in truth they will have ended. */
-    for (const Rollout *later = rollout + 1; later < fleet->result.rollouts.items + fleet->result.rollouts.n;
-         later++)
-        LIST_FOREACH(target, later->targets)
+    /* A later resource's visits will have ended by the time that this one needs their room. */
+    for (const Rollout *other = rollout; other < fleet->result.rollouts.items + fleet->result.rollouts.n;
+         other++)
+        LIST_FOREACH(target, other->targets)
             if (target->node->limits && phase_is_moving(target->state.phase))
-                played_node_leave_room(&fleet->cluster, later, target);
+                played_node_take_room(&fleet->cluster, other, target,
+                                      other == rollout && target->seen.drains);
     played_cluster_allow(&fleet->cluster, rollout);
 }
 
@@ -415,6 +487,10 @@ static void forecast_sum_up(const Play *play, bool is_new) {
     LIST_FOREACH(group, forecast->groups)
         string_list_sort(&group->nodes);
 
+    if (forecast->working > 0)
+        string_list_addf(&forecast->notes, "Each visit is taken to last %s, %s.",
+                         duration_format(MAX(usec_whole_seconds(play->visit.duration), USEC_PER_SEC)).text,
+                         play->visit.source);
     if (assumed > 0)
         string_list_addf(
             &forecast->notes,
@@ -446,7 +522,7 @@ static void playback_done(Playback *fleet) {
     free(fleet->notes);
 }
 
-ForecastList fleet_forecast(const Cluster *cluster, Moment now) {
+ForecastList fleet_forecast(const Cluster *cluster, Moment now, usec_t visit) {
     _cleanup_(playback_done) Playback fleet = {
         .cluster = played_cluster_new(cluster, now.monotonic),
         .result.rules = &coordinator_rules,
@@ -466,10 +542,10 @@ ForecastList fleet_forecast(const Cluster *cluster, Moment now) {
         _cleanup_(play_done)
             Play play = { &fleet, i, LIST_ADD(&forecasts), .outcome_index = must(json_object()) };
 
+        fleet.now.wall = play_start_time(&play, now.wall + FIRST_REPORTS_TIMEOUT);
+        play.visit = visit_time_estimate(play_rollout(&play), visit);
         play_start(&play);
-        while (rollout_may_start(play_rollout(&play)) && play_round(&play))
-            continue;
-        playback_reconcile(&fleet);
+        play_to_end(&play);
 
         const Resource *original =
             must(SORTED_FIND(cluster->resources[play.forecast->kind], play.forecast->name));

@@ -35,6 +35,8 @@ typedef struct Forecast {
     unsigned rebooted;
     unsigned most_down; /* Of the drained, at one time. Compartments advance side by side. */
     unsigned most_control_plane_down;
+    usec_t start; /* On the wall clock: of the first visit, and the end of the last. 0 if there is none. */
+    usec_t finish;
 
     LIST(ForecastGroup) groups;
     LIST(ForecastCompartment) compartments;
@@ -49,5 +51,6 @@ typedef LIST(Forecast) ForecastList;
 
 DECLARE_CODEC(forecast_list, ForecastList)
 
-/* One for each resource that counts, in the order in which they run. */
-ForecastList fleet_forecast(const Cluster *cluster, Moment now);
+/* One for each resource that counts, in the order in which they run. `visit` is how long each visit lasts, or
+ * 0 to estimate that. */
+ForecastList fleet_forecast(const Cluster *cluster, Moment now, usec_t visit);

@@ -57,9 +57,10 @@ static int object_visit(json_t *object, void *manifests, Error *err) {
         return manifest_add(manifests, manifest, err);
 
     /* If a policy with a misspelt group were skipped, the forecast would use the stored one. */
-    if (streq(json_string_at(object, "kind"), POLICY_KIND))
-        return error_set(err, -EBADMSG, "apiVersion: expected %s for a " POLICY_KIND ", found \"%s\"",
-                         policy_collections[KIND_NODEWRIGHT].api_version, api);
+    const char *kind = json_string_at(object, "kind");
+    if (streq(kind, POLICY_KIND) || streq(kind, MAINTENANCE_KIND))
+        return error_set(err, -EBADMSG, "apiVersion: expected %s for a %s, found \"%s\"",
+                         policy_collections[KIND_NODEWRIGHT].api_version, kind, api);
     return 0;
 }
 

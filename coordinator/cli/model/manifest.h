@@ -11,8 +11,8 @@ typedef LIST(ManifestObject) ManifestObjectList;
 
 void manifests_done(ManifestObjectList *manifests);
 
-/* Adds the NodeWrights, Skyhooks and DeploymentPolicies among the documents, also from inside Lists. Objects
- * of other API groups are skipped. Fails with -EBADMSG. */
+/* Adds the NodeWrights, Skyhooks and both kinds of policy among the documents, also from inside Lists.
+ * Objects of other API groups are skipped. Fails with -EBADMSG. */
 int manifests_read(ManifestObjectList *manifests, const json_t *documents, Error *err);
 
 /* Returns the object as it was last given to `kubectl apply`, or NULL. */

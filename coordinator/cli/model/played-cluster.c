@@ -94,6 +94,12 @@ void played_cluster_store(Cluster *cluster, const Rollout *rollout) {
         codec_copy(&compartment_status_codec, LIST_ADD(&status->compartments), &compartment->status);
 }
 
+void played_cluster_approve(Cluster *cluster, const Rollout *rollout, const char *compartment) {
+    RolloutState *state = &played_resource(cluster, rollout)->status.rollout;
+
+    string_map_set(&state->approvals, compartment, state->revision);
+}
+
 static Assignment *played_assignment(Cluster *cluster, NodeInfo *node) {
     CachedAssignment *cached = must(SORTED_FIND(cluster->assignments, node->name));
 
@@ -154,12 +160,12 @@ static void played_node_lift_hold(Cluster *cluster, const Rollout *rollout, cons
         }
 }
 
-void played_node_leave_room(Cluster *cluster, const Rollout *rollout, const Target *target) {
+void played_node_take_room(Cluster *cluster, const Rollout *rollout, const Target *target, bool takes) {
     Place *place = assignment_find_place(&played_assignment(cluster, target->node)->spec, rollout->name);
 
     if (place)
-        place->no_drain = true;
-    if (target->seen.has_hold)
+        place->no_drain = !takes;
+    if (target->seen.has_hold && !takes)
         ((Node *) must(SORTED_FIND(cluster->nodes, target->node->name)))->unschedulable = false;
 }
 

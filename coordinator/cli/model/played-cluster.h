@@ -29,7 +29,8 @@ void played_node_finish(Cluster *cluster, const Rollout *rollout, const Target *
 
 void played_node_drop_place(Cluster *cluster, const Rollout *rollout, NodeInfo *node);
 
-/* The node keeps its place, and no longer counts against the limits for it. */
-void played_node_leave_room(Cluster *cluster, const Rollout *rollout, const Target *target);
+/* Sets whether the node counts against the limits for its place. */
+void played_node_take_room(Cluster *cluster, const Rollout *rollout, const Target *target, bool takes);
 
 void played_node_note_visit(Cluster *cluster, const Rollout *rollout, NodeInfo *node, Span visit);
+void played_cluster_approve(Cluster *cluster, const Rollout *rollout, const char *compartment);

@@ -116,6 +116,9 @@ static void summary_print(const Forecast *forecast) {
     if (forecast->drained > 0)
         print_line("Up to %u can be down at once, %u of them in the control plane.", forecast->most_down,
                    forecast->most_control_plane_down);
+    if (forecast->working > 0)
+        print_line("They would start at %s, and finish at about %s.", timestamp_format(forecast->start).text,
+                   timestamp_format(forecast->finish).text);
 }
 
 void forecast_print(const Forecast *forecast, bool wide) {

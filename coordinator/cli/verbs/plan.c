@@ -19,6 +19,10 @@ static const Flag flag_filename = {
     .required = true,
 };
 
+static const Flag flag_visit = {
+    "visit", 0, FLAG_DURATION, "DURATION", "How long the visit to one node takes; the default is an estimate",
+};
+
 /* The state of one run of the verb. */
 typedef struct PlanRun {
     ManifestObjectList manifests;
@@ -67,7 +71,8 @@ static int plan_run_read_files(PlanRun *run, const Cli *cli, Error *err) {
 
     _cleanup_free_ char *names = string_list_join(&paths, ", ");
     if (run->manifests.n == 0)
-        return error_set(err, -ENODATA, "there is no NodeWright, Skyhook or DeploymentPolicy in %s",
+        return error_set(err, -ENODATA,
+                         "there is no NodeWright, Skyhook, DeploymentPolicy or MaintenancePolicy in %s",
                          streq(names, "-") ? "standard input" : names);
     return 0;
 }
@@ -83,7 +88,7 @@ static int manifest_apply_locally(const ManifestObject *manifest, const json_t *
     /* The status is not checked, since the user did not write it. The previous operator may have. */
     _cleanup_json_ json_t *written = must(json_copy(*ret));
     json_object_del(written, "status");
-    return admission_check(written, manifest->kind, manifest->is_policy, err);
+    return admission_check(&(ManifestObject){ manifest->kind, manifest->type, manifest->name, written }, err);
 }
 
 static int policy_put(Cluster *cluster, const ManifestObject *manifest, const json_t *object, Error *err) {
@@ -93,6 +98,13 @@ static int policy_put(Cluster *cluster, const ManifestObject *manifest, const js
 
     const Policy *policy = SORTED_FIND(cluster->policies[manifest->kind], manifest->name);
     return policy->fault ? error_set(err, -EINVAL, "%s", policy->fault) : 0;
+}
+
+static int maintenance_put(Cluster *cluster, const json_t *object, Error *err) {
+    int r = cluster_put_maintenance(cluster, object, err);
+    if (r < 0)
+        return r;
+    return cluster->maintenance.fault ? error_set(err, -EINVAL, "%s", cluster->maintenance.fault) : 0;
 }
 
 static int plan_run_apply(PlanRun *run, Cli *cli, const ManifestObject *manifest, Error *err) {
@@ -113,7 +125,9 @@ static int plan_run_apply(PlanRun *run, Cli *cli, const ManifestObject *manifest
     if (r < 0)
         return r;
 
-    if (manifest->is_policy)
+    if (manifest->type == MANIFEST_MAINTENANCE)
+        return maintenance_put(&run->fleet->cluster, object, err);
+    if (manifest->type == MANIFEST_POLICY)
         return policy_put(&run->fleet->cluster, manifest, object, err);
     if (live) {
         r = resource_decode(live, manifest->kind, LIST_ADD(&run->former), err);
@@ -124,17 +138,22 @@ static int plan_run_apply(PlanRun *run, Cli *cli, const ManifestObject *manifest
 }
 
 static bool manifest_is_resource(const ManifestObject *manifest, Kind kind, const char *name) {
-    if (manifest->is_policy)
+    if (manifest->type != MANIFEST_RESOURCE)
         return false;
     return manifest->kind == kind && streq(manifest->name, name);
 }
 
-/* Whether the files contain the resource, or its policy. */
+/* Whether the files contain the resource, or a policy that holds for it. */
 static bool plan_run_concerns(const PlanRun *run, const Resource *resource) {
-    LIST_FOREACH(manifest, run->manifests)
-        if (manifest->kind == resource->kind &&
-            streq(manifest->name, manifest->is_policy ? resource->spec.policy : resource->metadata.name))
+    LIST_FOREACH(manifest, run->manifests) {
+        const char *name =
+            manifest->type == MANIFEST_POLICY ? resource->spec.policy : resource->metadata.name;
+
+        if (manifest->type == MANIFEST_MAINTENANCE)
             return true;
+        if (manifest->kind == resource->kind && streq(manifest->name, name))
+            return true;
+    }
     return false;
 }
 
@@ -194,7 +213,7 @@ static StringList plan_run_warnings(const PlanRun *run, size_t n_shown) {
     StringList warnings = {};
 
     LIST_FOREACH(manifest, run->manifests) {
-        bool is_skyhook = !manifest->is_policy && manifest->kind == KIND_SKYHOOK;
+        bool is_skyhook = manifest->type == MANIFEST_RESOURCE && manifest->kind == KIND_SKYHOOK;
 
         if (is_skyhook && SORTED_FIND(cluster->resources[KIND_NODEWRIGHT], manifest->name))
             string_list_addf(&warnings, "The Skyhook %s has no effect, since a NodeWright has that name.",
@@ -213,7 +232,8 @@ static StringList plan_run_warnings(const PlanRun *run, size_t n_shown) {
 static void plan_run_report(PlanRun *run, Cli *cli) {
     Format format = cli->format;
     const Cluster *cluster = &run->fleet->cluster;
-    _cleanup_(forecast_list_done) ForecastList forecasts = fleet_forecast(cluster, fleet_now());
+    _cleanup_(forecast_list_done) ForecastList forecasts =
+        fleet_forecast(cluster, fleet_now(), flag_duration(&cli->line, &flag_visit, 0));
     _cleanup_json_ json_t *data = format_is_data(format) ? must(json_array()) : NULL;
     size_t n_shown = 0;
 
@@ -280,7 +300,7 @@ const Verb verb_plan = {
     .summary = "Show what applying a file would do to each node, and in what batches",
     .description = "Starts from the nodes' current state, and assumes every stage succeeds. Stores\n"
                    "nothing, and needs only read access. -o wide names every node and batch.",
-    .flags = FLAGS(&flag_filename),
+    .flags = FLAGS(&flag_filename, &flag_visit),
     .offline = true,
     .run = plan_main,
 };

@@ -81,7 +81,7 @@ static int undo_preview(Cli *cli, const ResourceHistory *stored, const PastRevis
                          "the revision is from a newer release than this plugin",
                          target->name);
 
-    _cleanup_(forecast_list_done) ForecastList forecasts = fleet_forecast(&fleet->cluster, fleet_now());
+    _cleanup_(forecast_list_done) ForecastList forecasts = fleet_forecast(&fleet->cluster, fleet_now(), 0);
     _cleanup_(string_list_done) StringList changes = revision_changes(&resource->revision, &target->revision);
     _cleanup_free_ char *text = string_list_join(&changes, "; ");
 

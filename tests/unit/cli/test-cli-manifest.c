@@ -15,7 +15,7 @@ static int read_text(const char *text, ManifestObjectList *manifests, Error *err
         r = manifests_read(manifests, documents, err);
     LIST_FOREACH(manifest, *manifests)
         if (r >= 0)
-            r = admission_check(manifest->object, manifest->kind, manifest->is_policy, err);
+            r = admission_check(manifest, err);
     return r;
 }
 
@@ -36,7 +36,8 @@ TEST(manifests_are_picked_from_documents_and_lists) {
 static const char *const faults[][2] = {
     { "just words", "document 1: is not a Kubernetes object: it has no kind" },
     { "{apiVersion: example.com/v1, kind: DeploymentPolicy}", "apiVersion: expected " API_GROUP "/v1alpha1" },
-    { HEAD("NodeWrite") "spec: {}", "kind: expected NodeWright or DeploymentPolicy, found \"NodeWrite\"" },
+    { HEAD("NodeWrite") "spec: {}",
+      "kind: expected NodeWright, DeploymentPolicy or MaintenancePolicy, found \"NodeWrite\"" },
     { HEAD("Skyhook") "spec: {}", "apiVersion: expected " API_GROUP_LEGACY "/v1alpha1 for a Skyhook" },
     { "{apiVersion: v1, kind: NodeWright}", "apiVersion: expected " API_GROUP "/v1alpha1" },
     { "{apiVersion: " API_GROUP "/v1alpha1, kind: NodeWright, metadata: {name: a/b}}", "metadata.name: " },

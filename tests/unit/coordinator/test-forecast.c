@@ -9,7 +9,7 @@ static Forecast forecast_of(const char *name) {
     for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
         world_refresh(shelf);
 
-    _cleanup_(forecast_list_done) ForecastList forecasts = fleet_forecast(&world.cluster, world.now);
+    _cleanup_(forecast_list_done) ForecastList forecasts = fleet_forecast(&world.cluster, world.now, 0);
     LIST_FOREACH(forecast, forecasts)
         if (streq(forecast->name, name))
             return TAKE_STRUCT(*forecast);
@@ -173,4 +173,77 @@ TEST(forecast_gets_past_two_interrupts_of_one_package_that_are_both_waived) {
     _cleanup_(forecast_done) Forecast forecast = forecast_of("r");
     ck_assert_uint_eq(forecast.working, 1);
     ck_assert_uint_eq(forecast.holds.n, 0);
+}
+
+/* The world starts on Friday 2027-01-15 at 08:00 UTC. */
+static void assert_dates(const char *name, usec_t visit, const char *start, const char *finish) {
+    for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
+        world_refresh(shelf);
+
+    _cleanup_(forecast_list_done) ForecastList forecasts = fleet_forecast(&world.cluster, world.now, visit);
+    const Forecast *forecast = &forecasts.items[streq(name, "b")];
+    ck_assert_str_eq(forecast->name, name);
+    ck_assert_msg(forecast->holds.n == 0, "%s", forecast->holds.items->message);
+    ck_assert_str_eq(timestamp_format(forecast->start).text, start);
+    ck_assert_str_eq(timestamp_format(forecast->finish).text, finish);
+}
+
+TEST(the_date_of_the_finish_follows_the_limits_and_the_windows) {
+    world_start(7);
+    world_set_maintenance("'limits':[{'name':'fleet','maxUnavailable':2}],"
+                          "'windows':[{'name':'w','days':['Sat'],'start':'02:00','duration':'150m'}]");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL_AT_ONCE);
+
+    /* Two batches of two fit into a window. */
+    assert_dates("r", USEC_PER_HOUR, "2027-01-16T02:00:00Z", "2027-01-23T04:00:00Z");
+    assert_dates("r", 10 * USEC_PER_MINUTE, "2027-01-16T02:00:00Z", "2027-01-16T02:40:00Z");
+}
+
+TEST(the_date_of_the_finish_has_the_soak_in_it_and_takes_an_approval_as_given) {
+    world_start(3);
+    world_add_policy("p", "'compartments':[{'name':'canary','selector':{'matchLabels':{'name':'n002'}},"
+                          "'budget':{'count':1},'soak':'24h'}],'default':{'budget':{'count':1},"
+                          "'strategy':{'fixed':{}},'after':['canary'],'approval':'Manual'}");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'deploymentPolicy':'p'");
+    assert_dates("r", USEC_PER_HOUR, "2027-01-15T08:00:05Z", "2027-01-16T11:00:05Z");
+
+    _cleanup_(forecast_done) Forecast forecast = forecast_of("r");
+    _cleanup_free_ char *notes = string_list_join(&forecast.notes, " ");
+    assert_contains(notes, "waits for an approval");
+    assert_contains(notes, "last 30m, which is a guess");
+}
+
+TEST(a_resource_follows_only_those_that_it_shares_a_node_or_a_limit_with) {
+    world_start(2);
+    world_add_resource(KIND_NODEWRIGHT, "a", TOOL ",'nodeSelectors':{'matchLabels':{'name':'n000'}}");
+    world_add_resource(KIND_NODEWRIGHT, "b", TOOL ",'nodeSelectors':{'matchLabels':{'name':'n001'}}");
+    assert_dates("b", USEC_PER_HOUR, "2027-01-15T08:00:05Z", "2027-01-15T09:00:05Z");
+
+    world_set_maintenance("'limits':[{'name':'fleet','maxUnavailable':1}]");
+    assert_dates("b", USEC_PER_HOUR, "2027-01-15T09:00:05Z", "2027-01-15T10:00:05Z");
+}
+
+TEST(visits_that_are_under_way_give_their_room_back) {
+    world_start(3);
+    world_set_maintenance("'limits':[{'name':'fleet','maxUnavailable':1}]");
+    world_add_resource(KIND_NODEWRIGHT, "b", TOOL_AT_ONCE);
+    world_settle();
+    world_add_resource(KIND_NODEWRIGHT, "a", TOOL_AT_ONCE);
+    assert_dates("a", USEC_PER_HOUR, "2027-01-15T08:00:05Z", "2027-01-15T11:00:05Z");
+    assert_dates("b", USEC_PER_HOUR, "2027-01-15T11:00:05Z", "2027-01-15T14:00:05Z");
+}
+
+TEST(a_limit_that_stays_full_is_a_hold_whatever_windows_open) {
+    world_start(3);
+    world_patch(SHELF_NODES, "n002", "{'spec':{'unschedulable':true}}");
+    world_set_maintenance(
+        "'limits':[{'name':'fleet','maxUnavailable':1}],'windows':["
+        "{'name':'a','start':'02:00','duration':'1h','nodeSelector':{'matchLabels':{'name':'n000'}}},"
+        "{'name':'b','start':'04:00','duration':'1h','nodeSelector':{'matchLabels':{'name':'n001'}}}]");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL_AT_ONCE);
+
+    _cleanup_(forecast_done) Forecast forecast = forecast_of("r");
+    ck_assert_uint_eq(forecast.working, 1);
+    ck_assert_uint_eq(forecast.holds.n, 1);
+    assert_contains(forecast.holds.items->message, "is filled by n002 (cordoned)");
 }
