@@ -192,7 +192,7 @@ spec:
                           description: The `clearanceAsked` that the gates have said yes to. It holds for a minute.
                         refused:
                           type: boolean
-                          description: The agent gives its place back, unless it has begun a stage.
+                          description: The agent gives its place back, unless it has begun a stage that needs a drain.
                     round:
                       type: integer
                       format: int64

@@ -9,6 +9,12 @@ static bool node_is_cordoned_for_us(const Record *record) {
     return false;
 }
 
+bool clearance_is_refused(const Record *record, const Progress *progress) {
+    if (!progress->content.clearance.refused || progress->clearance_asked == 0)
+        return false;
+    return progress->returnable && !node_is_cordoned_for_us(record);
+}
+
 bool gate_clearance(Decider *decider, Progress *progress) {
     const Clearance *clearance = &progress->content.clearance;
     usec_t *asked = &progress->clearance_asked, wall = decider->facts->wall;

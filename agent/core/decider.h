@@ -137,6 +137,9 @@ bool progress_store_content(Progress *progress, const Content *content);
 /* clearance-gate.c */
 bool gate_clearance(Decider *decider, Progress *progress);
 
+/* Whether the place is to be given back, because the gates have said no. */
+bool clearance_is_refused(const Record *record, const Progress *progress);
+
 /* drain-gate.c: the gate that cordons and drains. */
 bool gate_drain(Decider *decider, Progress *progress);
 void drain_watch_after_timeout(Decider *decider);

@@ -1,5 +1,6 @@
 /* A visit that has disrupted nothing gives its place back when its time is over, or when it needs a drain
- * that its grant does not allow. The agent decides that by itself, since the coordinator may be down. */
+ * that its grant or a gate does not allow. The agent decides that by itself, since the coordinator may be
+ * down. */
 #include "agent/core/decider.h"
 
 static bool deadline_has_passed(Decider *decider, const Progress *progress) {
@@ -22,6 +23,8 @@ Leave grant_leave(Decider *decider, const Progress *progress) {
     /* A package that needs no drain is not left half done. */
     if (deadline_has_passed(decider, progress))
         return progress->untouched ? LEAVE_FOR_NOTHING : LEAVE_WITHOUT_DRAIN;
+    if (clearance_is_refused(decider->record, progress))
+        return LEAVE_WITHOUT_DRAIN;
     return decider->record->grant->no_drain ? LEAVE_WITHOUT_DRAIN : LEAVE_FOR_ALL;
 }
 

@@ -48,7 +48,7 @@ DECLARE_CODEC(closed_gates, ClosedGates)
 typedef struct Clearance {
     bool required;  /* The node may be cordoned only with an answer. */
     usec_t granted; /* The ResourceReport.clearance_asked that the gates have said yes to, or 0. */
-    bool refused;   /* The node gives its place back, unless it has begun a stage. */
+    bool refused;   /* The node gives its place back, unless it has been disrupted. */
 } Clearance;
 
 extern const Codec clearance_codec;

@@ -108,21 +108,41 @@ static void target_admit(Rollout *rollout, Target *target) {
 }
 
 /* The room is taken even if the node is admitted only later, so that no later resource gets it first. */
-static bool target_take_room(const Reconcile *reconcile, const Target *target) {
-    if (!target->seen.drains)
-        return true;
-    if (limits_find_full_for_admission(reconcile, target->node).use)
+static bool target_take_room(Deadlines *deadlines, Rollout *rollout, Target *target, TargetList *claimed) {
+    const Reconcile *reconcile = deadlines->reconcile;
+
+    if (target->seen.drains && limits_find_full_for_admission(reconcile, target->node).use)
+        return false;
+    if (inquiry_passes_over(deadlines, rollout, target))
         return false;
 
-    limits_claim(reconcile, target->node, CLAIM_ADMISSION);
+    if (target->seen.drains && !(target->node->claims & CLAIM_ADMISSION)) {
+        limits_claim(reconcile, target->node, CLAIM_ADMISSION);
+        *LIST_ADD(claimed) = target;
+    }
     return true;
+}
+
+/* A batch keeps its room while the gates are first asked. Once they refuse it, other resources may use that.
+ */
+static bool batch_passes_gates(Deadlines *deadlines, Rollout *rollout, const TargetList *chosen,
+                               const TargetList *claimed) {
+    if (chosen->n == 0 || !target_is_candidate(deadlines->reconcile, rollout, chosen->items[0]))
+        return false;
+    if (inquiry_admits(deadlines, rollout, chosen->items, chosen->n))
+        return true;
+
+    if (inquiry_find_refusal(rollout, chosen->items[0]))
+        LIST_FOREACH(target, *claimed)
+            limits_unclaim(deadlines->reconcile, (*target)->node, CLAIM_ADMISSION);
+    return false;
 }
 
 /* The oldest nodes make up the batch, and are numbered by name. */
 static void compartment_admit(Deadlines *deadlines, Rollout *rollout, Compartment *compartment) {
     const Reconcile *reconcile = deadlines->reconcile;
     unsigned room = compartment->counts.eligible > 0 ? compartment_room(rollout, compartment) : 0;
-    TargetList waiting = {}, chosen = {};
+    TargetList waiting = {}, chosen = {}, claimed = {};
 
     if (room == 0)
         return;
@@ -136,13 +156,11 @@ static void compartment_admit(Deadlines *deadlines, Rollout *rollout, Compartmen
     LIST_SORT(&waiting, target_compare_age);
 
     LIST_FOREACH(target, waiting)
-        if (chosen.n < room && !inquiry_passes_over(deadlines, rollout, *target) &&
-            target_take_room(reconcile, *target))
+        if (chosen.n < room && target_take_room(deadlines, rollout, *target, &claimed))
             *LIST_ADD(&chosen) = *target;
     LIST_SORT(&chosen, target_compare_name);
 
-    bool can_begin = chosen.n > 0 && target_is_candidate(reconcile, rollout, chosen.items[0]);
-    if (can_begin && !inquiry_admits(deadlines, rollout, chosen.items, chosen.n))
+    if (!batch_passes_gates(deadlines, rollout, &chosen, &claimed))
         chosen.n = 0;
 
     LIST_FOREACH(target, chosen) {
@@ -154,6 +172,7 @@ static void compartment_admit(Deadlines *deadlines, Rollout *rollout, Compartmen
     }
     free(waiting.items);
     free(chosen.items);
+    free(claimed.items);
 }
 
 static void compartment_advance(Deadlines *deadlines, Rollout *rollout, Compartment *compartment,

@@ -1,4 +1,3 @@
-#include "common/api/runtime-taint.h"
 #include "coordinator/core/deadline.h"
 
 void inquiry_done(Inquiry *inquiry) {
@@ -39,7 +38,7 @@ static Question question_new(const Cluster *cluster, const Rollout *rollout, Tar
 
     for (size_t i = 0; i < n; i++) {
         string_list_add(&question.nodes, targets[i]->node->name);
-        if (node_has_runtime_taint(targets[i]->node->object, &cluster->settings->runtime_taint))
+        if (targets[i]->node->is_new)
             string_list_add(&question.new_nodes, targets[i]->node->name);
     }
     return question;

@@ -183,3 +183,20 @@ void limits_claim(const Reconcile *reconcile, NodeInfo *node, Claim claim) {
     }
     node->claims |= (uint8_t) claim;
 }
+
+void limits_unclaim(const Reconcile *reconcile, NodeInfo *node, Claim claim) {
+    assert(node->claims & claim);
+
+    node->claims &= (uint8_t) ~claim;
+    LIST_FOREACH(use, reconcile->limits) {
+        Domain *domain = limit_find_domain(reconcile, use, node);
+
+        if (!domain)
+            continue;
+        domain->moving -= !node->claims;
+        use->moving -= !node->claims;
+        for (Count count = 0; count < _COUNT_MAX; count++)
+            if ((counted_claims[count] & claim) && !limit_counts_as_unavailable(use, node, count))
+                use->disrupted[count] -= --domain->unavailable[count] == 0;
+    }
+}

@@ -55,8 +55,9 @@ FullLimit limits_find_full(const Reconcile *reconcile, const NodeInfo *node, Cou
 /* The same, for a visit that is yet to be admitted. */
 FullLimit limits_find_full_for_admission(const Reconcile *reconcile, const NodeInfo *node);
 
-/* Adds a claim to the node, and counts it. */
+/* Adds a claim to the node, and counts it. The second undoes that. */
 void limits_claim(const Reconcile *reconcile, NodeInfo *node, Claim claim);
+void limits_unclaim(const Reconcile *reconcile, NodeInfo *node, Claim claim);
 
 /* The node's domain, or NULL if the limit does not count the node. */
 Domain *limit_find_domain(const Reconcile *reconcile, const LimitUse *use, const NodeInfo *node);

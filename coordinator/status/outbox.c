@@ -1,5 +1,4 @@
 #include "coordinator/status/outbox.h"
-#include "common/api/runtime-taint.h"
 #include "common/util/digest.h"
 #include "coordinator/status/explain.h"
 #include "coordinator/status/failures.h"
@@ -67,14 +66,12 @@ static Notice *announce(Announcer *announcer, NoticeType type, const char *compa
 
 /* Nodes that join a complete fleet are no rollout, or an autoscaler would fill the channel. */
 static bool rollout_is_starting(const Announcer *announcer, bool revised) {
-    const Taint *taint = &announcer->cluster->settings->runtime_taint;
-
     LIST_FOREACH(target, announcer->rollout->targets) {
         if (target->state.phase != PHASE_ADMITTED && target->state.phase != PHASE_WORKING)
             continue;
         if (!target->seen.selected || target->seen.plan != PLAN_WORK)
             continue;
-        if (revised || !node_has_runtime_taint(target->node->object, taint))
+        if (revised || !target->node->is_new)
             return true;
     }
     return false;

@@ -72,3 +72,14 @@ TEST(work_with_no_drain_needs_no_clearance) {
     world_offer(world, GRANT_RUN);
     assert_complete(world);
 }
+
+TEST(a_refused_node_gives_its_place_back_with_no_failure) {
+    World *world = world_with_gates(SPEC(PACKAGE("a", REBOOT)));
+
+    world_offer(world, GRANT_RUN);
+    world->assignment.spec.content.clearance.refused = true;
+    world_run(world);
+    assert_complete(world);
+    ck_assert(world_report(world)->returned && world_report(world)->failures.n == 0);
+    ck_assert(!strstr(world_take_trace(world), "drain"));
+}

@@ -59,7 +59,7 @@ static void node_ask_for_clearance(const char *node, const char *time) {
 static void node_give_place_back(const char *node) {
     Report report = node_report(node);
 
-    report.finished = true;
+    report.finished = report.resources.items[0].returned = true;
     report.resources.items[0].holds_place = false;
     report.resources.items[0].clearance_asked = 0;
     node_put_report(node, &report);
@@ -139,6 +139,21 @@ TEST_LOOP(a_yes_is_void_when_it_is_old_or_was_for_something_else, 4) {
 TEST(nothing_is_asked_while_something_else_holds_the_nodes_back) {
     start(2, 1);
     world_patch(SHELF_NODEWRIGHTS, "r", "{'metadata':{'annotations':{'" PREFIX "pause':'true'}}}");
+    assert_asked("");
+}
+
+TEST(a_batch_that_is_refused_leaves_its_room_under_a_limit_to_a_later_resource) {
+    world_start(2);
+    world_set_maintenance(GATES ",'limits':[{'name':'fleet','maxUnavailable':1}]");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'nodeSelectors':{'matchLabels':{'name':'n000'}}");
+    world_add_resource(KIND_NODEWRIGHT, "s", TOOL ",'nodeSelectors':{'matchLabels':{'name':'n001'}}");
+    assert_asked("batch n000");
+    answer(NO);
+    assert_asked("batch n001");
+    answer(NULL);
+    ck_assert_str_eq(world_working_text(), "n001");
+
+    world_wait(INTERVAL);
     assert_asked("");
 }
 
