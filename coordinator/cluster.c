@@ -236,6 +236,23 @@ static bool cluster_may_trail(const Cluster *cluster, const char *node, const ch
            !cluster_has_objects(cluster, node, assignment_uid);
 }
 
+/* Taking such a Node for deleted would fail the soak. */
+static bool cluster_may_trail_soaks(const Cluster *cluster, const Resource *resource,
+                                    const StringList *checked_before, StringList *checked) {
+    bool trailing = false;
+
+    LIST_FOREACH(compartment, resource->status.compartments)
+        LIST_FOREACH(member, compartment->soak.nodes) {
+            const Node *node = SORTED_FIND(cluster->nodes, member->node);
+            const char *uid = strempty(member->node_uid);
+
+            if (!SORTED_FIND(*checked_before, uid) && !(node && streq(node->metadata.uid, uid)))
+                trailing = true;
+            string_list_add(checked, uid);
+        }
+    return trailing;
+}
+
 bool cluster_may_trail_admissions(const Cluster *cluster, StringList *checked) {
     _cleanup_(string_list_done) StringList before = TAKE_STRUCT(*checked);
     bool trailing = false;
@@ -248,6 +265,9 @@ bool cluster_may_trail_admissions(const Cluster *cluster, StringList *checked) {
     LIST_FOREACH(permit, cluster->ledger.permits)
         trailing |= cluster_may_trail(cluster, permit->node, permit->assignment_uid, &before, checked);
 
+    for (Kind kind = 0; kind < _KIND_MAX; kind++)
+        LIST_FOREACH(resource, cluster->resources[kind])
+            trailing |= cluster_may_trail_soaks(cluster, resource, &before, checked);
     string_list_sort(checked);
     return trailing;
 }

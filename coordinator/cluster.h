@@ -131,6 +131,8 @@ void cluster_drop_config_map(Cluster *cluster, const char *name);
  * would free its place, so after a true result Nodes and assignments must be listed again before the next
  * decision.
  *
+ * The same goes for the Nodes that a status lists as soaking.
+ *
  * One list settles the question. So `checked`, which starts empty, remembers the admissions already seen. */
 bool cluster_may_trail_admissions(const Cluster *cluster, StringList *checked);
 

@@ -57,7 +57,8 @@ static uint64_t node_signature(const Reconcile *reconcile, const NodeInfo *node,
 
         signature = signature_add(signature, target->state.phase);
         signature = signature_add(signature, target->seen.grant ? target->clearance : CLEARANCE_NEEDLESS);
-        signature = signature_add(signature, target->state.complete | target->state.released << 1);
+        signature = signature_add(signature, target->state.complete | target->state.released << 1 |
+                                                 target->soaking << 2);
         signature = signature_add(signature, target_status(reconcile, rollout, target));
     }
     return signature_add(signature, !!SORTED_FIND(reconcile->cluster->untaint_errors, node->name));

@@ -250,7 +250,7 @@ spec:
                     health:
                       type: object
                       description: What the node must show before its uncordon. What is missing has its default.
-                      properties:
+                      properties: &health
                         runtimeTaint:
                           type: string
                           description: The key of the runtime-required taint, unless that is the default.
@@ -303,6 +303,10 @@ spec:
                                   namespace: {type: string, description: The pods' namespace.}
                                   selector: *health-selector
                                   nodeSelector: *health-selector
+                soak:
+                  type: object
+                  description: While this is set, the node soaks, and its agent reports whether it keeps to these rules.
+                  properties: *health
                 requests:
                   type: array
                   description: >-
@@ -501,6 +505,12 @@ spec:
                 drained:
                   type: boolean
                   description: The node has been drained, and that visit has not ended.
+                soaking:
+                  type: boolean
+                  description: The agent watches the node's health, as `spec.soak` asks.
+                soakFaults:
+                  type: string
+                  description: What it then finds wrong with the node.
                 lastRequest:
                   type: integer
                   format: int64

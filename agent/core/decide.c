@@ -121,6 +121,7 @@ Decision agent_decide(Record *record, const Facts *facts) {
         health_watch_after_timeout(&decider);
     }
 
+    soak_follow(&decider);
     attempts_follow(&decider);
     timing_follow_work(&decider);
     return decision;

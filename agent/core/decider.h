@@ -144,6 +144,10 @@ bool clearance_is_refused(const Record *record, const Progress *progress);
 bool gate_drain(Decider *decider, Progress *progress);
 void drain_watch_after_timeout(Decider *decider);
 
+/* soak-watch.c. The first needs the Node. */
+void soak_take_baseline(Decider *decider, const NodeHealthRules *rules);
+void soak_follow(Decider *decider);
+
 /* health-gate.c */
 void health_follow_rules(Decider *decider);
 

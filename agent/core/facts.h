@@ -150,3 +150,8 @@ typedef struct Facts {
     bool uncordon_refused; /* By release_patch(). */
     Wait uncordon_wait;
 } Facts;
+
+/* On the host's wall clock, or 0 if that is unknown. */
+static inline usec_t facts_booted_at(const Facts *facts) {
+    return facts->wall > facts->now ? facts->wall - facts->now : 0;
+}

@@ -70,7 +70,7 @@ static bool health_judge(Decider *decider, const Progress *progress, char **ret)
     const Visit *visit = &decider->record->visit;
     const OwnNode *node = decider_cordoned_node(decider);
     const HealthStandard standard = { &progress->health_rules, visit->baseline, facts->boot_id,
-                                      facts->wall > facts->now ? facts->wall - facts->now : 0 };
+                                      facts_booted_at(facts) };
     bool in_full = visit_may_have_disrupted(visit);
     bool slices = in_full && health_counts_devices(&standard);
     bool pods = in_full && progress->health_rules.rules.pods.n > 0;
@@ -175,6 +175,7 @@ bool gate_health(Decider *decider, Progress *progress) {
 
     if (!faults) {
         string_set(&progress->health.passed_in, decider->facts->boot_id);
+        soak_take_baseline(decider, &progress->health_rules);
         return true;
     }
     if (decider->record->grant)

@@ -78,6 +78,14 @@ static const Field visit_fields[] = {
 };
 const Codec visit_codec = CODEC_STRUCT(Visit, visit_fields);
 
+static const Field soak_watch_fields[] = {
+    FIELD(SoakWatch, baseline, "baseline", optional_baseline_codec, 0),
+    FIELD(SoakWatch, watching, "watching", codec_bool, 0),
+    FIELD(SoakWatch, faults, "faults", codec_string, 0),
+    {},
+};
+const Codec soak_watch_codec = CODEC_STRUCT(SoakWatch, soak_watch_fields);
+
 static const Field progress_fields[] = {
     FIELD(Progress, name, "name", codec_string, FIELD_REQUIRED),
     FIELD(Progress, uid, "uid", codec_string, 0),
@@ -134,6 +142,7 @@ static const Field record_fields[] = {
     FIELD(Record, cordon_lapse, "cordonLapse", cordon_lapse_codec, 0),
     FIELD(Record, cordon_breaks, "cordonBreaks", codec_unsigned, 0),
     FIELD(Record, visit, "visit", visit_codec, 0),
+    FIELD(Record, soak, "soak", soak_watch_codec, 0),
     FIELD(Record, units_started, "unitsStarted", codec_int64, 0),
     FIELD(Record, resources, "resources", resources_codec, FIELD_REQUIRED),
     FIELD(Record, timings, "timings", timing_list_codec, 0),

@@ -106,6 +106,15 @@ static inline bool visit_may_have_disrupted(const Visit *visit) {
     return visit->disrupted || !visit->baseline;
 }
 
+/* The node's health after its work, for as long as the coordinator has it soak. */
+typedef struct SoakWatch {
+    HealthBaseline *baseline; /* From the end of the last visit, or else from the start of the watch. */
+    bool watching;
+    char *faults;
+} SoakWatch;
+
+DECLARE_CODEC(soak_watch, SoakWatch)
+
 /* The state of one resource. It goes by name, so a resource that is created again keeps its progress. */
 typedef struct Progress {
     char *name;
@@ -170,6 +179,7 @@ typedef struct Record {
     CordonLapse cordon_lapse; /* As the Node was last seen. */
     unsigned cordon_breaks;   /* How often the cordon was lost. Each loss invalidates earlier drains. */
     Visit visit;
+    SoakWatch soak;
 
     int64_t units_started;
     LIST(Progress) resources;

@@ -158,6 +158,8 @@ Report agent_report(const Record *record, const Facts *facts, const Decision *de
         .serial = record->serial,
         .finished = record_is_finished(record),
         .last_request = record->last_request,
+        .soaking = record->soak.watching,
+        .soak_faults = xstrdup(record->soak.faults),
         .records_lost = record->records_lost,
         .beat = last->beat,
         .due_after = facts->limits->silence,

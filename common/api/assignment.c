@@ -64,6 +64,7 @@ static const Field request_fields[] = {
 };
 const Codec request_codec = CODEC_STRUCT(Request, request_fields);
 static const Codec requests_codec = CODEC_LIST(request_codec);
+static const Codec optional_rules_codec = CODEC_OPTIONAL(node_health_rules_codec);
 
 static const Field assignment_spec_fields[] = {
     FIELD(AssignmentSpec, node_uid, "nodeUID", codec_string, FIELD_REQUIRED),
@@ -71,6 +72,7 @@ static const Field assignment_spec_fields[] = {
     FIELD(AssignmentSpec, serial, "serial", codec_int64, 0),
     FIELD(AssignmentSpec, grant, "grant", optional_grant_codec, 0),
     FIELD(AssignmentSpec, content, "content", content_codec, 0),
+    FIELD(AssignmentSpec, soak, "soak", optional_rules_codec, 0),
     FIELD(AssignmentSpec, requests, "requests", requests_codec, 0),
     FIELD(AssignmentSpec, log_queries, "logQueries", log_query_list_codec, 0),
     {},

@@ -91,6 +91,7 @@ typedef struct AssignmentSpec {
     int64_t serial; /* Increases whenever `grant` changes or is withdrawn. */
     Grant *grant;
     Content content;
+    NodeHealthRules *soak;    /* If set, the node soaks, and its agent reports whether it keeps to these. */
     LIST(Request) requests;   /* In ascending order of number. */
     LogQueryList log_queries; /* Oldest first. The coordinator only preserves them. */
 } AssignmentSpec;

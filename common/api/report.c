@@ -107,6 +107,8 @@ static const Field report_fields[] = {
     FIELD(Report, finished, "finished", codec_bool, FIELD_ALWAYS),
     FIELD(Report, drained, "drained", codec_bool, 0),
     FIELD(Report, last_request, "lastRequest", codec_int64, 0),
+    FIELD(Report, soaking, "soaking", codec_bool, 0),
+    FIELD(Report, soak_faults, "soakFaults", codec_string, 0),
     FIELD(Report, records_lost, "recordsLost", codec_unsigned, 0),
     FIELD(Report, beat, "beat", codec_int64, 0),
     FIELD(Report, due_after, "dueAfter", codec_duration, 0),

@@ -167,6 +167,9 @@ typedef struct Report {
     bool drained;   /* From the end of a drain until the end of that visit. */
     int64_t last_request;
 
+    bool soaking;      /* The agent watches the node's health, as the spec's `soak` asks. */
+    char *soak_faults; /* What it finds wrong, or NULL. */
+
     /* How often the agent has lost its record during the present work. The count is in the report so that it
      * survives such a loss. */
     unsigned records_lost;

@@ -80,7 +80,7 @@ usec_t compartment_soak_end(const Compartment *compartment) {
 }
 
 static bool compartment_prove(Deadlines *deadlines, Rollout *rollout, Compartment *compartment, bool idle) {
-    const CompartmentOrder *order = &compartment->order;
+    CompartmentOrder *order = &compartment->order;
     Soak *soak = &compartment->status.soak;
 
     /* A deletion goes in order, but must come to an end with no node to try it on and nobody to ask. */
@@ -105,7 +105,11 @@ static bool compartment_prove(Deadlines *deadlines, Rollout *rollout, Compartmen
         soak->start = deadlines->reconcile->now.wall;
     if (rollout->urgent)
         return true;
-    return soak->start && wall_deadline_has_passed(deadlines, compartment_soak_end(compartment));
+    if (!soak->start || !wall_deadline_has_passed(deadlines, compartment_soak_end(compartment)))
+        return false;
+
+    order->unheard = soak_find_unheard(rollout, compartment);
+    return !order->unheard;
 }
 
 /* One that is not complete comes before one that soaks, and a later end of a soak before an earlier one. */
@@ -146,8 +150,10 @@ static bool compartments_pass(Rollout *rollout) {
 usec_t order_decide(const Reconcile *reconcile, Rollout *rollout) {
     Deadlines deadlines = deadlines_start(reconcile);
 
-    LIST_FOREACH(target, rollout->targets)
+    LIST_FOREACH(target, rollout->targets) {
         target->soak_failure = NULL;
+        target->soaking = false;
+    }
     order_forget_other_revisions(rollout);
     if (!rollout->policy || !policy_has_order(rollout->policy) || rollout->resource->fault != SPEC_VALID)
         return deadlines.next;

@@ -14,6 +14,7 @@ typedef struct CompartmentOrder {
     unsigned reset;        /* Of those, the nodes that ran this revision, and were then told to forget it. */
     bool proved;           /* It is complete and has soaked, but may come after one that has not. */
     const char *unhealthy; /* A node whose state may yet fail the soak, or NULL. */
+    const char *unheard;   /* The soak's time is over, and the agent of this node has never watched it. */
     const Compartment *awaited; /* Of those in `after` that have not passed, the one to name. */
 } CompartmentOrder;
 

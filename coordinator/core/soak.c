@@ -1,6 +1,8 @@
 #include "coordinator/core/soak.h"
 #include "coordinator/core/outage.h"
 
+#define FAILURE_SIZE_MAX 300
+
 /* Then it is that visit which takes the node down, and which judges its health. */
 static bool node_is_in_other_visit(const Rollout *rollout, const NodeInfo *node) {
     if (node->cached)
@@ -16,7 +18,9 @@ static const char *target_find_sickness(const Rollout *rollout, const Target *ta
         return NULL;
     if (!target->node->object->ready)
         return "the Node is not Ready";
-    return target->node->object->quarantined ? "NVSentinel has quarantined it" : NULL;
+    if (target->node->object->quarantined)
+        return "NVSentinel has quarantined it";
+    return target->node->report ? target->node->report->soak_faults : NULL;
 }
 
 static void compartment_fail_soak(Compartment *compartment, const char *node, const char *failure) {
@@ -108,8 +112,10 @@ static void member_judge(Deadlines *deadlines, Compartment *compartment, Soaking
     if (!wall_deadline_has_passed(deadlines, member->unhealthy_since + grace))
         return;
 
-    member->failure = xstrdup(sickness);
-    compartment_fail_soak(compartment, member->node, sickness);
+    /* The text may be an agent's. */
+    _cleanup_free_ char *printable = string_printable(sickness, strlen(sickness));
+    member->failure = string_shorten(printable, FAILURE_SIZE_MAX);
+    compartment_fail_soak(compartment, member->node, member->failure);
 }
 
 void soak_watch(Deadlines *deadlines, Rollout *rollout, Compartment *compartment) {
@@ -130,6 +136,7 @@ void soak_watch(Deadlines *deadlines, Rollout *rollout, Compartment *compartment
         if (!member)
             continue;
 
+        target->soaking = true;
         if (!member->failure)
             member_judge(deadlines, compartment, member, sickness);
         if (sickness)
@@ -139,4 +146,16 @@ void soak_watch(Deadlines *deadlines, Rollout *rollout, Compartment *compartment
             target->state.complete = false;
         }
     }
+}
+
+const char *soak_find_unheard(const Rollout *rollout, const Compartment *compartment) {
+    LIST_FOREACH(target, rollout->targets) {
+        const NodeInfo *node = target->node;
+
+        if (!target->soaking || target->compartment != compartment || !node->report)
+            continue;
+        if (node_spec(node)->soak && !node->report->soaking)
+            return node->name;
+    }
+    return NULL;
 }

@@ -14,3 +14,6 @@
 
 /* Brings the compartment's `soak` up to date. A node that has failed it is no longer complete. */
 void soak_watch(Deadlines *deadlines, Rollout *rollout, Compartment *compartment);
+
+/* The name of a node whose agent has been asked to watch its health, and has not answered. Or NULL. */
+const char *soak_find_unheard(const Rollout *rollout, const Compartment *compartment);

@@ -15,6 +15,7 @@ typedef struct Target {
     TargetState state;                /* phase.c */
     const char *soak_failure;         /* soak.c: what was wrong with it, if it has failed its soak. */
     ClearanceState clearance;         /* inquiry.c */
+    bool soaking;                     /* soak.c: the status lists it among the nodes that soak. */
     bool over_budget; /* budget.c: it holds a place beyond the ceiling, and must not go down yet. */
 } Target;
 

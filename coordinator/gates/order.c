@@ -28,6 +28,8 @@ GateResult gate_soak(const Reconcile *reconcile, const Rollout *rollout, const T
         return (GateResult){};
     if (awaited->order.unhealthy)
         return (GateResult){ REASON_SOAK_IN_DOUBT, awaited->order.unhealthy };
+    if (awaited->order.unheard)
+        return (GateResult){ REASON_SOAK_UNHEARD, awaited->order.unheard };
 
     /* Its own soak may be over, while that of one before it is not. */
     if (awaited->order.proved)

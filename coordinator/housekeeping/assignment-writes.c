@@ -1,5 +1,6 @@
 #include "coordinator/housekeeping/assignment-writes.h"
 #include "coordinator/housekeeping/content.h"
+#include "coordinator/housekeeping/health-rules.h"
 #include "coordinator/housekeeping/requests.h"
 
 static bool node_needs_assignment(const Reconcile *reconcile, const NodeInfo *node) {
@@ -17,6 +18,7 @@ static void assignment_write_update(WriteList *list, const Reconcile *reconcile,
     if (node->report)
         requests_update(reconcile, node, &spec);
     content_update(reconcile, node, &spec);
+    soak_rules_update(reconcile, node, &spec);
     if (codec_equal(&assignment_spec_codec, &spec, &stored->spec))
         return;
 

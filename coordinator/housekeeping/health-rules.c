@@ -11,9 +11,8 @@
             codec_copy(&(codec), LIST_ADD(&(to)), _rule);                                  \
     }
 
-void health_rules_update(const Reconcile *reconcile, const NodeInfo *node, const Grant *grant,
+static void rules_update(const Reconcile *reconcile, const NodeInfo *node, const Rollout *rollout,
                          NodeHealthRules *rules) {
-    const Rollout *rollout = reconcile_find_rollout(reconcile, grant->resource);
     const Cluster *cluster = reconcile->cluster;
     const HealthRules *policy = &cluster->maintenance.spec.health;
     const char *taint = cluster->settings->runtime_taint.key;
@@ -29,4 +28,26 @@ void health_rules_update(const Reconcile *reconcile, const NodeInfo *node, const
     RULES_SELECT(rules->rules.conditions, policy->conditions, former.rules.conditions, condition_rule_codec,
                  node)
     RULES_SELECT(rules->rules.pods, policy->pods, former.rules.pods, pod_rule_codec, node)
+}
+
+void health_rules_update(const Reconcile *reconcile, const NodeInfo *node, const Grant *grant,
+                         NodeHealthRules *rules) {
+    rules_update(reconcile, node, reconcile_find_rollout(reconcile, grant->resource), rules);
+}
+
+void soak_rules_update(const Reconcile *reconcile, const NodeInfo *node, AssignmentSpec *spec) {
+    LIST_FOREACH(rollout, reconcile->rollouts) {
+        if (!rollout_target(reconcile, rollout, node)->soaking)
+            continue;
+        if (node->cached->assignment.status.protocol < AGENT_PROTOCOL)
+            break;
+
+        spec->soak = spec->soak ?: NEW(NodeHealthRules);
+        rules_update(reconcile, node, rollout, spec->soak);
+        return;
+    }
+
+    if (spec->soak)
+        node_health_rules_done(spec->soak);
+    free(TAKE_PTR(spec->soak));
 }

@@ -7,3 +7,7 @@
  * used, or the resource is gone. */
 void health_rules_update(const Reconcile *reconcile, const NodeInfo *node, const Grant *grant,
                          NodeHealthRules *rules);
+
+/* Sets or removes the spec's `soak`. Of several resources that have the node soak, the first gives the rules.
+ */
+void soak_rules_update(const Reconcile *reconcile, const NodeInfo *node, AssignmentSpec *spec);

@@ -3,9 +3,11 @@
 import json
 
 from harness import PREFIX, nodewright, plugin, policy, wait_for
-from harness.fleet import Rollout
+from harness.fleet import ROLLOUT_TIMEOUT, Rollout
 from harness.gitops import argo_health, kstatus
+from harness.reboots import REBOOT
 from harness.why import Answer
+from nodelab import kubelet
 
 
 def add_canary_policy(fleet, canary, soak, **default):
@@ -71,6 +73,36 @@ def test_the_rest_waits_for_the_canary_its_soak_and_an_approval_under_any_leader
     canary.wait_for_step("apply", count=2)
     Answer(fleet, "tune", {a: "Soaking", b: "Soaking"})
     assert a.modes_run().count("apply") == b.modes_run().count("apply") == 1
+
+
+def test_a_canary_that_loses_a_gpu_in_its_soak_stops_the_rollout(fleet):
+    a, b, canary = fleet.nodes
+    kubelet.set_gpus(fleet.api, canary, 8)
+    add_canary_policy(fleet, canary, "1h")
+    rollout = fleet.roll_out("tune", {"tuning": fleet.package("tuning", {"apply": ""}, interrupt=REBOOT)},
+                             deploymentPolicy="rings")
+
+    def set_soak(soak):
+        fleet.api.patch("DeploymentPolicy", "rings", type="json",
+                        patch=[{"op": "replace", "path": "/spec/compartments/0/soak", "value": soak}])
+
+    wait_for("the agent to watch its node", lambda: canary.report().get("soaking"), timeout=ROLLOUT_TIMEOUT)
+    kubelet.set_gpus(fleet.api, canary, 7)
+    rollout.wait_to_say(f"in which {canary} is unhealthy")
+    set_soak("2s")
+    assert "tune has stopped" in plugin.run("status", "tune", "--wait", status=1).stderr
+    answer = Answer(fleet, "tune", {canary: "UnhealthyInSoak", a: "WaitingForCompartment",
+                                    b: "WaitingForCompartment"}, failed=1)
+    assert "7 of 8 nvidia.com/gpu" in answer.text and "kubectl nodewright retry tune" in answer.text
+    assert a.runs() == b.runs() == [] and not canary.is_cordoned()
+
+    kubelet.set_gpus(fleet.api, canary, 8)
+    wait_for("the GPU to be back", lambda: "soakFaults" not in canary.report())
+    assert rollout.condition("RolloutStopped")
+    answer.follow("UnhealthyInSoak")
+    a.wait_for_step("apply")
+    assert canary.boot_count() == 2
+    wait_for("the watch to end", lambda: "soaking" not in canary.report())
 
 
 def test_undo_of_a_failed_upgrade_keeps_the_history_and_lets_the_next_apply_through(fleet, node):

@@ -35,7 +35,6 @@ static void kubelet_report(void *userdata) {
 
     Object *draft = node ? store_edit(node) : node_register(machine);
     draft->node.ready = ready;
-    machine->was_unready |= !ready;
     taint_list_done(&draft->node.taints);
     if (node ? node_awaits_runtime(&node->node) : world.nodes_join_tainted)
         codec_copy(&taint_codec, LIST_ADD(&draft->node.taints), &world.settings.runtime_taint);

@@ -57,7 +57,8 @@ OrderView order_view_from(const Cluster *cluster, const Resource *resource) {
 
         canaries++;
         complete += done;
-        view.canary_is_down |= done && !node->ready && cached->assignment.spec.places.n == 0;
+        if (done && cached->assignment.spec.places.n == 0)
+            view.canary_is_down |= !node->ready || node->quarantined || cached->assignment.status.soak_faults;
     }
     view.canaries_complete = canaries > 0 && complete == canaries;
     return view;
@@ -139,6 +140,28 @@ void order_on_admission(const Resource *resource, const ResourceStatus *next, co
         reached("a node is admitted after the canaries");
 }
 
+static bool machine_is_sick(const Machine *machine, const Node *node) {
+    if (!node->ready || node->quarantined || !streq(node->boot_id, machine->boot_id))
+        return true;
+    return machine->health.gpu == GPU_LOST || now() < machine->health.tainted_until;
+}
+
+void order_note_sickness(void) {
+    if (world.policy.order.soak == 0)
+        return;
+
+    FOR_MACHINES(machine) {
+        const Object *node = machine_node(machine);
+
+        for (unsigned r = 0; node && r < RESOURCES_MAX; r++) {
+            const Progress *progress = record_find(&machine->record, resource_names[r]);
+
+            if (!progress || !progress->holds_place)
+                machine->was_sick[r] |= machine_is_sick(machine, &node->node);
+        }
+    }
+}
+
 typedef struct Ambush {
     unsigned resource;
     unsigned tries_left;
@@ -156,6 +179,14 @@ static void ambush_on_alarm(void *userdata) {
     }
 
     Machine *machine = &world.machines[index_of(zone->soak.nodes.items->node)];
+    if (one_in(3) && machine->health.gpu == GPU_SOUND && !alarm_is_set(&machine->kubelet)) {
+        trace(machine->name, "loses a GPU");
+        machine->health.gpu = GPU_LOST;
+        kubelet_report_after(machine, 0);
+        after(draw_time(1000, 300000), health_repair, machine);
+        return;
+    }
+
     machine_cut_power(machine);
     if (!machine->lost)
         alarm_set(&machine->power_alarm, draw_time(30000, 300000), machine_boot, machine);

@@ -19,7 +19,7 @@ typedef struct OrderView {
     OrderIntent policy;
     bool canaries_complete;
     bool all_complete;
-    bool canary_is_down; /* One is not Ready, and no visit is the reason. */
+    bool canary_is_down; /* One is unhealthy, and no visit is the reason. */
     unsigned tainted;    /* A bit for each machine that awaits the runtime. */
 } OrderView;
 
@@ -41,7 +41,10 @@ void order_on_status(const Resource *resource, const ResourceStatus *next, const
 void order_on_admission(const Resource *resource, const ResourceStatus *next, const Admission *admission,
                         const OrderView *view);
 
-/* Waits for a soak, and then takes one of its nodes down for a while. */
+/* Remembers the real causes for which a soak may fail. */
+void order_note_sickness(void);
+
+/* Waits for a soak, and then takes one of its nodes, or a GPU of it, down for a while. */
 bool canary_sickens(Machine *unused, unsigned resource);
 
 bool user_approve(Machine *unused, unsigned resource);

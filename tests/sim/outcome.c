@@ -26,7 +26,7 @@ static bool machine_has_failed_soak(const Machine *machine, const Resource *reso
     const CompartmentStatus *zone = SORTED_FIND(resource->status.compartments, ZONE);
     const SoakingNode *member = zone ? SORTED_FIND(zone->soak.nodes, machine->name) : NULL;
 
-    return member && member->failure && machine->was_unready;
+    return member && member->failure && machine->was_sick[index_of(resource->metadata.name)];
 }
 
 static bool machine_has_failed(const Machine *machine, const Resource *resource) {
@@ -60,7 +60,9 @@ static void stop_check(const Resource *resource, const CompartmentStatus *compar
     FOR_MACHINES(machine)
     if (strstr(strempty(compartment_status->batch.cause), machine->name) &&
         (machine->has_failed[index_of(resource->metadata.name)] || machine->was_quiet ||
-         machine->was_deleted || (machine->was_unready && strstr(compartment_status->batch.cause, "soak"))))
+         machine->was_deleted ||
+         (machine->was_sick[index_of(resource->metadata.name)] &&
+          strstr(compartment_status->batch.cause, "soak"))))
         return;
 
     violation("a stop has a real cause", "%s stops in %s: %s", resource->metadata.name,

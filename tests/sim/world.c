@@ -53,6 +53,7 @@ static bool world_run_until_quiet(void) {
     for (unsigned events = 0; !violation_text() && timeline_step(world.last_activity + time_allowed(REST));
          events++) {
         budget_check();
+        order_note_sickness();
         if (events > EVENTS_MAX || world.last_activity > start + time_allowed(PATIENCE))
             violation("the fleet comes to rest", "it is still writing after %s",
                       duration_format(now() - start).text);

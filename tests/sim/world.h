@@ -242,7 +242,7 @@ struct Machine {
     /* The real causes that a stopped rollout may name. */
     bool has_failed[RESOURCES_MAX];
     bool was_deleted;
-    bool was_unready;
+    bool was_sick[RESOURCES_MAX]; /* While it held no place of that resource. */
     bool was_quiet; /* While it held a place, a coordinator heard nothing for the shortest deadline. */
 
     Alarm kubelet;

@@ -295,6 +295,29 @@ TEST(a_quarantine_fails_a_soak) {
     assert_contains(condition_of("r", "Stalled", "message"), "NVSentinel has quarantined it");
 }
 
+TEST(what_the_agent_finds_fails_a_soak_and_stays_text) {
+    start_soaking(AFTER);
+    world_patch(SHELF_ASSIGNMENTS, "n002", "{'status':{'soakFaults':'it has 7 of 8 \\u001b[2J'}}");
+    world_settle();
+    world_wait(SOAK_GRACE_MAX);
+
+    assert_contains(condition_of("r", "Stalled", "message"), "in its soak: it has 7 of 8 \\x1b[2J");
+}
+
+TEST(a_soak_that_the_agent_has_never_watched_does_not_end) {
+    start(3, 1, SOAK, AFTER, "");
+    string_list_add(&world.absent_agents, "n002");
+    succeed("n002");
+    world_wait(DAY);
+    assert_waits_for("Soaking");
+    assert_contains(condition_of("r", "Waiting", "message"), "the agent of n002");
+
+    string_list_done(&world.absent_agents);
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "n000");
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n002", "spec.soak"), "");
+}
+
 TEST(a_short_lapse_delays_the_end_of_a_soak_and_fails_nothing) {
     start_soaking(AFTER);
     world_wait(DAY - USEC_PER_SEC);

@@ -119,6 +119,7 @@ static void grant_take(const char *node, Report *report, const Grant *grant) {
 
 static bool agent_step(const char *node, const json_t *object) {
     bool answered = json_at(object, "status.nodeUID") && !json_at(object, "spec.requests") &&
+                    !json_at(object, "spec.soak") == !json_at(object, "status.soaking") &&
                     json_integer_value(json_at(object, "status.serial")) ==
                         json_integer_value(json_at(object, "spec.serial"));
     if (answered || string_list_contains(&world.absent_agents, node) || !world_get(SHELF_NODES, node))
@@ -137,6 +138,7 @@ static bool agent_step(const char *node, const json_t *object) {
     if (assignment.spec.serial > report.serial)
         grant_take(node, &report, assignment.spec.grant);
     report.serial = assignment.spec.serial;
+    report.soaking = assignment.spec.soak;
 
     if (codec_equal(&report_codec, &report, &assignment.status))
         return false;
