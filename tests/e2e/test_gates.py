@@ -31,8 +31,7 @@ def server(fleet):
 def set_policy(fleet, **spec):
     with kube.ignoring(404):
         return fleet.api.patch("MaintenancePolicy", "default", {"spec": spec})
-    return fleet.api.create({"apiVersion": "nodewright.nvidia.com/v1alpha1", "kind": "MaintenancePolicy",
-                             "metadata": {"name": "default"}, "spec": spec})
+    return fleet.api.create(manifests.maintenance_policy(**spec))
 
 
 def disruptive_package(fleet, apply=""):

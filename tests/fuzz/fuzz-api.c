@@ -13,6 +13,7 @@
 #include "common/kube/answer.h"
 #include "common/kube/config.h"
 #include "common/kube/splitter.h"
+#include "common/plan/calendar.h"
 #include "common/util/digest.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -85,6 +86,18 @@ FUZZ_JSON(policy) {
 
     if (policy_decode(json, &policy, &err) >= 0 && !policy.fault)
         fuzz_check_value(&policy_codec, &policy);
+}
+
+FUZZ_JSON(maintenance_policy) {
+    _cleanup_(maintenance_policy_done) MaintenancePolicy policy = {};
+    const usec_t now = 1800000000 * USEC_PER_SEC;
+
+    if (maintenance_policy_decode(json, &policy, NULL) < 0 || policy.fault)
+        return;
+
+    fuzz_check_value(&maintenance_spec_codec, &policy.spec);
+    Span opening = calendar_next_opening(&policy.spec, calendar_of_node(&policy.spec, &(StringMap){}), now);
+    assert(opening.start >= now && opening.end > opening.start);
 }
 
 FUZZ_JSON(assignment) {

@@ -25,7 +25,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         text = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         request = Request(self.path, dict(self.headers), json.loads(text) if text else None)
-        reply = self.server.replies.get(self.path, (200, "ok"))
+        reply = self.server.replies.get(self.path, self.server.default)
         reply = reply(request) if callable(reply) else reply
         self.server.requests.append(request)
         if reply is HANG:
@@ -55,7 +55,7 @@ class Endpoints(http.server.ThreadingHTTPServer):
         self.socket = network.socket_in(network.CONTROL)
         self.server_bind()
         self.server_activate()
-        self.replies, self.requests = {}, []
+        self.replies, self.default, self.requests = {}, (200, "ok"), []
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def __exit__(self, *_):

@@ -23,6 +23,11 @@ def policy(name, budget=None, kind="NodeWright", **fixed):
                                  "strategy": {"fixed": fixed}}}}
 
 
+def maintenance_policy(**spec):
+    return {"apiVersion": API_VERSION, "kind": "MaintenancePolicy", "metadata": {"name": "default"},
+            "spec": spec}
+
+
 def pod(name, node, labels=None, linger=None, namespace="default", bare=False, **spec):
     """Once deleted, the pod ends at once, or after `linger` seconds.
 

@@ -1,4 +1,5 @@
-"""The demo: the reboot example, rolled out to three nodes and followed with the plugin."""
+"""The demo: the reboot example, rolled out to three nodes and followed with the plugin. Then a bad node
+stops the next rollout."""
 
 import json
 import shlex
@@ -8,7 +9,7 @@ import sys
 
 import yaml
 
-from . import cluster, control_plane, layout
+from . import cluster, control_plane, kubelet, layout
 from .util import LabError, run, say, wait_for
 
 EXAMPLES = layout.CHECKOUT / "crds/examples"
@@ -20,11 +21,11 @@ def heading(text):
     print(f"\n== {text}", flush=True)
 
 
-def kubectl(*args):
+def kubectl(*args, status=0):
     """Shows the command, and lets it have the terminal."""
     print(f"$ {shlex.join(['kubectl', *args])}", flush=True)
-    if subprocess.run(control_plane.kubectl_command(*args), cwd=layout.STATE).returncode != 0:
-        raise LabError(f"kubectl {args[0]} failed")
+    if subprocess.run(control_plane.kubectl_command(*args), cwd=layout.STATE).returncode != status:
+        raise LabError(f"kubectl {args[0]} did not exit with {status}")
 
 
 def write_example(lab):
@@ -44,6 +45,32 @@ def suggested_fix(name):
                  if advice["role"] == "fix" and cause["cause"] == "TaintNotTolerable"
                  for command in advice["commands"]]
     return shlex.split(command)[1:]
+
+
+def write_bad_driver(lab, name):
+    """A driver under which node-2 finds only seven of its GPUs. The lab's kubelet reads them from a file."""
+    image = lab.api.get("NodeWright", name)["spec"]["packages"]["greeting"]["image"]
+    api = "nodewright.nvidia.com/v1alpha1"
+    (layout.STATE / "driver.yaml").write_text(yaml.safe_dump_all([
+        {"apiVersion": api, "kind": "MaintenancePolicy", "metadata": {"name": "default"},
+         "spec": {"health": {"timeout": "5s"}}},
+        {"apiVersion": api, "kind": "NodeWright", "metadata": {"name": "driver"}, "spec": {"packages": {
+            "driver": {"image": image, "version": "1.0.0", "interrupt": {"type": "reboot"}, "configMap": {
+                "config.sh": f'[ "$HOSTNAME" != node-2 ] || echo 7 >{kubelet.GPUS}'}}}}}]))
+
+
+def show_bad_node(lab, name):
+    heading("Each node has 8 GPUs. Rolling out a driver whose steps succeed, but that loses a GPU on node-2")
+    kubectl("taint", "node", "node-3", "example.com/reserved-")
+    for node in lab.nodes:
+        kubelet.set_gpus(lab.api, node, 8)
+    write_bad_driver(lab, name)
+    kubectl("apply", "-f", "driver.yaml")
+    kubectl("nodewright", "status", "driver", "--wait", "--timeout=3m", status=1)
+
+    heading("The rollout has stopped, and node-2 gets no workloads")
+    kubectl("nodewright", "why", "driver")
+    kubectl("get", "nodes")
 
 
 def show():
@@ -69,6 +96,7 @@ def show():
 
     heading(f"On node-1: journalctl NODEWRIGHT_NAME={name}")
     print(lab.nodes[0].run("journalctl", "--no-hostname", f"NODEWRIGHT_NAME={name}").stdout, end="")
+    show_bad_node(lab, name)
 
 
 def main():
