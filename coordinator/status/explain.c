@@ -46,12 +46,15 @@ static Explanation turn_explain(const Reconcile *reconcile, const Rollout *rollo
 
     if (compartment_is_stopped(compartment))
         return (Explanation){ REASON_STOPPED, name };
-    if (inquiry_find_refusal(rollout, target))
-        return (Explanation){ REASON_GATE, inquiry_find_refusal(rollout, target) };
 
     Explanation limit = limit_explain(reconcile, target);
     if (limit.reason != REASON_NONE && compartment->counts.used < compartment->pace.ceiling)
         return limit;
+
+    /* A refusal may be old, since the gates are not asked while something else holds the node back. */
+    const char *refusal = inquiry_find_refusal(rollout, target);
+    if (refusal && compartment->counts.used - compartment->counts.moving < compartment->pace.ceiling)
+        return (Explanation){ REASON_GATE, refusal };
     if (compartment->counts.moving > 0 || compartment->counts.used < compartment->pace.ceiling)
         return (Explanation){ REASON_BATCH, name };
     return (Explanation){ compartment_is_exhausted(compartment) ? REASON_PLACES_FAILED : REASON_PLACE, name };
@@ -89,7 +92,7 @@ Explanation target_explain(const Reconcile *reconcile, const Rollout *rollout, c
         /* What the opening will not cure should be seen to before it comes. */
         Explanation turn = turn_explain(reconcile, rollout, target);
 
-        if (turn.reason != REASON_BATCH && turn.reason != REASON_LIMIT)
+        if (turn.reason != REASON_BATCH && turn.reason != REASON_LIMIT && turn.reason != REASON_GATE)
             return turn;
     }
     if (target->gate.effect != GATE_OPEN)

@@ -215,7 +215,7 @@ static void announce_approval(Announcer *announcer, const Compartment *compartme
 
 void status_set_outbox(StatusBuilder *builder, const Reconcile *reconcile, const Rollout *rollout) {
     Outbox *outbox = &builder->status.outbox;
-    Announcer announcer = { reconcile->cluster, rollout, builder, &rollout->resource->status.outbox, outbox };
+    Announcer announcer = { reconcile->cluster, rollout, builder, &rollout->origin->status.outbox, outbox };
 
     /* The receivers of a policy that cannot be read get their news when it has been corrected. */
     codec_copy(&outbox_codec, outbox, announcer.stored);

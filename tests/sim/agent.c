@@ -145,6 +145,7 @@ static void agent_wait(void *userdata, const Record *record, const Facts *facts,
         violation("an agent says what it waits for", "%s has a grant, does nothing and gives no reason",
                   machine->name);
 
+    outbound_on_decision(machine, decision);
     limits_on_decision(machine, decision);
     calendar_on_decision(machine, facts, decision);
 

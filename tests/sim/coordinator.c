@@ -113,6 +113,7 @@ static void coordinator_send(PendingWrite *pending, Write *write, Moment moment,
     Coordinator *coordinator = userdata;
     WriteRequest *request = keep(sizeof(WriteRequest), NULL);
 
+    outbound_on_write(write, &coordinator->cache.cluster);
     calendar_on_write(write, &coordinator->cache.cluster, moment.wall);
     Call call = write_to_store_call(write, &coordinator->cache.cluster);
 
@@ -180,6 +181,7 @@ static void coordinator_on_run(void *userdata) {
     usec_t wake = control_loop_run(cache->reconciler, coordinator->tracker, &cache->cluster, moment);
     if (world.shadowed)
         coordinator_compare(coordinator, moment);
+    outbound_run(coordinator);
 
     /* The daemon rests for as long as the run took, which in a large fleet can be seconds. */
     coordinator->rest_until = now() + draw_time(world.rest_most / 4, world.rest_most);
@@ -194,6 +196,8 @@ void coordinator_lead(void *userdata) {
     assert(!coordinator->leading);
     trace(name, "leads");
     coordinator->leading = true;
+    coordinator->terms++;
+    coordinator->notifying = false;
     coordinator->client = (Client){ name, coordinator->client.cut_off_until, coordinator_crash, coordinator };
     coordinator->tracker = write_tracker_new(&(WriteTransport){ coordinator_send, draw_jitter, coordinator });
     coordinator->cache = (Cache){ .cluster.settings = &world.settings, .reconciler = reconciler_new() };

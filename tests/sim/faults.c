@@ -76,7 +76,7 @@ static struct {
 } storm;
 
 static void strikes_gather(void) {
-    const Strike *const tables[] = { mishaps, user_acts, maintenance_acts };
+    const Strike *const tables[] = { mishaps, user_acts, maintenance_acts, outbound_mishaps };
 
     if (n_strikes > 0)
         return;

@@ -30,7 +30,9 @@ void maintenance_draw(void) {
         windows_draw(&intent->calendar);
     if (one_in(8))
         freeze_draw(&intent->calendar);
-    if (intent->limit.present || intent->calendar.window_length || intent->calendar.frozen_until)
+    outbound_draw();
+    if (world.outbound.present || intent->limit.present || intent->calendar.window_length ||
+        intent->calendar.frozen_until)
         maintenance_apply();
 }
 
@@ -79,6 +81,7 @@ static json_t *spec_spell(const MaintenanceIntent *intent) {
     json_t *spec = json_pack("{so so so}", "limits", limits_spell(&intent->limit), "windows",
                              windows_spell(&intent->calendar), "freezes", freezes_spell(&intent->calendar));
 
+    outbound_spell(spec);
     if (intent->broken)
         json_put(spec, "protectedPods", json_pack("[{}]"));
     return spec;

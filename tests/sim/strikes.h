@@ -12,7 +12,7 @@ typedef struct Strike {
 #define STRIKES_MAX 96
 
 /* Each ends with {}. */
-extern const Strike mishaps[], user_acts[], maintenance_acts[];
+extern const Strike mishaps[], user_acts[], maintenance_acts[], outbound_mishaps[];
 
 /* mishaps.c */
 void mishaps_on_stored(const Object *former, const Object *object);

@@ -212,6 +212,7 @@ static void world_play(void) {
     faults_end();
     trace("world", "is at rest");
     outcome_check(false);
+    outbound_check_at_rest();
     if (!violation_text() && one_in(2) && places_delete_dead_nodes() && world_come_to_rest())
         places_check_losses();
     if (violation_text())
@@ -243,6 +244,7 @@ static void world_end(void) {
         free(history->approved.items);
     free(world.manifests.items);
     free(world.maintenance_history.items);
+    string_list_done(&world.outbound.received);
     store_end();
     timeline_end();
 }

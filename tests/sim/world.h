@@ -276,6 +276,8 @@ typedef struct Coordinator {
     WriteTracker *tracker;
     LIST(Call *) calls; /* The writes in flight. */
     Shadow shadow;
+    unsigned terms; /* How often it has begun to lead. */
+    bool notifying;
     unsigned secret_version; /* As last seen. */
     Alarm run;
     Alarm term; /* When it begins or ceases to lead. */
@@ -367,6 +369,23 @@ typedef struct Repository {
     unsigned oldest_kept;
 } Repository;
 
+/* Until when the gate's last yes holds, for one node and one resource. */
+typedef struct Consent {
+    usec_t to_admit_until;
+    usec_t to_cordon_until;
+} Consent;
+
+/* The MaintenancePolicy's gate, and its receiver of notifications. */
+typedef struct Outbound {
+    bool present;
+    usec_t closed_until;
+    usec_t failing_until;
+    usec_t refused_until[MACHINES_MAX]; /* At the cordon. */
+    Consent consents[MACHINES_MAX][RESOURCES_MAX];
+    usec_t receiver_down_until;
+    StringList received; /* IDs. */
+} Outbound;
+
 typedef struct World {
     Limits limits;
     FleetSettings settings;
@@ -388,6 +407,7 @@ typedef struct World {
     MaintenanceIntent maintenance;
     LIST(MaintenanceIntent) maintenance_history; /* One for each generation. */
     bool clock_has_jumped;
+    Outbound outbound;
     LIST(const Resource *) manifests;
 
     usec_t api_down_until;
@@ -577,6 +597,14 @@ void health_on_save(Machine *machine, const Record *former);
 /* The agent's write, which it sent in that boot. */
 void health_on_node_write(Machine *machine, const Node *before, const Node *after, const char *boot_id);
 void health_check_at_rest(const Machine *machine, const Node *node, bool recovered);
+
+/* outbound.c: the gate and the receiver, and the promises about them. */
+void outbound_draw(void);
+void outbound_spell(json_t *spec);
+void outbound_run(Coordinator *coordinator);
+void outbound_on_write(const Write *write, const Cluster *cluster);
+void outbound_on_decision(const Machine *machine, const Decision *decision);
+void outbound_check_at_rest(void);
 
 /* outcome.c: the promises about where a rollout comes to rest. */
 void outcome_on_reconcile(const Cluster *cluster);

@@ -225,6 +225,19 @@ TEST(a_refused_node_is_passed_over_until_the_gates_say_yes_to_it) {
     ck_assert_str_eq(status_of("r"), "complete");
 }
 
+TEST(an_old_refusal_does_not_hide_what_holds_the_node_back_now) {
+    start_at_the_cordon(2);
+    ask();
+    answer(NO);
+    node_give_place_back("n000");
+    ask();
+    answer(NULL);
+    node_fail("n001");
+    world_wait(INTERVAL);
+    assert_asked("");
+    ck_assert_str_eq(condition_of("r", "Waiting", "reason"), "WaitingForPlace");
+}
+
 TEST_LOOP(a_node_that_is_cordoned_or_down_for_us_is_not_held, 2) {
     start_at_the_cordon(1);
     if (_i) {

@@ -131,6 +131,16 @@ TEST(a_new_leader_sends_what_is_not_known_to_be_taken_under_the_same_id) {
     ck_assert_str_eq(deliveries_find_due(&world.cluster, "chat").notice->id, id);
 }
 
+TEST(a_nodewright_takes_over_the_unsent_notices_of_its_skyhook) {
+    world_start(1);
+    world_set_maintenance(CHAT);
+    world_add_resource(KIND_SKYHOOK, "r", TOOL);
+    world_finish();
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_settle();
+    assert_takes("chat", "RolloutStarted RolloutComplete");
+}
+
 TEST(a_dead_receiver_holds_nothing_up_and_loses_the_oldest_notices) {
     start(1);
     for (unsigned version = 2; version <= OUTBOX_MAX / 2 + 1; version++) {
