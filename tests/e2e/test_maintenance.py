@@ -8,7 +8,7 @@ import time
 import pytest
 import yaml
 
-from harness import manual, plugin, wait_for
+from harness import daemonset, manual, plugin, wait_for
 from harness.batches import expect_batch, gated_package, hold, in_pick_order, pass_batch, wait_until_quiet
 from harness.endpoints import Endpoints
 from harness.fleet import Rollout
@@ -173,3 +173,10 @@ def test_the_guide_patches_a_canary_and_then_the_fleet(fleet, tmp_path):
     assert fleet.history.most_cordoned_at_once() == 1
     assert {(node.boot_count(), node.read("/var/lib/apt-calls")) for node in fleet.nodes} == {
         (2, "update\n--yes upgrade\n")}
+
+
+def test_the_image_has_the_time_zones(lab):
+    daemonset.unpack_image()
+    for name in "Europe/Berlin", "US/Pacific", "Asia/Kolkata":
+        zone = (daemonset.IMAGE / "usr/share/zoneinfo" / name).resolve()
+        assert zone.is_relative_to(daemonset.IMAGE) and zone.read_bytes().startswith(b"TZif")
