@@ -73,7 +73,7 @@ static void add_entries(char **text, const Progress *progress) {
 static const char *progress_summary(const Record *record, const Progress *progress) {
     if (record_has_grant_for(record, progress->name))
         return record->grant->mode == GRANT_REMOVE ? "being removed" : "in progress";
-    if (progress_first_failure(progress))
+    if (progress_first_failure(progress) || progress->health.failure)
         return "failed";
     return progress->holds_place ? "unfinished" : "idle";
 }
@@ -84,6 +84,8 @@ static void add_progress(char **text, const Record *record, const Progress *prog
              progress->cordoned ? ", with the node cordoned" : "");
     add_entries(text, progress);
 
+    if (progress->health.failure)
+        add_failure(text, progress->health.failure);
     if (progress->drain_failure)
         add_failure(text, progress->drain_failure);
     else if (progress->drain_start > 0)

@@ -112,6 +112,9 @@ static char *status_text(const Record *record, const Wait *wait, const Wait *api
                              failure->message, api_wait->message);
         if (failure)
             return xasprintf("%s: %s; waiting for a retry or an edit", progress->name, failure->message);
+        if (progress->health.failure && !api_wait->reason)
+            return xasprintf("%s: %s; waiting for it to recover", progress->name,
+                             progress->health.failure->message);
     }
     if (api_wait->reason)
         return xasprintf("Idle, and disconnected from the cluster: %s", api_wait->message);

@@ -27,7 +27,7 @@ static bool target_is_in(Lifecycle lifecycle, const Rollout *rollout, const Targ
     case LIFECYCLE_PLANNED:
         return drained || (!target->node->ignored && target_has_drain_ahead(rollout, target));
     case LIFECYCLE_IN_PROGRESS:
-        return drained || (target_holds_place(target) && target_has_drain_ahead(rollout, target));
+        return drained || (target->state.counts_against_budget && target_has_drain_ahead(rollout, target));
     case LIFECYCLE_DRAINING:
         return draining;
     default:

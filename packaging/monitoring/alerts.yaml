@@ -12,7 +12,10 @@ groups:
       description: No further node starts, and the other alerts cannot be trusted. Read the coordinator's log.
 
   - alert: NodeWrightNodeDown
-    expr: max by (nodewright_name, reason) (nodewright_waiting_nodes{reason=~"AgentSilent|WaitingForNodeReady"}) > 0
+    expr: |
+      max by (nodewright_name, reason) (nodewright_waiting_nodes{
+        reason=~"AgentSilent|WaitingForNodeReady|NodeUnhealthy"
+      }) > 0
     for: 15m
     labels: {severity: critical}
     annotations:
@@ -41,7 +44,7 @@ groups:
       max by (nodewright_name, reason) (nodewright_waiting_nodes{
         reason!~"PullingImage|Draining|Rebooting|Working|WaitingForPlace|WaitingForBatch",
         reason!~"WaitingForEarlierResource|NodeBusy|Paused|Disabled|Ignored",
-        reason!~"AgentSilent|WaitingForNodeReady|StepFailed|RolloutStopped"
+        reason!~"AgentSilent|WaitingForNodeReady|NodeUnhealthy|StepFailed|RolloutStopped"
       }) > 0
     for: 30m
     labels: {severity: warning}

@@ -11,6 +11,34 @@
 #include "common/util/buffer.h"
 #include "tests/fuzz/fuzz.h"
 
+/* The node is judged against a baseline of itself, which must have no fault that a baseline could give. */
+FUZZ_JSON(health) {
+    _cleanup_(node_health_rules_done) NodeHealthRules rules = {};
+    _cleanup_(device_slice_done) DeviceSlice slice = {};
+    _cleanup_(own_node_done) OwnNode node = {};
+    _cleanup_(pod_done) Pod pod = {};
+    Error err;
+
+    if (codec_decode(&own_node_codec, json_at(json, "node"), &node, &err) < 0 ||
+        codec_decode(&health_rules_codec, json_at(json, "rules"), &rules.rules, &err) < 0 ||
+        health_rules_validate(&rules.rules, &err) < 0)
+        return;
+    device_slice_from_json(json_at(json, "slice"), &slice);
+    pod_from_json(json_at(json, "pod"), &pod);
+
+    HealthFacts facts = own_node_health(&node);
+    facts.slices = &(DeviceSliceList){ &slice, 1 };
+    facts.pods = &(PodArray){ &pod, 1 };
+    _cleanup_(health_baseline_done) HealthBaseline baseline = health_baseline_take(&facts, &rules);
+    fuzz_check_value(&health_baseline_codec, &baseline);
+
+    _cleanup_free_ char *with =
+        health_find_faults(&facts, &(HealthStandard){ &rules, &baseline, node.boot_id });
+    _cleanup_free_ char *without =
+        health_find_faults(&facts, &(HealthStandard){ &rules, NULL, node.boot_id });
+    assert(baseline.is_new || streq(with, without));
+}
+
 FUZZ_JSON(package_config) {
     _cleanup_(findings_done) Findings findings = {};
     _cleanup_free_ char *text = json_canonical(json);
