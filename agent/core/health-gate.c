@@ -155,6 +155,14 @@ static bool health_wait(Decider *decider, Progress *progress, const char *faults
     return false;
 }
 
+/* Whether the cordon stays for someone else when this resource is done. */
+static bool cordon_outlasts(const Record *record, const Progress *progress) {
+    LIST_FOREACH(other, record->resources)
+        if (other != progress && progress_is_cordoned(other))
+            return true;
+    return record->cordon.holds.n == 0;
+}
+
 bool gate_health(Decider *decider, Progress *progress) {
     _cleanup_free_ char *faults = NULL;
 
@@ -166,6 +174,11 @@ bool gate_health(Decider *decider, Progress *progress) {
 
     string_set(&progress->health.passed_in, NULL);
     progress->health.abandoned = false;
+
+    /* It has done nothing to answer for, and lifts nothing. The guard has updated the holds from that Node.
+     */
+    if (progress->returnable && cordon_outlasts(decider->record, progress) && decider_cordoned_node(decider))
+        return true;
 
     if (!health_judge(decider, progress, &faults)) {
         if (decider->record->grant)
@@ -186,10 +199,13 @@ bool gate_health(Decider *decider, Progress *progress) {
 }
 
 void health_end_visit(Record *record, Progress *progress) {
-    if (progress->health.abandoned)
-        record->visit.left_unhealthy = !record_is_cordoned(record);
-    else if (!record->visit.left_unhealthy && !record_is_cordoned(record))
-        visit_done(&record->visit);
+    Visit *visit = &record->visit;
+
+    if (!record_is_cordoned(record)) {
+        visit->left_unhealthy = visit->disrupted && !progress->health.passed_in;
+        if (!visit->left_unhealthy)
+            visit_done(visit);
+    }
 
     health_wait_done(&progress->health);
     node_health_rules_done(&progress->health_rules);
@@ -217,7 +233,7 @@ void health_watch_after_timeout(Decider *decider) {
 
     /* A request or a boot has made more work since, and that needs a grant. */
     bool has_work = plan_status(&progress->entries, &progress->revision, false) == PLAN_WORK;
-    if ((has_work && !progress->untouched) || progress_first_failure(progress))
+    if ((has_work && !progress->returnable) || progress_first_failure(progress))
         health_wait_done(&progress->health);
     else
         work_finish_without_grant(decider, progress);

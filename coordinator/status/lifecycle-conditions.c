@@ -5,17 +5,7 @@
 #define OWN_REASON "NodeWright"
 
 static bool target_has_drain_ahead(const Rollout *rollout, const Target *target) {
-    if (!target->seen.selected || target->seen.plan != PLAN_WORK || rollout->disabled)
-        return false;
-
-    LIST_FOREACH(package, rollout->resource->revision.packages) {
-        _cleanup_(interrupt_done) Interrupt ahead =
-            plan_interrupt(&target->seen.entries, package, rollout->removing);
-
-        if (ahead.type != INTERRUPT_NONE)
-            return true;
-    }
-    return false;
+    return target->seen.selected && target->seen.drains && !rollout->disabled;
 }
 
 static bool target_is_in(Lifecycle lifecycle, const Rollout *rollout, const Target *target) {

@@ -69,17 +69,12 @@ def agents(fleet):
     in_parallel(lambda node: node.upgrade_agent(), fleet.nodes)
 
 
-# Helm brings the manifests before any pod. Agents that come from a package need not wait for them.
-@pytest.mark.parametrize("first, then", [
-    pytest.param([manifests, agents], [coordinator], id="agents first"),
-    pytest.param([agents], [manifests, coordinator], id="agents before the CRDs", marks=pytest.mark.variant),
-])
-def test_an_upgrade_in_mid_step_loses_and_repeats_nothing(fleet, first, then):
+def test_an_upgrade_in_mid_step_loses_and_repeats_nothing(fleet):
     done, second, last = fleet.nodes
     rollout = start_rollout(fleet)
 
     # The second node reboots and the last is admitted and drained while the versions are mixed.
-    for node, parts in [(second, first), (last, then)]:
+    for node, parts in [(second, [manifests, agents]), (last, [coordinator])]:
         node.wait_for_step("config")
         for upgrade in parts:
             upgrade(fleet)
@@ -88,6 +83,23 @@ def test_an_upgrade_in_mid_step_loses_and_repeats_nothing(fleet, first, then):
         assert done.modes_by_boot() == [BEFORE_REBOOT, AFTER_REBOOT]
         node.clear_flag("hold")
 
+    assert_ends_well(fleet, rollout)
+
+
+# Helm brings the manifests before any pod. Agents that come from a package may not wait for them.
+@pytest.mark.variant
+def test_an_agent_that_is_upgraded_before_the_manifests_waits_for_them_and_says_so(fleet):
+    _, second, last = fleet.nodes
+    rollout = start_rollout(fleet)
+    second.wait_for_step("config")
+    agents(fleet)
+    second.clear_flag("hold")
+    second.wait_for_wait("Forbidden")
+    assert second.is_cordoned() and second.boot_count() == 1
+
+    manifests(fleet)
+    coordinator(fleet)
+    last.clear_flag("hold")
     assert_ends_well(fleet, rollout)
 
 

@@ -4,8 +4,8 @@
 #define SLICES(version) "GET /apis/resource.k8s.io/" version "/resourceslices?fieldSelector=spec.nodeName%3Dn"
 #define ATTACHMENTS "GET /apis/storage.k8s.io/v1/volumeattachments"
 #define LISTING(items) "{'metadata':{'resourceVersion':'1'},'items':[" items "]}"
-#define ATTACHMENT(name, node, attached)                                  \
-    "{'metadata':{'uid':'u','name':'" name "'},'spec':{'nodeName':'" node \
+#define ATTACHMENT(name, node, attached)                                              \
+    "{'metadata':{'resourceVersion':'1','name':'" name "'},'spec':{'nodeName':'" node \
     "','source':{'persistentVolumeName':'" name "'}},'status':{'attached':" attached "}}"
 
 static void ignore(void *userdata) {
@@ -32,7 +32,8 @@ TEST_LOOP(slices_are_read_in_the_first_version_that_the_server_has_and_are_none_
     PeerCall *last = peer_expect(peer, SLICES("v1beta1"));
     ck_assert_ptr_null(survey_of(job).slices);
 
-    peer_answer(last, _i ? 200 : 404, LISTING("{'metadata':{'name':'s','uid':'s'},'spec':{'devices':[{}]}}"));
+    peer_answer(last, _i ? 200 : 404,
+                LISTING("{'metadata':{'name':'s','resourceVersion':'1'},'spec':{'devices':[{}]}}"));
     RUN_UNTIL(peer, survey_of(job).slices);
     ck_assert_uint_eq(survey_of(job).slices->n, _i);
     survey_job_ops.cancel(job);
