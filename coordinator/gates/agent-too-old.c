@@ -23,7 +23,11 @@ static const char *rollout_new_need(const FleetSettings *settings, const Rollout
 GateResult gate_agent_too_old(const Reconcile *reconcile, const Rollout *rollout, const Target *target) {
     const Report *report = target->node->report;
 
-    if (!report || report->protocol >= AGENT_PROTOCOL || target->seen.plan != PLAN_WORK)
+    if (!report || report->protocol >= AGENT_PROTOCOL)
+        return (GateResult){};
+
+    /* With only the uncordon left, it would skip the check of the node's health. */
+    if (target->seen.plan != PLAN_WORK && !(target->seen.agent_holds_place && rollout->can_interrupt))
         return (GateResult){};
 
     const char *need = rollout_new_need(reconcile->cluster->settings, rollout);
