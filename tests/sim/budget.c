@@ -102,6 +102,11 @@ void budget_on_admissions(const Resource *resource, const ResourceStatus *next, 
             violation("a stop admits nobody", "%s is admitted to %s", admission->node,
                       resource->metadata.name);
         order_on_admission(resource, next, admission, view);
+
+        /* Not promised: a leader that has yet to see a Skyhook's successor knows nothing of its stops. */
+        if (resource->kind == KIND_SKYHOOK && store_get(COLLECTION_NODEWRIGHTS, resource->metadata.name))
+            ARRAY_FOREACH(let_in, world.let_in[index_of(resource->metadata.name)])
+                *let_in |= 1U << index_of(admission->node);
         if (compartment_index(admission->compartment) == COMPARTMENT_INDEX_NEW)
             newness_check(&world.machines[index_of(admission->node)]);
         budget_use->admitted = allowance_issue(allowances, admission->compartment);
