@@ -163,8 +163,8 @@ bool gate_health(Decider *decider, Progress *progress);
 void health_end_visit(Record *record, Progress *progress);
 void health_watch_after_timeout(Decider *decider);
 
-/* volume-gate.c */
-bool gate_volumes(Decider *decider, Progress *progress);
+/* volume-gate.c: before that package's reboot. */
+bool gate_volumes(Decider *decider, Progress *progress, const char *package);
 
 /* hand-back.c: what a closed window, a freeze or a grant without a drain leaves of the work. */
 typedef enum Leave {

@@ -15,10 +15,22 @@ static bool deadline_has_passed(Decider *decider, const Progress *progress) {
     return false;
 }
 
+/* NVSentinel has cordoned the node since its grant, and a reboot would get in the way of that repair. */
+static bool node_is_under_repair(const Decider *decider, const Progress *progress) {
+    const OwnNode *node = decider_cordoned_node(decider);
+
+    if (!node || !progress->returnable || decider->record->cordon.holds.n > 0)
+        return false;
+    return node->unschedulable && own_node_health(node).quarantined;
+}
+
 Leave grant_leave(Decider *decider, const Progress *progress) {
     /* The uncordon has begun, and a window that opens meanwhile does not take that back. */
     if (progress->returned && !decider->record->local)
         return LEAVE_FOR_NOTHING;
+
+    if (node_is_under_repair(decider, progress))
+        return LEAVE_WITHOUT_DRAIN;
 
     /* A package that needs no drain is not left half done. */
     if (deadline_has_passed(decider, progress))

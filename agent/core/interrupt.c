@@ -118,7 +118,7 @@ static void reboot_run(Decider *decider, Progress *progress, Task *task, const M
     }
     if (reboot_is_inhibited(decider, progress, task))
         return;
-    if (!gate_volumes(decider, progress))
+    if (!gate_volumes(decider, progress, package->name))
         return;
 
     if (retry->reboot_requests > 0)

@@ -77,7 +77,7 @@ static bool volumes_wait(Decider *decider, Progress *progress, const char *text)
     return true;
 }
 
-bool gate_volumes(Decider *decider, Progress *progress) {
+bool gate_volumes(Decider *decider, Progress *progress, const char *package) {
     _cleanup_(string_list_done) StringList awaited = {};
     const OwnNode *node = decider_cordoned_node(decider);
     const Wait *trouble = &decider->facts->survey.wait;
@@ -95,8 +95,10 @@ bool gate_volumes(Decider *decider, Progress *progress) {
         return true;
 
     bool known = node && volumes_find_awaited(decider, progress, node, &awaited);
+
+    /* Mostly there are none, so the report that announces the reboot need not wait for this. */
     if (!known && !trouble->reason) {
-        decider_wait(decider, REASON_API_CALL, "reading the node's volumes before the reboot");
+        decider_wait(decider, REASON_REBOOTING, "rebooting for %s", package);
         decider_wait_for(decider, &decider->facts->api_wait);
         return false;
     }

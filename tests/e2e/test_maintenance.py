@@ -38,6 +38,11 @@ def window_for(seconds):
     ({"windows": [WINDOW | {"duration": "0s"}]}, "spec.windows[0].duration"),
     ({"windows": [WINDOW, WINDOW]}, "Duplicate value"),
     ({"freezes": [{"name": "f", "from": "2027-02-01T00:00:00Z", "until": "2027-01-01T00:00:00Z"}]}, "later"),
+    ({"health": {"timeout": "0s"}}, "spec.health.timeout"),
+    ({"health": {"conditions": [{"type": "A", "status": "no"}]}}, "spec.health.conditions[0].status"),
+    ({"health": {"pods": [{"namespace": "a", "selector": BAD_SELECTOR}]}}, "spec.health.pods.selector"),
+    ({"health": {"conditions": [{"type": "A", "status": "True", "nodeSelector": BAD_SELECTOR}]}},
+     "spec.health.conditions.nodeSelector"),
     ({"protectedPods": [{}]}, "spec.protectedPods[0]"),
     ({"protectedPods": [BAD_SELECTOR]}, "spec.protectedPods"),
 ])

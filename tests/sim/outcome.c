@@ -156,7 +156,7 @@ static void cordon_check(const Machine *machine, const Node *node, bool recovere
             violation("a cordon of ours that is removed comes back", "%s is open under %s", machine->name,
                       progress->name);
         if (!string_map_get(&node->metadata.annotations, CORDONED_BY) && !machine->cordon_forgotten &&
-            !node_has_hold(node, progress->name))
+            !machine->health.left_cordoned && !node_has_hold(node, progress->name))
             violation("a cordon of ours that is removed comes back", "%s lacks the hold of %s", machine->name,
                       progress->name);
     }

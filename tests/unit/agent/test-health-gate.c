@@ -187,14 +187,14 @@ TEST_LOOP(a_node_that_was_only_cordoned_is_held_for_a_quarantine_alone, 2) {
     assert_complete(world);
 }
 
-TEST(a_node_that_was_only_drained_under_anothers_cordon_is_given_back_in_its_quarantine) {
+TEST(a_node_that_is_quarantined_between_its_grant_and_its_cordon_gives_its_place_back) {
     World *world = world_new();
 
     world->node = &(OwnNode){ (char *) "node", (char *) "node-uid", .unschedulable = true };
-    world->pods_stay = world->quarantined = true;
+    world->quarantined = true;
     world_grant(world, REBOOTS);
-    world_deselect(world);
     assert_complete(world);
+    ck_assert(world_report(world)->returned && world_report(world)->entries.n == 0);
 }
 
 TEST(devices_that_cannot_be_read_hold_back_the_cordon_and_the_uncordon) {
