@@ -4,6 +4,9 @@
 #include "agent/jobs/table.h"
 #include "common/kube/watch.h"
 
+/* Most visits need only the list, and have ended the job by then. */
+#define WATCH_DELAY_USEC (500 * USEC_PER_MSEC)
+
 typedef enum FeedType {
     FEED_SLICES,
     FEED_PODS,
@@ -148,6 +151,7 @@ static void feed_open(Feed *feed, const KubeResource *resource) {
         .synced = feed_on_synced,
         .error_changed = feed_on_changed,
         .userdata = feed,
+        .delay_usec = WATCH_DELAY_USEC,
     };
 
     feed_close(feed);

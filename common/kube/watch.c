@@ -185,7 +185,8 @@ static void watch_finish_list(KubeWatch *watch, const char *version) {
     watch->broken = false;
     watch->renewals = 0;
     watch_disconnect(watch);
-    timer_after(&watch->retry.timer, version ? 0 : backoff_jitter(watch->options.retry_most_usec));
+    timer_after(&watch->retry.timer,
+                version ? watch->options.delay_usec : backoff_jitter(watch->options.retry_most_usec));
 
     if (!TAKE_AND_SET(watch->synced, true) && watch->options.synced)
         watch->options.synced(watch->options.userdata);

@@ -40,6 +40,7 @@ typedef struct KubeWatchOptions {
     unsigned renewals_max;   /* 10 watches that end normally, and then a list. */
     usec_t timeout_usec;     /* KUBE_TIMEOUT_USEC between data. A whole page gets eight times that. */
     usec_t silence_usec;     /* 90 s. The server is asked to end each watch sooner. */
+    usec_t delay_usec;       /* None. It comes between a list and its watch, which a brief owner saves. */
     usec_t retry_first_usec; /* 500 ms */
     usec_t retry_most_usec;  /* 15 s; also how often a resource that is not served is tried again. */
 } KubeWatchOptions;

@@ -94,7 +94,8 @@ def publish_devices(fleet, node, count):
 
 
 def test_a_quarantine_devices_and_the_policys_rules_keep_the_cordon_even_past_a_deletion(fleet, node, create):
-    set_policy(create, conditions=[{"type": "GpuMemWatch", "status": "False"}], pods=[
+    no_fault = {"type": "GpuMemWatch", "status": "False"}
+    set_policy(create, conditions=[no_fault], pods=[
         {"namespace": "default", "selector": {"matchLabels": {"app": "validator"}}},
         {"namespace": "default", "selector": {"matchLabels": {"app": "elsewhere"}},
          "nodeSelector": {"matchLabels": {"pool": "other"}}}])
@@ -119,7 +120,7 @@ def test_a_quarantine_devices_and_the_policys_rules_keep_the_cordon_even_past_a_
 
     publish_devices(fleet, node, 2)
     fleet.run_pod("validator", node, labels={"app": "validator"})
-    fleet.api.patch("Node", node.name, {"status": {"conditions": [{"type": "GpuMemWatch", "status": "False"}]}},
+    fleet.api.patch("Node", node.name, {"status": {"conditions": [no_fault]}},
                     subresource="status", type="strategic")
     wait_for_fault(node, "NVSentinel has quarantined it")
 
@@ -128,7 +129,8 @@ def test_a_quarantine_devices_and_the_policys_rules_keep_the_cordon_even_past_a_
     wait_for_event(fleet, node, "Warning", "Cordon", "LeftCordoned", "NVSentinel")
     assert cordon_holds(node.get()) == set() and marks_on(node) == {}
     cordons = fleet.history.cordons()
-    assert all(cordons[cordons.index({node.name}):])
+    first = cordons.index({node.name})
+    assert all(cordons[first:]), "the cordon was lifted"
 
 
 def attach(fleet, create, node, name):

@@ -586,7 +586,7 @@ void trust_check_at_rest(const Machine *machine);
 void health_show(const Machine *machine, Node *node); /* In the kubelet's report. */
 void health_fill_own_node(const Node *node, OwnNode *own);
 bool health_quarantine(Machine *machine, unsigned resource);
-void health_repair(void *machine);
+void health_repair(void *userdata);
 void health_forget_visit(Machine *machine);
 void health_on_boot(Machine *machine);
 void health_on_eviction(Machine *machine);
