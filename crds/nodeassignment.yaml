@@ -646,6 +646,9 @@ spec:
                       returned:
                         type: boolean
                         description: The node gave its last place back with work left that it was not allowed to do.
+                      needsDrain:
+                        type: boolean
+                        description: The node has been disrupted, and has ended a grant that allows no further drain.
                       missedDeadline:
                         type: string
                         format: date-time

@@ -340,7 +340,7 @@ static bool offer_accept(Decider *decider, const Assignment *assignment) {
     record->serial = assignment->spec.serial;
     if (!progress->holds_place)
         progress->untouched = progress->returnable = !progress_has_attempt(progress);
-    progress->returned = false;
+    progress->returned = progress->needs_drain = false;
     progress->missed_deadline = 0;
     progress->holds_place = true;
     string_set(&progress->compartment, grant->compartment);

@@ -175,7 +175,8 @@ typedef enum Leave {
 
 Leave grant_leave(Decider *decider, const Progress *progress);
 
-/* For when all that is left needs more leave. Returns whether the place can be given back, and else waits. */
+/* For when all that is left needs more leave. Returns whether the place can be given back. If not, the grant
+ * ends. */
 bool progress_begin_return(Decider *decider, Progress *progress);
 
 /* cordon-guard.c */

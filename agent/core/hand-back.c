@@ -42,7 +42,8 @@ Leave grant_leave(Decider *decider, const Progress *progress) {
 
 bool progress_begin_return(Decider *decider, Progress *progress) {
     if (!progress->returnable) {
-        decider_wait(decider, REASON_PERMIT, "waiting for the coordinator to allow a drain");
+        progress->needs_drain = true;
+        record_end_grant(decider->record);
         return false;
     }
 

@@ -98,6 +98,7 @@ static const Field progress_fields[] = {
     FIELD(Progress, untouched, "untouched", codec_bool, 0),
     FIELD(Progress, returnable, "returnable", codec_bool, 0),
     FIELD(Progress, returned, "returned", codec_bool, 0),
+    FIELD(Progress, needs_drain, "needsDrain", codec_bool, 0),
     FIELD(Progress, missed_deadline, "missedDeadline", codec_timestamp, 0),
     FIELD(Progress, compartment, "compartment", codec_string, 0),
     FIELD(Progress, cordoned, "cordoned", codec_bool, 0),

@@ -126,10 +126,11 @@ typedef struct Progress {
     bool baked;                 /* `apply FILE` finished it, so it holds for copies of this disk too. */
 
     bool holds_place;
-    bool untouched;         /* No stage or interrupt has begun since it took that place. */
-    bool returnable;        /* Nor has one that needs a drain. */
-    bool returned;          /* It is giving that place back, or has, with work left. */
-    usec_t missed_deadline; /* As in ResourceReport. */
+    bool untouched;   /* No stage or interrupt has begun since it took that place. */
+    bool returnable;  /* Nor has one that needs a drain. */
+    bool returned;    /* It is giving that place back, or has, with work left. */
+    bool needs_drain; /* As in ResourceReport, like the next. */
+    usec_t missed_deadline;
     char *compartment;
     bool cordoned;          /* It needs the node to stay so, whoever placed the cordon. */
     usec_t clearance_asked; /* Wall clock. As in ResourceReport. */

@@ -14,6 +14,7 @@ static void resource_report_fill(ResourceReport *report, const Progress *progres
         .holds_place = progress->holds_place,
         .untouched = progress->holds_place && progress->untouched,
         .returned = !progress->holds_place && progress->returned,
+        .needs_drain = progress->holds_place && progress->needs_drain,
         .missed_deadline = progress->holds_place ? 0 : progress->missed_deadline,
         .compartment = xstrdup(progress->compartment),
         .drain_start = progress->drain_start,
@@ -90,7 +91,7 @@ static void report_accept(Report *report, const AssignmentSpec *spec) {
     if (!resource->holds_place)
         resource->untouched = resource->running.n == 0;
     resource->holds_place = true;
-    resource->returned = false;
+    resource->returned = resource->needs_drain = false;
     resource->missed_deadline = 0;
     if (resource->work_end > 0)
         resource->work_start = resource->work_end = 0;

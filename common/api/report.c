@@ -78,6 +78,7 @@ static const Field resource_report_fields[] = {
     FIELD(ResourceReport, holds_place, "holdsPlace", codec_bool, 0),
     FIELD(ResourceReport, untouched, "untouched", codec_bool, 0),
     FIELD(ResourceReport, returned, "returned", codec_bool, 0),
+    FIELD(ResourceReport, needs_drain, "needsDrain", codec_bool, 0),
     FIELD(ResourceReport, missed_deadline, "missedDeadline", codec_timestamp, 0),
     FIELD(ResourceReport, compartment, "compartment", codec_string, 0),
     FIELD(ResourceReport, entries, "entries", entry_list_codec, 0),

@@ -135,6 +135,7 @@ typedef struct ResourceReport {
     bool
         returned; /* The node gave its last place back with work left, because it was not allowed to do it. */
     usec_t missed_deadline; /* The Content.not_after that was the reason, or 0. */
+    bool needs_drain;       /* It has been disrupted, and has ended a grant that allows no further drain. */
     char *compartment;      /* The compartment that the place counts against. */
     EntryList entries;
     LIST(Failure) failures;

@@ -78,6 +78,14 @@ static Verdict target_may_drain(Reconcile *reconcile, const Target *target) {
     return target->seen.drains || goes_on ? permit_ask(reconcile, target->node) : VERDICT_NO;
 }
 
+static bool target_awaits_drain(const Rollout *rollout, const Target *target) {
+    const ResourceReport *report = target->seen.report;
+
+    if (!report || !report->needs_drain || !target->seen.drains)
+        return false;
+    return streq(report->revision, rollout->resource->revision_name);
+}
+
 /* For a node that holds a place. It must not wait in that for a limit: the nodes that fill the limit may be
  * waiting for the place. So it gets a grant without a drain, on which its agent gives the place back. */
 static void target_grant_again(Reconcile *reconcile, const Rollout *rollout, const Target *target) {
@@ -86,7 +94,9 @@ static void target_grant_again(Reconcile *reconcile, const Rollout *rollout, con
 
     if (verdict == VERDICT_SOON)
         return;
-    if (verdict == VERDICT_YES || !grant || !grant_is_current(rollout, grant))
+
+    bool has_had_its_chance = grant ? grant_is_current(rollout, grant) : target_awaits_drain(rollout, target);
+    if (verdict == VERDICT_YES || !has_had_its_chance)
         target_grant_work(rollout, target, verdict == VERDICT_YES);
 }
 

@@ -1,4 +1,4 @@
-#include "coordinator/core/permit.h"
+#include "coordinator/core/rollout.h"
 
 static const Limit built_in_limit = { (char *) LIMIT_CONTROL_PLANE, .max_unavailable = { 1, BUDGET_UNSET } };
 
@@ -112,8 +112,16 @@ static unsigned target_claim(const Rollout *rollout, const Target *target) {
     return 0;
 }
 
+const Permit *node_pending_permit(const Cluster *cluster, const NodeInfo *node) {
+    const Permit *permit = SORTED_FIND(cluster->ledger.permits, node->name);
+
+    if (!permit || !node->cached || !streq(permit->assignment_uid, node->cached->assignment.uid))
+        return NULL;
+    return node_spec(node)->serial <= permit->serial ? permit : NULL;
+}
+
 static unsigned node_claims(const Reconcile *reconcile, const NodeInfo *node) {
-    unsigned claims = permit_find_pending(reconcile->cluster, node) ? CLAIM_PERMIT : 0;
+    unsigned claims = node_pending_permit(reconcile->cluster, node) ? CLAIM_PERMIT : 0;
 
     if (node->cached)
         LIST_FOREACH(place, node_spec(node)->places)
@@ -126,7 +134,6 @@ static unsigned node_claims(const Reconcile *reconcile, const NodeInfo *node) {
 void limits_count(Reconcile *reconcile) {
     const MaintenanceSpec *spec = &reconcile->cluster->maintenance.spec;
 
-    limits_done(&reconcile->limits);
     LIST_FOREACH(limit, spec->limits)
         LIST_ADD(&reconcile->limits)->limit = limit;
     *LIST_ADD(&reconcile->limits) = (LimitUse){ control_plane_limit(spec), .ignores_cordons = true };

@@ -45,6 +45,9 @@ typedef struct FullLimit {
 
 uint64_t limits_selecting(const MaintenanceSpec *spec, const NodeInfo *node);
 
+/* The node's permit, if it has yet to yield its grant. */
+const Permit *node_pending_permit(const Cluster *cluster, const NodeInfo *node);
+
 /* Sets each node's `claims`, and the result's `limits`. */
 void limits_count(Reconcile *reconcile);
 void limits_done(LimitUses *uses);

@@ -23,10 +23,15 @@ usec_t rollout_median_visit(const Rollout *rollout, const char *revision) {
     return median;
 }
 
+/* A node takes a moment to be admitted, so an opening with no time to spare would start none. */
+static bool span_has_time_for(Span span, usec_t visit) {
+    return span.end - span.start > visit + visit / 10;
+}
+
 /* The first time from `opening` on at which a visit would end before the close, or 0 if there is none. */
 static usec_t calendar_next_fit(const MaintenanceSpec *spec, Calendar calendar, Span opening, usec_t visit) {
     for (usec_t horizon = opening.start + CALENDAR_HORIZON; opening.start < horizon;) {
-        if (opening.end - opening.start > visit)
+        if (span_has_time_for(opening, visit))
             return opening.start;
         opening = calendar_next_opening(spec, calendar, opening.end);
     }

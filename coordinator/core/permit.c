@@ -1,14 +1,6 @@
 #include "coordinator/core/permit.h"
 #include "coordinator/core/assignment-edit.h"
 
-const Permit *permit_find_pending(const Cluster *cluster, const NodeInfo *node) {
-    const Permit *permit = SORTED_FIND(cluster->ledger.permits, node->name);
-
-    if (!permit || !node->cached || !streq(permit->assignment_uid, node->cached->assignment.uid))
-        return NULL;
-    return node_spec(node)->serial <= permit->serial ? permit : NULL;
-}
-
 /* A used permit stays listed, so that its node counts for a leader that has yet to see the grant. */
 static bool permit_is_needed(const Reconcile *reconcile, const Permit *permit) {
     const NodeInfo *node = SORTED_FIND(reconcile->nodes, permit->node);
@@ -42,7 +34,7 @@ Verdict permit_ask(Reconcile *reconcile, NodeInfo *node) {
     if (limits_find_full(reconcile, node, COUNT_HELD).use)
         return VERDICT_NO;
 
-    const Permit *permit = permit_find_pending(reconcile->cluster, node);
+    const Permit *permit = node_pending_permit(reconcile->cluster, node);
     if (permit) {
         node->wants_permit = true;
         return permit->serial == assignment->spec.serial ? VERDICT_YES : VERDICT_SOON;

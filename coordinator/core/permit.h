@@ -14,9 +14,6 @@ typedef enum Verdict {
  */
 Verdict permit_ask(Reconcile *reconcile, NodeInfo *node);
 
-/* The node's permit, if it has yet to yield its grant. */
-const Permit *permit_find_pending(const Cluster *cluster, const NodeInfo *node);
-
 /* Raises the serial of a node whose pending permit nobody has asked for, so that no late write uses it. */
 void permit_spend_unwanted(NodeInfo *node);
 

@@ -44,13 +44,8 @@ usec_t reconcile_run(Reconcile *reconcile, const Cluster *cluster, Moment now) {
 
     /* All resources are counted before any admits, so that a limit can span them. */
     limits_count(reconcile);
-    LIST_FOREACH(rollout, reconcile->rollouts) {
+    LIST_FOREACH(rollout, reconcile->rollouts)
         wake = usec_min(wake, admit_nodes(reconcile, rollout));
-
-        /* A batch that a gate has refused keeps no room from later resources. */
-        if (rollout->inquiry.closed.batches.n > 0)
-            limits_count(reconcile);
-    }
     return usec_min(wake, assignments_plan(reconcile));
 }
 

@@ -7,7 +7,10 @@ GateResult gate_calendar(const Reconcile *reconcile, const Rollout *rollout, con
 
     if (!target_needs_admission(target))
         return (GateResult){};
-    if (opening->reason != REASON_NONE)
+
+    /* Whether the visit would fit has been asked of a node that is admitted. */
+    bool admitted_in_time = target->state.phase == PHASE_ADMITTED && opening->deadline != DEADLINE_CLOSED;
+    if (opening->reason != REASON_NONE && !admitted_in_time)
         return (GateResult){ opening->reason, opening->name, opening->next };
 
     /* It would only give its place back again. */

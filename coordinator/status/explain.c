@@ -75,12 +75,8 @@ Explanation target_explain(const Reconcile *reconcile, const Rollout *rollout, c
         return (Explanation){ REASON_SOAK_FAILED, target->soak_failure };
     if (report && seen->grant && inquiry_find_refusal(rollout, target))
         return (Explanation){ REASON_GATE, inquiry_find_refusal(rollout, target) };
-    if (report && seen->grant) {
-        Explanation limit =
-            wait_is(&report->wait, REASON_PERMIT) ? limit_explain(reconcile, target) : (Explanation){};
-
-        return limit.reason != REASON_NONE ? limit : agent_explain(report);
-    }
+    if (report && seen->grant)
+        return agent_explain(report);
 
     bool work_is_done = phase == PHASE_SETTLING && seen->annotation.edit != EDIT_ADOPTION;
     if (report && work_is_done)
@@ -103,7 +99,9 @@ Explanation target_explain(const Reconcile *reconcile, const Rollout *rollout, c
         return turn_explain(reconcile, rollout, target);
     if (target->over_budget)
         return (Explanation){ REASON_OVER_BUDGET, target->budget_owner->status.name };
-    return (Explanation){ REASON_GRANT };
+
+    Explanation limit = limit_explain(reconcile, target);
+    return limit.reason != REASON_NONE ? limit : (Explanation){ REASON_GRANT };
 }
 
 bool explanations_are_same(const Explanation *a, const Explanation *b) {

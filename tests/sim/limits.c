@@ -147,11 +147,11 @@ void limits_on_decision(const Machine *machine, const Decision *decision) {
         violation(HOLDS, "%s drains under a grant that does not allow it", machine->name);
 }
 
-/* A limit that is really full may hold a node for good. */
-bool machine_waits_for_limit(const Machine *waiting, const Resource *resource) {
+/* A limit that is really full may hold a node for good, and that node its batch. */
+bool resource_waits_for_limit(const Resource *resource) {
     const Condition *condition = condition_find(&resource->status.conditions, "Waiting");
 
-    if (!condition || !strstr(condition->message, waiting->name))
+    if (!condition)
         return false;
 
     const char *fillers = strstr(condition->message, "is filled by");

@@ -206,7 +206,7 @@ bool maintenance_lengthen_windows(void) {
             continue;
 
         reached("the windows are too short for a visit");
-        world.maintenance.calendar.window_length = USEC_PER_HOUR;
+        world.maintenance.calendar.window_length = 40 * USEC_PER_MINUTE;
         maintenance_apply();
         return true;
     }

@@ -84,8 +84,9 @@ static bool clock_jumps(Machine *machine, unsigned resource) {
     world.clock_has_jumped = true;
 
     /* A host whose clock stays ahead would be offered work in every window, for ever. */
-    if (faults_include("window") || maintenance_has_had_windows())
-        after(draw_time(1000, 3000000), clock_is_set, offset);
+    if (faults_include("window") || faults_include("freeze") || maintenance_has_had_windows() ||
+        world.maintenance.calendar.frozen_until)
+        after(draw_time(1000, 1000000), clock_is_set, offset);
     return true;
 }
 

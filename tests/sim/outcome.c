@@ -141,7 +141,7 @@ static void node_check(const Machine *machine, const Node *node, const Resource 
     } else if (machine_is_behind_failures(machine, resource) || machine_is_behind_order(machine, resource))
         reached("a node comes to rest behind failed ones");
     else if (!machine->lost && !machine_reads_lost(machine, resource) &&
-             !resource_waits_for_earlier(resource) && !machine_waits_for_limit(machine, resource))
+             !resource_waits_for_earlier(resource) && !resource_waits_for_limit(resource))
         violation(CONVERGES, "%s is left %s for %s", machine->name, said, name);
 }
 

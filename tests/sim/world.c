@@ -20,6 +20,20 @@ void world_on_activity(const char *node) {
     faults_tempt(node);
 }
 
+/* Nodes that wait behind a stuck one also wait for the window, whenever that is closed. */
+static bool status_only_follows_windows(const Object *former, const Object *object) {
+    if (!former || object->gone || object->collection >= COLLECTION_POLICIES ||
+        !maintenance_has_had_windows())
+        return false;
+
+    ResourceStatus status = object->resource.status;
+    status.conditions = former->resource.status.conditions;
+    return codec_equal(&resource_status_codec, &status, &former->resource.status) &&
+           codec_identical(&codec_text_map, &object->resource.metadata.annotations,
+                           &former->resource.metadata.annotations) &&
+           object->resource.metadata.generation == former->resource.metadata.generation;
+}
+
 void world_on_stored(const Object *former, const Object *object) {
     FOR_MACHINES(machine) {
         watch_notify(&machine->agent.assignment_client.watch, object);
@@ -38,7 +52,8 @@ void world_on_stored(const Object *former, const Object *object) {
     trust_on_stored(former, object);
     health_on_stored(object);
     outcome_on_stored(object);
-    world_on_activity(collection_is_by_node(object->collection) ? object->name : NULL);
+    if (!status_only_follows_windows(former, object))
+        world_on_activity(collection_is_by_node(object->collection) ? object->name : NULL);
 }
 
 static usec_t time_allowed(usec_t time) {

@@ -562,7 +562,7 @@ LimitView limit_view_from(const Cluster *cluster, const char *node);
 void limits_on_update(const Assignment *stored, const AssignmentSpec *next, const LimitView *view);
 void limits_on_stored(const Object *object);
 void limits_on_decision(const Machine *machine, const Decision *decision);
-bool machine_waits_for_limit(const Machine *waiting, const Resource *resource);
+bool resource_waits_for_limit(const Resource *resource);
 
 /* calendar.c: the promises about windows and freezes. */
 void calendar_on_write(const Write *write, const Cluster *cluster, usec_t wall);

@@ -93,8 +93,8 @@ TEST(a_disrupted_node_keeps_its_cordon_and_waits_for_leave_to_drain) {
     world_end_held(world, OUTCOME_SUCCEEDED);
     world_run(world);
     assert_trace(world, "drain a:apply");
-    assert_waits(world, REASON_PERMIT);
-    ck_assert(world->cordoned);
+    ck_assert(world->assignment.status.finished && world->cordoned);
+    ck_assert(world_report(world)->holds_place && world_report(world)->needs_drain);
 
     world_offer(world, GRANT_RUN);
     assert_complete(world);

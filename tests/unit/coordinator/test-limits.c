@@ -240,6 +240,19 @@ TEST(the_control_plane_waits_while_one_of_it_is_not_ready_even_to_resume) {
     world_reset_batch("r");
     world_settle();
     ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.grant.noDrain"), "true");
+
+    Report report = node_report("n000");
+    report.finished = report.resources.items->needs_drain = true;
+    node_put_report("n000", &report);
+    world_settle();
+    world_wait(USEC_PER_MINUTE);
+    ck_assert_str_eq(world_working_text(), "");
+    assert_contains(condition_of("r", "Waiting", "message"), "filled by n000 (held by r), n002 (not Ready)");
+
+    node_set_ready(2, "True");
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "n000");
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.grant.noDrain"), "");
 }
 
 TEST(a_failed_node_holds_the_control_plane_until_it_is_ignored) {
