@@ -1,5 +1,8 @@
 #include "coordinator/core/deadline.h"
 
+/* That is a year of daily windows, and far more than lie between two of any other kind. */
+#define OPENINGS_TRIED_MAX 366
+
 static int duration_compare(const void *a, const void *b) {
     return CMP(*(const usec_t *) a, *(const usec_t *) b);
 }
@@ -30,7 +33,7 @@ static bool span_has_time_for(Span span, usec_t visit) {
 
 /* The first time from `opening` on at which a visit would end before the close, or 0 if there is none. */
 static usec_t calendar_next_fit(const MaintenanceSpec *spec, Calendar calendar, Span opening, usec_t visit) {
-    for (usec_t horizon = opening.start + CALENDAR_HORIZON; opening.start < horizon;) {
+    for (unsigned i = 0; i < OPENINGS_TRIED_MAX; i++) {
         if (span_has_time_for(opening, visit))
             return opening.start;
         opening = calendar_next_opening(spec, calendar, opening.end);

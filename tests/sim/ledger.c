@@ -501,6 +501,10 @@ static void grant_check_end(const Machine *machine, const Record *former) {
         reached("an agent ends a grant that a restore has taken back");
         return;
     }
+    if (progress->needs_drain && grant->no_drain) {
+        reached("a disrupted node waits for leave to drain");
+        return;
+    }
     if (progress->holds_place && !progress_first_failure(progress) && !progress->health.failure)
         violation("an admitted node runs to its end", "%s abandons its work on %s", machine->name,
                   grant->resource);
