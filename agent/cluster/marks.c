@@ -20,11 +20,20 @@ static json_t *patch_annotate(json_t *patch, const char *key, const char *value)
     return patch;
 }
 
+static json_t *acceptance_remove(json_t *patch, const OwnNode *node) {
+    if (!string_map_get(&node->annotations, ANNOTATION_ACCEPT_HEALTH))
+        return patch;
+    return patch_annotate(patch, ANNOTATION_ACCEPT_HEALTH, NULL);
+}
+
 json_t *marks_add(json_t *patch, const OwnNode *node, const char *resource) {
     _cleanup_free_ char *reason = xasprintf(REASON_PREFIX "%s", resource), *added = NULL;
 
     if (string_map_get(&node->annotations, ANNOTATION_MARKS))
         return patch;
+
+    /* One that is left from a soak would switch off the check of this visit. */
+    patch = acceptance_remove(patch, node);
 
     ARRAY_FOREACH(key, marks) {
         if (string_map_get(&node->annotations, *key))
@@ -46,8 +55,7 @@ static bool mark_is_unchanged(const OwnNode *node, const char *key) {
 json_t *marks_remove(json_t *patch, const OwnNode *node) {
     const char *added = string_map_get(&node->annotations, ANNOTATION_MARKS);
 
-    if (string_map_get(&node->annotations, ANNOTATION_ACCEPT_HEALTH))
-        patch = patch_annotate(patch, ANNOTATION_ACCEPT_HEALTH, NULL);
+    patch = acceptance_remove(patch, node);
     if (!added)
         return patch;
 

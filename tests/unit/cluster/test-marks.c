@@ -31,3 +31,14 @@ TEST(only_the_marks_that_were_added_and_are_unchanged_are_removed) {
                          test_json("{'" DISRUPT "':'true','" REPAIR "':'false'}")));
     ck_assert_ptr_null(marks_remove(NULL, &before));
 }
+
+TEST(an_acceptance_from_before_the_visit_goes_with_the_cordon) {
+    json_t *object =
+        test_json("{'metadata':{'name':'n','annotations':{'" ANNOTATION_ACCEPT_HEALTH "':'true'}}}");
+    _cleanup_(own_node_done) OwnNode before = node_from(object);
+    _cleanup_json_ json_t *added = marks_add(NULL, &before, "tune");
+
+    json_merge_patch(object, added);
+    _cleanup_(own_node_done) OwnNode during = node_from(object);
+    ck_assert(own_node_health(&before).accepted && !own_node_health(&during).accepted);
+}
