@@ -166,9 +166,14 @@ static bool cordon_outlasts(const Record *record, const Progress *progress) {
 bool gate_health(Decider *decider, Progress *progress) {
     _cleanup_free_ char *faults = NULL;
 
-    /* The cordon is still there, so the guard keeps it again. */
-    if (decider->facts->uncordon_refused)
+    /* The cordon is still there, so the guard keeps it again. That job must end before another can try. */
+    if (decider->facts->uncordon_refused) {
         progress->cordoned = true;
+        if (decider->record->grant)
+            wait_for_survey(decider, "the node's health before the uncordon");
+        decider_wake_at(decider, decider->facts->now + HOST_POLL_INTERVAL);
+        return false;
+    }
     if (!progress->cordoned)
         return true;
 

@@ -170,6 +170,22 @@ TEST(a_quarantine_that_the_watch_has_yet_to_show_is_not_lifted) {
     assert_contains(world->decision.wait.message, "NVSentinel has quarantined it");
 }
 
+/* The soak, which is another resource's, keeps the watch of the Node open. */
+TEST(an_uncordon_that_was_refused_for_a_fault_that_the_watch_never_shows_is_tried_again) {
+    World *world = world_with_seven(USEC_PER_HOUR);
+
+    world->assignment.spec.soak = NEW(NodeHealthRules);
+    world->gpus = "8";
+    world->quarantined = world->watch_lags = true;
+    for (unsigned i = 0; i < 8; i++)
+        agent_step(&world->loop, &world->host);
+    assert_trace(world, "");
+
+    world->quarantined = false;
+    world_run_for(world, USEC_PER_MINUTE);
+    assert_trace(world, "uncordon");
+}
+
 TEST_LOOP(a_node_that_was_only_cordoned_is_held_for_a_quarantine_alone, 2) {
     World *world = world_new();
 

@@ -122,6 +122,7 @@ typedef struct WorldJob {
     bool evicts;
     char *digest;
     Release release;
+    bool refused; /* That is final, unlike the other results. */
 } WorldJob;
 
 static void *job_start(void *world, const JobRequest *request) {
@@ -253,7 +254,7 @@ static void *uncordon_start(void *world, const JobRequest *request) {
 static JobState uncordon_result(const void *userdata) {
     _cleanup_(own_node_done) OwnNode node = {};
     _cleanup_json_ json_t *patch = NULL;
-    const WorldJob *job = userdata;
+    WorldJob *job = (WorldJob *) userdata;
     World *world = job->world;
 
     if (world->api_down)
@@ -261,7 +262,8 @@ static JobState uncordon_result(const void *userdata) {
     if (!world->cordoned)
         return (JobState){ .done = true };
 
-    if (!release_patch(&job->release, world_fill_node(world, &node, true), &patch))
+    job->refused = job->refused || !release_patch(&job->release, world_fill_node(world, &node, true), &patch);
+    if (job->refused)
         return (JobState){ .refused = true };
 
     world->cordoned = false;
