@@ -106,10 +106,14 @@ static CallOutcome prometheus_judge(const OutboundReply *reply, const Access *ac
     }
 
     /* That is how a server says that some of its stores did not answer. */
-    if (json_array_size(warnings) > 0) {
-        const char *warning = strempty(json_string_value(json_array_get(warnings, 0)));
-        _cleanup_free_ char *quote = access_quote(access, warning, strlen(warning));
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        const char *warning = strempty(json_string_value(json_array_get(warnings, i)));
 
+        /* Prometheus from before it had `infos` puts its hints about a query's style here too. */
+        if (startswith(warning, "PromQL info:"))
+            continue;
+
+        _cleanup_free_ char *quote = access_quote(access, warning, strlen(warning));
         *ret_text = xasprintf("whose result may be incomplete: %s", quote);
         return OUTCOME_ERROR;
     }
