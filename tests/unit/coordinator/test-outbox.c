@@ -96,6 +96,30 @@ TEST(an_approval_is_asked_for_once_for_each_revision) {
     assert_takes("chat", "ApprovalNeeded");
 }
 
+TEST(a_canary_that_fails_its_soak_is_announced_once_with_the_stop) {
+    world_start(2);
+    world_set_maintenance(CHAT);
+    world_patch(SHELF_NODES, "n001", "{'metadata':{'labels':{'ring':'canary'}}}");
+    world_add_policy("p", "'compartments':[{'name':'canary','selector':{'matchLabels':{'ring':'canary'}},"
+                          "'budget':{'count':1},'soak':'24h'}],"
+                          "'default':{'budget':{'count':1},'after':['canary']}");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'deploymentPolicy':'p'");
+    world_settle();
+    node_succeed("n001");
+    assert_takes("chat", "RolloutStarted");
+
+    world_patch(SHELF_NODES, "n001", "{'status':{'conditions':[{'type':'Ready','status':'False'}]}}");
+    assert_takes("chat", "");
+    world_wait(USEC_PER_HOUR);
+    ck_assert_uint_eq(outbox()->pending.n, 2);
+    LIST_FOREACH(notice, outbox()->pending)
+        assert_contains(notice->message, "the Node is not Ready");
+    assert_takes("chat", "NodeFailed RolloutStopped");
+
+    world_wait(USEC_PER_HOUR);
+    assert_takes("chat", "");
+}
+
 TEST(a_receiver_gets_only_its_events_and_no_old_news) {
     start(2);
     node_fail("n000");
