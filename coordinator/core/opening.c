@@ -52,11 +52,12 @@ static void opening_decide(Deadlines *deadlines, Opening *opening, usec_t visit)
         return;
 
     opening->deadline = open ? span.end : DEADLINE_CLOSED;
-    if (open && !wall_deadline_has_passed(deadlines, span.end - MIN(visit, span.end)))
-        return;
-
     (void) wall_deadline_has_passed(deadlines, span.end);
-    opening->next = calendar_next_fit(spec, opening->calendar, span, visit);
+
+    usec_t next = calendar_next_fit(spec, opening->calendar, span, visit);
+    if (open && next && !wall_deadline_has_passed(deadlines, span.end - MIN(visit, span.end)))
+        return;
+    opening->next = next;
 
     const Freeze *freeze = calendar_find_freeze(spec, opening->calendar, open ? span.end : now);
     const Window *window = calendar_find_window(spec, opening->calendar, opening->next ?: span.start);

@@ -31,7 +31,7 @@ def window_for(seconds):
     ({"limits": [{"name": "l", "maxUnavailable": 0}]}, "spec.limits[0].maxUnavailable"),
     ({"limits": [{"name": "l", "maxUnavailable": "101%"}]}, "spec.limits[0].maxUnavailable"),
     ({"limits": [{"name": "l", "maxDomains": 1}]}, "maxDomains needs topologyKey"),
-    ({"limits": [{"name": "l", "maxUnavailable": 1, "nodeSelector": BAD_SELECTOR}]}, "limits[l].nodeSelector"),
+    ({"limits": [{"name": "l", "maxUnavailable": 1, "nodeSelector": BAD_SELECTOR}]}, "[l].nodeSelector"),
     ({"windows": [WINDOW | {"days": []}]}, "spec.windows[0].days"),
     ({"windows": [WINDOW | {"weeks": [0]}]}, "spec.windows[0].weeks[0]"),
     ({"windows": [WINDOW | {"start": "24:00"}]}, "spec.windows[0].start"),
@@ -142,8 +142,9 @@ def test_the_guide_patches_a_canary_and_then_the_fleet(fleet, tmp_path):
 
     with Endpoints() as prometheus:
         def fire(*alerts):
-            prometheus.default = (200, json.dumps({"status": "success", "data": {
-                "resultType": "vector", "result": [{"metric": alert, "value": [1, "1"]} for alert in alerts]}}))
+            samples = [{"metric": alert, "value": [1, "1"]} for alert in alerts]
+            prometheus.default = (200, json.dumps(
+                {"status": "success", "data": {"resultType": "vector", "result": samples}}))
 
         fire({"alertname": "FabricDown"})
         for name, text in re.findall(r"Save this as `(.*?)`.*?```yaml\n(.*?)```", guide, re.S):

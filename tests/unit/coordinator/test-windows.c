@@ -122,7 +122,7 @@ TEST(windows_that_are_all_too_short_are_said_to_be) {
     world_set_maintenance(NINE_TO_TEN);
     world_add_resource(KIND_NODEWRIGHT, "r", ONE_AT_A_TIME);
     world_wait(USEC_PER_HOUR);
-    node_succeed_after("n000", 2 * USEC_PER_HOUR);
+    node_succeed_after("n000", 59 * USEC_PER_MINUTE);
     assert_contains(condition_of("r", "Waiting", "message"), "no window stays open for as long");
 
     world_set_maintenance("'windows':[{'name':'morning','start':'09:00','duration':'1h'},"
