@@ -125,6 +125,7 @@ TEST(windows_that_are_all_too_short_are_said_to_be) {
     node_succeed_after("n000", 59 * USEC_PER_MINUTE);
     assert_contains(condition_of("r", "Waiting", "message"), "no window stays open for as long");
 
+    world_wait(5 * USEC_PER_MINUTE);
     world_set_maintenance("'windows':[{'name':'morning','start':'09:00','duration':'1h'},"
                           "{'name':'long','days':['Sun'],'start':'00:00','duration':'3h'}]");
     world_settle();
