@@ -2,11 +2,13 @@
 
 import json
 import re
+import ssl
 import time
+from pathlib import Path
 
 import pytest
 
-from harness import manifests, plugin
+from harness import daemonset, manifests, plugin
 from harness.endpoints import HANG, Endpoints, secret
 from harness.fleet import ROLLOUT_TIMEOUT
 from harness.monitoring import PROMETHEUS_PORT, Prometheus, get, total
@@ -187,3 +189,13 @@ def test_receivers_that_hang_fail_and_redirect_hold_nothing_up_and_lose_nothing(
     assert "&lt;!channel&gt; &lt;http://a|b&gt;" in message["text"]
     assert events[2]["id"] in message["text"]
     assert server.bodies("/elsewhere") == []
+
+
+def test_the_image_trusts_the_public_authorities_and_none_of_the_build_machines_own(lab):
+    daemonset.unpack_image()
+    shipped = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    shipped.load_verify_locations(daemonset.IMAGE / "etc/ssl/certs/ca-certificates.crt")
+    public = {ssl.PEM_cert_to_DER_cert(path.read_text())
+              for path in Path("/usr/share/ca-certificates/mozilla").glob("*.crt")}
+
+    assert len(public) > 100 and set(shipped.get_ca_certs(binary_form=True)) == public
