@@ -46,6 +46,7 @@ class Sbom:
         self.sha256 = self.body["metadata"]["component"]["hashes"][0]["content"]
         self.components = {component["bom-ref"]: component for component in self.body["components"]}
         assert len(self.components) == len(self.body["components"])
+        assert all(entry["ref"] in self.components for entry in self.body["dependencies"][1:])
 
     def of_type(self, name):
         return [component for component in self.components.values() if component["type"] == name]
@@ -111,7 +112,7 @@ def test_an_images_sbom_names_the_package_of_each_library(downloads, tmp_path, a
         assert build_id(library) in map(build_id, files)
         assert dpkg_query(architecture, "--show", "--showformat=${Version}", name) == package["version"]
         named.add(package["name"])
-    assert named == {package["name"] for package in sbom.of_type("library")}
+    assert named | {"ca-certificates", "tzdata"} == {package["name"] for package in sbom.of_type("library")}
 
 
 @each_architecture
