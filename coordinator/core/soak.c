@@ -23,6 +23,16 @@ static const char *target_find_sickness(const Rollout *rollout, const Target *ta
     return target->node->report ? target->node->report->soak_faults : NULL;
 }
 
+/* In another resource's visit that fails no soak. But this revision may be why the node does not return. */
+static bool node_is_unfit(const NodeInfo *node) {
+    if (node->report)
+        LIST_FOREACH(resource, node->report->resources)
+            LIST_FOREACH(failure, resource->failures)
+                if (failure_is(failure, REASON_UNHEALTHY))
+                    return true;
+    return !node->object->ready || node->object->quarantined;
+}
+
 static void compartment_fail_soak(Compartment *compartment, const char *node, const char *failure) {
     CompartmentStatus *status = &compartment->status;
     _cleanup_free_ char *text = reason_describe(REASON_SOAK_FAILED, failure);
@@ -139,7 +149,7 @@ void soak_watch(Deadlines *deadlines, Rollout *rollout, Compartment *compartment
         target->soaking = true;
         if (!member->failure)
             member_judge(deadlines, compartment, member, sickness);
-        if (sickness)
+        if (sickness || node_is_unfit(target->node))
             compartment->order.unhealthy = target->node->name;
         if (member->failure) {
             target->soak_failure = member->failure;

@@ -351,6 +351,29 @@ TEST(a_reboot_for_another_resource_fails_no_soak) {
     ck_assert_str_eq(condition_of("r", "RolloutStopped", "status"), "");
 }
 
+TEST_LOOP(no_soak_ends_while_a_canary_is_down_or_unhealthy_after_another_resources_work, 2) {
+    start_soaking(AFTER);
+    world_add_resource(KIND_NODEWRIGHT, "other", TOOL ",'nodeSelectors':{'matchLabels':{'ring':'canary'}}");
+    world_settle();
+    node_succeed("n002");
+
+    _cleanup_(report_done) Report report = node_report("n002"), finished = node_report("n002");
+    ResourceReport *other = (ResourceReport *) report_find(&report, "other");
+    other->holds_place = true;
+    if (_i)
+        *LIST_ADD(&other->failures) =
+            (Failure){ xstrdup("NodeUnhealthy"), xstrdup("it has 7 of 8"), .exit_code = -1 };
+    node_put_report("n002", &report);
+    node_set_ready("n002", _i);
+    world_wait(DAY);
+    ck_assert_str_eq(condition_of("r", "Waiting", "reason"), "Soaking");
+    assert_contains(condition_of("r", "Waiting", "message"), "n002 is unhealthy");
+
+    node_put_report("n002", &finished);
+    node_set_ready("n002", true);
+    assert_contains(world_working_text(), "n000");
+}
+
 TEST(a_canary_that_is_deleted_in_its_soak_is_lost) {
     start(3, 2, SOAK, AFTER, "");
     ck_assert_str_eq(world_finish(), "1 1");
