@@ -642,7 +642,7 @@ spec:
                       untouched:
                         type: boolean
                         description: >-
-                          No stage or interrupt has begun since the node took its place.
+                          No stage or interrupt has begun since the node took its place, or the one that it has returned.
                       returned:
                         type: boolean
                         description: The node gave its last place back with work left that it was not allowed to do.

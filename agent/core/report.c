@@ -12,7 +12,7 @@ static void resource_report_fill(ResourceReport *report, const Progress *progres
         .uid = xstrdup(progress->uid),
         .revision = xstrdup(progress->revision_name),
         .holds_place = progress->holds_place,
-        .untouched = progress->holds_place && progress->untouched,
+        .untouched = (progress->holds_place || progress->returned) && progress->untouched,
         .returned = !progress->holds_place && progress->returned,
         .needs_drain = progress->holds_place && progress->needs_drain,
         .missed_deadline = progress->holds_place ? 0 : progress->missed_deadline,

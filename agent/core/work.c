@@ -256,7 +256,8 @@ static void work_finish(Work *work) {
 
     progress->baked = decider->record->local && status == PLAN_COMPLETE;
     progress->returned = status == PLAN_WORK;
-    progress->holds_place = progress->untouched = progress->returnable = progress->cordoned = false;
+    progress->untouched &= progress->returned;
+    progress->holds_place = progress->returnable = progress->cordoned = false;
     decider->record->records_lost = progress->reapplies = 0;
     string_set(&progress->stage_boot_id, NULL);
     string_set(&progress->compartment, NULL);

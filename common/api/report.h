@@ -131,7 +131,8 @@ typedef struct ResourceReport {
     char *uid;      /* Of the last grant for this name, if there was one. */
     char *revision; /* The revision that `failures` are about. */
     bool holds_place;
-    bool untouched; /* No stage or interrupt has begun since the node took that place. */
+    bool untouched; /* No stage or interrupt has begun since the node took that place, or the `returned` one.
+                     */
     bool
         returned; /* The node gave its last place back with work left, because it was not allowed to do it. */
     usec_t missed_deadline; /* The Content.not_after that was the reason, or 0. */

@@ -162,12 +162,21 @@ static bool target_is_due_a_repair(const Target *target) {
     return seen->report_is_current && seen->plan == PLAN_WORK;
 }
 
+/* It has given its place back before any stage, so the visit is not why its Node may be down. */
+static bool target_has_left_untouched(const Target *target) {
+    const Observation *seen = &target->seen;
+
+    if (!seen->place || seen->place->repair)
+        return false;
+    return seen->report && seen->report->returned && seen->report->untouched;
+}
+
 static Phase phase_after_work(Deadlines *deadlines, const Target *target) {
     if (target->seen.has_hold)
         return target_is_silent(deadlines, target) ? PHASE_SILENT : PHASE_SETTLING;
     if (target->seen.place && target->seen.place->settled)
         return PHASE_DONE;
-    if (target->node->back)
+    if (target->node->back || target_has_left_untouched(target))
         return PHASE_DONE;
     if (target_is_due_a_repair(target))
         return PHASE_WORKING;

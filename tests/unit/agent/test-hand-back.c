@@ -33,6 +33,7 @@ TEST(a_node_that_is_only_draining_is_uncordoned_at_the_close) {
 
     world_run_for(world, 2 * USEC_PER_SEC);
     assert_returned(world, close);
+    ck_assert(world_report(world)->untouched);
     ck_assert_ptr_null(world_entry(world, "a"));
 
     world->pods_stay = false;
@@ -67,6 +68,7 @@ TEST(a_package_that_needs_no_drain_is_finished_before_the_place_is_given_back) {
     world_run(world);
     assert_trace(world, "a:apply a:config");
     assert_returned(world, USEC_PER_SEC);
+    ck_assert(!world_report(world)->untouched);
 }
 
 static void world_forbid_drain(World *world) {

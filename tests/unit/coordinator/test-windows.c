@@ -25,7 +25,7 @@ static void node_give_place_back(const char *node) {
     Report report = node_report(node);
     ResourceReport *resource = report.resources.items;
 
-    report.finished = resource->returned = true;
+    report.finished = resource->returned = resource->untouched = true;
     resource->holds_place = false;
     ck_assert_int_eq(timestamp_parse(deadline_of(node), &resource->missed_deadline), 0);
     node_put_report(node, &report);
@@ -144,6 +144,21 @@ TEST(a_place_that_is_given_back_is_no_success_and_the_node_goes_in_the_next_wind
 
     world_wait(24 * USEC_PER_HOUR - USEC_PER_MINUTE);
     ck_assert_str_eq(world_working_text(), "n000");
+}
+
+TEST(a_node_that_went_down_while_it_was_only_draining_is_not_repaired_after_the_close) {
+    world_start(1);
+    world_set_maintenance("'windows':[{'name':'morning','start':'08:00','duration':'1m'}]");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_settle();
+    world_patch(SHELF_NODES, "n000", "{'status':{'conditions':[{'type':'Ready','status':'False'}]}}");
+    world_wait(USEC_PER_MINUTE);
+    node_give_place_back("n000");
+    world_wait(USEC_PER_MINUTE);
+
+    ck_assert_str_eq(world_working_text(), "");
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.places"), "");
+    ck_assert_str_eq(condition_of("r", "Waiting", "reason"), "OutsideWindow");
 }
 
 TEST(a_host_whose_clock_is_ahead_is_not_offered_the_same_window_again) {
