@@ -20,16 +20,36 @@ static void status_add_condition(MaintenanceStatus *status, const Reconcile *rec
     };
 }
 
-static Names nodes_never_open(const Reconcile *reconcile) {
-    const MaintenanceSpec *spec = &reconcile->cluster->maintenance.spec;
+typedef struct Prospect {
+    Calendar calendar;
+    bool never_opens;
+} Prospect;
+
+typedef LIST(Prospect) ProspectList;
+
+/* Nodes share few calendars, so each is worked out once and kept in `known`. */
+static bool calendar_never_opens(const Reconcile *reconcile, Calendar calendar, ProspectList *known) {
+    LIST_FOREACH(prospect, *known)
+        if (prospect->calendar.windows == calendar.windows && prospect->calendar.freezes == calendar.freezes)
+            return prospect->never_opens;
+
     usec_t now = reconcile->now.wall;
+    Span opening = calendar_next_opening(&reconcile->cluster->maintenance.spec, calendar, now);
+    bool never_opens = opening.start > now + CALENDAR_HORIZON;
+
+    *LIST_ADD(known) = (Prospect){ calendar, never_opens };
+    return never_opens;
+}
+
+static Names nodes_never_open(const Reconcile *reconcile) {
+    ProspectList known = {};
     Names names = {};
 
     /* Any window opens within a year, so only a freeze can keep a calendar closed. */
     LIST_FOREACH(node, reconcile->nodes)
-        if (calendar_find_freeze(spec, node->calendar, now) &&
-            calendar_next_opening(spec, node->calendar, now).start > now + CALENDAR_HORIZON)
+        if (node->calendar.freezes && calendar_never_opens(reconcile, node->calendar, &known))
             names_add(&names, node->name);
+    free(known.items);
     return names;
 }
 

@@ -210,3 +210,11 @@ TEST(a_calendar_that_does_not_open_within_a_year_shows_in_the_policy) {
                     "'reason':'NeverOpens'");
     assert_contains(text_at(SHELF_MAINTENANCE, MAINTENANCE_NAME, "status.conditions"), "n000");
 }
+
+TEST(a_calendar_never_opens_if_such_a_freeze_begins_before_its_next_window) {
+    world_start(1);
+    world_set_maintenance(NINE_TO_TEN "," FREEZE("2027-01-15T08:30:00Z", "9999-12-31T00:00:00Z"));
+    world_settle();
+    assert_contains(text_at(SHELF_MAINTENANCE, MAINTENANCE_NAME, "status.conditions"),
+                    "'reason':'NeverOpens'");
+}
