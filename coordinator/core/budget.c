@@ -15,6 +15,8 @@ static void target_count(Rollout *rollout, const Target *target) {
     owner->used += state->counts_against_budget;
     owner->failed += state->counts_against_budget && phase_is_failed(state->phase);
     owner->active += state->phase == PHASE_ADMITTED || state->phase == PHASE_WORKING;
+    owner->behind +=
+        state->phase == PHASE_WORKING && !target->seen.grant && target->gate.reason == REASON_EARLIER;
     owner->moving += phase_is_moving(state->phase);
     rollout->counts.departing += phase_is_moving(state->phase) && !target->seen.selected;
 }

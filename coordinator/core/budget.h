@@ -13,6 +13,7 @@ typedef struct CompartmentCounts {
     unsigned lost;     /* Of those, the places of Nodes that were deleted while down, and have no target. */
     unsigned moving;
     unsigned active; /* Admitted or working. */
+    unsigned behind; /* Of those, the nodes that hold up their batch by waiting for an earlier resource. */
 } CompartmentCounts;
 
 typedef struct RolloutCounts {

@@ -44,11 +44,12 @@ static bool limit_counts(const Reconcile *reconcile, const LimitUse *use, const 
     return node->limits >> (use - reconcile->limits.items) & 1;
 }
 
-Domain *limit_find_domain(const Reconcile *reconcile, const LimitUse *use, const NodeInfo *node) {
+/* The node's domain, or NULL if the limit does not count the node. */
+static Domain *limit_find_domain(const Reconcile *reconcile, const LimitUse *use, const NodeInfo *node) {
     return limit_counts(reconcile, use, node) ? SORTED_FIND(use->domains, domain_name(use, node)) : NULL;
 }
 
-bool limit_counts_as_unavailable(const LimitUse *use, const NodeInfo *node, Count count) {
+static bool limit_counts_as_unavailable(const LimitUse *use, const NodeInfo *node, Count count) {
     if (!node->object->ready || (node->claims & counted_claims[count]))
         return true;
     return node->object->unschedulable && !use->ignores_cordons;
@@ -80,6 +81,14 @@ static bool node_claim_is_moving(const Reconcile *reconcile, const NodeInfo *nod
     return false;
 }
 
+static bool node_claim_has_failed(const Reconcile *reconcile, const NodeInfo *node) {
+    if (node->claims & CLAIM_PLACE)
+        LIST_FOREACH(rollout, reconcile->rollouts)
+            if (phase_is_failed(rollout_target(reconcile, rollout, node)->state.phase))
+                return true;
+    return false;
+}
+
 static void limit_add_node(const Reconcile *reconcile, LimitUse *use, const NodeInfo *node) {
     const char *name = domain_name(use, node);
     Domain *domain = SORTED_FIND(use->domains, name) ?: SORTED_INSERT(&use->domains, name);
@@ -88,6 +97,8 @@ static void limit_add_node(const Reconcile *reconcile, LimitUse *use, const Node
     domain->nodes++;
     if (node_claim_is_moving(reconcile, node))
         domain_add_moving(use, domain);
+    else if (node_claim_has_failed(reconcile, node))
+        use->failed_domains += domain->failed++ == 0;
     for (Count count = 0; count < _COUNT_MAX; count++)
         if (limit_counts_as_unavailable(use, node, count))
             domain_add_unavailable(use, domain, count);
@@ -147,9 +158,26 @@ void limits_count(Reconcile *reconcile) {
     }
 }
 
+void limits_list_fillers(Reconcile *reconcile) {
+    LIST_FOREACH(node, reconcile->nodes)
+        LIST_FOREACH(use, reconcile->limits) {
+            if (!limit_counts(reconcile, use, node) ||
+                !limit_counts_as_unavailable(use, node, COUNT_EXPECTED))
+                continue;
+
+            Domain *domain = must(limit_find_domain(reconcile, use, node));
+            *LIST_ADD(&domain->fillers) = node;
+            *LIST_ADD(&use->fillers) = node;
+        }
+}
+
 void limits_done(LimitUses *uses) {
-    LIST_FOREACH(use, *uses)
+    LIST_FOREACH(use, *uses) {
+        LIST_FOREACH(domain, use->domains)
+            free(domain->fillers.items);
         free(use->domains.items);
+        free(use->fillers.items);
+    }
     free(TAKE_STRUCT(*uses).items);
 }
 
@@ -174,6 +202,21 @@ FullLimit limits_find_full(const Reconcile *reconcile, const NodeInfo *node, Cou
 FullLimit limits_find_full_for_admission(const Reconcile *reconcile, const NodeInfo *node) {
     /* A node that holds such a place is counted already. But others may have gone down since it took it. */
     return limits_find_full(reconcile, node, node->claims & CLAIM_PLACE ? COUNT_DOWN : COUNT_EXPECTED);
+}
+
+bool limits_are_filled_by_failures(const Reconcile *reconcile, const NodeInfo *node) {
+    LIST_FOREACH(use, reconcile->limits) {
+        const Domain *domain = limit_find_domain(reconcile, use, node);
+        unsigned max_domains = use->limit->max_domains;
+
+        if (!domain || limit_counts_as_unavailable(use, node, COUNT_HELD))
+            continue;
+        if (domain->failed >= limit_bound(use, domain))
+            return true;
+        if (max_domains > 0 && use->failed_domains + (domain->failed == 0) > max_domains)
+            return true;
+    }
+    return false;
 }
 
 void limits_claim(const Reconcile *reconcile, NodeInfo *node, Claim claim) {

@@ -15,11 +15,15 @@ typedef enum Count {
     _COUNT_MAX,
 } Count;
 
+typedef LIST(const NodeInfo *) NodeRefs;
+
 typedef struct Domain {
     const char *name; /* Empty for the nodes that lack the label, and under a limit that has none. */
     unsigned nodes;
     unsigned moving; /* Those with a claim that will end by itself. */
+    unsigned failed; /* Those that keep their claim because they have failed. */
     unsigned unavailable[_COUNT_MAX];
+    NodeRefs fillers; /* Those of COUNT_EXPECTED, by name. */
 } Domain;
 
 typedef struct LimitUse {
@@ -32,6 +36,8 @@ typedef struct LimitUse {
     LIST(Domain) domains; /* By name. */
     unsigned moving;
     unsigned disrupted[_COUNT_MAX]; /* The domains with an unavailable node. */
+    unsigned failed_domains;
+    NodeRefs fillers; /* Of all domains. */
 } LimitUse;
 
 /* The policy's limits, and then the control plane's. A node's `limits` has a bit for each. */
@@ -50,6 +56,9 @@ const Permit *node_pending_permit(const Cluster *cluster, const NodeInfo *node);
 
 /* Sets each node's `claims`, and the result's `limits`. */
 void limits_count(Reconcile *reconcile);
+
+/* Sets the `fillers`, once the last claim has been made. */
+void limits_list_fillers(Reconcile *reconcile);
 void limits_done(LimitUses *uses);
 
 /* A node that is out of service already costs nothing, and so always has room. */
@@ -58,14 +67,12 @@ FullLimit limits_find_full(const Reconcile *reconcile, const NodeInfo *node, Cou
 /* The same, for a visit that is yet to be admitted. */
 FullLimit limits_find_full_for_admission(const Reconcile *reconcile, const NodeInfo *node);
 
+/* Whether failed nodes alone leave no room for the node, whichever others come back. */
+bool limits_are_filled_by_failures(const Reconcile *reconcile, const NodeInfo *node);
+
 /* Adds a claim to the node, and counts it. The second undoes that. */
 void limits_claim(const Reconcile *reconcile, NodeInfo *node, Claim claim);
 void limits_unclaim(const Reconcile *reconcile, NodeInfo *node, Claim claim);
-
-/* The node's domain, or NULL if the limit does not count the node. */
-Domain *limit_find_domain(const Reconcile *reconcile, const LimitUse *use, const NodeInfo *node);
-
-bool limit_counts_as_unavailable(const LimitUse *use, const NodeInfo *node, Count count);
 
 /* How many nodes of the domain may be unavailable. */
 unsigned limit_bound(const LimitUse *use, const Domain *domain);

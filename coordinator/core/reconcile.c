@@ -46,7 +46,9 @@ usec_t reconcile_run(Reconcile *reconcile, const Cluster *cluster, Moment now) {
     limits_count(reconcile);
     LIST_FOREACH(rollout, reconcile->rollouts)
         wake = usec_min(wake, admit_nodes(reconcile, rollout));
-    return usec_min(wake, assignments_plan(reconcile));
+    wake = usec_min(wake, assignments_plan(reconcile));
+    limits_list_fillers(reconcile);
+    return wake;
 }
 
 void reconcile_done(Reconcile *reconcile) {

@@ -36,7 +36,16 @@ static bool target_awaits_kubelet(const Target *target) {
 static bool target_takes_room(const Target *target) {
     const Place *place = target->seen.place;
 
-    return target->node->limits && place && !place->settled && !place->no_drain;
+    if (!target->node->limits)
+        return false;
+    return target->seen.has_hold || (place && !place->settled && !place->no_drain);
+}
+
+/* For an earlier resource, once those before it have been passed over on this node. */
+static bool target_waits_for_other_nodes(const Target *target) {
+    if (target->gate.reason == REASON_COMPARTMENT || target->gate.reason == REASON_EARLIER)
+        return true;
+    return phase_is_at_rest(target->state.phase) && target->compartment->counts.behind > 0;
 }
 
 GateResult gate_earlier_resource(const Reconcile *reconcile, const Rollout *rollout, const Target *target) {
@@ -54,7 +63,7 @@ GateResult gate_earlier_resource(const Reconcile *reconcile, const Rollout *roll
             continue;
         if (down && target_awaits_kubelet(other))
             continue;
-        if (target_takes_room(target) && other->gate.reason == REASON_COMPARTMENT)
+        if (target_takes_room(target) && target_waits_for_other_nodes(other))
             continue;
         if (rollout_holds_back_others(earlier))
             return (GateResult){ REASON_EARLIER, earlier->name };

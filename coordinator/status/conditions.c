@@ -335,7 +335,9 @@ static void conditions_set_deletion(StatusBuilder *builder, const Rollout *rollo
 
 /* As kstatus, and so Flux, reads them: each is there only while it holds. A policy that is missing may be the
  * next object of the same apply, so only one that cannot be used is a stall. */
-static void conditions_set_progress(StatusBuilder *builder, const Cluster *cluster, const Rollout *rollout) {
+static void conditions_set_progress(StatusBuilder *builder, const Reconcile *reconcile,
+                                    const Rollout *rollout) {
+    const Cluster *cluster = reconcile->cluster;
     const Resource *resource = rollout->resource;
     const Policy *policy = SORTED_FIND(cluster->policies[resource->kind], resource->spec.policy);
     _cleanup_free_ char *message =
@@ -345,7 +347,9 @@ static void conditions_set_progress(StatusBuilder *builder, const Cluster *clust
         condition_raise(builder, "Stalled", reason_name(REASON_INVALID_SPEC), resource->fault_message);
     } else if (policy && policy->fault) {
         condition_raise(builder, "Stalled", "InvalidDeploymentPolicy", policy->fault);
-    } else if (rollout_has_stopped(rollout)) {
+    } else if (rollout->gate.reason == REASON_INVALID_MAINTENANCE && !rollout_is_ready(rollout)) {
+        condition_raise(builder, "Stalled", reason_name(REASON_INVALID_MAINTENANCE), rollout->gate.detail);
+    } else if (rollout_has_stopped(reconcile, rollout)) {
         const Condition *cause = condition_find(&builder->status.conditions, "RolloutStopped")
                                      ?: condition_find(&builder->status.conditions, "NodesFailed");
 
@@ -366,7 +370,7 @@ void status_set_conditions(StatusBuilder *builder, const Reconcile *reconcile, c
                         reconcile->cluster->write_error);
     conditions_set_exclusions(builder, rollout);
     status_set_failures(builder, rollout);
-    conditions_set_progress(builder, reconcile->cluster, rollout);
+    conditions_set_progress(builder, reconcile, rollout);
     conditions_set_blocked(builder, rollout);
     conditions_set_drain(builder, rollout);
     conditions_set_pulls(builder, rollout);

@@ -27,18 +27,12 @@ static void fillers_add(StringList *fillers, const Reconcile *reconcile, const N
 
 static char *fillers_describe(const Reconcile *reconcile, FullLimit full) {
     _cleanup_(string_list_done) StringList fillers = {};
-    Names names = {};
+    const NodeRefs *nodes = full.domain ? &full.domain->fillers : &full.use->fillers;
+    Names names = { .n = (unsigned) nodes->n };
 
-    LIST_FOREACH(node, reconcile->nodes) {
-        if (!limit_counts_as_unavailable(full.use, node, COUNT_EXPECTED))
-            continue;
-
-        const Domain *domain = limit_find_domain(reconcile, full.use, node);
-        if (!domain || (full.domain && domain != full.domain))
-            continue;
-        if (fillers.n < NAMES_MAX)
-            fillers_add(&fillers, reconcile, node);
-        names_add(&names, fillers.items[fillers.n - 1]);
+    for (size_t i = 0; i < nodes->n && i < NAMES_MAX; i++) {
+        fillers_add(&fillers, reconcile, nodes->items[i]);
+        names.first[i] = fillers.items[i];
     }
     return names_format(&names);
 }

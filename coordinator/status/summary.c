@@ -51,19 +51,21 @@ static Status unfinished_nodes_status(const Reconcile *reconcile, const Rollout 
 }
 
 /* A node that waits for another compartment gets no further than the nodes of that one. */
-static bool target_may_go_on(const Rollout *rollout, const Target *target) {
+static bool target_may_go_on(const Reconcile *reconcile, const Rollout *rollout, const Target *target) {
     if (phase_is_moving(target->state.phase))
         return true;
     if (!target->seen.selected || target->state.complete || !phase_is_at_rest(target->state.phase))
         return false;
     if (target_is_blocked(target) || compartment_is_halted(target->compartment) || rollout->stop)
         return false;
+    if (target->seen.drains && limits_are_filled_by_failures(reconcile, target->node))
+        return false;
 
     const Compartment *awaited = target->compartment->order.awaited;
     return !awaited || (compartment_soak_end(awaited) && !awaited->order.proved);
 }
 
-bool rollout_has_stopped(const Rollout *rollout) {
+bool rollout_has_stopped(const Reconcile *reconcile, const Rollout *rollout) {
     bool failed = false;
 
     if (!rollout_may_start(rollout) || rollout_is_complete(rollout))
@@ -75,7 +77,7 @@ bool rollout_has_stopped(const Rollout *rollout) {
         return false;
 
     LIST_FOREACH(target, rollout->targets)
-        if (target_may_go_on(rollout, target))
+        if (target_may_go_on(reconcile, rollout, target))
             return false;
     return true;
 }
@@ -97,7 +99,7 @@ Status rollout_status(const Reconcile *reconcile, const Rollout *rollout) {
             return STATUS_ERRORING;
     if (sequencing_find_unfinished(reconcile, rollout))
         return STATUS_WAITING;
-    if (rollout_has_stopped(rollout))
+    if (rollout_has_stopped(reconcile, rollout))
         return STATUS_ERRORING;
     return unfinished_nodes_status(reconcile, rollout);
 }

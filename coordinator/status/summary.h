@@ -10,4 +10,4 @@ Status rollout_status(const Reconcile *reconcile, const Rollout *rollout);
 
 /* Nodes have failed, and no other can go on until someone acts on that. A stopped compartment alone is not
  * enough, nor is a wait that ends with time or with an approval. */
-bool rollout_has_stopped(const Rollout *rollout);
+bool rollout_has_stopped(const Reconcile *reconcile, const Rollout *rollout);

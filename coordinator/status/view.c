@@ -155,7 +155,7 @@ static void resource_view_fill(const Reconcile *reconcile, const Rollout *rollou
         .state = &rollout->batches.state,
         .status = status,
         .all_paused = rollout->all_paused,
-        .stopped = rollout_has_stopped(rollout),
+        .stopped = rollout_has_stopped(reconcile, rollout),
         .selected = rollout->counts.selected,
         .completed = rollout->counts.completed,
         .cause = reason_cause(explanation.reason),

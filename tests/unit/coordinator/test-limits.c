@@ -289,5 +289,126 @@ TEST(a_policy_that_cannot_be_used_holds_all_work_and_names_the_field) {
     ck_assert_str_eq(world_working_text(), "");
     ck_assert_str_eq(condition_of("r", "Waiting", "reason"), "InvalidMaintenancePolicy");
     assert_contains(condition_of("r", "Waiting", "message"), "timeZone");
+    ck_assert_str_eq(condition_of("r", "Stalled", "reason"), "InvalidMaintenancePolicy");
     assert_contains(text_at(SHELF_MAINTENANCE, MAINTENANCE_NAME, "status.conditions"), "'status':'False'");
+}
+
+#define LIMIT_OF_ONE "'limits':[{'name':'fleet','maxUnavailable':1}]"
+
+static void fail_and_settle(const char *node) {
+    world_settle();
+    node_fail(node);
+    world_settle();
+}
+
+TEST(a_node_that_fills_a_limit_does_not_wait_for_other_nodes_through_a_third_resource) {
+    world_start(2);
+    world_set_maintenance(LIMIT_OF_ONE);
+    world_add_resource(KIND_NODEWRIGHT, "c", TOOL);
+    fail_and_settle("n000");
+
+    world_add_resource(KIND_NODEWRIGHT, "a", TOOL ",'sequencing':'all'");
+    world_add_resource(KIND_NODEWRIGHT, "b", NO_INTERRUPT);
+    world_reset_batch("c");
+    (void) world_finish();
+    ck_assert_str_eq(status_of("c"), "complete");
+}
+
+TEST(a_node_that_fills_a_limit_does_not_wait_for_a_place_whose_holder_waits_for_that_limit) {
+    world_start(2);
+    world_set_maintenance(LIMIT_OF_ONE);
+    world_add_resource(KIND_NODEWRIGHT, "b", NO_INTERRUPT ",'interruptionBudget':{'count':1}");
+    world_settle();
+    node_succeed("n000");
+    fail_and_settle("n001");
+
+    /* The world's agents cordon for any work. */
+    node_set_cordon(1, false);
+    world_annotate("n001", PREFIX "cordon_b", NULL);
+    world_add_resource(KIND_NODEWRIGHT, "c", TOOL);
+    fail_and_settle("n000");
+
+    world_add_resource(KIND_NODEWRIGHT, "a", TOOL);
+    world_patch(SHELF_NODEWRIGHTS, "b", "{'spec':{'packages':{'tool':{'version':'2.0.0'}}}}");
+    world_reset_batch("c");
+    (void) world_finish();
+    ck_assert_str_eq(status_of("c"), "complete");
+}
+
+TEST(a_node_that_fills_a_limit_only_by_its_cordon_does_not_wait_for_other_nodes) {
+    world_start(2);
+    world_set_maintenance(LIMIT_OF_ONE);
+    world_add_resource(KIND_NODEWRIGHT, "b", TOOL);
+    fail_and_settle("n000");
+    world_patch(SHELF_NODEWRIGHTS, "b", "{'metadata':{'annotations':{'" PREFIX "pause':'true'}}}");
+    node_label(0, PREFIX "ignore", "true");
+    world_settle();
+    node_label(0, PREFIX "ignore", "false");
+
+    world_add_resource(KIND_NODEWRIGHT, "a", TOOL ",'sequencing':'all'");
+    world_settle();
+    node_succeed("n000");
+    node_set_cordon(0, true); /* The world's agents uncordon whatever other holds there are. */
+    world_patch(SHELF_NODEWRIGHTS, "b", "{'metadata':{'annotations':null}}");
+    world_reset_batch("b");
+    (void) world_finish();
+    ck_assert_str_eq(status_of("b"), "complete");
+}
+
+static const struct {
+    const char *limit;
+    bool stopped;
+} failure_cases[] = {
+    { "'maxUnavailable':1", true },
+    { "'topologyKey':'rack','maxDomains':1", true },
+    { "'maxUnavailable':2", false },
+};
+
+TEST_EACH(a_rollout_has_stopped_when_failed_nodes_alone_fill_a_limit, failure_cases) {
+    world_start(3);
+    node_label(0, "rack", "r0");
+    node_label(0, "pool", "a");
+    node_label(1, "pool", "a");
+    node_set_ready(2, failure_cases[_i].stopped ? "True" : "False");
+    world_set_maintenance("'limits':[{'name':'fleet',%s}]", failure_cases[_i].limit);
+    add_resource_for("r", "a", TOOL_AT_ONCE);
+    fail_and_settle("n000");
+
+    ck_assert_str_eq(condition_of("r", "Waiting", "reason"), "WaitingForLimit");
+    ck_assert_str_eq(condition_of("r", failure_cases[_i].stopped ? "Stalled" : "Reconciling", "status"),
+                     "True");
+    ck_assert(streq(status_of("r"), "erroring") == failure_cases[_i].stopped);
+}
+// PERF
+#include <stdio.h>
+#include <time.h>
+TEST_EACH(perf, failure_cases) {
+    world_start(5000);
+    for (unsigned i = 0; i < 5000; i++) {
+        char b[20];
+        sprintf(b, "r%u", i % 250);
+        node_label(i, "rack", b);
+        if (i < 250)
+            node_set_cordon(i, true);
+        if (i >= 250)
+            node_label(i, "pool", "a");
+    }
+    world_set_maintenance(
+        _i == 0 ? "'limits':[{'name':'f','maxUnavailable':1}]"
+        : _i == 1
+            ? "'limits':[{'name':'f','topologyKey':'rack','maxUnavailable':1}]"
+            : "'windows':[{'name':'w','start':'00:00','duration':'25h','timeZone':'Europe/Berlin'}],'freezes':[{'name':'f','from':'2027-01-01T00:00:00Z','until':'2027-02-01T00:00:00Z'}]");
+    add_resource_for("r", "a", TOOL_AT_ONCE);
+    for (int k = 0; k < 4; k++) {
+        (void) world_run_agents();
+        for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
+            world_refresh(shelf);
+        clock_t t = clock();
+        _cleanup_(write_list_done) WriteList list = decide_from_scratch(&world.cluster, world.now);
+        fprintf(stderr, "PERF %d %d %ldms %zu\n", _i, k, (clock() - t) / 1000, list.writes.n);
+        if (k < 3)
+            LIST_FOREACH(write, list.writes)
+                (void) world_apply(write);
+    }
+    fprintf(stderr, "PERF %.80s\n", condition_of("r", "Waiting", "reason"));
 }
