@@ -294,7 +294,7 @@ static const char *const bad_manifests[][2] = {
     { HEAD "metadata: {name: x}\nspec: {packages: {aa: {image: i, version: v1, interupt: {}}}}",
       "spec.packages.aa.interupt: there is no such field" },
     { MANIFEST "---\napiVersion: nodewright.nvidia.com/v1alpha1\nkind: Nodewright",
-      "kind: expected NodeWright or" },
+      "kind: expected NodeWright, " },
     { HEAD "metadata: {name: x}\nspec: {packages: {aa: {image: i, version: 1.0}}}",
       "NodeWright x: spec.packages.aa.version: must be of type string" },
     { MANIFEST "---\n" MANIFEST, "two resources are named" },
