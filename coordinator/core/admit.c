@@ -79,10 +79,18 @@ static int target_compare_name(const void *a, const void *b) {
     return CMP(*(Target *const *) a, *(Target *const *) b);
 }
 
-static int target_compare_age(const void *a, const void *b) {
-    const Node *first = (*(Target *const *) a)->node->object, *second = (*(Target *const *) b)->node->object;
+static usec_t target_missed_deadline(const Target *target) {
+    return target->seen.report ? target->seen.report->missed_deadline : 0;
+}
 
-    return CMP(first->metadata.created, second->metadata.created) ?: target_compare_name(a, b);
+/* A node whose drain outlasts each window must not take the first place in the next. */
+static int target_compare_turn(const void *a, const void *b) {
+    const Target *first = *(Target *const *) a, *second = *(Target *const *) b;
+
+    if (target_missed_deadline(first) != target_missed_deadline(second))
+        return CMP(target_missed_deadline(first), target_missed_deadline(second));
+    return CMP(first->node->object->metadata.created, second->node->object->metadata.created)
+               ?: target_compare_name(a, b);
 }
 
 static Admission admission_of(const Target *target, int64_t serial, unsigned order) {
@@ -153,7 +161,7 @@ static void compartment_admit(Deadlines *deadlines, Rollout *rollout, Compartmen
         if (target_is_candidate(reconcile, rollout, target) || target_keeps_turn(deadlines, rollout, target))
             *LIST_ADD(&waiting) = target;
     }
-    LIST_SORT(&waiting, target_compare_age);
+    LIST_SORT(&waiting, target_compare_turn);
 
     LIST_FOREACH(target, waiting)
         if (chosen.n < room && target_take_room(deadlines, rollout, *target, &claimed))

@@ -134,9 +134,8 @@ static void target_use_admission(Reconcile *reconcile, const Rollout *rollout, c
         target_grant_work(rollout, target, verdict == VERDICT_YES);
     else if (verdict == VERDICT_NO)
         plan_grant(target->node, NULL);
-    else if (target->seen.place)
-        target_edit_place(rollout, target)->settled =
-            true; /* Others may be waiting for its former place to end. */
+    else if (target->seen.place) /* Other nodes' permits may be waiting for that former place to end. */
+        target_edit_place(rollout, target)->settled = true;
 }
 
 static bool offer_is_void(Deadlines *deadlines, const Rollout *rollout, const Target *target) {

@@ -194,6 +194,12 @@ static bool node_is_new(const Reconcile *reconcile, const Node *node) {
     return false;
 }
 
+/* It takes no workloads until its packages have been applied again, which cannot wait for a window. */
+static bool node_is_tainted_after_boot(const Reconcile *reconcile, const Node *node) {
+    return node_has_runtime_taint(node, &reconcile->cluster->settings->runtime_taint) &&
+           key_is_true(&node->metadata.labels, KIND_NODEWRIGHT, "bootstrapped");
+}
+
 static void observe_node(const Reconcile *reconcile, NodeInfo *node, const Node *object,
                          const CachedAssignment *cached) {
     *node = (NodeInfo){ node->name, object };
@@ -201,7 +207,8 @@ static void observe_node(const Reconcile *reconcile, NodeInfo *node, const Node 
     node->in_driver_upgrade = node_driver_upgrade_state(object);
     node->is_new = node_is_new(reconcile, object);
     node->limits = limits_selecting(&reconcile->cluster->maintenance.spec, node);
-    node->calendar = calendar_of_node(&reconcile->cluster->maintenance.spec, &object->metadata.labels);
+    if (!node->is_new && !node_is_tainted_after_boot(reconcile, object))
+        node->calendar = calendar_of_node(&reconcile->cluster->maintenance.spec, &object->metadata.labels);
     node->orphaned_hold = node_find_orphaned_hold(reconcile, object);
     for (Kind kind = 0; kind < _KIND_MAX; kind++)
         node->ignored |= key_is_true(&object->metadata.labels, kind, "ignore");

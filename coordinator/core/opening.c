@@ -73,7 +73,7 @@ static void opening_decide(Deadlines *deadlines, Opening *opening, usec_t visit)
 }
 
 static Opening opening_key(const Rollout *rollout, const NodeInfo *node, bool drains) {
-    if (rollout->urgent || node->is_new)
+    if (rollout->urgent)
         return (Opening){};
     return (Opening){ { drains ? node->calendar.windows : 0, node->calendar.freezes }, drains };
 }

@@ -147,12 +147,16 @@ static Phase phase_with_grant(Deadlines *deadlines, const Target *target) {
 }
 
 /* A package can pass its checks and still break the kubelet. Then only new work can bring the Node back. */
-static bool target_is_due_a_repair(const Target *target) {
+static bool target_is_due_a_repair(const Rollout *rollout, const Target *target) {
     const Observation *seen = &target->seen;
 
     if (!seen->place || !target_has_had_grant(target))
         return false;
     if (!seen->selected || target_is_blocked(target))
+        return false;
+
+    /* Work that it has handed back is not new. */
+    if (seen->report->returned && streq(seen->report->revision, rollout->batches.state.revision))
         return false;
 
     /* A place that was held only for a release lets no node past a stop. */
@@ -171,14 +175,14 @@ static bool target_has_left_untouched(const Target *target) {
     return seen->report && seen->report->returned && seen->report->untouched;
 }
 
-static Phase phase_after_work(Deadlines *deadlines, const Target *target) {
+static Phase phase_after_work(Deadlines *deadlines, const Rollout *rollout, const Target *target) {
     if (target->seen.has_hold)
         return target_is_silent(deadlines, target) ? PHASE_SILENT : PHASE_SETTLING;
     if (target->seen.place && target->seen.place->settled)
         return PHASE_DONE;
     if (target->node->back || target_has_left_untouched(target))
         return PHASE_DONE;
-    if (target_is_due_a_repair(target))
+    if (target_is_due_a_repair(rollout, target))
         return PHASE_WORKING;
     return target_is_overdue(deadlines, target, settings_of(deadlines)->ready_timeout) ? PHASE_SILENT
                                                                                        : PHASE_SETTLING;
@@ -215,7 +219,7 @@ static Phase target_phase(Deadlines *deadlines, const Rollout *rollout, const Ta
     if (target->seen.grant)
         return phase_with_grant(deadlines, target);
     if (!target_has_unfinished_work(target))
-        return phase_after_work(deadlines, target);
+        return phase_after_work(deadlines, rollout, target);
 
     Phase phase = phase_between_grants(deadlines, rollout, target);
     return target_awaits_agent(target, phase) && target_is_silent(deadlines, target) ? PHASE_SILENT : phase;

@@ -19,7 +19,7 @@ DAEMONS = ("agent", "coordinator")
 
 # What the pod or systemd provides, and what only a command at a terminal reads.
 NOT_FOR_VALUES = {"NODE_NAME", "NAMESPACE", "KUBECONFIG", "KUBERNETES_SERVICE_HOST",
-                  "KUBERNETES_SERVICE_PORT", "HOME", "JOURNAL_STREAM", "TMPDIR"}
+                  "KUBERNETES_SERVICE_PORT", "HOME", "JOURNAL_STREAM", "TMPDIR", "TZ"}
 
 with_each_helm = pytest.mark.parametrize("helm", ["helm", "helm-3.14"])
 

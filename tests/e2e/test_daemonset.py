@@ -49,9 +49,11 @@ def bundles(node):
 
 def test_the_image_holds_two_programs_and_what_they_load(image):
     files = [path.relative_to(daemonset.IMAGE) for path in daemonset.IMAGE.rglob("*") if path.is_file()]
-    files = [path for path in files if path.name != "copyright" and path.parent.name != "common-licenses"]
+    files = [path for path in files if path.name != "copyright" and path.parent.name != "common-licenses"
+             and not path.is_relative_to("usr/share/zoneinfo")]
 
     assert sorted(str(path) for path in files if ".so" not in path.name) == [
+        "etc/ssl/certs/ca-certificates.crt",
         "opt/nodewright/bin/nodewright-agent", "opt/nodewright/bin/nodewright-coordinator",
         "opt/nodewright/id"]
     assert "nodewright-coordinator" in run(

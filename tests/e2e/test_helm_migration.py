@@ -88,7 +88,7 @@ def living_objects(api):
             for kind in ("CustomResourceDefinition", "NodeWright", "Skyhook", "DeploymentPolicy")
             for body in api.list(kind)
             if "deletionTimestamp" not in body["metadata"]
-            and not body["metadata"]["name"].startswith("nodeassignments.")}
+            and not body["metadata"]["name"].startswith(("nodeassignments.", "maintenancepolicies."))}
 
 
 def package_policy(api):

@@ -148,6 +148,7 @@ TEST(reading_a_time_zone_leaves_that_of_the_process_as_it_was) {
     ck_assert_int_eq(setenv("TZ", "Asia/Tokyo", true), 0);
     _cleanup_(maintenance_policy_done) MaintenancePolicy policy =
         policy_of(WINDOWS(WINDOW("02:00", "1h", BERLIN)));
+    ck_assert_pstr_eq(policy.fault, NULL);
     ck_assert_int_eq(localtime_r(&(time_t){ 1800000000 }, &local)->tm_gmtoff, 9L * 3600);
 }
 

@@ -132,7 +132,7 @@ TEST(windows_that_are_all_too_short_are_said_to_be) {
     assert_contains(condition_of("r", "Waiting", "message"), "the window long until 2027-01-17T00:00:00Z");
 }
 
-TEST(a_place_that_is_given_back_is_no_success_and_the_node_goes_in_the_next_window) {
+TEST(a_place_that_is_given_back_is_no_success_and_other_nodes_go_first_in_the_next_window) {
     world_start(3);
     world_set_maintenance("'windows':[{'name':'morning','start':'08:00','duration':'1m'}]");
     world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
@@ -143,7 +143,8 @@ TEST(a_place_that_is_given_back_is_no_success_and_the_node_goes_in_the_next_wind
     ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.places"), "");
 
     world_wait(24 * USEC_PER_HOUR - USEC_PER_MINUTE);
-    ck_assert_str_eq(world_working_text(), "n000");
+    ck_assert_str_eq(world_working_text(), "n001");
+    ck_assert_str_eq(world_finish(), "1 1 1");
 }
 
 TEST(a_node_that_went_down_while_it_was_only_draining_is_not_repaired_after_the_close) {
@@ -217,4 +218,37 @@ TEST(a_calendar_never_opens_if_such_a_freeze_begins_before_its_next_window) {
     world_settle();
     assert_contains(text_at(SHELF_MAINTENANCE, MAINTENANCE_NAME, "status.conditions"),
                     "'reason':'NeverOpens'");
+}
+
+TEST(work_that_is_handed_back_before_the_kubelet_reports_is_no_repair) {
+    world_start(1);
+    world_set_maintenance("'windows':[{'name':'morning','start':'08:00','duration':'1m'}]");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_settle();
+    world_wait(USEC_PER_MINUTE);
+    world_patch(SHELF_NODES, "n000", "{'status':{'nodeInfo':{'bootID':'former'}}}");
+
+    /* It has finished a package that needs no drain. */
+    Report report = node_report("n000");
+    report.finished = report.resources.items->returned = true;
+    report.resources.items->holds_place = false;
+    node_put_report("n000", &report);
+    world_annotate("n000", PREFIX "cordon_r", NULL);
+    world_settle();
+    world_wait(USEC_PER_MINUTE);
+    ck_assert_str_eq(world_working_text(), "");
+
+    node_become_ready("n000");
+    world_settle();
+    ck_assert_str_eq(condition_of("r", "Waiting", "reason"), "OutsideWindow");
+}
+
+TEST(a_node_that_is_tainted_again_after_a_boot_does_not_wait_for_the_window) {
+    world_start(1);
+    world_patch(SHELF_NODES, "n000", "{'metadata':{'labels':{'" PREFIX "bootstrapped':'true'}}}");
+    world_set_maintenance(NINE_TO_TEN);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'runtimeRequired':true,'autoTaintNewNodes':true");
+    world.settings.reapply_on_reboot = true;
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "n000");
 }
