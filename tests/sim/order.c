@@ -238,6 +238,14 @@ bool user_answer_order(void) {
     return false;
 }
 
+static bool machine_is_left_down(const Machine *machine) {
+    LIST_FOREACH(progress, machine->record.resources)
+        if (progress->holds_place &&
+            (machine->lost || progress->health.failure || progress_first_failure(progress)))
+            return true;
+    return false;
+}
+
 bool machine_is_behind_order(const Machine *machine, const Resource *resource) {
     const ConditionList *conditions = &resource->status.conditions;
     const CompartmentStatus *zone = SORTED_FIND(resource->status.compartments, ZONE);
@@ -248,6 +256,14 @@ bool machine_is_behind_order(const Machine *machine, const Resource *resource) {
     if (intent->stops_all &&
         (condition_find(conditions, "RolloutStopped") || condition_find(conditions, "BudgetExhausted")))
         return true;
+
+    /* A canary that another resource has left down holds the soak. */
+    FOR_MACHINES(canary) {
+        _cleanup_free_ char *text = xasprintf("the soak, in which %s is unhealthy", canary->name);
+
+        if (resource_waits_for(resource, text) && machine_is_left_down(canary))
+            return true;
+    }
 
     /* The nodes of that compartment have their own check. */
     bool unfinished = zone->completed < zone->matched || zone->outages.n > 0 || zone->soak.failed;
