@@ -334,8 +334,11 @@ void work_on_grant(Decider *decider, Progress *progress) {
         return;
     }
 
-    if (plan_status(&progress->entries, work.revision, work.removing) != PLAN_WORK)
-        work_finish(&work);
-    else if ((work.refused || work.leave == LEAVE_FOR_NOTHING) && progress_begin_return(decider, progress))
-        work_finish(&work);
+    if (plan_status(&progress->entries, work.revision, work.removing) == PLAN_WORK) {
+        bool barred = work.refused || work.leave == LEAVE_FOR_NOTHING;
+
+        if (!barred || !progress_begin_return(decider, progress))
+            return;
+    }
+    work_finish(&work);
 }

@@ -3,6 +3,7 @@
 #include "coordinator/status/explain.h"
 #include "coordinator/status/failures.h"
 #include "coordinator/status/message.h"
+#include "coordinator/status/summary.h"
 
 #define NOTICE_ID_LENGTH 20
 #define NOTICE_MESSAGE_MAX 1000
@@ -163,10 +164,11 @@ static void announce_failures(Announcer *announcer) {
     message_groups_done(&failures.groups);
 }
 
-static void announce_stop(Announcer *announcer, const Compartment *compartment) {
+/* A rollout can also stop with no compartment halted, as when its failed nodes fill a limit. */
+static void announce_stop(Announcer *announcer, const Compartment *compartment, bool all_stopped) {
     const char *name = compartment->status.name;
 
-    if (!compartment_is_halted(compartment))
+    if (!compartment_is_halted(compartment) && !(all_stopped && compartment->counts.failed > 0))
         return;
 
     string_list_add(&announcer->outbox->stopped, name);
@@ -226,10 +228,11 @@ void status_set_outbox(StatusBuilder *builder, const Reconcile *reconcile, const
     announce_start(&announcer);
     announce_failures(&announcer);
 
+    bool stopped = rollout_has_stopped(reconcile, rollout);
     string_list_done(&outbox->stopped);
     string_list_done(&outbox->unapproved);
     LIST_FOREACH(compartment, rollout->batches.compartments) {
-        announce_stop(&announcer, compartment);
+        announce_stop(&announcer, compartment, stopped);
         announce_approval(&announcer, compartment);
     }
     announce_completion(&announcer);

@@ -558,7 +558,7 @@ void budget_on_stored(const Object *former, const Object *object);
 void budget_check(void);
 
 /* limits.c: the promise about limits. */
-LimitView limit_view_from(const Cluster *cluster, const char *node);
+LimitView limit_view_from(const Cluster *cluster, const char *name);
 void limits_on_update(const Assignment *stored, const AssignmentSpec *next, const LimitView *view);
 void limits_on_stored(const Object *object);
 void limits_on_decision(const Machine *machine, const Decision *decision);

@@ -379,36 +379,3 @@ TEST_EACH(a_rollout_has_stopped_when_failed_nodes_alone_fill_a_limit, failure_ca
                      "True");
     ck_assert(streq(status_of("r"), "erroring") == failure_cases[_i].stopped);
 }
-// PERF
-#include <stdio.h>
-#include <time.h>
-TEST_EACH(perf, failure_cases) {
-    world_start(5000);
-    for (unsigned i = 0; i < 5000; i++) {
-        char b[20];
-        sprintf(b, "r%u", i % 250);
-        node_label(i, "rack", b);
-        if (i < 250)
-            node_set_cordon(i, true);
-        if (i >= 250)
-            node_label(i, "pool", "a");
-    }
-    world_set_maintenance(
-        _i == 0 ? "'limits':[{'name':'f','maxUnavailable':1}]"
-        : _i == 1
-            ? "'limits':[{'name':'f','topologyKey':'rack','maxUnavailable':1}]"
-            : "'windows':[{'name':'w','start':'00:00','duration':'25h','timeZone':'Europe/Berlin'}],'freezes':[{'name':'f','from':'2027-01-01T00:00:00Z','until':'2027-02-01T00:00:00Z'}]");
-    add_resource_for("r", "a", TOOL_AT_ONCE);
-    for (int k = 0; k < 4; k++) {
-        (void) world_run_agents();
-        for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
-            world_refresh(shelf);
-        clock_t t = clock();
-        _cleanup_(write_list_done) WriteList list = decide_from_scratch(&world.cluster, world.now);
-        fprintf(stderr, "PERF %d %d %ldms %zu\n", _i, k, (clock() - t) / 1000, list.writes.n);
-        if (k < 3)
-            LIST_FOREACH(write, list.writes)
-                (void) world_apply(write);
-    }
-    fprintf(stderr, "PERF %.80s\n", condition_of("r", "Waiting", "reason"));
-}

@@ -202,3 +202,13 @@ TEST(the_policy_says_that_a_receiver_fails_until_an_attempt_succeeds) {
     take("chat");
     ck_assert(!strstr(text_at(SHELF_MAINTENANCE, MAINTENANCE_NAME, "status"), "chat"));
 }
+
+TEST(a_rollout_whose_failed_nodes_fill_a_limit_is_announced_as_stopped) {
+    world_start(3);
+    world_set_maintenance(CHAT ",'limits':[{'name':'fleet','maxUnavailable':1}]");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL_AT_ONCE);
+    assert_takes("chat", "RolloutStarted");
+
+    node_fail("n000");
+    assert_takes("chat", "NodeFailed RolloutStopped");
+}
