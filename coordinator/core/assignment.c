@@ -237,6 +237,10 @@ static bool target_may_get_grant(const Reconcile *reconcile, const Target *targe
 
 static void target_resume(Reconcile *reconcile, Deadlines *deadlines, const Rollout *rollout,
                           const Target *target) {
+    /* The node whose turn it is may be waiting for this one's room under a limit. */
+    if (target->over_budget && target->seen.place && target->node->back)
+        target_edit_place(rollout, target)->no_drain = true;
+
     if (!target_is_due_a_grant(rollout, target) || !target_may_get_grant(reconcile, target))
         return;
     if (target_has_just_ended_grant(deadlines, rollout, target))

@@ -169,7 +169,9 @@ void health_on_node_write(Machine *machine, const Node *before, const Node *afte
 
     if (!before->unschedulable && after->unschedulable) {
         health->in_visit = true;
-        health->had_all_gpus = node_has_all_gpus(before) && !health->was_new;
+
+        /* A cordon can arrive after its host has lost the record, and the baseline with it. */
+        health->had_all_gpus = node_has_all_gpus(before) && !health->was_new && machine->record.machine_id;
     }
 }
 

@@ -192,6 +192,12 @@ static void stage_announce(const Machine *machine, Account *account, const Packa
         account->done &= ~STAGE_BIT(stage);
         account->allowed.key |= ruled_key_differs(account->announced, package);
         account->announced = package;
+
+        /* A reapply compares a version that the host returns to with its own last configuration. */
+        const Package **last =
+            &account->announced_as[(size_t) package->version[0] % ELEMENTSOF(account->announced_as)];
+        account->allowed.key |= world.limits.reapply_on_reboot && ruled_key_differs(*last, package);
+        *last = package;
         account->ripe = account->armed = false;
     } else if (stage == STAGE_POST_INTERRUPT) {
         /* An interrupt that is withdrawn once it is due still has its `post-interrupt`. */

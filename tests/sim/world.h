@@ -66,10 +66,11 @@ typedef struct Unit {
 
 /* What has really happened to one package on one host. */
 typedef struct Account {
-    const Package *applied;    /* As `apply` or `upgrade` last succeeded. */
-    const Package *announced;  /* As `config` was last about to start. */
-    const Package *configured; /* As `config` last started. */
-    bool ripe;                 /* That `config`, or an `uninstall`, has succeeded. */
+    const Package *applied;         /* As `apply` or `upgrade` last succeeded. */
+    const Package *announced;       /* As `config` was last about to start. */
+    const Package *announced_as[8]; /* The same, for each version. */
+    const Package *configured;      /* As `config` last started. */
+    bool ripe;                      /* That `config`, or an `uninstall`, has succeeded. */
     bool present;
     bool uninstalled;
     unsigned done; /* A bit for each stage that there is no cause to run again. */

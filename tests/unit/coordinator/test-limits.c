@@ -379,3 +379,24 @@ TEST_EACH(a_rollout_has_stopped_when_failed_nodes_alone_fill_a_limit, failure_ca
                      "True");
     ck_assert(streq(status_of("r"), "erroring") == failure_cases[_i].stopped);
 }
+
+TEST(a_node_that_waits_for_its_turn_in_the_budget_leaves_its_room_to_the_one_that_is_down) {
+    start_control_plane(3);
+    world_add_resource(KIND_NODEWRIGHT, "r", ONE_AT_A_TIME);
+    world_settle();
+    node_fail("n000");
+    node_label(0, PREFIX "ignore", "true");
+    world_settle();
+
+    /* The second fails before its cordon. */
+    node_fail("n001");
+    world_annotate("n001", PREFIX "cordon_r", NULL);
+    node_set_cordon(1, false);
+    node_label(0, PREFIX "ignore", "false");
+    world_settle();
+
+    world_reset_batch("r");
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "n000");
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.grant.noDrain"), "");
+}
