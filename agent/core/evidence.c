@@ -304,7 +304,7 @@ static void progress_reapply(Progress *progress) {
         if (task && task->retry.failure)
             continue;
         if (!progress->revision_name || revision_find(&progress->revision, entry->name))
-            plan_reapply(entry);
+            plan_reapply(&progress->entries, entry);
     }
 }
 

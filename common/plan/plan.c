@@ -397,10 +397,19 @@ void plan_waive_interrupt(EntryList *entries, Entry *entry) {
         entry->interrupted = interrupted;
 }
 
-void plan_reapply(Entry *entry) {
+static bool entry_is_superseded(const EntryList *entries, const Entry *entry) {
+    for (const Entry *later = entry + 1; later < entries->items + entries->n; later++)
+        if (streq(later->name, entry->name) && !entry_never_installed(later))
+            return true;
+    return false;
+}
+
+void plan_reapply(const EntryList *entries, Entry *entry) {
     if (stage_is_uninstall(entry->stage))
         return;
 
+    /* Once both are to be applied again, nothing else shows that the host has had another version since. */
+    entry->interrupted &= !entry_is_superseded(entries, entry);
     entry->reapplying |= !stage_precedes_config(entry->stage);
     entry->stage = STAGE_APPLY;
     entry->state = STATE_IN_PROGRESS;

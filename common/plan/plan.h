@@ -45,8 +45,9 @@ void plan_finish(EntryList *entries, Entry *entry, const char *boot_id);
  * again. */
 void plan_waive_interrupt(EntryList *entries, Entry *entry);
 
-/* Sends an installed entry back to `apply`, for a host that loses its changes when it boots. */
-void plan_reapply(Entry *entry);
+/* Sends an installed entry back to `apply`, for a host that loses its changes when it boots. Call it for
+ * the entries in order. */
+void plan_reapply(const EntryList *entries, Entry *entry);
 
 /* Removes obsolete entries: a finished uninstall, and versions that were abandoned at their first stage.
  * plan_next_stage() gives the same answer before and after. */

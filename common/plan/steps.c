@@ -60,7 +60,7 @@ static void walk_boot(Walk *walk) {
 
     LIST_FOREACH(entry, *walk->entries)
         if (walk->reapply_on_reboot && revision_find(walk->revision, entry->name))
-            plan_reapply(entry);
+            plan_reapply(walk->entries, entry);
 }
 
 static bool walk_interrupt(Walk *walk) {

@@ -293,6 +293,23 @@ TEST(reapply_on_reboot_settles_and_never_reboots_by_itself) {
     assert_complete(world);
 }
 
+TEST(a_return_to_a_version_reboots_again_even_if_a_boot_has_made_it_a_reapply) {
+    World *world = world_new();
+
+    world->limits.reapply_on_reboot = true;
+    world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", REBOOT)));
+    world->held = "a:config";
+    world_grant(world, REBOOTING);
+    world_offer(world, GRANT_FINISH);
+    world->held = NULL;
+    world_boot(world);
+    world_run(world);
+    world_take_trace(world);
+
+    world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", REBOOT)));
+    assert_trace(world, "a:apply a:config reboot a:apply a:config a:post-interrupt uncordon");
+}
+
 TEST(reapply_on_reboot_repeats_a_service_interrupt) {
     World *world = world_new();
 
