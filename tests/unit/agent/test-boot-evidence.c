@@ -300,13 +300,14 @@ TEST(a_return_to_a_version_reboots_again_even_if_a_boot_has_made_it_a_reapply) {
     world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", REBOOT)));
     world->held = "a:config";
     world_grant(world, REBOOTING);
-    world_offer(world, GRANT_FINISH);
-    world->held = NULL;
-    world_boot(world);
-    world_run(world);
+    world->pods_stay = true;
+    world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", REBOOT)));
     world_take_trace(world);
 
-    world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", REBOOT)));
+    world->held = NULL;
+    world->pods_stay = false;
+    world_boot(world);
+    world_run(world);
     assert_trace(world, "a:apply a:config reboot a:apply a:config a:post-interrupt uncordon");
 }
 
