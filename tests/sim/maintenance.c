@@ -206,7 +206,9 @@ bool maintenance_lengthen_windows(void) {
             continue;
 
         reached("the windows are too short for a visit");
-        world.maintenance.calendar.window_length = 40 * USEC_PER_MINUTE;
+        /* A clock that jumps ahead during a visit makes it seem longer than hourly windows can be. */
+        usec_t *length = &world.maintenance.calendar.window_length, longest = 40 * USEC_PER_MINUTE;
+        *length = *length < longest ? longest : 0;
         maintenance_apply();
         return true;
     }

@@ -11,6 +11,7 @@
 /* No rollout here takes nearly as long, or as many events. */
 #define PATIENCE (4 * USEC_PER_HOUR)
 #define EVENTS_MAX 200000
+#define ANSWERS_MAX 20
 
 World world;
 
@@ -77,9 +78,12 @@ static bool world_run_until_quiet(void) {
 }
 
 static bool world_come_to_rest(void) {
-    while (world_run_until_quiet())
+    for (unsigned answers = 0; world_run_until_quiet(); answers++) {
         if (!user_answer_order() && !maintenance_lengthen_windows())
             return true;
+        if (answers > ANSWERS_MAX)
+            violation("the fleet comes to rest", "it asks its user for the same thing again and again");
+    }
     return false;
 }
 
