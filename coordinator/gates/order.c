@@ -17,6 +17,10 @@ GateResult gate_after(const Reconcile *reconcile, const Rollout *rollout, const 
     if (!awaited || compartment_soak_end(awaited) || !target_needs_admission(target))
         return (GateResult){};
 
+    /* It is complete, and its soak has yet to begin. */
+    if (awaited->order.unhealthy && awaited->order.unfinished == 0)
+        return (GateResult){};
+
     bool empty = awaited->order.nodes == 0 && !compartment_is_stopped(awaited);
     return (GateResult){ empty ? REASON_COMPARTMENT_EMPTY : REASON_COMPARTMENT, awaited->status.name };
 }

@@ -72,6 +72,9 @@ bool etcd_restored(Machine *unused, unsigned resource) {
          * is. */
         if (node && node->node.unschedulable && !node_has_hold(&node->node, NULL))
             machine->cordon_forgotten = true;
+        if (node && node_has_hold(&node->node, NULL) && machine->record.cordon.holds.n == 0 &&
+            TAKE_AND_SET(machine->foreign_cordon, false))
+            machine->cordon_forgotten = true;
         machine->cordon_lost_at = now();
         if (!alarm_is_set(&machine->kubelet))
             kubelet_report_after(machine, draw_time(100, 10000));

@@ -5,7 +5,8 @@
 /* Longer than any fault lasts, and than any timeout. */
 #define REST (30 * USEC_PER_MINUTE)
 
-/* Under windows, work may wait for up to an hour at each step. */
+/* Under windows, work may wait for up to an hour at each step. A soak lasts longer if the clock is set back.
+ */
 #define WINDOWS_FACTOR 12
 
 /* No rollout here takes nearly as long, or as many events. */
@@ -58,7 +59,7 @@ void world_on_stored(const Object *former, const Object *object) {
 }
 
 static usec_t time_allowed(usec_t time) {
-    return maintenance_has_had_windows() ? WINDOWS_FACTOR * time : time;
+    return maintenance_has_had_windows() || world.clock_has_jumped ? WINDOWS_FACTOR * time : time;
 }
 
 /* Returns whether every promise has held so far. */

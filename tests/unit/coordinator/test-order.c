@@ -330,6 +330,16 @@ TEST(a_short_lapse_delays_the_end_of_a_soak_and_fails_nothing) {
     ck_assert_str_eq(world_working_text(), "n000");
 }
 
+TEST(a_canary_that_is_down_when_its_soak_would_begin_is_named) {
+    start(4, 2, SOAK, AFTER, "");
+    succeed("n002");
+    node_set_ready("n002", false);
+    succeed("n003");
+
+    assert_waits_for("Soaking");
+    assert_contains(condition_of("r", "Waiting", "message"), "n002 is unhealthy");
+}
+
 TEST(the_first_canary_soaks_while_the_second_works) {
     start(4, 3, SOAK, AFTER, "");
     succeed("n001");
