@@ -18,7 +18,7 @@ GateResult gate_after(const Reconcile *reconcile, const Rollout *rollout, const 
         return (GateResult){};
 
     /* It is complete, and its soak has yet to begin. */
-    if (awaited->order.unhealthy && awaited->order.unfinished == 0)
+    if (awaited->order.unhealthy && awaited->order.unfinished == 0 && !awaited->status.soak.failed)
         return (GateResult){};
 
     bool empty = awaited->order.nodes == 0 && !compartment_is_stopped(awaited);

@@ -338,6 +338,9 @@ TEST(a_canary_that_is_down_when_its_soak_would_begin_is_named) {
 
     assert_waits_for("Soaking");
     assert_contains(condition_of("r", "Waiting", "message"), "n002 is unhealthy");
+
+    world_wait(SOAK_GRACE_MAX);
+    assert_contains(condition_of("r", "Waiting", "message"), "waiting for compartment canary to complete");
 }
 
 TEST(the_first_canary_soaks_while_the_second_works) {
