@@ -158,6 +158,10 @@ bool gate_devices(Decider *decider);
  * guard's. */
 bool health_take_baseline(Decider *decider, const Progress *progress, const OwnNode *unclaimed);
 
+/* Asks for the node's `slices` and `pods`, and fills in what is known if there is a Node. Returns whether
+ * that is all. */
+bool health_survey(Decider *decider, HealthFacts *facts, bool slices, bool pods);
+
 /* Before the uncordon. It may end the grant. */
 bool gate_health(Decider *decider, Progress *progress);
 void health_end_visit(Record *record, Progress *progress);

@@ -63,28 +63,39 @@ bool health_take_baseline(Decider *decider, const Progress *progress, const OwnN
     return true;
 }
 
-/* Returns false while that is not known. Otherwise *ret is NULL for a healthy node, and the caller frees it.
- */
-static bool health_judge(Decider *decider, const Progress *progress, char **ret) {
-    const Facts *facts = decider->facts;
-    const Visit *visit = &decider->record->visit;
+bool health_survey(Decider *decider, HealthFacts *facts, bool slices, bool pods) {
+    const Survey *survey = &decider->facts->survey;
     const OwnNode *node = decider_cordoned_node(decider);
-    const HealthStandard standard = { &progress->health_rules, visit->baseline, facts->boot_id,
-                                      facts_booted_at(facts) };
-    bool in_full = visit_may_have_disrupted(visit);
-    bool slices = in_full && health_counts_devices(&standard);
-    bool pods = in_full && progress->health_rules.rules.pods.n > 0;
 
     decider->decision->needs.survey.slices |= slices;
     decider->decision->needs.survey.pods |= pods;
     if (!node)
         return false;
 
-    HealthFacts health = own_node_health(node);
-    health.slices = facts->survey.slices;
-    health.pods = facts->survey.pods;
+    *facts = own_node_health(node);
+    facts->slices = survey->slices;
+    facts->pods = survey->pods;
+    if (slices && !survey->slices)
+        return false;
+    return !pods || survey->pods;
+}
 
-    bool lacks_facts = !health.accepted && ((slices && !health.slices) || (pods && !health.pods));
+/* Returns false while that is not known. Otherwise *ret is NULL for a healthy node, and the caller frees it.
+ */
+static bool health_judge(Decider *decider, const Progress *progress, char **ret) {
+    const Facts *facts = decider->facts;
+    const Visit *visit = &decider->record->visit;
+    const HealthStandard standard = { &progress->health_rules, visit->baseline, facts->boot_id,
+                                      facts_booted_at(facts) };
+    bool in_full = visit_may_have_disrupted(visit);
+    HealthFacts health = {};
+
+    bool known = health_survey(decider, &health, in_full && health_counts_devices(&standard),
+                               in_full && progress->health_rules.rules.pods.n > 0);
+    if (!decider_cordoned_node(decider))
+        return false;
+
+    bool lacks_facts = !known && !health.accepted;
     if (lacks_facts && !facts->survey.wait.reason)
         return false;
 

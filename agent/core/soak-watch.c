@@ -23,21 +23,14 @@ static void soak_forget_baseline(SoakWatch *soak) {
 /* Leaves the last verdict while the facts for a new one are missing. */
 static void soak_judge(Decider *decider, const NodeHealthRules *rules) {
     const Facts *facts = decider->facts;
-    const OwnNode *node = decider_cordoned_node(decider);
     SoakWatch *soak = &decider->record->soak;
-    Needs *needs = &decider->decision->needs;
     HealthStandard standard = { rules, soak->baseline, facts->boot_id, facts_booted_at(facts) };
-    bool slices = !soak->baseline || health_counts_devices(&standard), pods = rules->rules.pods.n > 0;
+    bool slices = !soak->baseline || health_counts_devices(&standard);
+    HealthFacts health = {};
 
-    needs->node = true;
-    needs->survey.slices |= slices;
-    needs->survey.pods |= pods;
-    if (!node || (slices && !facts->survey.slices) || (pods && !facts->survey.pods))
+    decider->decision->needs.node = true;
+    if (!health_survey(decider, &health, slices, rules->rules.pods.n > 0))
         return;
-
-    HealthFacts health = own_node_health(node);
-    health.slices = facts->survey.slices;
-    health.pods = facts->survey.pods;
     if (!soak->baseline && health.ready && streq(health.boot_id, facts->boot_id))
         soak_take_baseline(decider, rules);
 

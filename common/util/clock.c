@@ -167,3 +167,15 @@ unsigned throttle_allowance(const Throttle *throttle, usec_t now) {
 void throttle_spend(Throttle *throttle, usec_t now) {
     throttle->rested_at = MAX(throttle->rested_at, now) + throttle->interval;
 }
+
+static int usec_compare(const void *a, const void *b) {
+    return CMP(*(const usec_t *) a, *(const usec_t *) b);
+}
+
+usec_t usec_median(usec_t *values, size_t n) {
+    if (n == 0)
+        return 0;
+
+    qsort(values, n, sizeof(usec_t), usec_compare);
+    return values[n / 2];
+}

@@ -65,3 +65,6 @@ TimeText duration_format(usec_t duration);
 /* RFC 3339. Times are written in UTC, with six decimals unless they are whole seconds. */
 int timestamp_parse(const char *s, usec_t *ret);
 TimeText timestamp_format(usec_t time);
+
+/* Sorts the values, and returns the one in the middle, or 0 if there is none. */
+usec_t usec_median(usec_t *values, size_t n);

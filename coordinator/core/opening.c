@@ -3,10 +3,6 @@
 /* That is a year of daily windows, and far more than lie between two of any other kind. */
 #define OPENINGS_TRIED_MAX 366
 
-static int duration_compare(const void *a, const void *b) {
-    return CMP(*(const usec_t *) a, *(const usec_t *) b);
-}
-
 usec_t rollout_median_visit(const Rollout *rollout, const char *revision) {
     LIST(usec_t) durations = {};
 
@@ -19,9 +15,8 @@ usec_t rollout_median_visit(const Rollout *rollout, const char *revision) {
         if (!revision || streq(report->revision, revision))
             *LIST_ADD(&durations) = report->work_end - report->work_start;
     }
-    LIST_SORT(&durations, duration_compare);
 
-    usec_t median = durations.n > 0 ? durations.items[durations.n / 2] : 0;
+    usec_t median = usec_median(durations.items, durations.n);
     free(durations.items);
     return median;
 }

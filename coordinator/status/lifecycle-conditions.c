@@ -51,7 +51,11 @@ void lifecycle_conditions_set(NodePatchBuilder *builder, const Reconcile *reconc
 
         if (!cause && is_ours)
             node_patch_remove_condition(builder, type);
-        if (!cause || !is_written || (stored && !is_ours && streq(stored->status, "True")))
+        if (!cause || !is_written)
+            continue;
+
+        /* Another system's maintenance is under way. */
+        if (stored && !is_ours && streq(stored->status, "True"))
             continue;
 
         _cleanup_free_ char *message = xasprintf("For %s", cause->name);

@@ -19,10 +19,6 @@ static usec_t node_work_duration(const ResourceView *resource, const NodeView *n
     return progress->work_end - progress->work_start;
 }
 
-static int usec_compare(const void *a, const void *b) {
-    return CMP(*(const usec_t *) a, *(const usec_t *) b);
-}
-
 /* With `compartment` NULL, this covers all nodes. Returns 0 if no duration is known. */
 static usec_t median_duration(const ResourceView *resource, const CompartmentView *compartment) {
     LIST(usec_t) durations = {};
@@ -36,8 +32,7 @@ static usec_t median_duration(const ResourceView *resource, const CompartmentVie
             *LIST_ADD(&durations) = duration;
     }
 
-    LIST_SORT(&durations, usec_compare);
-    usec_t median = durations.n > 0 ? durations.items[durations.n / 2] : 0;
+    usec_t median = usec_median(durations.items, durations.n);
     free(durations.items);
     return median;
 }
