@@ -134,7 +134,7 @@ int cluster_put_maintenance(Cluster *cluster, const json_t *object, Error *err) 
 bool cluster_has_same_node(const Cluster *cluster, const Node *node) {
     const Node *old = SORTED_FIND(cluster->nodes, node->metadata.name);
 
-    if (!old || old->ready != node->ready || old->quarantined != node->quarantined)
+    if (!old || old->ready != node->ready || old->quarantined != node->quarantined || old->gpus != node->gpus)
         return false;
 
     Node at_old_version = *node;
@@ -196,7 +196,10 @@ usec_t cluster_heard_at(const Cluster *cluster, const Assignment *assignment, us
     /* An agent's time to answer a new serial starts now. */
     if (!old || old->assignment.spec.serial != assignment->spec.serial)
         return now;
-    return codec_identical(&report_codec, &old->assignment.status, &assignment->status) ? old->heard : now;
+
+    const Report before = report_without_uses(&old->assignment.status),
+                 after = report_without_uses(&assignment->status);
+    return codec_identical(&report_codec, &before, &after) ? old->heard : now;
 }
 
 int cluster_put_assignment(Cluster *cluster, const json_t *object, usec_t now, Error *err) {

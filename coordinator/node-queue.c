@@ -1,5 +1,6 @@
 #include "coordinator/node-queue.h"
 #include "coordinator/core/assignment-edit.h"
+#include "coordinator/core/successor.h"
 #include "coordinator/gates/runtime-taint.h"
 #include "coordinator/housekeeping/content.h"
 #include "coordinator/housekeeping/requests.h"
@@ -20,7 +21,7 @@ static uint64_t signature_add_text(uint64_t signature, const char *text) {
 }
 
 /* These signatures cover all that a node's writes depend on, apart from its own objects and the specs. This
- * one counts only for nodes that have a grant. */
+ * one counts only for nodes that have a grant or a prefetch. */
 static uint64_t content_signature(const Reconcile *reconcile, uint64_t signature) {
     signature = signature_add(signature, reconcile->cluster->values.changes);
 
@@ -58,7 +59,10 @@ static uint64_t node_signature(const Reconcile *reconcile, const NodeInfo *node,
         signature = signature_add(signature, target->state.phase);
         signature = signature_add(signature, target->seen.grant ? target->clearance : CLEARANCE_NEEDLESS);
         signature = signature_add(signature, target->state.complete | target->state.released << 1 |
-                                                 target->soaking << 2);
+                                                 target->soaking << 2 | target->use.wanted << 3 |
+                                                 target->is_next << 4 | target->give_way << 5);
+        if (target->seen.grant)
+            signature = signature_add_text(signature, node_find_successor(reconcile, rollout, node));
         signature = signature_add(signature, target_status(reconcile, rollout, target));
     }
     return signature_add(signature, !!SORTED_FIND(reconcile->cluster->untaint_errors, node->name));
@@ -112,8 +116,9 @@ void node_queue_refill(NodeQueue *queue, Reconcile *reconcile) {
 
         /* A write that is no longer due changes the signature, so that it is taken back. */
         bool has_write = node_has_assignment_write(reconcile, node);
+        bool is_bare = node->idle && !node_spec(node)->prefetch.revision;
         uint64_t signature =
-            node_signature(reconcile, node, signature_add(node->idle ? fleet : with_content, has_write));
+            node_signature(reconcile, node, signature_add(is_bare ? fleet : with_content, has_write));
         bool changed = TAKE_AND_SET(node->queue_signature, signature) != signature;
 
         node->queue_priority = node_priority(reconcile, node);

@@ -109,6 +109,9 @@ spec:
                       noDrain:
                         type: boolean
                         description: The node is not drained under this place, so the limits do not count it.
+                      ifIdle:
+                        type: boolean
+                        description: The node was chosen for being idle. Each of its grants says so.
                       settled:
                         type: boolean
                         description: >-
@@ -166,6 +169,9 @@ spec:
                     noDrain:
                       type: boolean
                       description: The agent does what needs no drain, and gives its place back if more is left.
+                    ifIdle:
+                      type: boolean
+                      description: If the drain finds a job, the agent evicts nothing and gives its place back.
                     order:
                       type: integer
                       format: int64
@@ -217,10 +223,19 @@ spec:
                       description: >-
                         When the window closes or a freeze begins. From then on, a visit that has disrupted
                         nothing gives its place back.
+                    giveWay:
+                      type: string
+                      description: Why the node is to give its place back, if its drain still only waits.
+                      enum: [ToOtherWork, InDeadlock]
+                    successor:
+                      type: string
+                      description: >-
+                        A resource that may take the drained node over. The agent keeps the cordon for a moment
+                        after its work.
                     protectedPods:
                       type: array
                       description: The label selectors in the MaintenancePolicy's protectedPods.
-                      items:
+                      items: &pod-selector
                         type: object
                         properties:
                           matchLabels:
@@ -303,6 +318,49 @@ spec:
                                   namespace: {type: string, description: The pods' namespace.}
                                   selector: *health-selector
                                   nodeSelector: *health-selector
+                useQueries:
+                  type: array
+                  description: The resources for which the agent is to report, in `status.uses`, what a drain would cost.
+                  items:
+                    type: object
+                    required: [resource]
+                    properties:
+                      resource: {type: string, description: The resource's name.}
+                      since: {type: string, format: date-time, description: When the coordinator first asked.}
+                      protectedPods:
+                        type: array
+                        description: The resource's podNonInterruptLabels, and the MaintenancePolicy's protectedPods.
+                        items: *pod-selector
+                      drainConfig:
+                        type: object
+                        description: As in the resource. What is missing has its default.
+                        properties:
+                          disableEviction: {type: boolean, description: Pods are deleted, not evicted.}
+                          deleteEmptyDirData: {type: boolean, default: true, description: Pods with an emptyDir may go.}
+                          force: {type: boolean, description: Pods with no controller may go.}
+                          ignoreDaemonSets: {type: boolean, default: true, description: The pods of DaemonSets stay.}
+                          ignoreTolerantPods: {type: boolean, description: Pods that tolerate every taint stay.}
+                          timeout: {type: string, description: How long the drain may take.}
+                          gracePeriod: {type: string, description: How long each pod gets to shut down.}
+                prefetch:
+                  type: object
+                  description: The node's turn is near, and it is to pull these images now.
+                  properties:
+                    revision: {type: string, description: The revision that they are for.}
+                    images:
+                      type: array
+                      description: Those that the node will need, and that are known by their digest.
+                      items:
+                        type: object
+                        required: [reference]
+                        properties:
+                          reference: {type: string, description: The image with its tag or its digest.}
+                          version: {type: string, description: The package's version.}
+                          digest: {type: string, description: The digest that the tag is pinned to.}
+                          signedBy:
+                            type: array
+                            description: Public keys in PEM. One of them must have signed the image.
+                            items: {type: string}
                 soak:
                   type: object
                   description: While this is set, the node soaks, and its agent reports whether it keeps to these rules.
@@ -545,6 +603,34 @@ spec:
                   type: string
                   description: When `waiting.reason` last changed, by the node's clock.
                   format: date-time
+                uses:
+                  type: array
+                  description: The answers to `spec.useQueries`. They change at most once a minute.
+                  items:
+                    type: object
+                    required: [resource]
+                    properties:
+                      resource: {type: string, description: The resource's name.}
+                      gpus: {type: integer, format: int64, minimum: 0, description: The GPUs of all jobs.}
+                      jobs:
+                        type: array
+                        description: Those that would hold up the drain, and then the largest.
+                        maxItems: 16
+                        items:
+                          type: object
+                          required: [namespace, pod]
+                          properties:
+                            namespace: {type: string, maxLength: 63, description: The job's namespace.}
+                            pod: {type: string, maxLength: 253, description: One of its pods on the node.}
+                            gang: {type: string, maxLength: 160, description: The name of its gang.}
+                            blocks: {type: string, maxLength: 64, description: Why the drain would wait for it.}
+                            gpus: {type: integer, format: int64, minimum: 0, description: Its GPUs on the node.}
+                            start: {type: string, format: date-time, description: When it started on the node.}
+                            ends: {type: string, format: date-time, description: By when its time limit ends it.}
+                usesTime:
+                  type: string
+                  format: date-time
+                  description: When those last changed, by the node's clock.
                 timings:
                   type: array
                   description: The last 32 measurements, oldest first, for the coordinator's histograms.
@@ -653,6 +739,38 @@ spec:
                         type: string
                         format: date-time
                         description: The `spec.content.notAfter` that was the reason for that, if it was.
+                      onlyWaits:
+                        type: boolean
+                        description: The drain is held up, and the node could still give its place back.
+                      stranded:
+                        type: array
+                        description: The namespaces of pods that this drain has evicted, and that no node takes.
+                        maxItems: 32
+                        items: {type: string, maxLength: 63}
+                      deadlocks:
+                        type: integer
+                        format: int64
+                        minimum: 0
+                        description: How often the node has given way to another drain for that, under this revision.
+                      resting:
+                        type: boolean
+                        description: It has done so just now, and is not admitted while another node drains.
+                      lingers:
+                        type: boolean
+                        description: The work is done, and the cordon stays a moment for `spec.content.successor`.
+                      cost:
+                        type: object
+                        description: What this revision has cost on the node.
+                        properties:
+                          idleGPUTime: {type: string, description: GPUs that the cordon kept idle times how long.}
+                          idleGPUs: {type: integer, format: int64, minimum: 0, description: Those idle since.}
+                          since: {type: string, format: date-time, description: Up to when that time is counted.}
+                          evictedGPUs: {type: integer, format: int64, minimum: 0, description: Those of evicted jobs.}
+                          evictedJobs:
+                            type: array
+                            description: The first of those jobs, by namespace and gang or pod.
+                            maxItems: 16
+                            items: {type: string, maxLength: 320}
                       holdsPlace:
                         type: boolean
                         description: >-

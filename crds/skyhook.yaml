@@ -141,6 +141,13 @@ spec:
                 type: string
                 enum: [node, all]
                 default: node
+              preferIdleFor:
+                description: >-
+                  For this long after a new revision, such as 72h, only nodes that run no job are drained. After
+                  that the others follow, the cheapest first. Write it in h, m and s, with at most 9999 hours.
+                type: string
+                pattern: ^(0|([0-9]{1,4}(\.[0-9]{1,3})?h)?([0-9]{1,6}(\.[0-9]{1,3})?m)?([0-9]{1,8}s)?)$
+                minLength: 1
               serial:
                 description: >-
                   Run the packages on a node one at a time, in the order of dependsOn and then by name. This
@@ -706,6 +713,11 @@ spec:
                         cause:
                           description: What failed in the last failed batch.
                           type: string
+                        carried:
+                          description: The members that it took over from the batch before, as they only waited for pods.
+                          type: array
+                          x-kubernetes-list-type: atomic
+                          items: {type: string}
                         awaitedNodes:
                           description: >-
                             The nodes that caused the latest failed batches, if all of them only stopped
@@ -830,6 +842,10 @@ spec:
                   revision:
                     description: The ControllerRevision of the last valid spec.
                     type: string
+                  revisedAt:
+                    description: When a coordinator first saw that revision. spec.preferIdleFor counts from then.
+                    type: string
+                    format: date-time
                   removing:
                     description: The resource is being deleted, and its batches run the uninstalls.
                     type: boolean
@@ -892,6 +908,9 @@ spec:
                         compartment:
                           description: The compartment that the place counts against.
                           type: string
+                        ifIdle:
+                          description: The node was chosen for being idle, and evicts no job under this place.
+                          type: boolean
                         order:
                           description: The node's SKYHOOK_NODE_ORDER.
                           type: integer

@@ -17,6 +17,8 @@ typedef enum Ask {
     ASK_REMOVE,
     ASK_BUDGET_THEN_REMOVE, /* A dry run, and the eviction if that passes. */
     ASK_BUDGET,             /* Only a dry run. */
+    ASK_TRIAL,              /* A dry run, and the eviction if those of all pods pass. */
+    ASK_AFTER_TRIAL,        /* The eviction of a pod that has failed that. It may move only on a real one. */
 } Ask;
 
 typedef struct DrainPod {
@@ -36,6 +38,7 @@ struct Evictor {
     EvictorOptions options;
     KubeWatch *watch;
     LIST(DrainPod *) pods; /* By namespace and name, so that the same pods give the same report. */
+    bool passed_trial;
     Timer notify;
 };
 
@@ -84,6 +87,102 @@ static bool drain_pod_needs_dry_run(const DrainPod *drain_pod) {
 
     bool answered = drain_pod->requested && !drain_pod->request;
     return !answered || drain_pod->refusal;
+}
+
+static bool drain_pod_is_job(const DrainPod *drain_pod) {
+    return drain_pod_must_go(drain_pod) && pod_runs_job(&drain_pod->pod);
+}
+
+static bool pod_is_overdue(const Pod *pod) {
+    return pod->grace_end > 0 &&
+           clock_now(CLOCK_REALTIME) > usec_add(pod->grace_end, TERMINATION_OVERDUE_USEC);
+}
+
+static bool drain_pod_is_stuck(const DrainPod *drain_pod) {
+    PodClass class = drain_pod_class(drain_pod);
+
+    if (class == POD_LEAVING)
+        return drain_pod_must_go(drain_pod) && pod_is_overdue(&drain_pod->pod);
+    return class == POD_UNMANAGED || class == POD_HAS_DATA;
+}
+
+static bool drain_pod_find_protection(const DrainPod *drain_pod, Blocker *ret) {
+    const EvictorOptions *options = &drain_pod->evictor->options;
+
+    return pod_find_protection(&drain_pod->pod, &options->revision->protected_pods, options->protected_pods,
+                               ret);
+}
+
+static bool evictor_has_protected(const Evictor *evictor) {
+    Blocker blocker;
+
+    LIST_FOREACH(entry, evictor->pods)
+        if (drain_pod_find_protection(*entry, &blocker)) {
+            codec_done(blocker_list_codec.item, &blocker);
+            return true;
+        }
+    return false;
+}
+
+static bool evictor_has(const Evictor *evictor, bool (*test)(const DrainPod *drain_pod)) {
+    LIST_FOREACH(entry, evictor->pods)
+        if (test(*entry))
+            return true;
+    return false;
+}
+
+/* Whether the node has turned out not to be the idle one that the grant is for. This is the rule of its
+ * report, or the node would be admitted again at once. */
+static bool evictor_finds_job(const Evictor *evictor) {
+    const EvictorOptions *options = &evictor->options;
+    PodArray borrowed = {};
+
+    if (!options->if_idle)
+        return false;
+
+    LIST_FOREACH(entry, evictor->pods)
+        *LIST_ADD(&borrowed) = (*entry)->pod;
+
+    _cleanup_(use_query_done) UseQuery query = use_query_new("", options->revision, options->protected_pods);
+    _cleanup_(node_use_done) NodeUse use = node_use_find(&query, &borrowed, &(StringList){});
+    free(borrowed.items);
+    return !node_use_is_idle(&use);
+}
+
+/* No job is to be interrupted for a drain that then only waits. So the first pod goes only if all can. */
+static bool evictor_is_careful(const Evictor *evictor) {
+    if (evictor->passed_trial || eviction_list_has_removed(evictor->options.eviction_list))
+        return false;
+    return evictor->options.was_refused || evictor_has(evictor, drain_pod_is_job);
+}
+
+/* Whether a pod is there beside which no other may be evicted. */
+static bool evictor_holds_back(const Evictor *evictor) {
+    if (evictor_has_protected(evictor) || evictor_finds_job(evictor))
+        return true;
+    return evictor_is_careful(evictor) && evictor_has(evictor, drain_pod_is_stuck);
+}
+
+static bool drain_pod_is_on_trial(const DrainPod *drain_pod) {
+    return drain_pod->ask == ASK_TRIAL || drain_pod->ask == ASK_AFTER_TRIAL;
+}
+
+static bool drain_pod_fails_trial(const DrainPod *drain_pod) {
+    return drain_pod_is_on_trial(drain_pod) && (drain_pod->request || drain_pod->refusal);
+}
+
+static void evictor_end_trial(Evictor *evictor) {
+    /* The pods may have changed since the dry runs were sent. */
+    if (evictor_has(evictor, drain_pod_fails_trial) || evictor_holds_back(evictor))
+        return;
+    LIST_FOREACH(entry, evictor->pods)
+        if (drain_pod_class(*entry) == POD_REMOVABLE && drain_pod_must_go(*entry) && !(*entry)->requested)
+            return;
+
+    evictor->passed_trial = true;
+    LIST_FOREACH(entry, evictor->pods)
+        (*entry)->requested = false;
+    evictor_remove_pods(evictor);
 }
 
 static void drain_pod_note_removed(const DrainPod *drain_pod) {
@@ -148,7 +247,14 @@ static void drain_pod_on_reply(const KubeReply *reply, void *userdata) {
     StringList *over_budget = drain_pod->evictor->options.over_budget;
 
     drain_pod->request = kube_request_free(drain_pod->request);
-    (void) string_list_remove(over_budget, drain_pod->pod.uid);
+    bool was_over_budget = string_list_remove(over_budget, drain_pod->pod.uid);
+
+    /* KubeVirt and Strimzi refuse every eviction, and move the pod themselves unless it was a dry run. */
+    if (reply->result < 0 && drain_pod->ask == ASK_TRIAL && !was_over_budget &&
+        drain_pod_class(drain_pod) == POD_REMOVABLE && !evictor_holds_back(drain_pod->evictor)) {
+        drain_pod_ask(drain_pod, ASK_AFTER_TRIAL);
+        return;
+    }
 
     if (reply->result >= 0 && drain_pod->ask == ASK_BUDGET_THEN_REMOVE) {
         /* The pod may have changed since the dry run was sent. */
@@ -161,7 +267,9 @@ static void drain_pod_on_reply(const KubeReply *reply, void *userdata) {
     }
 
     /* A webhook can refuse with any code, so only the watch can tell that a pod is gone. */
-    if (reply->result >= 0)
+    if (reply->result >= 0 && drain_pod_is_on_trial(drain_pod))
+        evictor_end_trial(drain_pod->evictor);
+    else if (reply->result >= 0)
         drain_pod_note_removed(drain_pod);
     else {
         const json_t *cause = kube_status_cause(reply->body, "DisruptionBudget");
@@ -180,7 +288,7 @@ static void drain_pod_ask(DrainPod *drain_pod, Ask ask) {
     const DrainConfig *config = &drain_pod->evictor->options.revision->drain;
     _cleanup_json_ json_t *deletion = must(json_object()), *eviction = must(json_object());
     const Pod *pod = &drain_pod->pod;
-    bool dry_run = ask != ASK_REMOVE;
+    bool dry_run = ask != ASK_REMOVE && ask != ASK_AFTER_TRIAL;
 
     /* The UID is a precondition, because a StatefulSet's pod comes back on another node under the same name.
      */
@@ -218,7 +326,12 @@ void evictor_remove_pods(Evictor *evictor) {
     LIST_FOREACH(entry, evictor->pods)
         if (drain_pod_must_go(*entry))
             *LIST_ADD(&pods) = &(*entry)->pod;
-    eviction_list_add_listing(evictor->options.eviction_list, &pods);
+
+    /* A single pod needs no trial, and no budget limits a deletion. */
+    bool trial =
+        pods.n > 1 && !evictor->options.revision->drain.disable_eviction && evictor_is_careful(evictor);
+    if (!trial)
+        eviction_list_add_listing(evictor->options.eviction_list, &pods);
 
     LIST_FOREACH(entry, evictor->pods) {
         if ((*entry)->requested || drain_pod_class(*entry) != POD_REMOVABLE)
@@ -227,7 +340,9 @@ void evictor_remove_pods(Evictor *evictor) {
         /* A budget may refuse for hours, so it is asked with cheap dry runs until it agrees. */
         bool over_budget = string_list_contains(evictor->options.over_budget, (*entry)->pod.uid);
 
-        if (drain_pod_must_go(*entry))
+        if (drain_pod_must_go(*entry) && trial)
+            drain_pod_ask(*entry, ASK_TRIAL);
+        else if (drain_pod_must_go(*entry))
             drain_pod_ask(*entry, over_budget ? ASK_BUDGET_THEN_REMOVE : ASK_REMOVE);
         else if (pods.n == 0 && drain_pod_needs_dry_run(*entry))
             drain_pod_ask(*entry, ASK_BUDGET);
@@ -263,8 +378,7 @@ static void summary_protected(PodSummary *summary, const Evictor *evictor) {
         const Pod *pod = &(*entry)->pod;
 
         Blocker blocker;
-        if (pod_find_protection(pod, &evictor->options.revision->protected_pods,
-                                evictor->options.protected_pods, &blocker)) {
+        if (drain_pod_find_protection(*entry, &blocker)) {
             names_add(&names, ++summary->protected, pod);
             summary_add_blocker(summary, blocker);
         }
@@ -281,7 +395,11 @@ static void summary_protected(PodSummary *summary, const Evictor *evictor) {
 static void summary_removable(PodSummary *summary, const DrainPod *drain_pod) {
     Reason reason = drain_pod->over_budget ? REASON_DISRUPTION_BUDGET : REASON_EVICTION_REFUSED;
 
-    summary->unrequested += !drain_pod->requested;
+    /* The pod that failed a trial may have left since. */
+    bool trial_is_void =
+        drain_pod_is_on_trial(drain_pod) && !evictor_has(drain_pod->evictor, drain_pod_fails_trial);
+
+    summary->unrequested += !drain_pod->requested || trial_is_void;
     if (!drain_pod->refusal)
         return;
 
@@ -291,7 +409,7 @@ static void summary_removable(PodSummary *summary, const DrainPod *drain_pod) {
 }
 
 static void summary_leaving(PodSummary *summary, const Pod *pod) {
-    if (pod->grace_end > 0 && clock_now(CLOCK_REALTIME) > usec_add(pod->grace_end, TERMINATION_OVERDUE_USEC))
+    if (pod_is_overdue(pod))
         summary_add_blocker(summary, pod_blocker(pod, REASON_POD_TERMINATING,
                                                  "it is still terminating, long after its grace period"));
 }
@@ -321,6 +439,9 @@ static void summary_remaining(PodSummary *summary, const Evictor *evictor) {
             summary_removable(summary, *entry);
         }
 
+    if (evictor_holds_back(evictor))
+        summary->unrequested = 0;
+
     const Blocker *first = summary->blockers.items;
     names_end(&names, summary->remaining);
     if (first)
@@ -344,9 +465,14 @@ void evictor_observe(const Evictor *evictor, PodSummary *ret) {
         return;
     }
 
-    LIST_FOREACH(entry, evictor->pods)
-        ret->in_flight += (*entry)->request != NULL;
+    LIST_FOREACH(entry, evictor->pods) {
+        const Pod *pod = &(*entry)->pod;
 
+        ret->in_flight += (*entry)->request != NULL;
+        ret->gpus += pod->active && !pod->terminating && pod_runs_job(pod) ? pod->gpus : 0;
+    }
+
+    ret->found_job = evictor_finds_job(evictor);
     ret->listed = kube_watch_is_synced(evictor->watch);
     if (ret->listed)
         summary_protected(ret, evictor);

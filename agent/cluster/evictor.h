@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/core/eviction-list.h"
+#include "common/api/report.h"
 #include "common/kube/client.h"
 
 typedef struct Evictor Evictor;
@@ -15,6 +16,8 @@ typedef struct EvictorOptions {
     const SelectorList *protected_pods; /* Besides those of the revision. */
     EvictionList *eviction_list;        /* The evictor adds to it. */
     StringList *over_budget;         /* The UIDs of pods whose budgets last refused. The evictor keeps it. */
+    bool if_idle;                    /* As in Grant. */
+    bool was_refused;                /* An earlier drain has been held up by a refusal. */
     void (*changed)(void *userdata); /* It runs from the event loop, and may free the evictor. */
     void *userdata;
 } EvictorOptions;
@@ -22,6 +25,9 @@ typedef struct EvictorOptions {
 typedef struct PodSummary {
     bool listed; /* Until then the counts are 0, which does not mean that the node is empty. */
     bool failed; /* The pods cannot be listed or watched. */
+
+    bool found_job; /* Under `if_idle`. Then no pod is `unrequested`. */
+    unsigned gpus;  /* In use by jobs. */
 
     size_t protected; /* While there are any, the other counts are 0. */
     size_t remaining; /* Pods that must go. */
@@ -48,5 +54,6 @@ Evictor *evictor_free(Evictor *evictor);
 
 void evictor_observe(const Evictor *evictor, PodSummary *ret);
 
-/* Evicts or deletes the pods that count as `unrequested`. For a replacement that is a dry run. */
+/* Evicts or deletes the pods that count as `unrequested`. For a replacement that is a dry run. If there
+ * is a job among them, the first goes only when a dry run has passed for each. */
 void evictor_remove_pods(Evictor *evictor);

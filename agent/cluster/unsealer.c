@@ -1,5 +1,6 @@
 #include "agent/cluster/unsealer.h"
 #include "agent/message-ids.h"
+#include "common/util/digest.h"
 #include "common/util/log.h"
 
 #define KEY_FILE_SIZE_MAX 4096
@@ -105,4 +106,23 @@ const GrantValues *unsealer_values(const Unsealer *unsealer, const char *revisio
     else
         return &unsealer->values;
     return NULL;
+}
+
+char *unsealer_pull_secret(const Unsealer *unsealer, const char *revision, const char *namespace,
+                           char **ret_fault) {
+    const GrantValues *values = unsealer_values(unsealer, revision, NULL);
+    char *text = NULL;
+
+    *ret_fault = NULL;
+    if (!values || !values->pull_secret)
+        return NULL;
+
+    _cleanup_free_ char *key = xasprintf("%s/" PULL_SECRET_KEY, values->pull_secret);
+    const char *data = string_map_get(&values->secrets, key);
+    if (values->fault)
+        *ret_fault = xstrdup(values->fault);
+    else if (!data || base64_decode(data, &text, NULL) < 0)
+        *ret_fault = xasprintf("the pull secret %s/%s does not exist, or has no " PULL_SECRET_KEY, namespace,
+                               values->pull_secret);
+    return text;
 }

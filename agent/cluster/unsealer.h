@@ -29,3 +29,8 @@ void unsealer_update(Unsealer *unsealer, const AssignmentSpec *spec);
 
 /* Returns NULL if the coordinator has sent no values for that revision, or they cannot be opened. */
 const GrantValues *unsealer_values(const Unsealer *unsealer, const char *revision, Error *err);
+
+/* Returns the pull secret's text, or NULL: as with the kubelet, a public image can be pulled without it. If
+ * there should be one, *ret_fault says why there is none. The caller frees both. */
+char *unsealer_pull_secret(const Unsealer *unsealer, const char *revision, const char *namespace,
+                           char **ret_fault);

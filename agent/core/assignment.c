@@ -12,6 +12,7 @@ void record_end_grant(Record *record) {
     record_drop_grant(record);
     LIST_FOREACH(progress, record->resources) {
         progress->clearance_asked = 0;
+        yielding_end_drain(&progress->yielding);
         if (!progress->drain_failure)
             progress_forget_drain(progress);
         if (!progress->health.failure)
@@ -341,7 +342,8 @@ static bool offer_accept(Decider *decider, const Assignment *assignment) {
     if (!progress->holds_place)
         progress->untouched = progress->returnable = !progress_has_attempt(progress);
     progress->returned = progress->needs_drain = false;
-    progress->missed_deadline = 0;
+    progress->missed_deadline = progress->linger_start = 0;
+    progress->yielding.found_job = false;
     progress->holds_place = true;
     string_set(&progress->compartment, grant->compartment);
     return true;
@@ -363,7 +365,7 @@ static bool task_is_unaffected(const Progress *progress, const Task *task, const
     return after && codec_equal(&package_codec, before, after);
 }
 
-static void revision_begin(Progress *progress, const char *name, const Revision *revision) {
+static void revision_begin(Progress *progress, const char *name, const Revision *revision, usec_t wall) {
     LIST_FOREACH(task, progress->tasks) {
         task->deferred = task->image_checked = false;
         if (!task_is_unaffected(progress, task, revision))
@@ -371,6 +373,12 @@ static void revision_begin(Progress *progress, const char *name, const Revision 
     }
     revision_store(progress, name, revision);
     progress_retry(progress);
+    progress->yielding.deadlocks = 0;
+
+    /* A cordon that stays goes on costing. */
+    unsigned idle_gpus = progress->cost.idle_gpus;
+    visit_cost_done(&progress->cost);
+    visit_cost_set_idle(&progress->cost, idle_gpus, wall);
 }
 
 const LocalGrant *local_grants_current(const LocalGrantList *grants, const Record *record) {
@@ -416,7 +424,8 @@ static bool local_grant_accept(Decider *decider, const LocalGrant *local) {
     if (record_is_busy_elsewhere(record, local->grant.resource))
         return false;
 
-    revision_begin(grant_store(decider, &local->grant, true), local->grant.revision, &local->revision);
+    revision_begin(grant_store(decider, &local->grant, true), local->grant.revision, &local->revision,
+                   decider->facts->wall);
     string_set(&record->last_local_id, local->id);
     return true;
 }
@@ -485,7 +494,10 @@ bool grant_has_revision(Decider *decider, Progress *progress) {
         return true;
 
     if (facts->revision) {
-        (has_copy ? revision_store : revision_begin)(progress, wanted, facts->revision);
+        if (has_copy)
+            revision_store(progress, wanted, facts->revision);
+        else
+            revision_begin(progress, wanted, facts->revision, facts->wall);
         return false;
     }
 

@@ -111,8 +111,8 @@ static bool cordon_is_unconfirmed(const Record *record, const Progress *progress
     if (progress->cordoned || record_has_grant_for(record, progress->name))
         return false;
 
-    /* A node that has recovered is being uncordoned with no grant. */
-    if (progress->health.failure && !record->grant)
+    /* A node that has recovered or has lingered is being uncordoned with no grant. */
+    if ((progress->health.failure && !record->grant) || progress->linger_start > 0)
         return false;
 
     LIST_FOREACH(key, record->cordon.holds)

@@ -87,6 +87,19 @@ static void grant_advance(Decider *decider) {
     work_on_grant(decider, progress);
 }
 
+static void work_advance_all(Decider *decider) {
+    const Facts *facts = decider->facts;
+
+    grant_advance(decider);
+    if (decider->record->grant)
+        return;
+
+    drain_watch_after_timeout(decider);
+    health_watch_after_timeout(decider);
+    if (facts->assignment && !facts->unknown_field)
+        codec_copy(&prefetch_codec, &decider->decision->needs.prefetch, &facts->assignment->spec.prefetch);
+}
+
 Decision agent_decide(Record *record, const Facts *facts) {
     Decision decision = { .wake_at = USEC_INFINITY };
     Decider decider = { record, facts, &decision };
@@ -115,13 +128,12 @@ Decision agent_decide(Record *record, const Facts *facts) {
     evidence_settle_debts(&decider);
 
     health_follow_rules(&decider);
-    grant_advance(&decider);
-    if (!record->grant) {
-        drain_watch_after_timeout(&decider);
-        health_watch_after_timeout(&decider);
-    }
+    if (!hand_over_advance(&decider))
+        work_advance_all(&decider);
 
     soak_follow(&decider);
+    use_follow(&decider);
+    yielding_follow(&decider);
     attempts_follow(&decider);
     timing_follow_work(&decider);
     return decision;

@@ -26,7 +26,8 @@ typedef struct SurveyNeeds {
     bool slices;
     bool pods;
     bool attachments;
-    StringList claims; /* As in Pod. Their volumes are wanted. */
+    StringList claims;      /* As in Pod. Their volumes are wanted. */
+    StringList controllers; /* As in Pod. Their unplaced pods are wanted. */
 } SurveyNeeds;
 
 /* What the daemon's jobs work on for as long as decisions ask for it. A result that is no longer asked for is
@@ -35,6 +36,7 @@ typedef struct Needs {
     bool revision; /* The grant's. */
     StringList images;
     StringList values;
+    Prefetch prefetch;
     bool fitness;
     DrainNeed drain;
     char *drain_resource;
@@ -57,6 +59,7 @@ typedef enum EventType {
     EVENT_CORDON_RESTORED,
     EVENT_CORDON_CEDED,
     EVENT_LEFT_CORDONED,
+    EVENT_CORDON_KEPT,
     EVENT_VOLUMES_ATTACHED,
     EVENT_DRAIN_STARTED,
     EVENT_POD_REMOVED,
@@ -92,7 +95,8 @@ typedef struct Event {
 typedef struct Decision {
     Action action;
     Needs needs;
-    bool accepting; /* The next report accepts the grant on offer. */
+    bool accepting;   /* The next report accepts the grant on offer. */
+    NodeUseList uses; /* New answers for the next report, if there are any. */
     Wait wait;
     usec_t wake_at; /* When to read the host and decide again, if nothing changes before. */
     LIST(Event) events;

@@ -12,6 +12,9 @@ void decision_done(Decision *decision) {
     string_list_done(&decision->needs.paused_units);
     string_list_done(&decision->needs.holds);
     string_list_done(&decision->needs.survey.claims);
+    string_list_done(&decision->needs.survey.controllers);
+    prefetch_done(&decision->needs.prefetch);
+    node_use_list_done(&decision->uses);
     free(decision->needs.drain_resource);
     free(decision->needs.uncordon);
     wait_done(&decision->wait);

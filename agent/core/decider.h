@@ -144,6 +144,29 @@ bool clearance_is_refused(const Record *record, const Progress *progress);
 bool gate_drain(Decider *decider, Progress *progress);
 void drain_watch_after_timeout(Decider *decider);
 
+/* give-way.c */
+void yielding_follow_drain(Decider *decider, Progress *progress, const DrainFacts *drain);
+void yielding_note_removal(Decider *decider, Progress *progress, const EvictionListPod *pod);
+void yielding_end_drain(Yielding *yielding);
+bool progress_must_give_way(const Progress *progress);
+void yielding_return_place(Decider *decider, Progress *progress);
+void yielding_follow(Decider *decider);
+
+/* hand-over.c */
+
+/* In place of the uncordon. Returns whether the cordon stays for a successor, and the grant has ended. */
+bool hand_over_begin(Decider *decider, Progress *progress);
+
+/* For when other work has ended. The successor may have been waiting for that. */
+void hand_over_extend(Decider *decider);
+
+/* Returns whether a place that has lingered is being given back. No other work goes on until that is done. */
+bool hand_over_advance(Decider *decider);
+
+/* use-watch.c */
+void use_follow(Decider *decider);
+void report_set_uses(Report *report, const Facts *facts, const Decision *decision);
+
 /* soak-watch.c. The first needs the Node. */
 void soak_take_baseline(Decider *decider, const NodeHealthRules *rules);
 void soak_follow(Decider *decider);

@@ -58,6 +58,7 @@ static void drain_announce_removals(Decider *decider, Progress *progress, const 
 
         decider_event(decider, EVENT_POD_REMOVED, progress, NULL, STAGE_NONE, "%s the pod %s.", verb,
                       pod->name);
+        yielding_note_removal(decider, progress, pod);
         if (strlen(names) + strlen(pod->name) <= POD_NAMES_SIZE_MAX)
             string_append(&names, "%s%s", named++ > 0 ? ", " : "", pod->name);
         else
@@ -121,6 +122,7 @@ bool gate_drain(Decider *decider, Progress *progress) {
     drain_need(decider, progress, DRAIN_EVICT);
     drain_note_cordon(decider, progress, drain);
     drain_note_pods(decider, progress, drain);
+    yielding_follow_drain(decider, progress, drain);
 
     if (drain->cleared && has_baseline) {
         decider->record->visit.disrupted = true;

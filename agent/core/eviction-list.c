@@ -4,6 +4,8 @@ static const Field pod_fields[] = {
     FIELD(EvictionListPod, uid, "uid", codec_string, FIELD_REQUIRED),
     FIELD(EvictionListPod, name, "name", codec_string, FIELD_REQUIRED),
     FIELD(EvictionListPod, controller, "controller", codec_string, 0),
+    FIELD(EvictionListPod, job, "job", codec_string, 0),
+    FIELD(EvictionListPod, gpus, "gpus", codec_unsigned, 0),
     FIELD(EvictionListPod, removed, "removed", codec_bool, 0),
     {},
 };
@@ -22,6 +24,13 @@ EvictionListPod *eviction_list_find(const EvictionList *eviction_list, const cha
         if (streq(known->uid, uid))
             return known;
     return NULL;
+}
+
+bool eviction_list_has_removed(const EvictionList *eviction_list) {
+    LIST_FOREACH(known, eviction_list->pods)
+        if (known->removed)
+            return true;
+    return false;
 }
 
 bool eviction_list_is_replacement(const EvictionList *eviction_list, const Pod *pod) {
@@ -51,6 +60,8 @@ void eviction_list_add_listing(EvictionList *eviction_list, const PodList *pods)
             .uid = xstrdup((*pod)->uid),
             .name = xasprintf("%s/%s", (*pod)->namespace, (*pod)->name),
             .controller = xstrdup((*pod)->controller),
+            .job = pod_runs_job(*pod) ? job_name((*pod)->namespace, (*pod)->name, (*pod)->gang) : NULL,
+            .gpus = pod_runs_job(*pod) ? (*pod)->gpus : 0,
         };
     eviction_list->listings += added.n > 0;
     free(added.items);

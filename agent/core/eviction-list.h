@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "common/api/pod.h"
+#include "common/api/use.h"
 
 /* After this many listings have brought new pods, any further pod counts as a replacement. This ends the
  * drain of pods that come back with a new controller each time, or with none. */
@@ -16,7 +16,9 @@ typedef struct EvictionListPod {
     char *uid;
     char *name; /* "namespace/name" */
     char *controller;
-    bool removed; /* The API server has accepted our eviction or deletion. */
+    char *job;     /* As job_name() gives it. NULL if it runs none. */
+    unsigned gpus; /* Of that job. */
+    bool removed;  /* The API server has accepted our eviction or deletion. */
 } EvictionListPod;
 
 typedef struct EvictionList {
@@ -27,6 +29,8 @@ typedef struct EvictionList {
 DECLARE_CODEC(eviction_list, EvictionList)
 
 typedef LIST(const Pod *) PodList;
+
+bool eviction_list_has_removed(const EvictionList *eviction_list);
 
 EvictionListPod *eviction_list_find(const EvictionList *eviction_list, const char *uid);
 bool eviction_list_is_replacement(const EvictionList *eviction_list, const Pod *pod);

@@ -95,6 +95,9 @@ typedef struct DrainFacts {
     bool cleared;
     bool cordoned;
     bool found_pods;
+    bool listed;    /* The next two and `blockers` are known. */
+    bool found_job; /* It has evicted nothing, because the grant is only for an idle node. */
+    unsigned gpus;  /* In use by jobs that have yet to leave. */
     Wait wait;
     BlockerList blockers;
 } DrainFacts;
@@ -108,7 +111,8 @@ typedef struct Survey {
 
     /* The volumes of the claims that were named, each by its own name and by its name in a Node's status. */
     const StringList *claimed_volumes;
-    Wait wait; /* Why one of them cannot be read. */
+    const PodArray *unplaced; /* The pods of the controllers that were named, for which no node is found. */
+    Wait wait;                /* Why one of them cannot be read. */
 } Survey;
 
 /* A resource in the manifest given to `apply FILE`. */

@@ -1,6 +1,6 @@
-/* A visit that has disrupted nothing gives its place back when its time is over, or when it needs a drain
- * that its grant or a gate does not allow. The agent decides that by itself, since the coordinator may be
- * down. */
+/* A visit that has disrupted nothing gives its place back when its time is over, when it needs a drain
+ * that its grant or a gate does not allow, or when its drain gives way. The agent decides that by itself,
+ * since the coordinator may be down. */
 #include "agent/core/decider.h"
 
 static bool deadline_has_passed(Decider *decider, const Progress *progress) {
@@ -29,7 +29,7 @@ Leave grant_leave(Decider *decider, const Progress *progress) {
     if (progress->returned && !decider->record->local)
         return LEAVE_FOR_NOTHING;
 
-    if (node_is_under_repair(decider, progress))
+    if (node_is_under_repair(decider, progress) || progress_must_give_way(progress))
         return LEAVE_WITHOUT_DRAIN;
 
     /* A package that needs no drain is not left half done. */
@@ -47,7 +47,11 @@ bool progress_begin_return(Decider *decider, Progress *progress) {
         return false;
     }
 
-    if (!TAKE_AND_SET(progress->returned, true) && deadline_has_passed(decider, progress))
+    if (TAKE_AND_SET(progress->returned, true))
+        return true;
+
+    yielding_return_place(decider, progress);
+    if (deadline_has_passed(decider, progress))
         progress->missed_deadline = progress->content.not_after;
     return true;
 }

@@ -191,9 +191,11 @@ bool gate_health(Decider *decider, Progress *progress) {
     string_set(&progress->health.passed_in, NULL);
     progress->health.abandoned = false;
 
-    /* It has done nothing to answer for, and lifts nothing. The guard has updated the holds from that Node.
+    /* It has done nothing to answer for, or has passed already, and lifts nothing. The guard has updated the
+     * holds from that Node.
      */
-    if (progress->returnable && cordon_outlasts(decider->record, progress) && decider_cordoned_node(decider))
+    bool is_clear = progress->returnable || progress->linger_start > 0;
+    if (is_clear && cordon_outlasts(decider->record, progress) && decider_cordoned_node(decider))
         return true;
 
     if (!health_judge(decider, progress, &faults)) {
@@ -206,6 +208,12 @@ bool gate_health(Decider *decider, Progress *progress) {
         string_set(&progress->health.passed_in, decider->facts->boot_id);
         soak_take_baseline(decider, &progress->health_rules);
         return true;
+    }
+
+    /* If this lasts, the coordinator gives it a grant, under which the wait is timed. */
+    if (progress->linger_start > 0) {
+        decider_wait(decider, REASON_HEALTH, "waiting for the node to be healthy again: %s", faults);
+        return false;
     }
     if (decider->record->grant)
         return health_wait(decider, progress, faults);

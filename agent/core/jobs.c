@@ -13,6 +13,11 @@ static char *record_grant_key(const Record *record) {
     char *key = xasprintf("%s %" PRId64 " %s", strempty(record->assignment_uid), record->serial,
                           record->local ? record->last_local_id : "");
 
+    /* The uncordon of a place that has lingered is not that of the grant. */
+    LIST_FOREACH(other, record->resources)
+        if (other->linger_start > 0)
+            string_append(&key, " %s lingers", other->name);
+
     /* With no grant, each resource that has failed for the node's health is uncordoned in turn. */
     if (!progress) {
         LIST_FOREACH(other, record->resources)
@@ -124,7 +129,10 @@ static bool job_is_needed(JobType type, const char *package, const Needs *needs)
     case JOB_REVISION:
         return needs->revision;
     case JOB_SURVEY:
-        return needs->survey.slices || needs->survey.pods || needs->survey.attachments;
+        return needs->survey.slices || needs->survey.pods || needs->survey.attachments ||
+               needs->survey.controllers.n > 0;
+    case JOB_PREFETCH:
+        return needs->prefetch.images.n > 0;
     case JOB_UNCORDON:
         return needs->uncordon;
     default:
@@ -160,6 +168,8 @@ static void jobs_cancel_obsolete(Jobs *jobs, const Record *record, const Needs *
         RunningJob *running = &jobs->running.items[i - 1];
         bool current = same_grant || job_outlasts_grants(running->type);
 
+        if (running->type == JOB_PREFETCH && jobs->prune_due)
+            current = false;
         if (!current || !job_is_needed(running->type, running->package, needs) ||
             job_is_for_other_image(jobs, running, record))
             jobs_cancel(jobs, running);
@@ -210,6 +220,10 @@ void jobs_update(Jobs *jobs, const Record *record, const Needs *needs) {
     jobs_run(jobs, JOB_DRAIN, &request);
     jobs_run(jobs, JOB_SURVEY, &request);
     jobs_run(jobs, JOB_UNCORDON, &request);
+
+    /* The record does not name those images, so a prune would remove them. */
+    if (!jobs->prune_due && !jobs_find(jobs, JOB_PRUNE, NULL))
+        jobs_run(jobs, JOB_PREFETCH, &request);
     if (!record->grant)
         return;
 
@@ -300,8 +314,8 @@ static void facts_add_result(Facts *facts, const Jobs *jobs, const RunningJob *r
         facts->uncordon_wait = state.wait;
         break;
     default:
-        /* No decision depends on a prune. */
-        assert(running->type == JOB_PRUNE);
+        /* No decision depends on these. */
+        assert(running->type == JOB_PREFETCH || running->type == JOB_PRUNE);
     }
 }
 

@@ -15,6 +15,7 @@ typedef enum JobType {
     JOB_REVISION,
     JOB_SURVEY,
     JOB_UNCORDON,
+    JOB_PREFETCH,
     JOB_PRUNE,
     _JOB_TYPE_MAX,
 } JobType;

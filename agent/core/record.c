@@ -86,6 +86,20 @@ static const Field soak_watch_fields[] = {
 };
 const Codec soak_watch_codec = CODEC_STRUCT(SoakWatch, soak_watch_fields);
 
+static const Field yielding_fields[] = {
+    FIELD(Yielding, found_job, "foundJob", codec_bool, 0),
+    FIELD(Yielding, only_waits, "onlyWaits", codec_bool, 0),
+    FIELD(Yielding, stranded, "stranded", codec_string_list, 0),
+    FIELD(Yielding, last_eviction, "lastEviction", codec_timestamp, 0),
+    FIELD(Yielding, evicted_controllers, "evictedControllers", codec_string_list, 0),
+    FIELD(Yielding, refused_pods, "refusedPods", codec_string_list, 0),
+    FIELD(Yielding, deadlocks, "deadlocks", codec_unsigned, 0),
+    FIELD(Yielding, rest_start, "restStart", codec_timestamp, 0),
+    FIELD(Yielding, rest, "rest", codec_duration, 0),
+    {},
+};
+const Codec yielding_codec = CODEC_STRUCT(Yielding, yielding_fields);
+
 static const Field progress_fields[] = {
     FIELD(Progress, name, "name", codec_string, FIELD_REQUIRED),
     FIELD(Progress, uid, "uid", codec_string, 0),
@@ -107,6 +121,9 @@ static const Field progress_fields[] = {
     FIELD(Progress, events, "events", node_event_list_codec, 0),
     FIELD(Progress, drain_start, "drainStart", codec_timestamp, 0),
     FIELD(Progress, drain_failure, "drainFailure", optional_failure_codec, 0),
+    FIELD(Progress, yielding, "yielding", yielding_codec, 0),
+    FIELD(Progress, cost, "cost", visit_cost_codec, 0),
+    FIELD(Progress, linger_start, "lingerStart", codec_timestamp, 0),
     FIELD(Progress, volume_wait_start, "volumeWaitStart", codec_timestamp, 0),
     FIELD(Progress, volumes_overdue, "volumesOverdue", codec_bool, 0),
     FIELD(Progress, health_rules, "healthRules", node_health_rules_codec, 0),

@@ -115,6 +115,26 @@ typedef struct SoakWatch {
 
 DECLARE_CODEC(soak_watch, SoakWatch)
 
+/* What decides whether a drain gives its place to other work. Times are on the wall clock. */
+typedef struct Yielding {
+    /* Of the present drain. */
+    bool found_job;  /* Under Grant.if_idle. */
+    bool only_waits; /* As in ResourceReport, like the next. */
+    StringList stranded;
+
+    /* These last as long as the place, through a pause or a retry. */
+    usec_t last_eviction;
+    StringList evicted_controllers;
+
+    /* These last until the revision is done, so that the node does not come back to the same wait. */
+    StringList refused_pods; /* As "namespace/name". */
+    unsigned deadlocks;
+    usec_t rest_start;
+    usec_t rest;
+} Yielding;
+
+DECLARE_CODEC(yielding, Yielding)
+
 /* The state of one resource. It goes by name, so a resource that is created again keeps its progress. */
 typedef struct Progress {
     char *name;
@@ -138,6 +158,9 @@ typedef struct Progress {
     NodeEventList events;
     usec_t drain_start; /* Wall clock. */
     Failure *drain_failure;
+    Yielding yielding;
+    VisitCost cost;
+    usec_t linger_start;      /* Wall clock. 0 unless it lingers, as in ResourceReport. */
     usec_t volume_wait_start; /* Wall clock. */
     bool volumes_overdue;
     NodeHealthRules health_rules; /* As the coordinator last sent them. A release comes with none. */

@@ -18,6 +18,10 @@ static void resource_report_fill(ResourceReport *report, const Progress *progres
         .missed_deadline = progress->holds_place ? 0 : progress->missed_deadline,
         .compartment = xstrdup(progress->compartment),
         .drain_start = progress->drain_start,
+        .only_waits = progress->yielding.only_waits,
+        .deadlocks = progress->yielding.deadlocks,
+        .resting = progress->yielding.rest > 0,
+        .lingers = progress->linger_start > 0,
         .work_start = progress->work_start,
         .work_end = progress->work_end,
         .progress_time = progress->progress_time,
@@ -25,6 +29,8 @@ static void resource_report_fill(ResourceReport *report, const Progress *progres
     };
     codec_copy(&entry_list_codec, &report->entries, &progress->entries);
     codec_copy(&node_event_list_codec, &report->events, &progress->events);
+    codec_copy(&codec_string_list, &report->stranded, &progress->yielding.stranded);
+    codec_copy(&visit_cost_codec, &report->cost, &progress->cost);
 
     LIST_FOREACH(task, progress->tasks)
         if (task->attempt)
@@ -91,7 +97,7 @@ static void report_accept(Report *report, const AssignmentSpec *spec) {
     if (!resource->holds_place)
         resource->untouched = resource->running.n == 0;
     resource->holds_place = true;
-    resource->returned = resource->needs_drain = false;
+    resource->returned = resource->needs_drain = resource->lingers = false;
     resource->missed_deadline = 0;
     if (resource->work_end > 0)
         resource->work_start = resource->work_end = 0;
@@ -169,6 +175,7 @@ Report agent_report(const Record *record, const Facts *facts, const Decision *de
     LIST_FOREACH(progress, record->resources)
         resource_report_fill(LIST_ADD(&report.resources), progress, facts);
     report.drained = record->visit.disrupted && !record->visit.left_unhealthy;
+    report_set_uses(&report, facts, decision);
     report_trim(&report);
 
     if (decision->accepting)
@@ -216,6 +223,9 @@ static bool resource_is_urgent(const ResourceReport *resource, const Report *las
     if (known->failures.n != resource->failures.n)
         return true;
 
+    /* Other nodes may be waiting for its place. */
+    if (resource->only_waits != known->only_waits || resource->lingers != known->lingers)
+        return true;
     if (resource->clearance_asked && resource->clearance_asked != known->clearance_asked)
         return true;
 

@@ -215,6 +215,8 @@ static bool work_uncordon(Work *work) {
         return false;
     if (facts->uncordoned)
         return true;
+    if (hand_over_begin(decider, work->progress))
+        return false;
 
     /* From here on the cordon guard must not put the cordon back. */
     work->progress->cordoned = false;
@@ -224,6 +226,18 @@ static bool work_uncordon(Work *work) {
     else
         decider_wait(decider, REASON_RUNNING_STAGE, "uncordoning the node, if the agent cordoned it");
     return false;
+}
+
+static const char *progress_return_cause(const Progress *progress) {
+    if (progress->missed_deadline)
+        return "The window has closed or a freeze has begun";
+    if (progress->yielding.found_job)
+        return "A job has come to the node since it was chosen for being idle";
+    if (progress->yielding.only_waits && progress->content.give_way == GIVE_WAY_IN_DEADLOCK)
+        return "This drain and that of another node hold each other up";
+    if (progress_must_give_way(progress))
+        return "The drain only waits, and other work can use its place";
+    return "What is left needs a drain";
 }
 
 static void work_announce_end(const Work *work, PlanStatus status) {
@@ -236,9 +250,7 @@ static void work_announce_end(const Work *work, PlanStatus status) {
                       progress->name);
     else
         decider_event(work->decider, EVENT_PLACE_RETURNED, progress, NULL, STAGE_NONE,
-                      progress->missed_deadline ? "The window has closed or a freeze has begun, so %s waits."
-                                                : "What is left of %s needs a drain, and waits for its turn.",
-                      progress->name);
+                      "%s, so %s waits for its turn.", progress_return_cause(progress), progress->name);
 }
 
 static void work_finish(Work *work) {
@@ -262,6 +274,8 @@ static void work_finish(Work *work) {
     string_set(&progress->stage_boot_id, NULL);
     string_set(&progress->compartment, NULL);
     progress_forget_drain(progress);
+    if (!progress->returned)
+        yielding_done(&progress->yielding);
     health_end_visit(decider->record, progress);
     cordon_forget_released(decider->record);
     progress_drop_unused_tasks(progress);
@@ -269,7 +283,12 @@ static void work_finish(Work *work) {
         task->image_in_use &= task->artifact;
         task->image_checked = false;
     }
+
+    /* A place that has lingered may end while its successor has the grant. */
+    if (TAKE_AND_SET(progress->linger_start, 0) > 0)
+        return;
     record_end_grant(decider->record);
+    hand_over_extend(decider);
 }
 
 void work_finish_without_grant(Decider *decider, Progress *progress) {

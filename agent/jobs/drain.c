@@ -23,6 +23,8 @@ struct Drain {
     Revision revision;
     SelectorList protected_pods;
     bool evict;
+    bool if_idle;
+    bool was_refused;
     Grant grant;
     int64_t serial;
     CordonClaim claim;
@@ -106,6 +108,8 @@ static void drain_clear(Drain *drain) {
     drain_end_round(drain);
     retry_reset(&drain->retry);
     drain_set_flag(drain, &drain->state.cleared, true);
+    drain->state.listed = true;
+    drain->state.gpus = 0;
     drain_set_wait(drain, REASON_NONE, NULL);
     drain_set_blockers(drain, &(BlockerList){});
 }
@@ -116,6 +120,7 @@ static void drain_wait_for_pods(Drain *drain, const PodSummary *summary) {
 
     drain_set_wait(drain, wait_reason(&summary->wait), summary->wait.message);
     drain_set_blockers(drain, &summary->blockers);
+    drain_set_flag(drain, &drain->state.listed, true);
 
     if (timer_is_armed(&retry->timer))
         return;
@@ -147,6 +152,8 @@ static void drain_advance(Drain *drain, const PodSummary *summary) {
     if (summary->in_flight > 0)
         return;
     drain_publish_eviction_list(drain);
+    drain_set_flag(drain, &drain->state.found_job, summary->found_job);
+    drain->notify_pending |= TAKE_AND_SET(drain->state.gpus, summary->gpus) != summary->gpus;
 
     if (!summary_is_empty(summary) && !drain_has_requests_to_send(drain, summary)) {
         drain->facts_expired = true;
@@ -196,6 +203,8 @@ static void drain_list_pods(Drain *drain) {
         .protected_pods = &drain->protected_pods,
         .eviction_list = &drain->eviction_list,
         .over_budget = &drain->over_budget,
+        .if_idle = drain->if_idle,
+        .was_refused = drain->was_refused,
         .changed = drain_on_pods,
         .userdata = drain,
     };
@@ -344,6 +353,8 @@ Drain *drain_new(KubeClient *client, const DrainOptions *options) {
         .node_uid = xstrdup(options->node_uid),
         .namespace = xstrdup(options->namespace),
         .evict = options->evict,
+        .if_idle = options->if_idle,
+        .was_refused = options->was_refused,
         .serial = options->serial,
         .state.cordoned = options->cordoned,
         .changed = options->changed,
@@ -419,6 +430,9 @@ static void *drain_job_start(void *userdata, const JobRequest *request) {
         .protected_pods = progress->content.protected_pods,
         .eviction_list = &progress->eviction_list,
         .evict = request->needs->drain == DRAIN_EVICT,
+        .if_idle =
+            record_has_grant_for(record, progress->name) && record->grant->if_idle && progress->returnable,
+        .was_refused = progress->yielding.refused_pods.n > 0,
         .grant = record->grant,
         .serial = record->serial,
         .claim = &record->cordon,
@@ -443,6 +457,9 @@ static JobState drain_job_result(const void *job) {
         .cleared = state->cleared,
         .cordoned = state->cordoned,
         .found_pods = state->found_pods,
+        .listed = state->listed,
+        .found_job = state->found_job,
+        .gpus = state->gpus,
         .wait = state->wait,
         .blockers = state->blockers,
     };

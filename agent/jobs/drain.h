@@ -25,6 +25,8 @@ typedef struct DrainOptions {
     /* Without `evict` the drain only watches. It reads no grant and changes nothing. The node is cleared once
      * the pods have left and their replacements may stay. */
     bool evict;
+    bool if_idle; /* As in EvictorOptions, like the next. */
+    bool was_refused;
     const Grant *grant;
     int64_t serial;
     const CordonClaim *claim;
@@ -38,9 +40,12 @@ typedef struct DrainOptions {
 } DrainOptions;
 
 typedef struct DrainState {
-    bool cleared;               /* Final. It soon gets old, so each disruption needs a new drain. */
-    bool cordoned;              /* The Node has been seen cordoned, by anyone. */
-    bool found_pods;            /* There have been pods to evict. Protected pods do not count. */
+    bool cleared;    /* Final. It soon gets old, so each disruption needs a new drain. */
+    bool cordoned;   /* The Node has been seen cordoned, by anyone. */
+    bool found_pods; /* There have been pods to evict. Protected pods do not count. */
+    bool listed;     /* As in DrainFacts, like the next two. */
+    bool found_job;
+    unsigned gpus;
     Wait wait;                  /* Set until the node is cleared. */
     BlockerList blockers;       /* The first BLOCKERS_MAX. */
     EvictionList eviction_list; /* As of the last time that no request was in flight. */

@@ -5,7 +5,6 @@
 #include "agent/message-ids.h"
 #include "agent/package/check.h"
 #include "common/daemon/retry.h"
-#include "common/util/digest.h"
 
 #define PULL_RETRY_MAX_USEC USEC_PER_MINUTE
 
@@ -103,44 +102,28 @@ static void image_on_pulled(const PullResult *result, void *userdata) {
     context_notify(image->context);
 }
 
-/* Returns the pull secret's text, or NULL. As with the kubelet, a public image can be pulled without it. */
-static char *image_read_secret(ImageJob *image) {
-    const Context *context = image->context;
-    const GrantValues *values = unsealer_values(&context->unsealer, image->revision, NULL);
-    char *text = NULL;
-
-    image->unsealer_changes = context->unsealer.changes;
-    string_set(&image->secret_fault, NULL);
-    if (!values || !values->pull_secret)
-        return NULL;
-
-    _cleanup_free_ char *key = xasprintf("%s/" PULL_SECRET_KEY, values->pull_secret);
-    const char *data = string_map_get(&values->secrets, key);
-    if (values->fault)
-        image->secret_fault = xstrdup(values->fault);
-    else if (!data || base64_decode(data, &text, NULL) < 0)
-        image->secret_fault = xasprintf("the pull secret %s/%s does not exist, or has no " PULL_SECRET_KEY,
-                                        context->settings->namespace, values->pull_secret);
-    return text;
-}
-
 static void image_try(void *userdata) {
     ImageJob *image = userdata;
-    _cleanup_free_ char *docker_config = image_read_secret(image);
+    const Context *context = image->context;
+    char *secret_fault = NULL;
+    _cleanup_free_ char *docker_config = unsealer_pull_secret(&context->unsealer, image->revision,
+                                                              context->settings->namespace, &secret_fault);
     const PullRequest request = {
         .reference = image->reference,
         .store = IMAGE_STORE,
         .docker_config = docker_config,
-        .namespace = image->context->settings->namespace,
+        .namespace = context->settings->namespace,
         .digest = image->digest_wanted,
         .fallback_digest = image->digest_known,
         .pinned_version = image->version_pinned,
         .keys = image->keys,
     };
-    usec_t timeout = image->context->settings->limits.stage_timeout ?: PULL_TIMEOUT_DEFAULT_USEC;
+    usec_t timeout = context->settings->limits.stage_timeout ?: PULL_TIMEOUT_DEFAULT_USEC;
     Error err;
 
-    if (pull_start(image->context->event, &request, timeout, image_on_pulled, image, &image->pull, &err) < 0)
+    string_take(&image->secret_fault, secret_fault);
+    image->unsealer_changes = context->unsealer.changes;
+    if (pull_start(context->event, &request, timeout, image_on_pulled, image, &image->pull, &err) < 0)
         image_on_pulled(&(PullResult){ .fault = PULL_FAULT_NO_VERDICT, .message = err.message }, image);
 }
 

@@ -1,5 +1,5 @@
-/* JOB_SURVEY watches the objects besides the Node that its health and its volumes are judged from. Each kind
- * is watched only while the decisions ask for it. */
+/* JOB_SURVEY watches the objects besides the Node that its use, its health and its volumes are judged from.
+ * Each kind is watched only while the decisions ask for it. */
 #include "agent/cluster/reply.h"
 #include "agent/jobs/table.h"
 #include "common/kube/watch.h"
@@ -12,6 +12,7 @@ typedef enum FeedType {
     FEED_PODS,
     FEED_ATTACHMENTS,
     FEED_VOLUMES,
+    FEED_UNPLACED,
     _FEED_MAX,
 } FeedType;
 
@@ -23,6 +24,7 @@ static const KubeResource feed_resources[_FEED_MAX][4] = {
     [FEED_PODS] = { { "v1", "pods" } },
     [FEED_ATTACHMENTS] = { { "storage.k8s.io/v1", "volumeattachments" } },
     [FEED_VOLUMES] = { { "v1", "persistentvolumes" } },
+    [FEED_UNPLACED] = { { "v1", "pods" } },
 };
 
 typedef struct SurveyJob SurveyJob;
@@ -38,6 +40,7 @@ typedef struct Feed {
 struct SurveyJob {
     const Context *context;
     StringList claims;
+    StringList controllers;
     Feed feeds[_FEED_MAX];
 
     /* Derived from the feeds. */
@@ -45,16 +48,16 @@ struct SurveyJob {
     PodArray pods;
     StringList attachments;
     StringList claimed_volumes;
+    PodArray unplaced;
     Wait wait;
 };
 
 static void survey_forget(SurveyJob *job) {
     LIST_FOREACH(slice, job->slices)
         device_slice_done(slice);
-    LIST_FOREACH(pod, job->pods)
-        pod_done(pod);
     free(TAKE_STRUCT(job->slices).items);
-    free(TAKE_STRUCT(job->pods).items);
+    pod_array_done(&job->pods);
+    pod_array_done(&job->unplaced);
     string_list_done(&job->attachments);
     string_list_done(&job->claimed_volumes);
     wait_done(&job->wait);
@@ -83,6 +86,8 @@ static void survey_derive(SurveyJob *job) {
         string_list_add(&job->attachments, json_string_at(object, "spec.source.persistentVolumeName"));
     json_object_foreach(job->feeds[FEED_VOLUMES].objects, key, object)
         volume_add_names(&job->claimed_volumes, object);
+    json_object_foreach(job->feeds[FEED_UNPLACED].objects, key, object)
+        pod_from_json(object, LIST_ADD(&job->unplaced));
 
     ARRAY_FOREACH(feed, job->feeds) {
         int r = feed->watch ? kube_watch_error(feed->watch, &error) : 0;
@@ -100,8 +105,17 @@ static void feed_on_changed(void *userdata) {
     context_notify(feed->job->context);
 }
 
-/* The API server cannot select these two kinds by node. */
+static bool pod_is_unplaced(const json_t *object, const StringList *controllers) {
+    _cleanup_(pod_done) Pod pod = {};
+
+    pod_from_json(object, &pod);
+    return pod.unschedulable && !pod.terminating && string_list_contains(controllers, pod.controller);
+}
+
+/* The API server cannot select by any of this. */
 static bool feed_wants(const Feed *feed, const json_t *object) {
+    if (feed->type == FEED_UNPLACED)
+        return pod_is_unplaced(object, &feed->job->controllers);
     if (feed->type == FEED_ATTACHMENTS)
         return streq(json_string_at(object, "spec.nodeName"), feed->job->context->settings->node_name) &&
                json_is_true(json_at(object, "status.attached")) &&
@@ -142,10 +156,12 @@ static void feed_on_synced(void *userdata);
 
 static void feed_open(Feed *feed, const KubeResource *resource) {
     const Context *context = feed->job->context;
-    _cleanup_free_ char *own_node = xasprintf("spec.nodeName=%s", context->settings->node_name);
+    bool by_node = feed->type != FEED_ATTACHMENTS && feed->type != FEED_VOLUMES;
+    _cleanup_free_ char *selector =
+        xasprintf("spec.nodeName=%s", feed->type == FEED_UNPLACED ? "" : context->settings->node_name);
     const KubeWatchOptions options = {
         .resource = resource,
-        .field_selector = feed->type == FEED_SLICES || feed->type == FEED_PODS ? own_node : NULL,
+        .field_selector = by_node ? selector : NULL,
         .updated = feed_on_updated,
         .deleted = feed_on_deleted,
         .synced = feed_on_synced,
@@ -169,17 +185,24 @@ static void feed_on_synced(void *userdata) {
         feed_on_changed(feed);
 }
 
+/* Returns whether the filter is another one, in which case the feed has been closed. */
+static bool feed_set_filter(Feed *feed, StringList *filter, const StringList *wanted) {
+    if (codec_identical(&codec_string_list, filter, wanted))
+        return false;
+
+    codec_copy(&codec_string_list, filter, wanted);
+    feed_close(feed);
+    return true;
+}
+
 static void survey_update(void *userdata, const JobRequest *request) {
     const SurveyNeeds *needs = &request->needs->survey;
-    const bool wanted[_FEED_MAX] = { needs->slices, needs->pods, needs->attachments, needs->claims.n > 0 };
+    const bool wanted[_FEED_MAX] = { needs->slices, needs->pods, needs->attachments, needs->claims.n > 0,
+                                     needs->controllers.n > 0 };
     SurveyJob *job = userdata;
-    bool closed = false;
 
-    if (!codec_identical(&codec_string_list, &job->claims, &needs->claims)) {
-        codec_copy(&codec_string_list, &job->claims, &needs->claims);
-        feed_close(&job->feeds[FEED_VOLUMES]);
-        closed = true;
-    }
+    bool closed = feed_set_filter(&job->feeds[FEED_VOLUMES], &job->claims, &needs->claims);
+    closed |= feed_set_filter(&job->feeds[FEED_UNPLACED], &job->controllers, &needs->controllers);
 
     ARRAY_FOREACH(feed, job->feeds)
         if (wanted[feed->type] && !feed->watch) {
@@ -209,6 +232,7 @@ static void survey_cancel(void *userdata) {
         feed_close(feed);
     survey_forget(job);
     string_list_done(&job->claims);
+    string_list_done(&job->controllers);
     free(job);
 }
 
@@ -225,6 +249,7 @@ static JobState survey_result(const void *userdata) {
         .pods = feed_is_current(job, FEED_PODS) ? &job->pods : NULL,
         .attachments = feed_is_current(job, FEED_ATTACHMENTS) ? &job->attachments : NULL,
         .claimed_volumes = feed_is_current(job, FEED_VOLUMES) ? &job->claimed_volumes : NULL,
+        .unplaced = feed_is_current(job, FEED_UNPLACED) ? &job->unplaced : NULL,
         .wait = job->wait,
     };
 

@@ -12,6 +12,7 @@ extern const JobOps drain_job_ops;
 extern const JobOps revision_job_ops;
 extern const JobOps survey_job_ops;
 extern const JobOps uncordon_job_ops;
+extern const JobOps prefetch_job_ops;
 extern const JobOps prune_job_ops;
 
 extern const JobTable job_table;

@@ -10,6 +10,7 @@ static const Field place_fields[] = {
     FIELD(Place, settled, "settled", codec_bool, 0),
     FIELD(Place, repair, "repair", codec_bool, 0),
     FIELD(Place, no_drain, "noDrain", codec_bool, 0),
+    FIELD(Place, if_idle, "ifIdle", codec_bool, 0),
     FIELD(Place, failure, "failure", codec_string, 0),
     {},
 };
@@ -36,6 +37,7 @@ static const Field grant_fields[] = {
     FIELD(Grant, order, "order", codec_unsigned, 0),
     FIELD(Grant, deselected, "deselected", codec_bool, 0),
     FIELD(Grant, no_drain, "noDrain", codec_bool, 0),
+    FIELD(Grant, if_idle, "ifIdle", codec_bool, 0),
     {},
 };
 const Codec grant_codec = CODEC_STRUCT(Grant, grant_fields);
@@ -72,6 +74,8 @@ static const Field assignment_spec_fields[] = {
     FIELD(AssignmentSpec, serial, "serial", codec_int64, 0),
     FIELD(AssignmentSpec, grant, "grant", optional_grant_codec, 0),
     FIELD(AssignmentSpec, content, "content", content_codec, 0),
+    FIELD(AssignmentSpec, use_queries, "useQueries", use_query_list_codec, 0),
+    FIELD(AssignmentSpec, prefetch, "prefetch", prefetch_codec, 0),
     FIELD(AssignmentSpec, soak, "soak", optional_rules_codec, 0),
     FIELD(AssignmentSpec, requests, "requests", requests_codec, 0),
     FIELD(AssignmentSpec, log_queries, "logQueries", log_query_list_codec, 0),

@@ -18,6 +18,7 @@ typedef struct Place {
     bool settled;    /* Released, and the Node has been Ready since. It stays until its batch is scored. */
     bool repair;   /* The node was out of service already: not yet Ready again, or taken over in mid-work. */
     bool no_drain; /* The node is not drained under this place, so the limits do not count it. */
+    bool if_idle;  /* As in Grant. */
     char *failure; /* The reason why the node counts as failed. It is only for display. */
 } Place;
 
@@ -45,6 +46,7 @@ typedef struct Grant {
     unsigned order;  /* SKYHOOK_NODE_ORDER */
     bool deselected; /* The agent releases its place, unless it has begun a stage since it took it. */
     bool no_drain;   /* The agent does what needs no drain, and gives its place back if more is left. */
+    bool if_idle; /* The node was chosen for being idle. If its drain finds a job, it gives its place back. */
 } Grant;
 
 DECLARE_CODEC(grant, Grant)
@@ -91,6 +93,8 @@ typedef struct AssignmentSpec {
     int64_t serial; /* Increases whenever `grant` changes or is withdrawn. */
     Grant *grant;
     Content content;
+    UseQueryList use_queries; /* By resource. */
+    Prefetch prefetch;
     NodeHealthRules *soak;    /* If set, the node soaks, and its agent reports whether it keeps to these. */
     LIST(Request) requests;   /* In ascending order of number. */
     LogQueryList log_queries; /* Oldest first. The coordinator only preserves them. */

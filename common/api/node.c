@@ -1,5 +1,6 @@
 #include <ctype.h>
 
+#include "common/api/gpu.h"
 #include "common/api/node.h"
 
 /* The key, less its prefix, becomes part of the annotation "autoTaint_<key>". */
@@ -140,6 +141,7 @@ int node_decode(const json_t *json, Node *ret, Error *err) {
     if (r < 0)
         return r;
 
+    node.gpus = gpus_in_resources(json_at(json, "status.allocatable"));
     node.quarantined = node_is_quarantined(&node.metadata.labels, &node.metadata.annotations);
     annotations = TAKE_STRUCT(node.metadata.annotations);
     LIST_FOREACH(pair, annotations)

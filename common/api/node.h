@@ -62,6 +62,7 @@ typedef struct Node {
     ConditionList conditions;
     bool ready;
     bool quarantined; /* By NVSentinel. */
+    unsigned gpus;    /* Allocatable. */
 } Node;
 
 DECLARE_CODEC(node, Node)

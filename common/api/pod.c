@@ -1,5 +1,12 @@
 #include "common/api/pod.h"
+#include "common/api/gpu.h"
 #include "common/api/keys.h"
+
+#define GANG_SIZE_MAX 128
+#define SLINKY "nodeset.slinky.slurm.net/"
+
+/* The year 2200. A time limit that ends later counts as none. */
+#define END_SECONDS_MAX INT64_C(7258118400)
 
 static const char *text_at(const json_t *json, const char *path) {
     return strempty(json_string_at(json, path));
@@ -30,6 +37,86 @@ static void pod_add_volume(Pod *pod, const json_t *volume) {
         string_list_addf(&pod->claims, "%s/%s-%s", pod->namespace, pod->name, text_at(volume, "name"));
 }
 
+/* Init containers run one at a time, before the others. A sidecar among them runs beside all. */
+static unsigned pod_count_gpus(const json_t *json) {
+    unsigned together = (unsigned) MIN(json_array_size(json_at(json, "spec.resourceClaims")), GPUS_MAX);
+    unsigned alone = 0;
+    const json_t *container;
+    size_t i;
+
+    json_array_foreach(json_at(json, "spec.containers"), i, container)
+        together = MIN(together + gpus_in_resources(json_at(container, "resources.limits")), GPUS_MAX);
+
+    json_array_foreach(json_at(json, "spec.initContainers"), i, container) {
+        unsigned gpus = gpus_in_resources(json_at(container, "resources.limits"));
+
+        if (streq(text_at(container, "restartPolicy"), "Always"))
+            together = MIN(together + gpus, GPUS_MAX);
+        else
+            alone = MAX(alone, gpus);
+    }
+    return MAX(together, alone);
+}
+
+static const char *metadata_text(const json_t *json, const char *map, const char *key) {
+    return strempty(json_string_value(json_object_get(json_object_get(json_at(json, "metadata"), map), key)));
+}
+
+static char *pod_find_gang(const json_t *json) {
+    static const struct {
+        const char *map;
+        const char *key;
+    } keys[] = {
+        { "labels", "jobset.sigs.k8s.io/jobset-uid" },
+        { "labels", "kueue.x-k8s.io/pod-group-name" },
+        { "labels", "leaderworkerset.sigs.k8s.io/group-key" },
+        { "labels", "training.kubeflow.org/job-name" },
+        { "labels", "ray.io/cluster" },
+        { "annotations", "kueue.x-k8s.io/workload" },
+        { "annotations", "scheduling.k8s.io/group-name" },
+    };
+    const char *gang = text_at(json, "spec.schedulingGroup.podGroupName");
+
+    ARRAY_FOREACH(place, keys)
+        if (isempty(gang))
+            gang = metadata_text(json, place->map, place->key);
+    return isempty(gang) ? NULL : string_shorten(gang, GANG_SIZE_MAX);
+}
+
+static usec_t time_limit_end(usec_t start, int64_t seconds) {
+    if (start == 0 || seconds <= 0 || seconds > END_SECONDS_MAX)
+        return USEC_INFINITY;
+    return usec_add(start, (usec_t) seconds * USEC_PER_SEC);
+}
+
+static usec_t pod_find_end(const json_t *json, usec_t start) {
+    usec_t end = USEC_INFINITY;
+    int64_t kueue_seconds = 0;
+
+    (void) timestamp_parse(metadata_text(json, "annotations", SLINKY "pod-deadline"), &end);
+    (void) string_to_int64(metadata_text(json, "labels", "kueue.x-k8s.io/max-exec-time-seconds"),
+                           &kueue_seconds);
+
+    end = MIN(end, time_limit_end(start, json_integer_value(json_at(json, "spec.activeDeadlineSeconds"))));
+    end = MIN(end, time_limit_end(start, kueue_seconds));
+    return end > END_SECONDS_MAX * USEC_PER_SEC ? 0 : end;
+}
+
+static void pod_set_controller(Pod *pod, const json_t *reference) {
+    string_set(&pod->controller, text_at(reference, "uid"));
+    pod->daemon = streq(text_at(reference, "kind"), "DaemonSet");
+    if (streq(text_at(reference, "kind"), "NodeSet") &&
+        startswith(text_at(reference, "apiVersion"), "slinky.slurm.net/"))
+        pod->slurm = SLURM_IDLE;
+}
+
+static void pod_add_condition(Pod *pod, const json_t *condition) {
+    const char *type = text_at(condition, "type"), *status = text_at(condition, "status");
+
+    pod->ready |= streq(type, "Ready") && streq(status, "True");
+    pod->unschedulable |= streq(type, "PodScheduled") && streq(text_at(condition, "reason"), "Unschedulable");
+}
+
 void pod_from_json(const json_t *json, Pod *ret) {
     const char *phase = text_at(json, "status.phase"), *key;
     const json_t *item;
@@ -40,9 +127,15 @@ void pod_from_json(const json_t *json, Pod *ret) {
         .name = xstrdup(text_at(json, "metadata.name")),
         .uid = xstrdup(text_at(json, "metadata.uid")),
         .active = !*phase || streq(phase, "Running") || streq(phase, "Pending"),
+        .pending = streq(phase, "Pending"),
         .terminating = json_string_at(json, "metadata.deletionTimestamp"),
         .mirror = json_object_get(json_at(json, "metadata.annotations"), "kubernetes.io/config.mirror"),
+        .gpus = pod_count_gpus(json),
+        .gang = pod_find_gang(json),
     };
+
+    (void) timestamp_parse(text_at(json, "status.startTime"), &ret->start);
+    ret->ends = pod_find_end(json, ret->start);
 
     if (ret->terminating)
         (void) timestamp_parse(text_at(json, "metadata.deletionTimestamp"), &ret->grace_end);
@@ -51,10 +144,12 @@ void pod_from_json(const json_t *json, Pod *ret) {
         string_map_set(&ret->labels, key, json_string_value(item));
 
     json_array_foreach(json_at(json, "metadata.ownerReferences"), i, item)
-        if (json_is_true(json_at(item, "controller"))) {
-            string_set(&ret->controller, text_at(item, "uid"));
-            ret->daemon = streq(text_at(item, "kind"), "DaemonSet");
-        }
+        if (json_is_true(json_at(item, "controller")))
+            pod_set_controller(ret, item);
+
+    const char *protect = string_map_get(&ret->labels, SLINKY "pod-protect");
+    if (protect && !streq(protect, "false"))
+        ret->slurm = SLURM_BUSY;
 
     json_array_foreach(json_at(json, "spec.tolerations"), i, item)
         if (toleration_covers_cordon(item)) {
@@ -65,7 +160,7 @@ void pod_from_json(const json_t *json, Pod *ret) {
         }
 
     json_array_foreach(json_at(json, "status.conditions"), i, item)
-        ret->ready |= streq(text_at(item, "type"), "Ready") && streq(text_at(item, "status"), "True");
+        pod_add_condition(ret, item);
 
     json_array_foreach(json_at(json, "status.containerStatuses"), i, item) {
         usec_t started_at = 0;
@@ -83,9 +178,16 @@ void pod_done(Pod *pod) {
     free(pod->name);
     free(pod->uid);
     free(pod->controller);
+    free(pod->gang);
     string_map_done(&pod->labels);
     string_list_done(&pod->claims);
     *pod = (Pod){};
+}
+
+void pod_array_done(PodArray *pods) {
+    LIST_FOREACH(pod, *pods)
+        pod_done(pod);
+    free(TAKE_STRUCT(*pods).items);
 }
 
 bool pod_is_protected(const Pod *pod, const Selector *protected_pods) {

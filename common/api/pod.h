@@ -2,7 +2,7 @@
  * them. */
 #pragma once
 
-#include "common/api/report.h"
+#include "common/api/blocker.h"
 #include "common/api/revision.h"
 
 typedef enum PodClass {
@@ -13,13 +13,21 @@ typedef enum PodClass {
     POD_REMOVABLE,
 } PodClass;
 
-/* The fields of a pod that decide its class. */
+/* A Slurm node's pod keeps its GPUs whether or not Slurm runs a job on them. */
+typedef enum SlurmState {
+    SLURM_NONE,
+    SLURM_IDLE,
+    SLURM_BUSY,
+} SlurmState;
+
+/* The fields of a pod that decide its class, and what its removal costs. */
 typedef struct Pod {
     char *namespace;
     char *name;
     char *uid;
     StringMap labels;
     bool active; /* Running or Pending. */
+    bool pending;
     bool ready;
     bool terminating;
     usec_t grace_end;      /* Of a terminating pod, on the API server's clock; 0 if it is unknown. */
@@ -29,8 +37,15 @@ typedef struct Pod {
     char *controller; /* Its UID; NULL if there is none. */
     bool daemon;
     bool empty_dir;
-    usec_t started_at; /* When the last of its running containers started, by its node's clock, or 0. */
-    StringList claims; /* Its PersistentVolumeClaims, as "namespace/name". */
+    usec_t started_at;  /* When the last of its running containers started, by its node's clock, or 0. */
+    StringList claims;  /* Its PersistentVolumeClaims, as "namespace/name". */
+    bool unschedulable; /* The scheduler has found no node for it. */
+
+    unsigned gpus; /* A ResourceClaim counts as one. */
+    char *gang;    /* The name, within its namespace, of the pods that run only together. Or NULL. */
+    usec_t start;  /* When its kubelet took it up, or 0. */
+    usec_t ends;   /* By when its time limit ends it, or 0. */
+    SlurmState slurm;
 } Pod;
 
 typedef LIST(Pod) PodArray;
@@ -38,6 +53,7 @@ typedef LIST(Pod) PodArray;
 /* Accepts any JSON. A missing field counts as empty, and a pod with no phase counts as Pending. */
 void pod_from_json(const json_t *json, Pod *ret);
 void pod_done(Pod *pod);
+void pod_array_done(PodArray *pods);
 
 /* Whether the pod must end by itself before the drain begins, whatever its class. */
 bool pod_is_protected(const Pod *pod, const Selector *protected_pods);

@@ -7,16 +7,6 @@ static const Field wait_fields[] = {
 };
 const Codec wait_codec = CODEC_STRUCT(Wait, wait_fields);
 
-static const Field blocker_fields[] = {
-    FIELD(Blocker, namespace, "namespace", codec_string, FIELD_REQUIRED),
-    FIELD(Blocker, name, "name", codec_string, FIELD_REQUIRED),
-    FIELD(Blocker, reason, "reason", codec_string, FIELD_REQUIRED),
-    FIELD(Blocker, detail, "detail", codec_string, 0),
-    {},
-};
-static const Codec blocker_codec = CODEC_STRUCT(Blocker, blocker_fields);
-const Codec blocker_list_codec = CODEC_LIST(blocker_codec);
-
 static const Field failure_fields[] = {
     FIELD(Failure, reason, "reason", codec_string, FIELD_REQUIRED),
     FIELD(Failure, message, "message", codec_string, FIELD_REQUIRED),
@@ -86,6 +76,12 @@ static const Field resource_report_fields[] = {
     FIELD(ResourceReport, clearance_asked, "clearanceAsked", codec_timestamp, 0),
     FIELD(ResourceReport, drain_start, "drainStart", codec_timestamp, 0),
     FIELD(ResourceReport, blockers, "blockers", blocker_list_codec, 0),
+    FIELD(ResourceReport, only_waits, "onlyWaits", codec_bool, 0),
+    FIELD(ResourceReport, stranded, "stranded", codec_string_list, 0),
+    FIELD(ResourceReport, deadlocks, "deadlocks", codec_unsigned, 0),
+    FIELD(ResourceReport, resting, "resting", codec_bool, 0),
+    FIELD(ResourceReport, lingers, "lingers", codec_bool, 0),
+    FIELD(ResourceReport, cost, "cost", visit_cost_codec, 0),
     FIELD(ResourceReport, events, "events", node_event_list_codec, 0),
     FIELD(ResourceReport, running, "running", running_stages_codec, 0),
     FIELD(ResourceReport, resolved, "resolved.digests", codec_string_map, 0),
@@ -116,6 +112,8 @@ static const Field report_fields[] = {
     FIELD(Report, wait, "waiting", wait_codec, 0),
     FIELD(Report, waiting_since, "waitingSince", codec_timestamp, 0),
     FIELD(Report, resources, "resources", resource_reports_codec, 0),
+    FIELD(Report, uses, "uses", node_use_list_codec, 0),
+    FIELD(Report, uses_time, "usesTime", codec_timestamp, 0),
     FIELD(Report, timings, "timings", timing_list_codec, 0),
     {},
 };

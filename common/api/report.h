@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/api/entry.h"
-#include "common/api/reason.h"
+#include "common/api/use.h"
 #include "common/util/clock.h"
 
 /* Where the agent's program can be run from, on a host that does not have it on the PATH. */
@@ -31,24 +31,6 @@ Reason wait_reason(const Wait *wait);
 /* Whether the wait is part of any rollout, and so no sign of trouble. True if there is no wait, and false if
  * its reason is unknown. */
 bool wait_is_routine(const Wait *wait);
-
-#define BLOCKERS_MAX 32
-
-/* A pod that holds up the drain. */
-typedef struct Blocker {
-    char *namespace;
-    char *name;
-    char *reason;
-    char *detail;
-} Blocker;
-
-typedef LIST(Blocker) BlockerList;
-
-DECLARE_CODEC(blocker_list, BlockerList)
-
-static inline bool blocker_is(const Blocker *blocker, Reason reason) {
-    return reason_is_named(reason, blocker->reason);
-}
 
 /* Why a package has failed. It runs again only after a retry or with a new revision. */
 typedef struct Failure {
@@ -125,6 +107,9 @@ typedef LIST(NodeEvent) NodeEventList;
 DECLARE_CODEC(node_event, NodeEvent)
 DECLARE_CODEC(node_event_list, NodeEventList)
 
+/* After this many, a node keeps its place in a deadlock. */
+#define DEADLOCKS_MAX 4U
+
 /* All times in a report are on the node's wall clock. */
 typedef struct ResourceReport {
     char *name;
@@ -142,6 +127,12 @@ typedef struct ResourceReport {
     LIST(Failure) failures;
     usec_t drain_start; /* 0 unless a drain has found pods. */
     BlockerList blockers;
+    bool only_waits;     /* Its drain is held up, and the node could still give its place back. */
+    StringList stranded; /* The namespaces of pods that this drain has evicted, and that no node takes. */
+    unsigned deadlocks;  /* How often it has given way to another drain for that, under this revision. */
+    bool resting;        /* It has done so just now. */
+    bool lingers;        /* Its work is done, and it keeps the cordon a moment for another resource. */
+    VisitCost cost;
     NodeEventList events; /* The last NODE_EVENTS_MAX. */
     LIST(RunningStage) running;
     usec_t clearance_asked; /* When the agent asked whether it may cordon the node, or 0. See Clearance. */
@@ -183,9 +174,21 @@ typedef struct Report {
     Wait wait;            /* What the unfinished grant, or a broken agent, is waiting for. */
     usec_t waiting_since; /* When `wait.reason` last changed. */
     LIST(ResourceReport) resources;
+    NodeUseList uses;   /* The answers to the spec's queries. */
+    usec_t uses_time;   /* When they last changed. */
     TimingList timings; /* The last TIMINGS_MAX, oldest first. */
 } Report;
 
 DECLARE_CODEC(report, Report)
 
 ResourceReport *report_find(const Report *report, const char *resource);
+
+/* A shallow copy. Jobs come and go all the time, so a report of them is no sign that any work gets further.
+ */
+static inline Report report_without_uses(const Report *report) {
+    Report rest = *report;
+
+    rest.uses = (NodeUseList){};
+    rest.uses_time = 0;
+    return rest;
+}

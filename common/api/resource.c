@@ -26,6 +26,7 @@ static const Field spec_fields[] = {
     FIELD(ResourceSpec, policy_options, "deploymentPolicyOptions", optional_policy_options_codec, 0),
     FIELD(ResourceSpec, priority, "priority", codec_int, 0),
     FIELD(ResourceSpec, sequencing, "sequencing", sequencing_codec, 0),
+    FIELD(ResourceSpec, prefer_idle_for, "preferIdleFor", codec_duration, 0),
     FIELD(ResourceSpec, runtime_required, "runtimeRequired", codec_bool, 0),
     FIELD(ResourceSpec, auto_taint, "autoTaintNewNodes", codec_bool, 0),
     FIELD(ResourceSpec, cordon_after, "runtimeRequiredCordonAfter", codec_bool, 0),

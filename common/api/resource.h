@@ -22,6 +22,7 @@ typedef struct ResourceSpec {
     PolicyOptions *policy_options;
     int priority;
     Sequencing sequencing;
+    usec_t prefer_idle_for;
     bool runtime_required;
     bool auto_taint;
     bool cordon_after;

@@ -13,7 +13,7 @@ static const Field drain_config_fields[] = {
     FIELD(DrainConfig, grace_period, "gracePeriod", codec_duration, 0),
     {},
 };
-static const Codec drain_config_codec =
+const Codec drain_config_codec =
     CODEC_STRUCT_WITH_DEFAULTS(DrainConfig, drain_config_fields, .delete_empty_dir_data = true,
                                .ignore_daemon_sets = true, .grace_period = USEC_INFINITY);
 

@@ -15,6 +15,8 @@ typedef struct DrainConfig {
     usec_t grace_period; /* USEC_INFINITY for each pod's own. */
 } DrainConfig;
 
+extern const Codec drain_config_codec;
+
 typedef struct Revision {
     LIST(Package) packages; /* By name. */
     bool serial;

@@ -27,6 +27,7 @@ static const Field batch_fields[] = {
     FIELD(Batch, size, "size", codec_unsigned, 0),
     FIELD(Batch, reset_id, "resetID", codec_int64, 0),
     FIELD(Batch, cause, "cause", codec_string, 0),
+    FIELD(Batch, carried, "carried", codec_string_list, 0),
     FIELD(Batch, awaited, "awaitedNodes", codec_string_list, 0),
     {},
 };
@@ -83,6 +84,7 @@ static const Field admission_fields[] = {
     FIELD(Admission, serial, "serial", codec_int64, 0),
     FIELD(Admission, compartment, "compartment", codec_string, 0),
     FIELD(Admission, order, "order", codec_unsigned, 0),
+    FIELD(Admission, if_idle, "ifIdle", codec_bool, 0),
     {},
 };
 const Codec admission_codec = CODEC_STRUCT(Admission, admission_fields);
@@ -110,6 +112,7 @@ const Codec image_pin_list_codec = CODEC_MAP(image_pin_codec);
 static const Field rollout_state_fields[] = {
     FIELD(RolloutState, first_seen, "firstSeen", codec_timestamp, 0),
     FIELD(RolloutState, revision, "revision", codec_string, 0),
+    FIELD(RolloutState, revised_at, "revisedAt", codec_timestamp, 0),
     FIELD(RolloutState, removing, "removing", codec_bool, 0),
     FIELD(RolloutState, package_uid, "packageUID", codec_string, 0),
     FIELD(RolloutState, last_batch_id, "lastBatchID", codec_int64, 0),

@@ -59,6 +59,9 @@ typedef struct Batch {
 
     /* Nodes that count as failed but may still finish. When they all complete, a stop is lifted. */
     StringList awaited;
+
+    /* By name, the members that it took over from the batch before, since they only waited for pods. */
+    StringList carried;
 } Batch;
 
 /* Clears `cause` and `awaited`. */
@@ -107,6 +110,7 @@ typedef struct Admission {
     int64_t serial;
     char *compartment;
     unsigned order;
+    bool if_idle; /* As in Grant. */
 } Admission;
 
 DECLARE_CODEC(admission, Admission)
@@ -145,6 +149,7 @@ DECLARE_CODEC(image_pin_list, ImagePinList)
 typedef struct RolloutState {
     usec_t first_seen; /* 0 until a coordinator has seen the resource. */
     char *revision;    /* The name of the last valid revision. */
+    usec_t revised_at; /* When a coordinator first saw that, or 0. */
     bool removing;
     char *package_uid; /* Of the Skyhook that this resource replaced. */
     int64_t last_batch_id;

@@ -74,3 +74,10 @@ int base64_decode(const char *text, char **ret, size_t *ret_size) {
         *ret_size = (size_t) n + (size_t) n_final;
     return 0;
 }
+
+uint64_t digest_spread(const char *s, uint64_t range) {
+    Digest digest = digest_of_string(s);
+
+    digest.text[2 * sizeof(uint64_t)] = '\0';
+    return strtoull(digest.text, NULL, 16) % MAX(range, 1U);
+}

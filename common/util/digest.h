@@ -15,6 +15,9 @@ Digest digest_of_string(const char *s);
 Digest digest_of_json(const json_t *json);
 Digest digest_of_value(const Codec *codec, const void *value);
 
+/* A number below `range` that is the same for the same text, and spread evenly over different ones. */
+uint64_t digest_spread(const char *s, uint64_t range);
+
 /* Formats the 32 bytes of a SHA-256 that was computed in pieces. */
 Digest digest_from_bytes(const unsigned char bytes[static 32]);
 

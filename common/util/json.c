@@ -40,7 +40,8 @@ char *json_canonical(const json_t *json) {
 }
 
 char *json_printable(const json_t *json) {
-    _cleanup_free_ char *text = must(json_dumps(json, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_ENCODE_ANY));
+    _cleanup_free_ char *text = must(
+        json_dumps(json, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)));
     Buffer result = {};
 
     /* DEL is the one control character that JSON leaves unescaped. */

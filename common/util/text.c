@@ -177,6 +177,18 @@ void string_list_sort(StringList *list) {
     LIST_SORT(list, string_compare_first);
 }
 
+void string_list_sort_unique(StringList *list) {
+    size_t kept = 0;
+
+    string_list_sort(list);
+    LIST_FOREACH(item, *list)
+        if (kept > 0 && streq(list->items[kept - 1], *item))
+            free(*item);
+        else
+            list->items[kept++] = *item;
+    list->n = kept;
+}
+
 char *string_list_join(const StringList *list, const char *separator) {
     size_t size = 1;
 

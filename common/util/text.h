@@ -51,6 +51,7 @@ void string_list_add_unique(StringList *list, const char *s);
 bool string_list_remove(StringList *list, const char *s);
 bool string_list_contains(const StringList *list, const char *s);
 void string_list_sort(StringList *list);
+void string_list_sort_unique(StringList *list);
 char *string_list_join(const StringList *list, const char *separator);
 
 typedef struct StringPair {

@@ -484,7 +484,7 @@ static void emit_value(yaml_emitter_t *emitter, const json_t *json) {
     else if (s)
         emit_scalar(emitter, s, json_string_length(json), string_needs_quotes(s, json_string_length(json)));
     else {
-        _cleanup_free_ char *text = must(json_dumps(json, JSON_ENCODE_ANY));
+        _cleanup_free_ char *text = must(json_dumps(json, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)));
 
         emit_scalar(emitter, text, strlen(text), false);
     }

@@ -1,203 +1,22 @@
 #include "coordinator/core/admit.h"
-#include "coordinator/core/assignment.h"
-#include "coordinator/core/deadline.h"
 #include "coordinator/core/score.h"
 
-typedef LIST(Target *) TargetList;
-
-static void batch_open(Rollout *rollout, Batch *batch) {
-    if (batch->open)
-        return;
-    batch->id = ++rollout->batches.state.last_batch_id;
-    batch->open = true;
-    batch->size = 0;
+/* Without its policy or its spec, a batch could be scored by the wrong rules. */
+static bool rollout_is_frozen(const Rollout *rollout) {
+    return rollout->policy_missing || rollout->resource->fault == SPEC_UNREADABLE;
 }
 
-/* A batch that began short of its capacity takes nodes that become eligible later. A place that a member
- * gives back is not filled again until the batch is scored. */
-static unsigned compartment_room(const Rollout *rollout, const Compartment *compartment) {
-    const BatchState *state = &compartment->status.state;
-    const Batch *batch = &compartment->status.batch;
-    const Pace *pace = &compartment->pace;
-    unsigned capacity = batch_capacity(pace, state), joined = batch->open ? batch->size : 0;
-
-    if (state->should_stop)
-        return 0;
-    if (joined >= capacity || compartment->counts.used >= pace->ceiling)
-        return 0;
-    if (!batch->open && compartment->counts.moving > 0)
-        return 0;
-    if (batch->open && batch_stops_at_any_failure(pace, state))
-        if (compartment->counts.failed > 0 && score_so_far(rollout, compartment).failed > 0)
-            return 0;
-    return MIN(capacity - joined, pace->ceiling - compartment->counts.used);
-}
-
-/* A node runs one grant at a time. Another resource has the next if it has admitted the node, or if it comes
- * earlier and has a place there already. */
-static bool node_is_taken(const Reconcile *reconcile, const Rollout *rollout, const NodeInfo *node) {
-    LIST_FOREACH(other, reconcile->rollouts) {
-        const Target *target = rollout_target(reconcile, other, node);
-
-        if (target->state.phase == PHASE_ADMITTED)
-            return true;
-        if (other < rollout && target_is_due_a_grant(other, target))
-            return true;
-    }
-    return false;
-}
-
-static bool target_is_candidate(const Reconcile *reconcile, const Rollout *rollout, const Target *target) {
-    if (!phase_is_at_rest(target->state.phase) || !target_is_eligible(target))
-        return false;
-
-    /* An outcome is scored before the node has another. */
-    const Batch *batch = &target->budget_owner->status.batch;
-    if (batch->open && target_is_in_batch(target, target->budget_owner, batch->id))
-        return false;
-    return !node_is_taken(reconcile, rollout, target->node);
-}
-
-static bool target_keeps_turn(Deadlines *deadlines, const Rollout *rollout, const Target *target) {
-    usec_t start = rollout->batches.state.first_seen;
-
-    if (!target->seen.selected || target->state.phase != PHASE_NONE)
-        return false;
-    if (target_is_blocked(target))
-        return false;
-    if (target->node->report && target->gate.reason != REASON_RUNTIME_TAINT)
-        return false;
-
-    /* A clock that has been set back comes to the start again. */
-    if (!wall_deadline_has_passed(deadlines, start))
-        return false;
-    return !wall_deadline_has_passed(deadlines, start + FIRST_REPORTS_TIMEOUT);
-}
-
-/* The targets are in order of name. */
-static int target_compare_name(const void *a, const void *b) {
-    return CMP(*(Target *const *) a, *(Target *const *) b);
-}
-
-static usec_t target_missed_deadline(const Target *target) {
-    return target->seen.report ? target->seen.report->missed_deadline : 0;
-}
-
-/* A node whose drain outlasts each window must not take the first place in the next. */
-static int target_compare_turn(const void *a, const void *b) {
-    const Target *first = *(Target *const *) a, *second = *(Target *const *) b;
-
-    if (target_missed_deadline(first) != target_missed_deadline(second))
-        return CMP(target_missed_deadline(first), target_missed_deadline(second));
-    return CMP(first->node->object->metadata.created, second->node->object->metadata.created)
-               ?: target_compare_name(a, b);
-}
-
-static Admission admission_of(const Target *target, int64_t serial, unsigned order) {
-    return (Admission){
-        .node = xstrdup(target->node->name),
-        .assignment_uid = xstrdup(target->node->cached->assignment.uid),
-        .serial = serial,
-        .compartment = xstrdup(target->budget_owner->status.name),
-        .order = order,
-    };
-}
-
-static void target_admit(Rollout *rollout, Target *target) {
-    Batch *batch = &target->compartment->status.batch;
-
-    assert(target->node->idle);
-    phase_admit(target);
-    budget_take_place(target);
-    batch_open(rollout, batch);
-    batch->size++;
-    *LIST_ADD(&rollout->batches.state.admissions) =
-        admission_of(target, node_spec(target->node)->serial, rollout->batches.next_order++);
-}
-
-/* The room is taken even if the node is admitted only later, so that no later resource gets it first. */
-static bool target_take_room(Deadlines *deadlines, Rollout *rollout, Target *target, TargetList *claimed) {
-    const Reconcile *reconcile = deadlines->reconcile;
-
-    if (target->seen.drains && limits_find_full_for_admission(reconcile, target->node).use)
-        return false;
-    if (inquiry_passes_over(deadlines, rollout, target))
-        return false;
-
-    if (target->seen.drains && !(target->node->claims & CLAIM_ADMISSION)) {
-        limits_claim(reconcile, target->node, CLAIM_ADMISSION);
-        *LIST_ADD(claimed) = target;
-    }
-    return true;
-}
-
-/* A batch keeps its room while the gates are first asked. Once they refuse it, other resources may use that.
- */
-static bool batch_passes_gates(Deadlines *deadlines, Rollout *rollout, const TargetList *chosen,
-                               const TargetList *claimed) {
-    if (chosen->n == 0 || !target_is_candidate(deadlines->reconcile, rollout, chosen->items[0]))
-        return false;
-    if (inquiry_admits(deadlines, rollout, chosen->items, chosen->n))
-        return true;
-
-    if (inquiry_find_refusal(rollout, chosen->items[0]))
-        LIST_FOREACH(target, *claimed)
-            limits_unclaim(deadlines->reconcile, (*target)->node, CLAIM_ADMISSION);
-    return false;
-}
-
-/* The oldest nodes make up the batch, and are numbered by name. */
-static void compartment_admit(Deadlines *deadlines, Rollout *rollout, Compartment *compartment) {
-    const Reconcile *reconcile = deadlines->reconcile;
-    unsigned room = compartment->counts.eligible > 0 ? compartment_room(rollout, compartment) : 0;
-    TargetList waiting = {}, chosen = {}, claimed = {};
-
-    if (room == 0)
-        return;
-
-    LIST_FOREACH(target, rollout->targets) {
-        if (target->compartment != compartment)
-            continue;
-        if (target_is_candidate(reconcile, rollout, target) || target_keeps_turn(deadlines, rollout, target))
-            *LIST_ADD(&waiting) = target;
-    }
-    LIST_SORT(&waiting, target_compare_turn);
-
-    LIST_FOREACH(target, waiting)
-        if (chosen.n < room && target_take_room(deadlines, rollout, *target, &claimed))
-            *LIST_ADD(&chosen) = *target;
-    LIST_SORT(&chosen, target_compare_name);
-
-    if (!batch_passes_gates(deadlines, rollout, &chosen, &claimed))
-        chosen.n = 0;
-
-    LIST_FOREACH(target, chosen) {
-        if (rollout->batches.state.admissions.n >= ADMISSIONS_PENDING_MAX)
-            break;
-        if (!target_is_candidate(reconcile, rollout, *target))
-            break;
-        target_admit(rollout, *target);
-    }
-    free(waiting.items);
-    free(chosen.items);
-    free(claimed.items);
-}
-
-static void compartment_advance(Deadlines *deadlines, Rollout *rollout, Compartment *compartment,
-                                bool admits) {
+/* Nodes that hold a place go first, and neither a stop nor a full ceiling keeps them from a batch. */
+static void compartment_reopen(Rollout *rollout, Compartment *compartment) {
     Batch *batch = &compartment->status.batch;
 
-    /* Nodes that hold a place go first, and neither a stop nor a full ceiling keeps them from a batch. */
-    if (compartment->counts.active > 0) {
-        batch_open(rollout, batch);
-        batch->size = MAX(batch->size, compartment->counts.active);
-    }
-    if (admits)
-        compartment_admit(deadlines, rollout, compartment);
+    if (compartment->counts.active == 0)
+        return;
+    batch_open(&rollout->batches.state, batch);
+    batch->size = MAX(batch->size, compartment->counts.active);
 }
 
-usec_t admit_nodes(const Reconcile *reconcile, Rollout *rollout) {
-    Deadlines deadlines = deadlines_start(reconcile);
+static void rollout_begin_intake(Deadlines *deadlines, Rollout *rollout) {
     AdmissionList *pending = &rollout->batches.state.admissions;
 
     LIST_FOREACH(target, rollout->targets)
@@ -209,20 +28,67 @@ usec_t admit_nodes(const Reconcile *reconcile, Rollout *rollout) {
     bool admits =
         rollout_may_start(rollout) && rollout->grantable && pending->n <= ADMISSIONS_PENDING_MAX / 2;
 
-    /* Without its policy or its spec, a batch could be scored by the wrong rules. */
-    bool frozen = rollout->policy_missing || rollout->resource->fault == SPEC_UNREADABLE;
-
     /* All are scored before any admits, because one stop may hold back all. */
-    if (!frozen)
+    if (!rollout_is_frozen(rollout))
         LIST_FOREACH(compartment, rollout->batches.compartments)
-            score_batch(reconcile, rollout, compartment);
-    admits = admits && !rollout_find_stop(rollout);
+            score_batch(deadlines->reconcile, rollout, compartment);
 
     LIST_FOREACH(compartment, rollout->batches.compartments) {
-        if (!frozen)
-            compartment_advance(&deadlines, rollout, compartment, admits);
+        if (!rollout_is_frozen(rollout)) {
+            compartment_reopen(rollout, compartment);
+            intake_begin(deadlines, rollout, compartment, admits);
+        }
         batch_state_mark(&compartment->status.state);
     }
+}
+
+static void rollouts_continue_intake(Deadlines *deadlines, Reconcile *reconcile, Occupancy occupancy,
+                                     bool urgent) {
+    LIST_FOREACH(rollout, reconcile->rollouts)
+        if (rollout->urgent == urgent && !rollout_is_frozen(rollout))
+            LIST_FOREACH(compartment, rollout->batches.compartments)
+                intake_continue(deadlines, rollout, compartment, occupancy);
+}
+
+/* Whether some image is known by its digest. Until then there is nothing to pull ahead. */
+static bool rollout_has_digest(const Rollout *rollout) {
+    const Resource *resource = rollout->resource;
+
+    if (rollout->removing || !resource->revision_name || resource_is_revised(resource))
+        return false;
+
+    LIST_FOREACH(package, resource->revision.packages)
+        if (!isempty(package->container_sha) ||
+            rollout_state_find_pin(&resource->status.rollout, package->name))
+            return true;
+    return false;
+}
+
+static void rollout_look_ahead(Rollout *rollout) {
+    bool has_digest = rollout_has_digest(rollout);
+
+    /* To take a prefetch back would cost a write, and save nothing. */
+    LIST_FOREACH(target, rollout->targets)
+        target->is_next = target->seen.prefetches && !rollout->removing && target_has_turn_ahead(target);
+
+    if (has_digest && rollout_may_start(rollout))
+        LIST_FOREACH(compartment, rollout->batches.compartments)
+            intake_look_ahead(rollout, compartment);
+}
+
+usec_t admit_nodes(Reconcile *reconcile) {
+    Deadlines deadlines = deadlines_start(reconcile);
+
+    LIST_FOREACH(rollout, reconcile->rollouts)
+        rollout_begin_intake(&deadlines, rollout);
+
+    for (Occupancy occupancy = OCCUPANCY_IN_USE; occupancy <= OCCUPANCY_STUCK; occupancy++) {
+        rollouts_continue_intake(&deadlines, reconcile, occupancy, true);
+        rollouts_continue_intake(&deadlines, reconcile, occupancy, false);
+    }
+
+    LIST_FOREACH(rollout, reconcile->rollouts)
+        rollout_look_ahead(rollout);
     return deadlines.next;
 }
 
@@ -253,8 +119,8 @@ AdmissionList rollout_list_admissions(const Rollout *rollout) {
             codec_copy(&admission_codec, LIST_ADD(&admissions), seen->listing);
         else if (target->node->cached)
             *LIST_ADD(&admissions) =
-                admission_of(target, node_spec(target->node)->serial - 1,
-                             seen->place ? seen->place->order : rollout->batches.next_order);
+                target_admission(target, node_spec(target->node)->serial - 1,
+                                 seen->place ? seen->place->order : rollout->batches.next_order);
     }
     LIST_SORT(&admissions, string_compare_first);
     return admissions;

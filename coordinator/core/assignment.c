@@ -21,6 +21,7 @@ static Place *target_put_place(const Rollout *rollout, const Target *target, int
         place->order = target->seen.admission->order;
         place->repair = false;
         place->no_drain = true;
+        place->if_idle = target->seen.admission->if_idle;
     } else if (is_new) {
         /* The node is found at work: it was taken over, or its assignment was deleted. */
         place->no_drain = !target->seen.has_hold;
@@ -68,6 +69,7 @@ static void target_grant_work(const Rollout *rollout, const Target *target, bool
                                  .compartment = place->compartment,
                                  .order = place->order,
                                  .no_drain = !drains,
+                                 .if_idle = place->if_idle,
                              });
 }
 
@@ -272,7 +274,7 @@ static void target_join_batch(const Rollout *rollout, const Target *target) {
 }
 
 static void target_release_stray_hold(Deadlines *deadlines, const Rollout *rollout, const Target *target) {
-    if (!target->seen.has_hold || target->seen.annotation.edit == EDIT_ADOPTION)
+    if (!target->seen.has_hold || target->seen.annotation.edit == EDIT_ADOPTION || target_lingers(target))
         return;
     if (!target_may_get_grant(deadlines->reconcile, target))
         return;
@@ -305,7 +307,7 @@ static void target_retire_place(const Rollout *rollout, const Target *target) {
     /* While the rest of its batch is at work, the node may go down for another reason. `settled` keeps that
      * from being counted as ours. */
     bool scored = place->batch == batch->id ? !batch->open : place->batch < batch->id;
-    if (scored || target_has_returned_place(target))
+    if (scored || !target->budget_owner->pace.strategy || target_has_returned_place(target))
         assignment_drop_place(plan_edit(target->node), rollout->name);
     else if (!place->settled)
         target_edit_place(rollout, target)->settled = true;
@@ -333,6 +335,14 @@ static void target_note_failure(const Rollout *rollout, const Target *target) {
 
 static void target_plan(Reconcile *reconcile, Deadlines *deadlines, const Rollout *rollout,
                         const Target *target) {
+    /* Whatever has become of it meanwhile is to count in that batch. */
+    if (target_is_being_carried(target) && target->state.phase != PHASE_ADMITTED) {
+        if (!compartment_is_stored(target->budget_owner))
+            return;
+        target_edit_place(rollout, target)->batch = target->budget_owner->status.batch.id;
+        return;
+    }
+
     switch (target->state.phase) {
     case PHASE_ADMITTED:
         target_use_admission(reconcile, rollout, target);

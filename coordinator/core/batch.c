@@ -63,15 +63,25 @@ void batch_state_score(BatchState *state, const Pace *pace, const Score *score) 
     state->current_batch = count_next(state->current_batch);
     state->completed_nodes = (int) score->all_completed;
     state->failed_nodes = (int) score->all_failed;
-    state->last_batch_size = (int) size;
+
+    /* Members that wait must not shrink the next batch, nor grow it beyond what has been proved. */
+    state->last_batch_size = (int) MAX(size, MIN(size + score->carried, score->all_completed));
+    state->last_batch_failed = strategy && score->succeeded * 100 / size < strategy->batch_threshold;
     if (!strategy)
         return;
 
-    state->last_batch_failed = score->succeeded * 100 / size < strategy->batch_threshold;
     state->consecutive_failures = state->last_batch_failed ? count_next(state->consecutive_failures) : 0;
     if (strategy->failure_threshold > 0 &&
         (unsigned) state->consecutive_failures >= strategy->failure_threshold && is_early(pace, state))
         state->should_stop = true;
+}
+
+void batch_open(RolloutState *state, Batch *batch) {
+    if (batch->open)
+        return;
+    batch->id = ++state->last_batch_id;
+    batch->open = true;
+    batch->size = 0;
 }
 
 void batch_state_reset(BatchState *state) {

@@ -13,7 +13,7 @@ unsigned budget_ceiling(const Budget *budget, unsigned nodes);
 /* What sets a compartment's pace. */
 typedef struct Pace {
     StrategyType type;
-    const Strategy *strategy; /* NULL with STRATEGY_NONE. */
+    const Strategy *strategy; /* With none, a place that comes free is filled at once. */
     unsigned nodes;
     unsigned ceiling;
 } Pace;
@@ -27,12 +27,16 @@ bool batch_stops_at_any_failure(const Pace *pace, const BatchState *state);
 typedef struct Score {
     unsigned succeeded; /* Of the batch's members. */
     unsigned failed;
+    unsigned carried;       /* They only wait for pods, and go on in the next batch. */
     unsigned all_completed; /* Of the compartment's nodes. */
     unsigned all_failed;
 } Score;
 
 /* Counts a batch that had at least one outcome. */
 void batch_state_score(BatchState *state, const Pace *pace, const Score *score);
+
+/* Begins the next batch, unless one is open. */
+void batch_open(RolloutState *state, Batch *batch);
 
 void batch_state_reset(BatchState *state);
 

@@ -7,6 +7,7 @@ static void target_count(Rollout *rollout, const Target *target) {
     rollout->counts.selected += target->seen.selected;
     rollout->counts.completed += state->complete;
     own->completed += state->complete;
+    owner->carried += target_is_being_carried(target);
     if (phase_is_at_rest(state->phase)) {
         own->eligible += target_is_eligible(target);
         return;
@@ -18,6 +19,7 @@ static void target_count(Rollout *rollout, const Target *target) {
     owner->behind +=
         state->phase == PHASE_WORKING && !target->seen.grant && target->gate.reason == REASON_EARLIER;
     owner->moving += phase_is_moving(state->phase);
+    owner->waiting += target_holds_place_loosely(target);
     rollout->counts.departing += phase_is_moving(state->phase) && !target->seen.selected;
 }
 

@@ -12,14 +12,17 @@ typedef struct CompartmentCounts {
     unsigned failed;   /* Of those, the places of failed and silent nodes. */
     unsigned lost;     /* Of those, the places of Nodes that were deleted while down, and have no target. */
     unsigned moving;
-    unsigned active; /* Admitted or working. */
-    unsigned behind; /* Of those, the nodes that hold up their batch by waiting for an earlier resource. */
+    unsigned waiting; /* Of those, the nodes that only wait for pods, or are giving their places back. */
+    unsigned carried; /* Their places have yet to be moved into the batch that has taken them over. */
+    unsigned active;  /* Admitted or working. */
+    unsigned behind;  /* Of those, the nodes that hold up their batch by waiting for an earlier resource. */
 } CompartmentCounts;
 
 typedef struct RolloutCounts {
     unsigned selected;
     unsigned completed;
     unsigned lost;
+    unsigned in_use;    /* use.c */
     unsigned departing; /* They are no longer selected, and are still moving. */
 } RolloutCounts;
 

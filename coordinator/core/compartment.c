@@ -1,11 +1,6 @@
 #include "coordinator/core/default-budget.h"
 #include "coordinator/core/reconcile.h"
 
-/* With a budget and no policy, failed batches are counted but stop nothing. */
-static const Strategy whole_budget = { .initial_batch = UINT32_MAX,
-                                       .batch_threshold = 100,
-                                       .safety_limit = 50 };
-
 void batches_done(Batches *batches) {
     rollout_state_done(&batches->state);
     LIST_FOREACH(compartment, batches->compartments)
@@ -25,7 +20,9 @@ static void compartment_add(Rollout *rollout, const char *name, const Compartmen
     string_set(&compartment->status.name, name);
 
     compartment->spec = spec;
-    compartment->pace = (Pace){ .type = STRATEGY_FIXED, .strategy = &whole_budget };
+
+    /* With only a budget there is no strategy, but the metrics have always named this one. */
+    compartment->pace = (Pace){ .type = STRATEGY_FIXED };
     if (rollout->default_budget)
         compartment->pace = default_budget_pace(name);
     if (spec) {
@@ -154,6 +151,7 @@ static void compartment_restart(Rollout *rollout, Compartment *compartment) {
     batch->id = batch->reset_id = ++rollout->batches.state.last_batch_id;
     batch->open = false;
     batch->size = 0;
+    string_list_done(&batch->carried);
 }
 
 static void batches_apply_resets(Rollout *rollout) {
@@ -197,6 +195,11 @@ void batches_load(const Reconcile *reconcile, Rollout *rollout) {
     LIST_FOREACH(target, rollout->targets)
         if (target->seen.place)
             state->last_batch_id = MAX(state->last_batch_id, target->seen.place->batch);
+
+    /* A status of 0.1.0 has no such time, and gets one only if it is needed. */
+    bool lacks_time = !state->revised_at && rollout->resource->spec.prefer_idle_for > 0;
+    if (lacks_time || resource_is_revised(rollout->resource) || !stored.first_seen)
+        state->revised_at = usec_whole_seconds(reconcile->now.wall);
 
     if (rollout->resource->revision_name)
         string_set(&state->revision, rollout->resource->revision_name);

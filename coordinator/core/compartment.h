@@ -7,6 +7,14 @@
 
 typedef struct Reconcile Reconcile;
 
+/* How many more nodes a compartment may take. Below 0, it has too many. */
+typedef struct IntakeRoom {
+    int64_t free;
+    int64_t planned; /* If the drains that only wait gave way. */
+    bool admits;
+    bool awaits_answers; /* Some node may yet turn out to be idle. */
+} IntakeRoom;
+
 typedef struct Compartment {
     CompartmentStatus status;        /* As it is to be stored, but for the counts that are only shown. */
     const CompartmentStatus *stored; /* NULL if there is none yet. */
@@ -15,6 +23,7 @@ typedef struct Compartment {
     unsigned overlap_ceiling; /* Over all nodes that match, whichever compartment they go to. */
     CompartmentOrder order;   /* order.c */
     CompartmentCounts counts; /* budget.c */
+    IntakeRoom room;          /* intake.c */
     int64_t failed_batch;     /* admit.c: the ID of a batch that has just been scored as failed, or 0. */
 } Compartment;
 

@@ -6,6 +6,7 @@ static const unsigned counted_claims[_COUNT_MAX] = {
     [COUNT_HELD] = CLAIM_PLACE | CLAIM_PERMIT,
     [COUNT_STORED] = CLAIM_PLACE | CLAIM_PERMIT | CLAIM_LEAVING,
     [COUNT_EXPECTED] = CLAIM_PLACE | CLAIM_PERMIT | CLAIM_ADMISSION,
+    [COUNT_PLANNED] = CLAIM_PLACE | CLAIM_PERMIT | CLAIM_ADMISSION | CLAIM_PLAN,
 };
 
 static const Limit *control_plane_limit(const MaintenanceSpec *spec) {
@@ -50,6 +51,8 @@ static Domain *limit_find_domain(const Reconcile *reconcile, const LimitUse *use
 }
 
 static bool limit_counts_as_unavailable(const LimitUse *use, const NodeInfo *node, Count count) {
+    if (count == COUNT_PLANNED && node->only_waits)
+        return node->claims & CLAIM_PLAN;
     if (!node->object->ready || (node->claims & counted_claims[count]))
         return true;
     return node->object->unschedulable && !use->ignores_cordons;
@@ -95,6 +98,8 @@ static void limit_add_node(const Reconcile *reconcile, LimitUse *use, const Node
 
     domain->name = name;
     domain->nodes++;
+    domain->waiting += node->only_waits;
+    use->waiting += node->only_waits;
     if (node_claim_is_moving(reconcile, node))
         domain_add_moving(use, domain);
     else if (node_claim_has_failed(reconcile, node))
@@ -142,6 +147,24 @@ static unsigned node_claims(const Reconcile *reconcile, const NodeInfo *node) {
     return claims;
 }
 
+static bool node_only_waits(const Reconcile *reconcile, const NodeInfo *node) {
+    bool waits = false;
+
+    if (node->claims != CLAIM_PLACE || !node->object->ready)
+        return false;
+
+    LIST_FOREACH(rollout, reconcile->rollouts) {
+        const Target *target = rollout_target(reconcile, rollout, node);
+        const Place *place = target->seen.place;
+
+        if (target_holds_place_loosely(target))
+            waits = target->seen.has_hold || !node->object->unschedulable;
+        else if (target->seen.has_hold || (place && place_claim(reconcile, node, place)))
+            return false;
+    }
+    return waits;
+}
+
 void limits_count(Reconcile *reconcile) {
     const MaintenanceSpec *spec = &reconcile->cluster->maintenance.spec;
 
@@ -151,6 +174,7 @@ void limits_count(Reconcile *reconcile) {
 
     LIST_FOREACH(node, reconcile->nodes) {
         node->claims = (uint8_t) node_claims(reconcile, node);
+        node->only_waits = node_only_waits(reconcile, node);
         node->wants_permit = false;
         LIST_FOREACH(use, reconcile->limits)
             if (limit_counts(reconcile, use, node))
@@ -185,7 +209,10 @@ FullLimit limits_find_full(const Reconcile *reconcile, const NodeInfo *node, Cou
     LIST_FOREACH(use, reconcile->limits) {
         const Domain *domain = limit_find_domain(reconcile, use, node);
 
-        if (!domain || limit_counts_as_unavailable(use, node, COUNT_DOWN))
+        if (!domain)
+            continue;
+        if (limit_counts_as_unavailable(use, node, COUNT_DOWN) &&
+            !(count == COUNT_PLANNED && node->only_waits))
             continue;
 
         unsigned others = domain->unavailable[count] - limit_counts_as_unavailable(use, node, count);
@@ -199,9 +226,25 @@ FullLimit limits_find_full(const Reconcile *reconcile, const NodeInfo *node, Cou
     return (FullLimit){};
 }
 
-FullLimit limits_find_full_for_admission(const Reconcile *reconcile, const NodeInfo *node) {
+FullLimit limits_find_full_for_admission(const Reconcile *reconcile, const NodeInfo *node, Count count) {
     /* A node that holds such a place is counted already. But others may have gone down since it took it. */
-    return limits_find_full(reconcile, node, node->claims & CLAIM_PLACE ? COUNT_DOWN : COUNT_EXPECTED);
+    return limits_find_full(reconcile, node, node->claims & CLAIM_PLACE ? COUNT_DOWN : count);
+}
+
+bool full_limit_has_visits(const FullLimit *full) {
+    return full->domain ? full->domain->moving > full->domain->waiting
+                        : full->use->moving > full->use->waiting;
+}
+
+void limits_await(const Reconcile *reconcile, const FullLimit *full) {
+    reconcile->limits.items[full->use - reconcile->limits.items].awaited = true;
+}
+
+bool limits_are_awaited(const Reconcile *reconcile, const NodeInfo *node) {
+    LIST_FOREACH(use, reconcile->limits)
+        if (use->awaited && limit_counts(reconcile, use, node))
+            return true;
+    return false;
 }
 
 bool limits_are_filled_by_failures(const Reconcile *reconcile, const NodeInfo *node) {

@@ -6,12 +6,13 @@
 
 typedef struct Reconcile Reconcile;
 
-/* The ways to count a domain's unavailable nodes. Each includes those that are out of service. */
+/* The ways to count a domain's unavailable nodes. They start from those that are out of service. */
 typedef enum Count {
     COUNT_DOWN,     /* Only those. */
     COUNT_HELD,     /* And those with CLAIM_PLACE or CLAIM_PERMIT. */
     COUNT_STORED,   /* COUNT_HELD, and those with CLAIM_LEAVING. */
     COUNT_EXPECTED, /* COUNT_HELD, and those with CLAIM_ADMISSION. */
+    COUNT_PLANNED,  /* COUNT_EXPECTED less the drains that only wait, and those with CLAIM_PLAN. */
     _COUNT_MAX,
 } Count;
 
@@ -20,8 +21,9 @@ typedef LIST(const NodeInfo *) NodeRefs;
 typedef struct Domain {
     const char *name; /* Empty for the nodes that lack the label, and under a limit that has none. */
     unsigned nodes;
-    unsigned moving; /* Those with a claim that will end by itself. */
-    unsigned failed; /* Those that keep their claim because they have failed. */
+    unsigned moving;  /* Those with a claim that will end by itself. */
+    unsigned waiting; /* Of those, the drains that only wait. */
+    unsigned failed;  /* Those that keep their claim because they have failed. */
     unsigned unavailable[_COUNT_MAX];
     NodeRefs fillers; /* Those of COUNT_EXPECTED, by name. */
 } Domain;
@@ -35,8 +37,10 @@ typedef struct LimitUse {
 
     LIST(Domain) domains; /* By name. */
     unsigned moving;
+    unsigned waiting;
     unsigned disrupted[_COUNT_MAX]; /* The domains with an unavailable node. */
     unsigned failed_domains;
+    bool awaited;     /* By nodes that go together, and need more room than there is yet. */
     NodeRefs fillers; /* Of all domains. */
 } LimitUse;
 
@@ -65,7 +69,14 @@ void limits_done(LimitUses *uses);
 FullLimit limits_find_full(const Reconcile *reconcile, const NodeInfo *node, Count count);
 
 /* The same, for a visit that is yet to be admitted. */
-FullLimit limits_find_full_for_admission(const Reconcile *reconcile, const NodeInfo *node);
+FullLimit limits_find_full_for_admission(const Reconcile *reconcile, const NodeInfo *node, Count count);
+
+/* Whether some of what fills it will end by itself, and waits for no pod. */
+bool full_limit_has_visits(const FullLimit *full);
+
+/* The first sets `awaited`. The second asks it of the node's limits. */
+void limits_await(const Reconcile *reconcile, const FullLimit *full);
+bool limits_are_awaited(const Reconcile *reconcile, const NodeInfo *node);
 
 /* Whether failed nodes alone leave no room for the node, whichever others come back. */
 bool limits_are_filled_by_failures(const Reconcile *reconcile, const NodeInfo *node);

@@ -10,6 +10,7 @@ typedef enum Claim {
     CLAIM_PERMIT = 1 << 1,    /* It has a permit that has yet to yield its grant. */
     CLAIM_PLACE = 1 << 2,     /* It holds a place that drains. */
     CLAIM_LEAVING = 1 << 3,   /* It did, and its assignment has yet to say whether it still does. */
+    CLAIM_PLAN = 1 << 4,      /* It is to have room, if need be that of a drain which only waits. */
 } Claim;
 
 typedef struct NodeInfo {
@@ -20,6 +21,8 @@ typedef struct NodeInfo {
     const CachedAssignment *cached; /* NULL until there is an assignment for this very Node. */
     const Report *report;           /* NULL unless the agent has sent one that can be used. */
     const char *orphaned_hold;      /* The name in a cordon hold whose resource is gone. */
+    const char *clique;             /* The NVLink domain of its GPUs, or NULL. */
+    bool draining;                  /* Its drain has found pods to evict. */
     bool has_orphans;               /* That hold, or a place or a grant of a resource that is gone. */
     bool idle;                      /* It has a report, and no grant is offered or unfinished. */
     bool back;                      /* Its Node is Ready in the boot that its agent last reported. */
@@ -32,6 +35,7 @@ typedef struct NodeInfo {
 
     /* limits.c and permit.c */
     uint8_t claims;
+    bool only_waits; /* It is out of service only for a drain that could give way. */
     bool wants_permit;
 
     /* assignment.c */

@@ -75,6 +75,14 @@ static void observe_assignment(const Rollout *rollout, const NodeInfo *node, Obs
     if (grant && !assignment_grant_has_ended(assignment) && streq(grant->resource, rollout->name))
         seen->grant = grant;
 
+    LIST_FOREACH(query, assignment->spec.use_queries)
+        if (streq(query->resource, rollout->name))
+            seen->use_query = query;
+    if (seen->use_query && node->report)
+        seen->use = node_uses_find(&node->report->uses, rollout->name);
+    seen->prefetches = assignment->spec.prefetch.revision &&
+                       streq(assignment->spec.prefetch.revision, rollout->resource->revision_name);
+
     seen->report = node->report ? report_find(node->report, rollout->name) : NULL;
     if (seen->report) {
         seen->entries = seen->report->entries;
@@ -204,6 +212,7 @@ static void observe_node(const Reconcile *reconcile, NodeInfo *node, const Node 
                          const CachedAssignment *cached) {
     *node = (NodeInfo){ node->name, object };
     node->control_plane = node_is_control_plane(object);
+    node->clique = string_map_get(&object->metadata.labels, "nvidia.com/gpu.clique");
     node->in_driver_upgrade = node_driver_upgrade_state(object);
     node->is_new = node_is_new(reconcile, object);
     node->limits = limits_selecting(&reconcile->cluster->maintenance.spec, node);
@@ -220,6 +229,8 @@ static void observe_node(const Reconcile *reconcile, NodeInfo *node, const Node 
         node->idle = assignment_grant_has_ended(&cached->assignment);
         node->back = object->ready && streq(object->boot_id, node->report->boot_id);
         node->has_orphans = node_has_orphans(reconcile, node);
+        LIST_FOREACH(report, node->report->resources)
+            node->draining |= !node->idle && report->drain_start > 0;
     }
 
     LIST_FOREACH(rollout, reconcile->rollouts) {
@@ -282,6 +293,7 @@ static void observe_nodes(Reconcile *reconcile) {
     size_t cursor = 0;
 
     nodes_match_cluster(reconcile);
+    reconcile->draining = 0;
     LIST_FOREACH(node, reconcile->nodes) {
         const Node *object = &cluster->nodes.items[node - reconcile->nodes.items];
         const CachedAssignment *cached = SORTED_SEEK(cluster->assignments, &cursor, node->name);
@@ -290,6 +302,7 @@ static void observe_nodes(Reconcile *reconcile) {
             observe_node(reconcile, node, object, cached);
         else
             node_link(node, object, cached);
+        reconcile->draining += node->draining;
     }
 }
 

@@ -12,6 +12,8 @@ typedef struct Observation {
     const Place *place;
     const Grant *grant; /* One for this resource that is offered or unfinished. */
     const ResourceReport *report;
+    const UseQuery *use_query;
+    const NodeUse *use; /* The answer to that, or NULL. */
     const Taint *taint; /* The first that is not tolerated. */
     char *matches; /* For each compartment of the policy, 'y' if it selects the node. NULL if none does. */
     StateAnnotation annotation;
@@ -24,6 +26,7 @@ typedef struct Observation {
     bool is_new;   /* The node has never had workloads, so the default budget does not hold it back. */
     bool has_hold; /* The Node has this resource's cordon hold. */
     bool agent_holds_place;
+    bool prefetches;  /* The images of the present revision. */
     bool awaits_boot; /* Packages are reapplied on reboot, and the report and the Node are of different boots.
                        */
 

@@ -13,7 +13,8 @@ static const FleetSettings *settings_of(const Deadlines *deadlines) {
 }
 
 Digest node_report_digest(const NodeInfo *node) {
-    Digest digest = digest_of_value(&report_codec, &node->cached->assignment.status);
+    const Report report = report_without_uses(&node->cached->assignment.status);
+    Digest digest = digest_of_value(&report_codec, &report);
 
     digest.text[REPORT_DIGEST_LENGTH] = '\0';
     return digest;
@@ -118,6 +119,11 @@ static Phase phase_between_grants(Deadlines *deadlines, const Rollout *rollout, 
         return phase_when_deselected(rollout, target);
     if (target_is_leaving(rollout, target))
         return PHASE_WORKING;
+
+    /* Its agent gives the place back by itself. If that takes long, it gets a grant. */
+    if (target_lingers(target) &&
+        !agent_is_quiet_for(deadlines, target->node, settings_of(deadlines)->offer_timeout))
+        return PHASE_SETTLING;
     if (target_is_blocked(target))
         return failure_stands(rollout, target) ? PHASE_FAILED : PHASE_PARKED;
 

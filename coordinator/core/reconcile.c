@@ -2,6 +2,7 @@
 #include "coordinator/core/admit.h"
 #include "coordinator/core/assignment-edit.h"
 #include "coordinator/core/assignment.h"
+#include "coordinator/core/give-way.h"
 #include "coordinator/core/outage.h"
 #include "coordinator/core/pins.h"
 
@@ -37,15 +38,17 @@ usec_t reconcile_run(Reconcile *reconcile, const Cluster *cluster, Moment now) {
         wake = usec_min(wake, order_decide(reconcile, rollout));
         budget_count(rollout);
         rollout->stop = rollout_find_stop(rollout);
+        wake = usec_min(wake, uses_decide(reconcile, rollout));
         wake = usec_min(wake, openings_find(reconcile, rollout));
         wake = usec_min(wake, gates_check_admission(reconcile, rollout));
+        uses_count(rollout);
         wake = usec_min(wake, inquiry_decide(reconcile, rollout));
     }
 
     /* All resources are counted before any admits, so that a limit can span them. */
     limits_count(reconcile);
-    LIST_FOREACH(rollout, reconcile->rollouts)
-        wake = usec_min(wake, admit_nodes(reconcile, rollout));
+    give_way_decide(reconcile);
+    wake = usec_min(wake, admit_nodes(reconcile));
     wake = usec_min(wake, assignments_plan(reconcile));
     limits_list_fillers(reconcile);
     return wake;

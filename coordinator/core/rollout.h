@@ -40,6 +40,7 @@ typedef struct Reconcile {
     LIST(NodeInfo) nodes;   /* By name. */
     LIST(Rollout) rollouts; /* By priority, then name. */
     char *observed_specs;   /* The versions of the specs and policies that the observations hold for. */
+    unsigned draining;      /* observe.c: the nodes whose drains have found pods to evict. */
     LimitUses limits;       /* limits.c */
     PermitList new_permits; /* permit.c: by node. */
 } Reconcile;
@@ -64,6 +65,25 @@ static inline bool rollout_is_complete(const Rollout *rollout) {
     const RolloutCounts *counts = &rollout->counts;
 
     return counts->completed == counts->selected && counts->lost == 0 && counts->departing == 0;
+}
+
+/* It has work and no place. */
+static inline bool target_has_turn_ahead(const Target *target) {
+    return target->seen.selected && target->seen.plan == PLAN_WORK && phase_is_at_rest(target->state.phase);
+}
+
+/* And nothing but time and other work stands in its way. */
+static inline bool target_waits_for_turn(const Target *target) {
+    return target_has_turn_ahead(target) && !target_is_blocked(target) &&
+           !compartment_is_halted(target->compartment);
+}
+
+static inline bool target_is_being_carried(const Target *target) {
+    const Batch *batch = &target->budget_owner->status.batch;
+
+    if (batch->carried.n == 0 || !target->seen.place || target->seen.place->batch >= batch->id)
+        return false;
+    return SORTED_FIND(batch->carried, target->node->name);
 }
 
 /* All that is left to do on the node is to lift the cordon and give the place back. */

@@ -1,5 +1,5 @@
 #include "coordinator/core/score.h"
-#include "coordinator/core/admit.h"
+#include "coordinator/core/intake.h"
 #include "coordinator/core/outage.h"
 
 bool target_fails_batch(const Target *target, const Compartment *compartment, int64_t batch) {
@@ -22,7 +22,36 @@ Score score_so_far(const Rollout *rollout, const Compartment *compartment) {
     }
     LIST_FOREACH(outage, compartment->status.outages)
         score.failed += outage->batch == batch;
+
+    /* With no strategy, a node that is done keeps no place for the score. */
+    unsigned joined = compartment->status.batch.size;
+    if (!compartment->pace.strategy)
+        score.succeeded = MIN(joined - MIN(score.failed, joined), score.all_completed);
     return score;
+}
+
+BatchMembers batch_count_members(const Rollout *rollout, const Compartment *compartment) {
+    const Batch *batch = &compartment->status.batch;
+    BatchMembers members = {};
+
+    if (!batch->open)
+        return members;
+
+    LIST_FOREACH(target, rollout->targets) {
+        Phase phase = target->state.phase;
+        bool has_joined = target->seen.place && target->seen.place->batch == batch->id;
+
+        if (target->budget_owner != compartment || target_has_returned_place(target))
+            continue;
+        if (!has_joined && phase != PHASE_ADMITTED && phase != PHASE_WORKING &&
+            !target_is_being_carried(target))
+            continue;
+        members.all++;
+        members.waiting += target_holds_place_loosely(target);
+    }
+    LIST_FOREACH(outage, compartment->status.outages)
+        members.all += outage->batch == batch->id;
+    return members;
 }
 
 /* If only silent, unhealthy and lost nodes have failed since the last good batch, their return lifts the
@@ -62,6 +91,12 @@ static void batch_close(Rollout *rollout, Compartment *compartment) {
     Pace pace = compartment->pace;
 
     batch->open = false;
+    string_list_done(&batch->carried);
+    LIST_FOREACH(target, rollout->targets)
+        if (target->budget_owner == compartment && target_only_waits(target))
+            string_list_add(&batch->carried, target->node->name);
+    score.carried = (unsigned) batch->carried.n;
+
     if (score.succeeded + score.failed == 0) {
         /* Packages give node 0 a special role, so an offer that was withdrawn must not use that number up. */
         if (compartment->counts.used == 0 && rollout->batches.next_order == batch->size)
@@ -101,10 +136,25 @@ static bool awaited_nodes_have_recovered(const Reconcile *reconcile, const Rollo
     return batch->awaited.n > 0;
 }
 
+/* A batch does not wait for members that only wait for pods. */
+static bool batch_has_ended(const Rollout *rollout, const Compartment *compartment) {
+    const CompartmentCounts *counts = &compartment->counts;
+
+    if (!compartment->status.batch.open || counts->carried > 0)
+        return false;
+    if (counts->moving == 0)
+        return true;
+    if (!compartment->pace.strategy || counts->moving > counts->waiting || counts->waiting > ADMISSIONS_MAX)
+        return false;
+
+    Score score = score_so_far(rollout, compartment);
+    return score.succeeded + score.failed > 0;
+}
+
 void score_batch(const Reconcile *reconcile, Rollout *rollout, Compartment *compartment) {
     BatchState *state = &compartment->status.state;
 
-    if (compartment->status.batch.open && compartment->counts.moving == 0)
+    if (batch_has_ended(rollout, compartment))
         batch_close(rollout, compartment);
 
     if (awaited_nodes_have_recovered(reconcile, rollout, &compartment->status.batch)) {

@@ -12,3 +12,10 @@ void score_batch(const Reconcile *reconcile, Rollout *rollout, Compartment *comp
 
 /* Whether the node counts as a failure of that batch. */
 bool target_fails_batch(const Target *target, const Compartment *compartment, int64_t batch);
+
+typedef struct BatchMembers {
+    unsigned all;     /* Those of the open batch that have an outcome, or one to come. */
+    unsigned waiting; /* As in CompartmentCounts. */
+} BatchMembers;
+
+BatchMembers batch_count_members(const Rollout *rollout, const Compartment *compartment);

@@ -5,6 +5,7 @@
 #include "coordinator/core/inquiry.h"
 #include "coordinator/core/observe.h"
 #include "coordinator/core/phase.h"
+#include "coordinator/core/use.h"
 
 typedef struct Target {
     NodeInfo *node;
@@ -15,6 +16,9 @@ typedef struct Target {
     TargetState state;                /* phase.c */
     const char *soak_failure;         /* soak.c: what was wrong with it, if it has failed its soak. */
     ClearanceState clearance;         /* inquiry.c */
+    TargetUse use;                    /* use.c */
+    GiveWay give_way;                 /* give-way.c and intake.c */
+    bool is_next;                     /* admit.c: it is to pull its images. */
     bool soaking;                     /* soak.c: the status lists it among the nodes that soak. */
     bool over_budget; /* budget.c: it holds a place beyond the ceiling, and must not go down yet. */
 } Target;
@@ -48,6 +52,31 @@ static inline bool target_is_only_offered(const Target *target) {
 /* The node has given its place back with its work undone, which is neither a success nor a failure. */
 static inline bool target_has_returned_place(const Target *target) {
     return target->state.phase == PHASE_DONE && target->seen.report && target->seen.report->returned;
+}
+
+/* Its drain is held up, and it has begun nothing that would keep it from giving its place back. */
+static inline bool target_only_waits(const Target *target) {
+    const Observation *seen = &target->seen;
+
+    if (target->state.phase != PHASE_WORKING || !seen->grant || !seen->report || !seen->report->only_waits)
+        return false;
+    return seen->place && !seen->place->repair;
+}
+
+/* The same, or it has given its place back and its Node has yet to show that. */
+static inline bool target_holds_place_loosely(const Target *target) {
+    if (target->state.phase == PHASE_SETTLING)
+        return target->seen.report && target->seen.report->returned && target->node->back;
+    return target_only_waits(target);
+}
+
+/* Its work is done, and it keeps its cordon in case another resource admits the node. */
+static inline bool target_lingers(const Target *target) {
+    const Observation *seen = &target->seen;
+
+    if (!seen->report || !seen->report->lingers || seen->grant)
+        return false;
+    return seen->selected && seen->report_is_current && seen->plan == PLAN_COMPLETE;
 }
 
 /* The node is selected, or it still has a place, a grant or a cordon of the resource's. */

@@ -7,6 +7,10 @@ static bool rollout_holds_back_others(const Rollout *rollout) {
     return rollout->resource->fault < SPEC_BAD_PACKAGES;
 }
 
+static bool rollout_may_overtake(const Rollout *rollout, const Rollout *earlier) {
+    return rollout->urgent && !earlier->urgent;
+}
+
 const Rollout *sequencing_find_unfinished(const Reconcile *reconcile, const Rollout *rollout) {
     if (rollout->removing)
         return NULL;
@@ -14,7 +18,10 @@ const Rollout *sequencing_find_unfinished(const Reconcile *reconcile, const Roll
     for (const Rollout *earlier = reconcile->rollouts.items; earlier < rollout; earlier++) {
         if (earlier->resource->spec.sequencing != SEQUENCING_ALL || !rollout_holds_back_others(earlier))
             continue;
-        if (earlier->counts.completed < earlier->counts.selected || earlier->counts.lost > 0)
+
+        unsigned passed =
+            earlier->counts.completed + (rollout_may_overtake(rollout, earlier) ? earlier->counts.in_use : 0);
+        if (passed < earlier->counts.selected || earlier->counts.lost > 0)
             return earlier;
     }
     return NULL;
@@ -48,19 +55,34 @@ static bool target_waits_for_other_nodes(const Target *target) {
     return phase_is_at_rest(target->state.phase) && target->compartment->counts.behind > 0;
 }
 
+/* An urgent resource does not wait on a node for jobs that only an earlier one has to wait for. Once it has a
+ * place there, it keeps its lead. */
+static bool target_overtakes(const Target *target, const Target *other, bool has_overtaken) {
+    if (has_overtaken && other->gate.reason == REASON_EARLIER)
+        return true;
+    if (!other->seen.drains)
+        return false;
+    return target_waits_for_jobs(other) ||
+           (target_holds_place(target) && phase_is_at_rest(other->state.phase));
+}
+
 GateResult gate_earlier_resource(const Reconcile *reconcile, const Rollout *rollout, const Target *target) {
     if (rollout->removing || rollout == reconcile->rollouts.items)
         return (GateResult){};
 
     /* A node that is down in its place may need this resource's work to get its kubelet back. So that work
      * waits for no resource which needs the kubelet to become complete. */
-    bool down = target_is_down_in_place(target);
+    bool down = target_is_down_in_place(target), has_overtaken = false;
 
     for (const Rollout *earlier = reconcile->rollouts.items; earlier < rollout; earlier++) {
         const Target *other = rollout_target(reconcile, earlier, target->node);
 
-        if (!other->seen.selected || other->state.complete)
+        if (!other->seen.selected || other->state.complete || target_lingers(other))
             continue;
+        if (rollout_may_overtake(rollout, earlier) && target_overtakes(target, other, has_overtaken)) {
+            has_overtaken = true;
+            continue;
+        }
         if (down && target_awaits_kubelet(other))
             continue;
         if (target_takes_room(target) && target_waits_for_other_nodes(other))
@@ -69,7 +91,9 @@ GateResult gate_earlier_resource(const Reconcile *reconcile, const Rollout *roll
             return (GateResult){ REASON_EARLIER, earlier->name };
     }
 
-    const Rollout *unfinished =
-        down || target_takes_room(target) ? NULL : sequencing_find_unfinished(reconcile, rollout);
+    if (down || target_takes_room(target) || (rollout->urgent && target_holds_place(target)))
+        return (GateResult){};
+
+    const Rollout *unfinished = sequencing_find_unfinished(reconcile, rollout);
     return unfinished ? (GateResult){ REASON_EARLIER, unfinished->name } : (GateResult){};
 }

@@ -1,4 +1,5 @@
 #include "coordinator/housekeeping/assignment-writes.h"
+#include "coordinator/housekeeping/ahead.h"
 #include "coordinator/housekeeping/content.h"
 #include "coordinator/housekeeping/health-rules.h"
 #include "coordinator/housekeeping/requests.h"
@@ -18,6 +19,9 @@ static void assignment_write_update(WriteList *list, const Reconcile *reconcile,
     if (node->report)
         requests_update(reconcile, node, &spec);
     content_update(reconcile, node, &spec);
+    use_queries_update(reconcile, node, &spec);
+    prefetch_update(reconcile, node, &spec);
+    content_add_pull_secret(reconcile->cluster, &stored->status, &spec);
     soak_rules_update(reconcile, node, &spec);
     if (codec_equal(&assignment_spec_codec, &spec, &stored->spec))
         return;

@@ -1,5 +1,6 @@
 #include "coordinator/housekeeping/content.h"
 #include "common/util/digest.h"
+#include "coordinator/core/successor.h"
 #include "coordinator/housekeeping/health-rules.h"
 
 #define SOURCE_DIGEST_LENGTH 16
@@ -53,15 +54,16 @@ static void content_set_images(Content *content, const Content *former, const Ro
     }
 }
 
-/* The paths of all that a grant of this revision is given. */
+/* The paths of all that a grant of this revision is given. With NULL, only that of the pull secret. */
 static StringList grant_value_paths(const Cluster *cluster, const StoredRevision *revision) {
     const char *pull_secret = cluster->settings->image_pull_secret;
     StringList paths = {};
 
     if (pull_secret)
         *LIST_ADD(&paths) = pull_secret_path(pull_secret);
-    LIST_FOREACH(path, revision->value_paths)
-        string_list_add(&paths, *path);
+    if (revision)
+        LIST_FOREACH(path, revision->value_paths)
+            string_list_add(&paths, *path);
     return paths;
 }
 
@@ -73,7 +75,7 @@ static char *values_source(const Cluster *cluster, const StoredRevision *revisio
     if (paths.n == 0)
         return NULL;
 
-    string_append(&text, "%s %s", revision->name, strempty(public_key));
+    string_append(&text, "%s %s", revision ? revision->name : "", strempty(public_key));
     LIST_FOREACH(path, paths) {
         const NamedValue *value = SORTED_FIND(cluster->values.found, *path);
 
@@ -124,6 +126,21 @@ static void content_set_maintenance(const Reconcile *reconcile, const NodeInfo *
         content->not_after = target_deadline(rollout, rollout_target(reconcile, rollout, node), spec);
 }
 
+/* Who else needs the node, or its place. */
+static void content_set_rivals(const Reconcile *reconcile, const NodeInfo *node, AssignmentSpec *spec) {
+    const Rollout *rollout = reconcile_find_rollout(reconcile, spec->grant->resource);
+
+    if (!rollout || spec->grant->no_drain)
+        return;
+    spec->content.give_way = rollout_target(reconcile, rollout, node)->give_way;
+    spec->content.successor = xstrdup(node_find_successor(reconcile, rollout, node));
+}
+
+void content_add_pull_secret(const Cluster *cluster, const Report *report, AssignmentSpec *spec) {
+    if (spec->prefetch.images.n > 0)
+        string_take(&spec->content.values_source, values_source(cluster, NULL, report->public_key));
+}
+
 void content_update(const Reconcile *reconcile, const NodeInfo *node, AssignmentSpec *spec) {
     const Cluster *cluster = reconcile->cluster;
     const Report *report = &node->cached->assignment.status;
@@ -154,6 +171,7 @@ void content_update(const Reconcile *reconcile, const NodeInfo *node, Assignment
     spec->content.health = TAKE_STRUCT(former.health);
     health_rules_update(reconcile, node, spec->grant, &spec->content.health);
     content_set_maintenance(reconcile, node, spec);
+    content_set_rivals(reconcile, node, spec);
     spec->content.values_source = values_source(cluster, revision, report->public_key);
     content_set_images(&spec->content, &former, grant_find_pins(reconcile, spec->grant), revision,
                        &cluster->settings->signature_rules);
@@ -175,7 +193,8 @@ static size_t values_size(const GrantValues *values) {
 }
 
 GrantValues content_values(const Cluster *cluster, const Content *content) {
-    const StoredRevision *revision = must(SORTED_FIND(cluster->revisions, content->revision));
+    const StoredRevision *revision =
+        content->revision ? must(SORTED_FIND(cluster->revisions, content->revision)) : NULL;
     _cleanup_(string_list_done) StringList paths = grant_value_paths(cluster, revision);
     GrantValues values = { .pull_secret = xstrdup(cluster->settings->image_pull_secret) };
 

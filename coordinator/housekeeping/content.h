@@ -7,6 +7,9 @@
 /* Edits `spec`, which has the grant that the node is to have. */
 void content_update(const Reconcile *reconcile, const NodeInfo *node, AssignmentSpec *spec);
 
+/* Gives a node with no content what it needs for its prefetch. */
+void content_add_pull_secret(const Cluster *cluster, const Report *report, AssignmentSpec *spec);
+
 /* What is to be sealed into a content that has a `values_source`. The caller releases the result. */
 GrantValues content_values(const Cluster *cluster, const Content *content);
 

@@ -1,5 +1,7 @@
-#include "coordinator/metrics/render.h"
+#include <math.h>
+
 #include "coordinator/metrics/page.h"
+#include "coordinator/metrics/render.h"
 #include "coordinator/status/view.h"
 
 typedef enum Metric {
@@ -20,6 +22,8 @@ typedef enum Metric {
     _METRIC_LEGACY_MAX, /* Those above come from NVIDIA's operator, and also have a skyhook_* name. */
 
     METRIC_WAITING = _METRIC_LEGACY_MAX,
+    METRIC_GPU_SECONDS,
+    METRIC_INTERRUPTED_JOBS,
     METRIC_STAGE_DURATION,
     METRIC_DRAIN_DURATION,
     METRIC_REBOOT_DURATION,
@@ -52,6 +56,10 @@ static const Family families[_METRIC_MAX] = {
 
     [METRIC_WAITING] = { "waiting_nodes", "gauge",
                          "Unfinished nodes, by the one thing that each waits for." },
+    [METRIC_GPU_SECONDS] = { "rollout_lost_gpu_seconds", "gauge",
+                             "What the present revision has cost so far, in idle GPUs and evicted jobs." },
+    [METRIC_INTERRUPTED_JOBS] = { "rollout_interrupted_jobs", "gauge",
+                                  "Jobs that were evicted for the present revision." },
     [METRIC_STAGE_DURATION] = { "stage_duration_seconds", "histogram", "Attempts at a stage that ended." },
     [METRIC_DRAIN_DURATION] = { "drain_duration_seconds", "histogram", "Drains that found pods." },
     [METRIC_REBOOT_DURATION] = { "reboot_duration_seconds", "histogram",
@@ -97,6 +105,8 @@ static void nodes_render(Exposition *exposition, const ResourceView *view) {
     }
 
     exposition_gauge(exposition, METRIC_NODE_TARGET, view->name, NULL, view->selected);
+    exposition_gauge(exposition, METRIC_GPU_SECONDS, view->name, NULL, round(view->cost.gpu_hours * 3600));
+    exposition_gauge(exposition, METRIC_INTERRUPTED_JOBS, view->name, NULL, view->cost.jobs);
     for (Status status = 0; status < _STATUS_MAX; status++) {
         const Label *labels = LABELS({ "status", status_to_string(status) });
 

@@ -1,4 +1,5 @@
 #include "coordinator/status/explain.h"
+#include "coordinator/core/give-way.h"
 #include "coordinator/status/limit-text.h"
 
 bool target_is_unfinished(const Target *target) {
@@ -27,8 +28,9 @@ static Explanation agent_explain(const Report *report) {
 
 /* REASON_NONE if the node's work needs no room under a limit, or has it. */
 static Explanation limit_explain(const Reconcile *reconcile, const Target *target) {
-    FullLimit full =
-        target->seen.drains ? limits_find_full_for_admission(reconcile, target->node) : (FullLimit){};
+    FullLimit full = target->seen.drains
+                         ? limits_find_full_for_admission(reconcile, target->node, COUNT_EXPECTED)
+                         : (FullLimit){};
 
     if (!full.use)
         return (Explanation){};
@@ -37,6 +39,14 @@ static Explanation limit_explain(const Reconcile *reconcile, const Target *targe
     bool has_visits = full.domain ? full.domain->moving > 0 : full.use->moving > 0;
     return (Explanation){ has_visits ? REASON_LIMIT : REASON_LIMIT_DOWN, .reconcile = reconcile,
                           .full = full };
+}
+
+static Explanation use_explain(const Reconcile *reconcile, const Rollout *rollout, const Target *target) {
+    const char *urgent = node_find_urgent(reconcile, rollout, target->node);
+
+    if (urgent)
+        return (Explanation){ REASON_URGENT_FIRST, urgent };
+    return (Explanation){ target->use.occupancy == OCCUPANCY_STUCK ? REASON_WOULD_BLOCK : REASON_IN_USE };
 }
 
 /* Of a node that only the limits, the budget and the batches keep from starting. */
@@ -55,6 +65,8 @@ static Explanation turn_explain(const Reconcile *reconcile, const Rollout *rollo
     const char *refusal = inquiry_find_refusal(rollout, target);
     if (refusal && compartment->counts.used - compartment->counts.moving < compartment->pace.ceiling)
         return (Explanation){ REASON_GATE, refusal };
+    if (target->use.occupancy >= OCCUPANCY_IN_USE && !compartment_is_exhausted(compartment))
+        return use_explain(reconcile, rollout, target);
     if (compartment->counts.moving > 0 || compartment->counts.used < compartment->pace.ceiling)
         return (Explanation){ REASON_BATCH, name };
     return (Explanation){ compartment_is_exhausted(compartment) ? REASON_PLACES_FAILED : REASON_PLACE, name };
@@ -88,7 +100,8 @@ Explanation target_explain(const Reconcile *reconcile, const Rollout *rollout, c
         /* What the opening will not cure should be seen to before it comes. */
         Explanation turn = turn_explain(reconcile, rollout, target);
 
-        if (turn.reason != REASON_BATCH && turn.reason != REASON_LIMIT && turn.reason != REASON_GATE)
+        if (turn.reason != REASON_BATCH && turn.reason != REASON_LIMIT && turn.reason != REASON_GATE &&
+            reason_cause(turn.reason) != REASON_IN_USE)
             return turn;
     }
     if (target->gate.effect != GATE_OPEN)

@@ -8,24 +8,44 @@ Reason blocker_cause(const Blocker *blocker) {
 }
 
 /* The table lists a pod that will never leave by itself before one that a budget may yet let go. */
-static Reason drain_cause(const Target *target) {
+static Reason drain_cause(const NodeView *view) {
     Reason cause = REASON_DRAIN_BLOCKED;
 
-    if (target->seen.report)
-        LIST_FOREACH(blocker, target->seen.report->blockers)
-            cause = MIN(cause, blocker_cause(blocker));
+    LIST_FOREACH(blocker, view->blockers)
+        cause = MIN(cause, blocker_cause(blocker));
     return cause;
 }
 
-static void node_view_set_cause(NodeView *view, const Target *target, Reason reason, char *message) {
+static void node_view_set_cause(NodeView *view, Reason reason, char *message) {
     view->cause = reason_cause(reason);
     if (view->cause == REASON_DRAIN_BLOCKED)
-        view->cause = drain_cause(target);
+        view->cause = drain_cause(view);
     view->message = message;
+
+    /* Jobs come and go, so the Waiting condition leaves them out. */
+    if (view->use && view->use->jobs.n > 0 &&
+        (view->cause == REASON_IN_USE || reason == REASON_WOULD_BLOCK)) {
+        _cleanup_free_ char *jobs = node_use_describe(view->use);
+
+        string_append(&view->message, ": %s", jobs);
+    }
 }
 
-static void node_view_explain(NodeView *view, const Target *target, const Explanation *explanation) {
-    node_view_set_cause(view, target, explanation->reason, explanation_text(explanation));
+static void node_view_set_pods(NodeView *view, const Target *target) {
+    if (target->seen.report)
+        codec_copy(&blocker_list_codec, &view->blockers, &target->seen.report->blockers);
+    if (!target->use.wanted || !target->seen.use)
+        return;
+
+    view->use = target->seen.use;
+    LIST_FOREACH(job, view->use->jobs)
+        if (blocker_occupancy(job->blocks) == OCCUPANCY_STUCK)
+            *LIST_ADD(&view->blockers) =
+                (Blocker){ xstrdup(job->namespace), xstrdup(job->pod), xstrdup(job->blocks) };
+}
+
+static void node_view_explain(NodeView *view, const Explanation *explanation) {
+    node_view_set_cause(view, explanation->reason, explanation_text(explanation));
     view->subject = explanation->detail;
     view->until = explanation->until;
 }
@@ -46,10 +66,9 @@ static void node_view_explain_failure(NodeView *view, const Target *target) {
     bool tainted_by_silence = target->state.phase == PHASE_SILENT && target->gate.reason == REASON_TAINT;
 
     if (target_is_blocked(target) && !tainted_by_silence && !target_is_unhealthy(target))
-        node_view_explain(view, target, &(Explanation){ target->gate.reason, target->gate.detail });
+        node_view_explain(view, &(Explanation){ target->gate.reason, target->gate.detail });
     else
-        node_view_set_cause(view, target, failure_reason(target, view->failure),
-                            target_describe_failure(target));
+        node_view_set_cause(view, failure_reason(target, view->failure), target_describe_failure(target));
 }
 
 /* Whether the reason that holds up the whole resource says more of the node than its own does. */
@@ -76,7 +95,7 @@ static void node_view_explain_wait(NodeView *view, const Reconcile *reconcile, c
     } else if (failed) {
         node_view_explain_failure(view, target);
     } else {
-        node_view_explain(view, target, &own);
+        node_view_explain(view, &own);
     }
 }
 
@@ -105,6 +124,7 @@ static void node_view_add(const Reconcile *reconcile, const Rollout *rollout, co
         .progress = seen->report,
         .granted = seen->grant,
     };
+    node_view_set_pods(view, target);
     if (state->phase == PHASE_FAILED && seen->report->failures.n > 0)
         view->failure = &seen->report->failures.items[0];
 
@@ -158,6 +178,7 @@ static void resource_view_fill(const Reconcile *reconcile, const Rollout *rollou
         .stopped = rollout_has_stopped(reconcile, rollout),
         .selected = rollout->counts.selected,
         .completed = rollout->counts.completed,
+        .cost = rollout_cost(rollout, reconcile->now.wall),
         .cause = reason_cause(explanation.reason),
         .message = explanation_text(&explanation),
     };
@@ -196,8 +217,10 @@ FleetView fleet_explain(const Cluster *cluster, Moment now) {
 
 void fleet_view_done(FleetView *view) {
     LIST_FOREACH(resource, view->resources) {
-        LIST_FOREACH(node, resource->nodes)
+        LIST_FOREACH(node, resource->nodes) {
             free(node->message);
+            blocker_list_done(&node->blockers);
+        }
         free(resource->nodes.items);
         free(resource->compartments.items);
         free(resource->message);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "coordinator/core/batch.h"
+#include "coordinator/status/cost.h"
 #include "coordinator/writes.h"
 
 typedef struct CompartmentView {
@@ -32,15 +33,17 @@ typedef struct NodeView {
     bool silent;
     bool granted; /* It has a grant for this resource that is offered or unfinished. */
 
-    Reason cause;  /* REASON_NONE if nothing is left to do. */
-    char *message; /* May quote users' text as it is. NULL with REASON_NONE. */
-    usec_t until;  /* The wall time at which the wait ends by itself, or 0. */
+    Reason cause;         /* REASON_NONE if nothing is left to do. */
+    char *message;        /* May quote users' text as it is. NULL with REASON_NONE. */
+    BlockerList blockers; /* The pods that hold up its drain, or would. */
+    usec_t until;         /* The wall time at which the wait ends by itself, or 0. */
 
     /* The details. Each is NULL where there is none. */
     const char *subject;            /* The reason's detail, such as another resource, a package or a pod. */
     const Taint *taint;             /* The first that is not tolerated. */
     const Report *report;           /* Its `wait` is about this resource only if `granted`. */
-    const ResourceReport *progress; /* This resource's part of that, with the pods that block a drain. */
+    const ResourceReport *progress; /* This resource's part of that. */
+    const NodeUse *use;             /* What it runs, while it waits for its turn. */
     const Failure *failure;         /* The first, if the node has failed. */
 } NodeView;
 
@@ -53,6 +56,7 @@ typedef struct ResourceView {
     bool stopped; /* See rollout_has_stopped(). */
     unsigned selected;
     unsigned completed;
+    RolloutCost cost;
     Reason cause; /* What holds up the resource as a whole, or REASON_NONE. */
     char *message;
     usec_t closes_at; /* When a window or a freeze next holds back a node that has yet to start, or 0. */

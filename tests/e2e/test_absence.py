@@ -71,13 +71,17 @@ def test_ignoring_a_node_that_is_down_frees_its_place(fleet):
 
 def test_ignoring_a_node_frees_its_place_while_it_waits_but_not_under_a_step(fleet):
     a, b, c = in_pick_order(fleet.nodes)
-    fleet.run_pod("training", a, labels=PROTECTED["matchLabels"])
+    for node in a, b, c:
+        fleet.run_pod(f"training-{node}", node, labels=PROTECTED["matchLabels"])
     hold(b, c)
     fleet.roll_out("tune", gated_package(fleet), podNonInterruptLabels=PROTECTED)
     a.wait_for_wait("NonInterruptPodsRunning")
 
     a.label({PREFIX + "ignore": "true"})
+    b.wait_for_wait("NonInterruptPodsRunning")
+    fleet.api.delete("Pod", f"training-{b}", "default")
     expect_batch(fleet, b)
+    fleet.api.delete("Pod", f"training-{c}", "default")
     b.label({PREFIX + "ignore": "true"})
     expect_batch(fleet, b)
     release(b)

@@ -25,7 +25,7 @@ def exit_codes(node):
     return [run.exit_code for run in node.runs("config")]
 
 
-def test_a_batch_ends_before_the_next_begins_and_a_node_keeps_its_order(fleet):
+def test_a_place_that_comes_free_is_filled_at_once_and_a_node_keeps_its_order(fleet):
     a, b, c = in_pick_order(fleet.nodes)
     note_order = f"echo $SKYHOOK_NODE_ORDER >>{NOTES}"
     hold(a, b, c)
@@ -36,8 +36,7 @@ def test_a_batch_ends_before_the_next_begins_and_a_node_keeps_its_order(fleet):
     first, second = sorted([a, b], key=str)
     release(second)
     wait_for_node_status(second, "tune", "complete")
-    pass_batch(fleet, first)
-    release(c)
+    pass_batch(fleet, first, c)
 
     rollout.wait_until_complete()
     assert [node.read(NOTES).split() for node in (first, second, c)] == [["0"] * 2, ["1"] * 2, ["2"] * 2]

@@ -22,8 +22,9 @@ BAD_SELECTOR = {"matchExpressions": [{"key": "a", "operator": "In"}]}
 
 def window_for(seconds):
     """One that is open now, and closes in so many seconds."""
-    now = datetime.datetime.now(datetime.timezone.utc)
-    return {"name": "tonight", "start": now.strftime("%H:%M"), "duration": f"{now.second + seconds}s"}
+    start = datetime.datetime.now(datetime.timezone.utc) - datetime.timedelta(minutes=10)
+    return {"name": "tonight", "start": start.strftime("%H:%M"),
+            "duration": f"10m{start.second + seconds}s"}
 
 
 @pytest.mark.parametrize("spec, complaint", [

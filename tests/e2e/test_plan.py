@@ -170,7 +170,7 @@ def test_plan_says_what_would_not_start_and_needs_only_read_rights(fleet, reader
                     lambda: plugin.run("plan", "-f-", *reader, input=text, status=None),
                     lambda result: result.returncode == 0)
     assert "the API server was not asked" in seen.stderr
-    assert "Pods that would block a drain are not shown" in seen.stderr and "forbidden" in seen.stderr
+    assert "that would block a drain, are not shown" in seen.stderr and "forbidden" in seen.stderr
     assert seen.stdout == plugin.run("plan", "-f-", input=text).stdout
     assert "1 of 3 nodes would have work: 1 drained, 1 rebooted." in seen.stdout
     assert f"{ignored.name}\n  has the ignore label\n" in seen.stdout

@@ -71,6 +71,7 @@ static int agent_save(void *userdata, const Record *record, const Decision *deci
     calendar_on_save(machine, &former, decision);
     calendar_on_action(machine, decision);
     trust_on_save(machine, &former, decision);
+    workloads_on_save(machine, &former, decision);
     world_on_activity(machine->name);
 
     machine->agent.death = agent_draw_death(machine);

@@ -34,7 +34,7 @@ void calendar_on_write(const Write *write, const Cluster *cluster, usec_t wall) 
 
     /* A write is worked out a moment after the reconcile that decided it. */
     bool zoned = string_map_get(&node->metadata.labels, ZONE);
-    if (node_awaits_runtime(node) ||
+    if (node_awaits_runtime(node) || resource_is_urgent(grant->resource) ||
         calendar_is_open(&intent->calendar, zoned, !grant->no_drain, wall - SECONDS(1)))
         return;
     if (!calendar_is_open(&intent->calendar, zoned, !grant->no_drain, wall))
@@ -93,7 +93,8 @@ void calendar_on_decision(Machine *machine, const Facts *facts, const Decision *
     if (machine->ledgers[index_of(grant->resource)].disrupted ||
         machine_is_in_repair(machine, grant->resource))
         return;
-    if (machine->was_tainted || world.clock_has_jumped || some_calendar_is_open(machine, facts->wall))
+    if (machine->was_tainted || resource_is_urgent(grant->resource) || world.clock_has_jumped ||
+        some_calendar_is_open(machine, facts->wall))
         return;
     violation(HOLDS, "%s drains for %s at %s", machine->name, grant->resource,
               timestamp_format(facts->wall).text);

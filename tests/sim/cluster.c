@@ -22,6 +22,9 @@ static Object *node_register(const Machine *machine) {
     string_map_set(&draft->node.metadata.labels, resource_names[r], machine->selected[r] ? "yes" : NULL);
     string_map_set(&draft->node.metadata.labels, ZONE, machine->zoned ? "yes" : NULL);
     string_map_set(&draft->node.metadata.labels, CONTROL_PLANE, machine->control_plane ? "" : NULL);
+    draft->node.gpus = world.workloads.present ? 8 : 0;
+    if (world.workloads.present && machine->zoned)
+        string_map_set(&draft->node.metadata.labels, "nvidia.com/gpu.clique", "rack");
     return draft;
 }
 

@@ -115,6 +115,7 @@ static void coordinator_send(PendingWrite *pending, Write *write, Moment moment,
 
     outbound_on_write(write, &coordinator->cache.cluster);
     calendar_on_write(write, &coordinator->cache.cluster, moment.wall);
+    workloads_on_write(write, &coordinator->cache.cluster, moment.wall);
     Call call = write_to_store_call(write, &coordinator->cache.cluster);
 
     *request = (WriteRequest){ coordinator, pending };

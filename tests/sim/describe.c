@@ -64,6 +64,16 @@ static void spec_describe(char **text, const AssignmentSpec *spec) {
                       grant->revision ? grant->revision : grant->resource);
     if (grant && grant->no_drain)
         string_append(text, "/noDrain");
+    if (grant && grant->if_idle)
+        string_append(text, "/ifIdle");
+    if (spec->content.give_way)
+        string_append(text, " giveWay:%s", give_way_to_string(spec->content.give_way));
+    if (spec->content.successor)
+        string_append(text, " then:%s", spec->content.successor);
+    if (spec->prefetch.revision)
+        string_append(text, " prefetch");
+    LIST_FOREACH(query, spec->use_queries)
+        string_append(text, " asks:%s", query->resource);
     if (spec->content.not_after)
         string_append(text, " notAfter:%s",
                       duration_format(spec->content.not_after - MIN(spec->content.not_after, EPOCH)).text);
@@ -84,11 +94,15 @@ static void spec_describe(char **text, const AssignmentSpec *spec) {
 static void report_describe(char **text, const Report *report) {
     string_append(text, " | serial %" PRId64 "%s %s", report->serial, report->finished ? " finished" : "",
                   strempty(report->wait.reason));
+    LIST_FOREACH(use, report->uses)
+        string_append(text, " use:%s=%d", use->resource, node_use_occupancy(use));
     LIST_FOREACH(resource, report->resources) {
         string_append(text, " %s%s", resource->name,
                       resource->holds_place ? " holds"
                       : resource->returned  ? " returned"
                                             : "");
+        string_append(text, "%s%s%s", resource->only_waits ? " waits" : "",
+                      resource->lingers ? " lingers" : "", resource->resting ? " rests" : "");
         LIST_FOREACH(entry, resource->entries)
             string_append(text, " %s-%s:%s/%s", entry->name, entry->version, stage_to_string(entry->stage),
                           state_to_string(entry->state));

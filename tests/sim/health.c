@@ -197,7 +197,8 @@ void health_check_at_rest(const Machine *machine, const Node *node, bool recover
         return;
 
     LIST_FOREACH(progress, machine->record.resources)
-        if (progress->health.failure && machine->health.gpu != GPU_LOST)
+        if (progress->health.failure && machine->health.gpu != GPU_LOST &&
+            store_get(COLLECTION_ASSIGNMENTS, machine->name))
             violation("a node that recovers finishes by itself", "%s is still unhealthy for %s",
                       machine->name, progress->name);
     if (!recovered)

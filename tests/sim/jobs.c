@@ -28,6 +28,8 @@ typedef struct SimJob {
 
     /* Only for a drain. */
     bool evicts;
+    bool if_idle;
+    bool was_refused;
     usec_t round_began;
     PreconditionFacts facts; /* Borrowed. */
     Wait refusal;
@@ -194,6 +196,14 @@ static void drain_wait_for_pods(SimJob *job) {
         alarm_set(&job->alarm, time_until(machine->pods_alarm.at), job->begin, job);
 }
 
+static bool drain_is_held(SimJob *job) {
+    if (!world.workloads.present || !job->evicts)
+        return false;
+
+    agent_wake(job->machine);
+    return workloads_hold_drain(job->machine, &job->state.drain, job->if_idle, job->was_refused);
+}
+
 static void drain_on_pods(Call *call) {
     SimJob *job = call->userdata;
 
@@ -202,6 +212,8 @@ static void drain_on_pods(Call *call) {
 
     if (now() - job->round_began > FACTS_AGE_MAX)
         job_retry(job, REASON_API_UNREACHABLE, "the answers are too old");
+    else if (drain_is_held(job))
+        job_retry(job, REASON_PROTECTED_PODS, "jobs are still there");
     else if (job->machine->has_pods)
         drain_wait_for_pods(job);
     else
@@ -316,9 +328,12 @@ static void drain_check_fitness(const SimJob *job, const JobRequest *request) {
 
 static void *drain_start(void *machine, const JobRequest *request) {
     SimJob *job = job_new(machine, request, drain_begin);
+    const Progress *progress = record_find(request->record, request->needs->drain_resource);
 
     job->evicts = request->needs->drain == DRAIN_EVICT;
-    job->state.drain.cordoned = record_find(request->record, request->needs->drain_resource)->cordoned;
+    job->if_idle = job->grant.if_idle && progress->returnable;
+    job->was_refused = progress->yielding.refused_pods.n > 0;
+    job->state.drain.cordoned = progress->cordoned;
     drain_check_fitness(job, request);
     drain_begin(job);
     return job;
@@ -404,13 +419,15 @@ static JobState survey_result(const void *userdata) {
     static char *volume = (char *) "volume";
     static const StringList attachments[] = { {}, { &volume, 1 } };
     static const DeviceSliceList slices = {};
-    static const PodArray pods = {};
     const SimJob *job = userdata;
 
     if (!job->state.done)
         return (JobState){ .survey.wait = job->state.wait };
-    return (
-        JobState){ .survey = { &slices, &pods, &attachments[now() < job->machine->health.attached_until] } };
+
+    const Machine *machine = job->machine;
+    return (JobState){ .survey = { &slices, workloads_pods(job->machine),
+                                   &attachments[now() < machine->health.attached_until],
+                                   .unplaced = workloads_unplaced(machine) } };
 }
 
 static void revision_on_read(Call *call) {

@@ -97,7 +97,8 @@ static void interrupt_check_host(const Machine *machine) {
     const Object *node = machine_node(machine);
     bool blameless = machine->cordon_lost_at > 0 && now() - machine->cordon_lost_at < CORDON_NEWS_DELAY;
 
-    if (!blameless && (!node || !node->node.unschedulable || machine->has_pods))
+    if (!blameless &&
+        (!node || !node->node.unschedulable || machine->has_pods || machine->workload.kind != JOB_KIND_NONE))
         violation("no interrupt runs on an undrained node", "%s has pods, or no cordon", machine->name);
 
     LIST_FOREACH(unit, machine->units)
@@ -511,10 +512,12 @@ static void grant_check_end(const Machine *machine, const Record *former) {
         reached("a disrupted node waits for leave to drain");
         return;
     }
-    if (progress->holds_place && !progress_first_failure(progress) && !progress->health.failure)
+
+    bool has_failed = progress_first_failure(progress) || progress->health.failure;
+    if (progress->holds_place && !has_failed && progress->linger_start == 0)
         violation("an admitted node runs to its end", "%s abandons its work on %s", machine->name,
                   grant->resource);
-    if (progress->holds_place || !grant->revision)
+    if ((progress->holds_place && progress->linger_start == 0) || !grant->revision)
         return;
     if (progress->returned || (grant->deselected && !ledger->begun))
         return;

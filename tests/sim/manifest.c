@@ -47,7 +47,8 @@ void intent_draw(ResourceIntent *intent) {
     intent->uses_policy = faults_include("policy") || one_in(2);
     intent->serial = one_in(4);
     intent->all_first = one_in(3);
-    intent->drain_times_out = one_in(2);
+    intent->drain_times_out = !world.workloads.crossed && one_in(2);
+    intent->prefers_idle = world.workloads.present && one_in(3);
     intent->runtime_required = world.has_runtime_taint && !one_in(5);
     intent->auto_taint = world.has_runtime_taint && (!world.nodes_join_tainted || one_in(2));
 }
@@ -126,6 +127,10 @@ static json_t *spec_spell(unsigned resource) {
     json_put(json, "autoTaintNewNodes", json_boolean(intent->auto_taint));
     if (intent->drain_times_out)
         json_put(json, "drainConfig.timeout", json_string("30s"));
+    if (intent->prefers_idle)
+        json_put(json, "preferIdleFor", json_string("5m"));
+    if (world.workloads.present)
+        json_put(json, "podNonInterruptLabels.matchLabels." PROTECTED_LABEL, json_string("yes"));
     if (intent->uses_policy)
         json_put(json, "deploymentPolicy", json_string(POLICY));
     else
@@ -153,6 +158,8 @@ void resource_apply(unsigned resource, Kind kind) {
     draft->resource.revision = manifest->revision;
     draft->resource.revision_name = manifest->revision_name;
     draft->resource.metadata.generation++;
+    if (resource_is_urgent(draft->name))
+        string_map_set(&draft->resource.metadata.annotations, API_GROUP "/urgent", "true");
     store_commit(draft, "user");
 }
 

@@ -134,7 +134,8 @@ void order_on_admission(const Resource *resource, const ResourceStatus *next, co
     if (!history->canaries_complete_at)
         violation(IN_ORDER, "%s is admitted to %s before the canaries", admission->node,
                   resource->metadata.name);
-    else if (timed && view->time < history->canaries_complete_at + view->policy.soak)
+    else if (timed && !resource_is_urgent(resource->metadata.name) &&
+             view->time < history->canaries_complete_at + view->policy.soak)
         violation(IN_ORDER, "%s is admitted to %s in the soak", admission->node, resource->metadata.name);
     else
         reached("a node is admitted after the canaries");

@@ -184,6 +184,8 @@ void outcome_check(bool recovered) {
         taint_check_at_rest(machine, &node->node);
         health_check_at_rest(machine, &node->node, recovered);
         trust_check_at_rest(machine);
+        if (recovered && !machine->lost)
+            workloads_check_at_rest(machine);
         FOR_RESOURCES(r)
         if (resource_in_force(r) && machine->selected[r])
             node_check(machine, &node->node, &resource_in_force(r)->resource, recovered);

@@ -12,7 +12,7 @@
 /* No rollout here takes nearly as long, or as many events. */
 #define PATIENCE (4 * USEC_PER_HOUR)
 #define EVENTS_MAX 200000
-#define ANSWERS_MAX 20
+#define ANSWERS_MAX 30
 
 World world;
 
@@ -54,7 +54,8 @@ void world_on_stored(const Object *former, const Object *object) {
     trust_on_stored(former, object);
     health_on_stored(object);
     outcome_on_stored(object);
-    if (!status_only_follows_windows(former, object))
+    workloads_on_stored(former, object);
+    if (!status_only_follows_windows(former, object) && !report_only_shows_life(former, object))
         world_on_activity(collection_is_by_node(object->collection) ? object->name : NULL);
 }
 
@@ -80,7 +81,8 @@ static bool world_run_until_quiet(void) {
 
 static bool world_come_to_rest(void) {
     for (unsigned answers = 0; world_run_until_quiet(); answers++) {
-        if (!user_answer_order() && !maintenance_lengthen_windows())
+        workloads_check_waits();
+        if (!user_end_jobs() && !user_answer_order() && !maintenance_lengthen_windows())
             return true;
         if (answers > ANSWERS_MAX)
             violation("the fleet comes to rest", "it asks its user for the same thing again and again");
@@ -115,6 +117,7 @@ static void world_draw(void) {
     trace("world", "%u retries%s", world.limits.retries,
           world.limits.reapply_on_reboot ? ", reapply on reboot" : "");
 
+    workloads_draw();
     world.has_runtime_taint = faults_include("runtimeRequired") || one_in(5);
     world.nodes_join_tainted = world.has_runtime_taint && !one_in(3);
     for (unsigned n = 2 + draw(one_in(4) ? 4 : 2); n > 0; n--)

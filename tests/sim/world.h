@@ -201,6 +201,34 @@ typedef struct Health {
     bool had_foreign_cordon; /* Marks come with no hold under that, so nothing finds those that are left. */
 } Health;
 
+typedef enum JobKind {
+    JOB_KIND_NONE,
+    JOB_KIND_EVICTABLE,
+    JOB_KIND_PROTECTED, /* Like those below. */
+    JOB_KIND_ENDLESS,   /* Another follows it at once, unless the node stays cordoned. */
+    JOB_KIND_HELD,      /* It runs until all else has come to rest. */
+} JobKind;
+
+#define PROTECTED_LABEL "protected"
+
+typedef struct Workload {
+    JobKind kind;
+    char name[16];
+    Pod pod; /* It owns nothing. */
+    Pod listed[2];
+    PodArray pods;
+    Alarm alarm;
+    bool stranded; /* A pod that can run only here has been evicted. */
+} Workload;
+
+typedef struct Workloads {
+    bool present;
+    bool crossed; /* The nodes' pods share disruption budgets. */
+    bool urgent;  /* Of r1. */
+    unsigned left;
+    unsigned started;
+} Workloads;
+
 /* An annotation that stands for what `managedFields` says of a cordon that is not the agent's. */
 #define CORDONED_BY "sim/cordoned-by"
 
@@ -263,6 +291,7 @@ struct Machine {
     usec_t cordon_lost_at; /* When someone else last removed our cordon. */
 
     Health health;
+    Workload workload;
     Ledger ledgers[RESOURCES_MAX];
     BudgetUse budget_uses[RESOURCES_MAX];
     Disruption visit;
@@ -308,6 +337,7 @@ typedef struct ResourceIntent {
     bool serial;
     bool all_first;
     bool drain_times_out;
+    bool prefers_idle;
     bool runtime_required;
     bool auto_taint;
 } ResourceIntent;
@@ -409,6 +439,7 @@ typedef struct World {
     LIST(MaintenanceIntent) maintenance_history; /* One for each generation. */
     bool clock_has_jumped;
     Outbound outbound;
+    Workloads workloads;
     LIST(const Resource *) manifests;
 
     usec_t api_down_until;
@@ -606,6 +637,26 @@ void outbound_run(Coordinator *coordinator);
 void outbound_on_write(const Write *write, const Cluster *cluster);
 void outbound_on_decision(const Machine *machine, const Decision *decision);
 void outbound_check_at_rest(void);
+
+/* workloads.c: jobs, and the promises about them. */
+void workloads_draw(void);
+bool resource_is_urgent(const char *name);
+void workloads_on_stored(const Object *former, const Object *object);
+void workloads_on_write(const Write *write, const Cluster *cluster, usec_t wall);
+void workloads_on_save(const Machine *machine, const Record *former, const Decision *decision);
+const PodArray *workloads_pods(Machine *machine);
+const PodArray *workloads_unplaced(const Machine *machine);
+
+/* One round of a drain. Returns whether that leaves the other pods alone. */
+bool workloads_hold_drain(Machine *machine, DrainFacts *drain, bool if_idle, bool was_refused);
+
+/* Whether it is only the heartbeat of a drain that waits for a held job. */
+bool report_only_shows_life(const Object *former, const Object *object);
+
+/* For when the world has come to rest with such jobs. The second returns whether there were any. */
+void workloads_check_waits(void);
+bool user_end_jobs(void);
+void workloads_check_at_rest(const Machine *machine);
 
 /* outcome.c: the promises about where a rollout comes to rest. */
 void outcome_on_reconcile(const Cluster *cluster);

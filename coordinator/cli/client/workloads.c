@@ -24,7 +24,8 @@ void workloads_load(Workloads *workloads, Cli *cli) {
 
     if (session_list_each(cli->session, &pods, workloads_on_pod, workloads, NULL, &err) < 0) {
         workloads->pods_known = false;
-        workloads->warning = xasprintf("Pods that would block a drain are not shown: %s", err.message);
+        workloads->warning =
+            xasprintf("The price, and pods that would block a drain, are not shown: %s", err.message);
         return;
     }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "coordinator/cli/client/cli.h"
-#include "coordinator/cli/model/blockers.h"
+#include "coordinator/cli/model/workloads.h"
 
 /* It lists nothing if no node would be drained. A failure only sets the workloads' warning. */
 void workloads_load(Workloads *workloads, Cli *cli);

@@ -79,6 +79,7 @@ typedef struct NodeNotes {
 typedef struct Playback {
     Cluster cluster;
     Reconcile result;
+    const Workloads *workloads;
     Moment now;
     NodeNotes *notes; /* For each node. */
 } Playback;
@@ -90,6 +91,7 @@ typedef struct Play {
     Forecast *forecast;
     unsigned *drained; /* For each compartment of the forecast. */
     VisitTime visit;
+    bool has_waits; /* The drain of some node would only wait. */
     Drained round;
     Drained largest_round;
     LIST(Outcome) outcomes;
@@ -258,7 +260,7 @@ static bool target_place_is_scored(const Target *target) {
 
     if (target->state.phase != PHASE_DONE || !target->seen.place)
         return false;
-    return !batch->open || target->seen.place->batch != batch->id;
+    return !target->budget_owner->pace.strategy || !batch->open || target->seen.place->batch != batch->id;
 }
 
 /* Plays one batch of each compartment. Returns whether anything happened. */
@@ -269,8 +271,10 @@ static bool play_round(Play *play) {
 
     play->round = (Drained){};
 
-    /* A batch that is too large for one status is admitted in parts. */
-    for (playback_reconcile(fleet); play_rollout(play)->batches.state.admissions.n >= ADMISSIONS_PENDING_MAX;
+    /* A batch that is too large for one status is admitted in parts, and so are nodes that would only wait.
+     */
+    size_t part = play->has_waits ? 1 : ADMISSIONS_PENDING_MAX;
+    for (playback_reconcile(fleet); play_rollout(play)->batches.state.admissions.n >= part;
          playback_reconcile(fleet))
         playback_store(fleet);
 
@@ -380,6 +384,27 @@ static void target_skip_delays(Playback *fleet, const Target *target) {
         played_node_rest(&fleet->cluster, node);
 }
 
+/* Nobody knows when a job will end, so each is taken to be there until its node's turn. */
+static void target_report_use(Play *play, const Target *target) {
+    const Rollout *rollout = play_rollout(play);
+    const Workloads *workloads = play->fleet->workloads;
+    const PodArray *pods = workloads_find_pods(workloads, target->node->name);
+
+    if (!target->seen.selected || !target->seen.drains)
+        return;
+
+    NodeUse use =
+        workloads_use(workloads, pods ?: &(PodArray){}, rollout->name, &rollout->resource->revision);
+    if (!pods && target->seen.use)
+        codec_copy(&node_use_codec, &use, target->seen.use);
+
+    /* Nobody knows when a long job will end, so no wait for one is played. */
+    LIST_FOREACH(job, use.jobs)
+        job->start = 0;
+    play->has_waits |= node_use_occupancy(&use) >= OCCUPANCY_IN_USE;
+    played_node_set_use(&play->fleet->cluster, target->node, use);
+}
+
 static void play_start(Play *play) {
     Playback *fleet = play->fleet;
     const Rollout *rollout = play_rollout(play);
@@ -390,9 +415,12 @@ static void play_start(Play *play) {
             (ForecastCompartment){ xstrdup(compartment->status.name), compartment->pace.nodes,
                                    compartment->pace.ceiling };
     play->drained = xcalloc(rollout->batches.compartments.n, sizeof(unsigned));
+    play->forecast->visit = play->visit.duration;
 
-    LIST_FOREACH(target, rollout->targets)
+    LIST_FOREACH(target, rollout->targets) {
         target_skip_delays(fleet, target);
+        target_report_use(play, target);
+    }
 
     /* A later resource's visits will have ended by the time that this one needs their room. */
     for (const Rollout *other = rollout; other < fleet->result.rollouts.items + fleet->result.rollouts.n;
@@ -487,6 +515,9 @@ static void forecast_sum_up(const Play *play, bool is_new) {
     LIST_FOREACH(group, forecast->groups)
         string_list_sort(&group->nodes);
 
+    if (play->has_waits)
+        string_list_add(&forecast->notes,
+                        "Nodes whose drains would wait go last. The finish does not include that wait.");
     if (forecast->working > 0)
         string_list_addf(&forecast->notes, "Each visit is taken to last %s, %s.",
                          duration_format(MAX(usec_whole_seconds(play->visit.duration), USEC_PER_SEC)).text,
@@ -522,10 +553,22 @@ static void playback_done(Playback *fleet) {
     free(fleet->notes);
 }
 
-ForecastList fleet_forecast(const Cluster *cluster, Moment now, usec_t visit) {
+StringList forecast_drained_nodes(const Forecast *forecast) {
+    StringList nodes = {};
+
+    LIST_FOREACH(group, forecast->groups)
+        if (plan_drains(&group->plan))
+            LIST_FOREACH(node, group->nodes)
+                string_list_add(&nodes, *node);
+    string_list_sort(&nodes);
+    return nodes;
+}
+
+ForecastList fleet_forecast(const Cluster *cluster, const Workloads *workloads, Moment now, usec_t visit) {
     _cleanup_(playback_done) Playback fleet = {
         .cluster = played_cluster_new(cluster, now.monotonic),
         .result.rules = &coordinator_rules,
+        .workloads = workloads,
         .now = now,
         .notes = xcalloc(cluster->nodes.n + 1, sizeof(NodeNotes)),
     };

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "common/plan/steps.h"
+#include "coordinator/cli/model/workloads.h"
 #include "coordinator/writes.h"
 
 /* Nodes that would all do the same. */
@@ -37,6 +38,7 @@ typedef struct Forecast {
     unsigned most_control_plane_down;
     usec_t start; /* On the wall clock: of the first visit, and the end of the last. 0 if there is none. */
     usec_t finish;
+    usec_t visit; /* How long each is taken to last. */
 
     LIST(ForecastGroup) groups;
     LIST(ForecastCompartment) compartments;
@@ -52,5 +54,9 @@ typedef LIST(Forecast) ForecastList;
 DECLARE_CODEC(forecast_list, ForecastList)
 
 /* One for each resource that counts, in the order in which they run. `visit` is how long each visit lasts, or
- * 0 to estimate that. */
-ForecastList fleet_forecast(const Cluster *cluster, Moment now, usec_t visit);
+ * 0 to estimate that. A node whose pods are not known is taken to run what its agent has reported, or
+ * nothing. */
+ForecastList fleet_forecast(const Cluster *cluster, const Workloads *workloads, Moment now, usec_t visit);
+
+/* By name. The caller releases the list. */
+StringList forecast_drained_nodes(const Forecast *forecast);

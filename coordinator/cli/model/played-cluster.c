@@ -107,12 +107,22 @@ static Assignment *played_assignment(Cluster *cluster, NodeInfo *node) {
     return &cached->assignment;
 }
 
+void played_node_set_use(Cluster *cluster, NodeInfo *node, NodeUse use) {
+    Assignment *assignment = played_assignment(cluster, node);
+
+    use_query_list_done(&assignment->spec.use_queries);
+    node_use_list_done(&assignment->status.uses);
+    LIST_ADD(&assignment->spec.use_queries)->resource = xstrdup(use.resource);
+    *LIST_ADD(&assignment->status.uses) = use;
+}
+
 void played_node_rest(Cluster *cluster, NodeInfo *node) {
     Assignment *assignment = played_assignment(cluster, node);
     Node *object = must(SORTED_FIND(cluster->nodes, node->name));
     Report *report = &assignment->status;
 
     report->finished = true;
+    report->drained = false;
     report->serial = MAX(report->serial, assignment->spec.serial);
     string_set(&report->boot_id, object->boot_id);
     object->ready = true;
@@ -128,6 +138,7 @@ static ResourceReport *played_report(Cluster *cluster, const Rollout *rollout, N
     LIST_FOREACH(failure, part->failures)
         failure_done(failure);
     part->failures.n = 0;
+    part->lingers = part->resting = false;
     return part;
 }
 

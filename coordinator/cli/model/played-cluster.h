@@ -34,3 +34,6 @@ void played_node_take_room(Cluster *cluster, const Rollout *rollout, const Targe
 
 void played_node_note_visit(Cluster *cluster, const Rollout *rollout, NodeInfo *node, Span visit);
 void played_cluster_approve(Cluster *cluster, const Rollout *rollout, const char *compartment);
+
+/* The node's agent has been asked for its use, and has given this answer alone. It is taken over. */
+void played_node_set_use(Cluster *cluster, NodeInfo *node, NodeUse use);

@@ -77,6 +77,7 @@ static const Adviser advisers[_REASON_MAX] = {
     [REASON_SOAKING] = { advise_soaking },
     [REASON_EARLIER] = { advise_other_resource },
     [REASON_BUSY] = { advise_other_resource },
+    [REASON_IN_USE] = { advise_in_use },
 
     [REASON_PULLING] = { advise_wait },
     [REASON_DRAINING] = { advise_wait },

@@ -121,10 +121,35 @@ static void summary_print(const Forecast *forecast) {
                    timestamp_format(forecast->finish).text);
 }
 
-void forecast_print(const Forecast *forecast, bool wide) {
+static void price_print(const Price *price, bool wide) {
+    if (price->gpus > 0 || price->eviction_hours > 0)
+        print_line(
+            "It would cost about %.1f GPU-hours: %.1f for the visits, and %.1f for the work of evicted jobs.",
+            price->visit_hours + price->eviction_hours, price->visit_hours, price->eviction_hours);
+
+    if (price->jobs.n > 0) {
+        _cleanup_free_ char *names = nodes_format(&price->jobs, 1, wide);
+
+        print_line("%zu job%s would be interrupted: %s", price->jobs.n, price->jobs.n == 1 ? "" : "s", names);
+    }
+    if (price->waiting.n > 0) {
+        _cleanup_free_ char *names = nodes_format(&price->waiting, 1, wide);
+
+        print_text(STYLE_PLAIN, "%zu node%s would wait for pods", price->waiting.n,
+                   price->waiting.n == 1 ? "" : "s");
+        if (price->idle_gpus > 0)
+            print_text(STYLE_PLAIN, ", at %u GPU-hour%s for each hour under a cordon", price->idle_gpus,
+                       price->idle_gpus == 1 ? "" : "s");
+        print_line(": %s", names);
+    }
+}
+
+void forecast_print(const Forecast *forecast, const Price *price, bool wide) {
     _cleanup_(table_done) Table table = table_new("COMPARTMENT CEILING BATCH SIZE NODES");
 
     summary_print(forecast);
+    if (price)
+        price_print(price, wide);
 
     LIST_FOREACH(group, forecast->groups) {
         _cleanup_(string_list_done) StringList lines = plan_describe(&group->plan);

@@ -107,6 +107,13 @@ static void compartments_draw(StatusTable *table, const ResourceView *resource) 
         status_table_add(table, STYLE_DIM, "  and %u more compartments", n - shown);
 }
 
+/* The cost changes all the time, so it is left out where times are. */
+static void cost_draw(StatusTable *table, const RolloutCost *cost, usec_t wall) {
+    if (wall && (cost->gpu_hours > 0 || cost->jobs > 0))
+        status_table_add(table, STYLE_PLAIN, "Cost so far: %.1f GPU-hours, %u job%s interrupted",
+                         cost->gpu_hours, cost->jobs, cost->jobs == 1 ? "" : "s");
+}
+
 static void images_draw(StatusTable *table, const ResourceView *resource) {
     unsigned n = 0;
 
@@ -238,6 +245,7 @@ StatusTable status_table_draw(const ResourceView *resource, usec_t wall) {
 
     headline_draw(&table, resource, wall);
     compartments_draw(&table, resource);
+    cost_draw(&table, &resource->cost, wall);
     images_draw(&table, resource);
     nodes_draw(&table, resource, true, wall);
     nodes_draw(&table, resource, false, wall);
@@ -306,6 +314,10 @@ json_t *status_table_to_json(const ResourceView *resource, usec_t wall) {
         json_put(json, "cause", json_string(reason_name(resource->cause)));
     if (left != USEC_INFINITY)
         json_put(json, "secondsLeft", json_integer((json_int_t) ((left + USEC_PER_SEC - 1) / USEC_PER_SEC)));
+    if (wall)
+        json_put(json, "cost",
+                 json_pack("{so si}", "gpuHours", gpu_hours_to_json(resource->cost.gpu_hours),
+                           "interruptedJobs", (int) resource->cost.jobs));
     json_put(json, "compartments", compartments);
     json_put(json, "images", images_to_json(resource->state));
     json_put(json, "inFlight", moving);

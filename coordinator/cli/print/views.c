@@ -23,8 +23,13 @@ json_t *node_to_json(const NodeView *node) {
         json_put(json, "since", codec_encode(&codec_timestamp, &since));
     if (node->failure)
         json_put(json, "failure", codec_encode(&failure_codec, node->failure));
-    if (node->progress && node->progress->blockers.n > 0)
-        json_put(json, "pods", codec_encode(&blocker_list_codec, &node->progress->blockers));
+    if (node->blockers.n > 0)
+        json_put(json, "pods", codec_encode(&blocker_list_codec, &node->blockers));
+    if (node->use && node->use->jobs.n > 0) {
+        _cleanup_json_ json_t *use = codec_encode(&node_use_codec, node->use);
+
+        json_put(json, "jobs", json_incref(json_at(use, "jobs")));
+    }
     return json;
 }
 

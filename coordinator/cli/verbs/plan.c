@@ -8,6 +8,7 @@
 #include "coordinator/cli/model/revisions.h"
 #include "coordinator/cli/print/forecast.h"
 #include "coordinator/cli/verbs/verb.h"
+#include "coordinator/rules.h"
 
 static const Flag flag_filename = {
     "filename",
@@ -178,6 +179,8 @@ static void plan_run_show(const PlanRun *run, const Resource *resource, Forecast
     _cleanup_(string_list_done) StringList changes = {};
     _cleanup_(node_blocker_list_done) NodeBlockerList blockers =
         blockers_find(&run->workloads, forecast, &resource->revision);
+    _cleanup_(price_done) Price price =
+        price_find(&run->workloads, &run->fleet->cluster, forecast, &blockers);
 
     if (former) {
         changes = revision_changes(&former->revision, &resource->revision);
@@ -191,8 +194,10 @@ static void plan_run_show(const PlanRun *run, const Resource *resource, Forecast
 
         json_put(json, "new", json_boolean(!former));
         json_put(json, "changes", codec_encode(&codec_string_list, &changes));
-        if (run->workloads.pods_known)
+        if (run->workloads.pods_known) {
             json_put(json, "blockers", codec_encode(&node_blocker_list_codec, &blockers));
+            json_put(json, "price", price_to_json(&price));
+        }
         json_array_append_new(data, json);
         return;
     }
@@ -203,7 +208,7 @@ static void plan_run_show(const PlanRun *run, const Resource *resource, Forecast
         print_line(" (%s)", changes.n > 0 ? text : "same packages");
     else
         print_line(" (new)");
-    forecast_print(forecast, wide);
+    forecast_print(forecast, run->workloads.pods_known ? &price : NULL, wide);
     blockers_print(&blockers, wide);
 }
 
@@ -229,19 +234,27 @@ static StringList plan_run_warnings(const PlanRun *run, size_t n_shown) {
     return warnings;
 }
 
+static void plan_run_load_workloads(PlanRun *run, Cli *cli) {
+    _cleanup_(reconcile_done) Reconcile result = { &coordinator_rules };
+
+    (void) reconcile_run(&result, &run->fleet->cluster, fleet_now());
+    LIST_FOREACH(rollout, result.rollouts)
+        if (plan_run_concerns(run, rollout->resource))
+            LIST_FOREACH(target, rollout->targets)
+                if (target->seen.drains)
+                    workloads_add_node(&run->workloads, target->node->name);
+
+    run->workloads.protected_pods = run->fleet->cluster.maintenance.spec.protected_pods;
+    workloads_load(&run->workloads, cli);
+}
+
 static void plan_run_report(PlanRun *run, Cli *cli) {
     Format format = cli->format;
     const Cluster *cluster = &run->fleet->cluster;
     _cleanup_(forecast_list_done) ForecastList forecasts =
-        fleet_forecast(cluster, fleet_now(), flag_duration(&cli->line, &flag_visit, 0));
+        fleet_forecast(cluster, &run->workloads, fleet_now(), flag_duration(&cli->line, &flag_visit, 0));
     _cleanup_json_ json_t *data = format_is_data(format) ? must(json_array()) : NULL;
     size_t n_shown = 0;
-
-    LIST_FOREACH(forecast, forecasts)
-        if (plan_run_concerns(run, SORTED_FIND(cluster->resources[forecast->kind], forecast->name)))
-            workloads_add_drained_nodes(&run->workloads, forecast);
-    run->workloads.protected_pods = run->fleet->cluster.maintenance.spec.protected_pods;
-    workloads_load(&run->workloads, cli);
 
     LIST_FOREACH(forecast, forecasts) {
         const Resource *resource = SORTED_FIND(cluster->resources[forecast->kind], forecast->name);
@@ -291,6 +304,7 @@ static int plan_main(Cli *cli, Error *err) {
             return error_prefix(err, r, "%s %s", manifest_kind_name(manifest), manifest->name);
     }
 
+    plan_run_load_workloads(&run, cli);
     plan_run_report(&run, cli);
     return 0;
 }

@@ -81,7 +81,8 @@ static int undo_preview(Cli *cli, const ResourceHistory *stored, const PastRevis
                          "the revision is from a newer release than this plugin",
                          target->name);
 
-    _cleanup_(forecast_list_done) ForecastList forecasts = fleet_forecast(&fleet->cluster, fleet_now(), 0);
+    _cleanup_(forecast_list_done) ForecastList forecasts =
+        fleet_forecast(&fleet->cluster, &(Workloads){}, fleet_now(), 0);
     _cleanup_(string_list_done) StringList changes = revision_changes(&resource->revision, &target->revision);
     _cleanup_free_ char *text = string_list_join(&changes, "; ");
 
@@ -91,7 +92,7 @@ static int undo_preview(Cli *cli, const ResourceHistory *stored, const PastRevis
     LIST_FOREACH(forecast, forecasts)
         if (forecast->kind == resource->kind && streq(forecast->name, name)) {
             forecast_note_leftovers(forecast, resource, after);
-            forecast_print(forecast, cli->format == FORMAT_WIDE);
+            forecast_print(forecast, NULL, cli->format == FORMAT_WIDE);
         }
     print_newline();
     return 0;

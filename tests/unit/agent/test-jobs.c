@@ -53,10 +53,12 @@ FAKE(cordon, JOB_CORDON);
 FAKE(drain, JOB_DRAIN);
 FAKE(uncordon, JOB_UNCORDON);
 FAKE(prune, JOB_PRUNE);
+FAKE(prefetch, JOB_PREFETCH);
 
 static const JobTable table = {
-    [JOB_IMAGE] = &image_ops, [JOB_ENV] = &env_ops,           [JOB_CORDON] = &cordon_ops,
-    [JOB_DRAIN] = &drain_ops, [JOB_UNCORDON] = &uncordon_ops, [JOB_PRUNE] = &prune_ops,
+    [JOB_IMAGE] = &image_ops,       [JOB_ENV] = &env_ops,           [JOB_CORDON] = &cordon_ops,
+    [JOB_DRAIN] = &drain_ops,       [JOB_UNCORDON] = &uncordon_ops, [JOB_PRUNE] = &prune_ops,
+    [JOB_PREFETCH] = &prefetch_ops,
 };
 
 static char *names[] = { (char *) "a", (char *) "b" };
@@ -212,4 +214,16 @@ TEST(a_prune_waits_for_pulls_and_then_runs_to_its_end) {
         jobs_prune_if_due(&f->jobs, &f->record);
         assert_trace(f, i == 0 ? "-prune +prune" : "-prune");
     }
+}
+
+TEST(a_prune_goes_before_a_prefetch_whose_images_it_would_remove) {
+    static PrefetchImage image;
+    Fixture *f = fixture_new();
+
+    assert_update(f, "+prefetch", .prefetch.images = { &image, 1 });
+    f->jobs.prune_due = true;
+    assert_update(f, "-prefetch", .prefetch.images = { &image, 1 });
+    jobs_prune_if_due(&f->jobs, &f->record);
+    assert_trace(f, "+prune");
+    assert_update(f, "", .prefetch.images = { &image, 1 });
 }

@@ -239,6 +239,10 @@ static JobState drain_result(const void *userdata) {
         .cleared = !world->pods_stay,
         .cordoned = world->cordoned,
         .found_pods = world->pods_stay,
+        .listed = true,
+        .found_job = world->pods_stay && world->record.grant && world->record.grant->if_idle,
+        .gpus = world->pods_stay ? world->gpus_in_use : 0,
+        .blockers = { &world->blocker, world->pods_stay && world->blocker.reason },
         .wait = wait_borrow(REASON_DRAIN_BLOCKED, "default/db is still there"),
     };
     return (JobState){ .drain = drain };

@@ -41,6 +41,8 @@ typedef struct World {
     bool slow_shutdown;        /* A reboot stays under way until world_boot(). */
     const char *unknown_field; /* In the assignment. */
     bool pods_stay;
+    Blocker blocker;      /* Of those pods, if it has a reason. */
+    unsigned gpus_in_use; /* By them. */
     bool api_down;
     bool disk_full;
     bool record_unreadable;            /* It matters only after agent_loop_done(). */

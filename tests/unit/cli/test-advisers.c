@@ -32,7 +32,8 @@ static Remedy remedy_of(Reason cause, bool failed) {
         .subject = "other",
         .taint = &(Taint){ .key = name },
         .report = &(Report){},
-        .progress = &(ResourceReport){ .blockers = { blockers, _REASON_MAX } },
+        .progress = &(ResourceReport){},
+        .blockers = { blockers, _REASON_MAX },
     };
     const ResourceView whole = { "r", &resource, .cause = cause, .nodes = { &view, 1 } };
     const AdviceContext context = { &whole, &view, "ns", .predecessor = &(Predecessor){} };

@@ -43,13 +43,14 @@ TEST_EACH(a_pod_on_a_drained_node_is_judged_as_the_agent_and_the_api_server_woul
     };
     const Forecast forecast = { .groups = { groups, ELEMENTSOF(groups) } };
     const json_t *budgets = test_json("[%s]", cases[_i].budgets), *budget;
-    _cleanup_(workloads_done) Workloads workloads = {};
+    _cleanup_(workloads_done) Workloads workloads = { .pods_known = true };
     _cleanup_(revision_done) Revision revision = {};
     Error err;
     size_t i;
 
     assert_ok(codec_decode(&revision_codec, test_json("{%s}", cases[_i].spec), &revision, &err));
-    workloads_add_drained_nodes(&workloads, &forecast);
+    workloads_add_node(&workloads, nodes[0]);
+    workloads_add_node(&workloads, nodes[1]);
     ARRAY_FOREACH(node, nodes)
         workloads_add_pod(&workloads,
                           test_json("{'metadata':{'namespace':'ns','name':'p','labels':{'app':'web'}%s},"

@@ -34,6 +34,7 @@ typedef struct Fixture {
     DrainState seen; /* The flags, as of the last call back. */
     char *wait;
     EvictionList eviction_list;
+    bool if_idle;
     bool claims_late; /* The test calls drain_set_claim() itself. */
 } Fixture;
 
@@ -64,6 +65,7 @@ static void fixture_init(Fixture *f, const char *spec, bool evict, usec_t retry_
         .eviction_list = &f->eviction_list,
         .claim = &(CordonClaim){},
         .evict = evict,
+        .if_idle = f->if_idle,
         .grant = evict ? &grant : NULL,
         .serial = 3,
         .changed = on_changed,
@@ -424,6 +426,74 @@ TEST(a_pod_that_goes_before_its_eviction_is_answered_counts_as_removed) {
     delete_pod(&f, POD("p", ""));
     RUN_UNTIL(f.peer, f.eviction_list.pods.n == 1);
     ck_assert(f.eviction_list.pods.items[0].removed);
+}
+
+#define JOB(name) POD(name, ",'labels':{'ray.io/cluster':'gang'}")
+#define EVICT_JOB "POST /api/v1/namespaces/ns/pods/job/eviction"
+
+TEST(a_drain_for_an_idle_node_evicts_nothing_if_it_finds_a_job) {
+    _cleanup_(fixture_done) Fixture f = { .if_idle = true };
+
+    fixture_init(&f, "{}", true, 0);
+    answer_round(&f, POD("p", "") "," JOB("job"));
+    RUN_UNTIL(f.peer, f.seen.found_job);
+    peer_expect(f.peer, WATCH_PODS);
+    peer_expect_nothing(f.peer);
+}
+
+#define OVERDUE ",'deletionTimestamp':'2020-01-01T00:00:00Z'"
+
+TEST(a_drain_for_an_idle_node_leaves_a_job_that_comes_after_its_first_eviction) {
+    _cleanup_(fixture_done) Fixture f = { .if_idle = true };
+
+    fixture_init(&f, "{}", true, QUICK);
+    answer_round(&f, POD("p", ""));
+    peer_answer(expect_eviction(&f, false), 201, "{}");
+    answer_round(&f, JOB("job"));
+    RUN_UNTIL(f.peer, f.seen.found_job);
+    ck_assert_uint_eq(f.eviction_list.pods.n, 1);
+}
+
+TEST(a_job_that_is_leaving_counts_as_none_for_the_drain_as_in_the_report) {
+    _cleanup_(fixture_done) Fixture f = { .if_idle = true };
+
+    fixture_init(&f, "{}", true, 0);
+    answer_round(&f, POD("job", ",'labels':{'ray.io/cluster':'gang'}" OVERDUE));
+    RUN_UNTIL(f.peer, f.seen.listed);
+    ck_assert(!f.seen.found_job);
+}
+
+TEST(no_job_is_evicted_beside_a_pod_that_is_stuck_terminating) {
+    FIXTURE("{}", true, 0);
+
+    answer_round(&f, POD("p", OVERDUE) "," JOB("job"));
+    expect_wait(&f, "DrainBlocked: Pod ns/p blocks the drain: it is still terminating");
+    peer_expect(f.peer, WATCH_PODS);
+    peer_expect_nothing(f.peer);
+}
+
+static void pass_dry_run_of_job(Fixture *f) {
+    answer_round(f, POD("p", "") "," JOB("job"));
+
+    PeerCall *job = peer_expect(f->peer, EVICT_JOB);
+    ck_assert_str_eq(job->line, EVICT_JOB "?dryRun=All");
+    peer_answer(job, 201, "{}");
+}
+
+TEST(no_job_is_evicted_until_a_dry_run_has_passed_for_every_pod) {
+    FIXTURE("{}", true, QUICK);
+
+    /* The pod that is refused gets one real eviction, which its operator may be waiting for. */
+    pass_dry_run_of_job(&f);
+    peer_answer(expect_eviction(&f, true), 429, OVER_BUDGET);
+    peer_answer(expect_eviction(&f, false), 429, OVER_BUDGET);
+
+    pass_dry_run_of_job(&f);
+    peer_answer(expect_eviction(&f, true), 429, OVER_BUDGET);
+
+    pass_dry_run_of_job(&f);
+    peer_answer(expect_eviction(&f, true), 201, "{}");
+    ck_assert_str_eq(peer_expect(f.peer, EVICT_JOB)->line, EVICT_JOB);
 }
 
 TEST(nothing_is_removed_while_a_protected_pod_runs) {

@@ -57,7 +57,9 @@ static const struct {
       "3 3 3 3 3 3 3 3 3 3" },
 
     /* The failed node keeps one of the two places, and the rollout goes on in the other. */
-    { 6, "'count':2", NULL, 1 << 1, "2! 1 1 1 1" },
+    { 6, NULL, "'default':{'budget':{'count':2},'strategy':{'fixed':{'initialBatch':2}}}", 1 << 1,
+      "2! 1 1 1 1" },
+    { 6, "'count':2", NULL, 1 << 1, "2 1 1 1 1" },
 };
 
 TEST_EACH(batches_have_the_sizes_that_the_settings_give, examples) {
@@ -186,9 +188,21 @@ TEST(a_node_whose_agent_answers_late_keeps_its_turn_for_a_moment) {
     ck_assert_str_eq(world_working_text(), "n000 n002");
 }
 
-TEST(a_freed_place_is_not_filled_until_the_batch_ends) {
+TEST(with_no_strategy_a_freed_place_is_filled_at_once) {
     world_start(4);
     world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'count':2}");
+    world_settle();
+    node_succeed("n000");
+    world_settle();
+
+    ck_assert_str_eq(world_working_text(), "n001 n002");
+    ck_assert_uint_eq(world.most_down, 2);
+}
+
+TEST(with_a_strategy_a_freed_place_is_not_filled_until_the_batch_ends) {
+    world_start(4);
+    world_add_policy("pace", PACED("'fixed':{'initialBatch':2}"));
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'deploymentPolicy':'pace'");
     world_settle();
     node_succeed("n000");
     world_settle();

@@ -82,7 +82,8 @@ TEST(one_node_of_the_control_plane_is_down_at_a_time) {
     world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
     world_settle();
 
-    _cleanup_(forecast_list_done) ForecastList forecasts = fleet_forecast(&world.cluster, world.now, 0);
+    _cleanup_(forecast_list_done) ForecastList forecasts =
+        fleet_forecast(&world.cluster, &(Workloads){}, world.now, 0);
     ck_assert_uint_eq(forecasts.items->most_down, 4);
     ck_assert_uint_eq(forecasts.items->most_control_plane_down, 1);
 

@@ -9,7 +9,8 @@ static Forecast forecast_of(const char *name) {
     for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
         world_refresh(shelf);
 
-    _cleanup_(forecast_list_done) ForecastList forecasts = fleet_forecast(&world.cluster, world.now, 0);
+    _cleanup_(forecast_list_done) ForecastList forecasts =
+        fleet_forecast(&world.cluster, &(Workloads){}, world.now, 0);
     LIST_FOREACH(forecast, forecasts)
         if (streq(forecast->name, name))
             return TAKE_STRUCT(*forecast);
@@ -180,7 +181,8 @@ static void assert_dates(const char *name, usec_t visit, const char *start, cons
     for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
         world_refresh(shelf);
 
-    _cleanup_(forecast_list_done) ForecastList forecasts = fleet_forecast(&world.cluster, world.now, visit);
+    _cleanup_(forecast_list_done) ForecastList forecasts =
+        fleet_forecast(&world.cluster, &(Workloads){}, world.now, visit);
     const Forecast *forecast = &forecasts.items[streq(name, "b")];
     ck_assert_str_eq(forecast->name, name);
     ck_assert_msg(forecast->holds.n == 0, "%s", forecast->holds.items->message);

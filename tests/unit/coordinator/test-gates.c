@@ -31,7 +31,9 @@ TEST(a_row_and_a_check_are_enough_to_hold_a_node_explain_that_and_wake_for_the_o
 
     /* These rules have no gate for the pause. */
     world_start(2);
-    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_add_resource(KIND_NODEWRIGHT, "r",
+                       "'packages':{'tool':{'image':'r/tool','version':'1.0.0'}},"
+                       "'interruptionBudget':{'count':1}");
     world_patch(SHELF_NODEWRIGHTS, "r", "{'metadata':{'annotations':{'" PREFIX "pause':'true'}}}");
     world_settle();
     opening = world.now.wall + USEC_PER_HOUR;

@@ -277,7 +277,8 @@ TEST(the_plugin_and_a_new_leader_know_what_a_gate_has_said_and_a_forecast_looks_
     _cleanup_(fleet_view_done) FleetView view = fleet_explain(&world.cluster, world.now);
     ck_assert_int_eq(view.resources.items[0].nodes.items[0].cause, REASON_GATE);
 
-    _cleanup_(forecast_list_done) ForecastList forecasts = fleet_forecast(&world.cluster, world.now, 0);
+    _cleanup_(forecast_list_done) ForecastList forecasts =
+        fleet_forecast(&world.cluster, &(Workloads){}, world.now, 0);
     _cleanup_free_ char *notes = string_list_join(&forecasts.items[0].notes, " ");
     ck_assert_uint_eq(forecasts.items[0].working, 3);
     assert_contains(notes, NO);

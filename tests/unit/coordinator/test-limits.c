@@ -219,7 +219,8 @@ TEST(the_control_plane_goes_one_at_a_time_whatever_the_budget_and_its_cordons) {
     assert_contains(condition_of("r", "Waiting", "message"),
                     "the limit control-plane allows 1 unavailable node");
 
-    _cleanup_(forecast_list_done) ForecastList forecasts = fleet_forecast(&world.cluster, world.now, 0);
+    _cleanup_(forecast_list_done) ForecastList forecasts =
+        fleet_forecast(&world.cluster, &(Workloads){}, world.now, 0);
     ck_assert_uint_eq(forecasts.items->most_control_plane_down, 1);
     ck_assert_str_eq(world_finish(), "2 1 1");
 }

@@ -4,7 +4,8 @@
 
 static void start(unsigned nodes) {
     world_start(nodes);
-    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'percent':50}");
+    world_add_policy("pace", "'default':{'budget':{'percent':50},'strategy':{'fixed':{'initialBatch':4}}}");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'deploymentPolicy':'pace'");
     world_settle();
 }
 

@@ -113,12 +113,38 @@ static void grant_take(const char *node, Report *report, const Grant *grant) {
 
     resource->holds_place =
         plan_status(&resource->entries, &revision, grant->mode == GRANT_REMOVE) == PLAN_WORK;
+    resource->returned = false;
     report->finished = !resource->holds_place || resource->failures.n > 0;
     hold_set(node, grant, resource->holds_place);
 }
 
+static void queries_answer(const char *node, Report *report, const UseQueryList *queries) {
+    _cleanup_(pod_array_done) PodArray pods = {};
+    const json_t *pod;
+    size_t i;
+
+    json_array_foreach(json_object_get(world.pods, node), i, pod)
+        pod_from_json(pod, LIST_ADD(&pods));
+
+    node_use_list_done(&report->uses);
+    LIST_FOREACH(query, *queries)
+        *LIST_ADD(&report->uses) = node_use_find(query, &pods, &(StringList){});
+}
+
+void node_run_pods(const char *node, const char *format, ...) {
+    va_list arguments;
+
+    va_start(arguments, format);
+    _cleanup_free_ char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+
+    world.pods = world.pods ?: must(json_object());
+    json_object_set(world.pods, node, test_json("[%s]", text));
+}
+
 static bool agent_step(const char *node, const json_t *object) {
     bool answered = json_at(object, "status.nodeUID") && !json_at(object, "spec.requests") &&
+                    !json_at(object, "spec.useQueries") && !json_at(object, "status.uses") &&
                     !json_at(object, "spec.soak") == !json_at(object, "status.soaking") &&
                     json_integer_value(json_at(object, "status.serial")) ==
                         json_integer_value(json_at(object, "spec.serial"));
@@ -139,6 +165,7 @@ static bool agent_step(const char *node, const json_t *object) {
         grant_take(node, &report, assignment.spec.grant);
     report.serial = assignment.spec.serial;
     report.soaking = assignment.spec.soak;
+    queries_answer(node, &report, &assignment.spec.use_queries);
 
     if (codec_equal(&report_codec, &report, &assignment.status))
         return false;
@@ -216,5 +243,32 @@ void node_fail(const char *node) {
     *LIST_ADD(&resource->failures) =
         (Failure){ xstrdup(reason_name(REASON_STEP_FAILED)), xstrdup("tool: step.sh exited with 7") };
     assignment.status.finished = true;
+    node_put_report(node, &assignment.status);
+}
+
+void node_wait_for_pod(const char *node, Reason reason, const char *namespace) {
+    _cleanup_(assignment_done) Assignment assignment = assignment_of(node);
+    ResourceReport *resource = resource_report(&assignment.status, assignment.spec.grant->resource);
+
+    ck_assert_msg(!assignment.status.finished, "%s is not at work", node);
+    resource->only_waits = true;
+    resource->drain_start = world.now.wall;
+    *LIST_ADD(&resource->blockers) =
+        (Blocker){ xstrdup(namespace), xstrdup("pod"), xstrdup(reason_name(reason)) };
+    node_put_report(node, &assignment.status);
+}
+
+void node_give_way(const char *node) {
+    _cleanup_(assignment_done) Assignment assignment = assignment_of(node);
+    ResourceReport *resource = resource_report(&assignment.status, assignment.spec.grant->resource);
+
+    ck_assert_msg(assignment.spec.content.give_way != GIVE_WAY_NONE, "%s is not told to give way", node);
+    resource->holds_place = resource->only_waits = false;
+    resource->returned = assignment.status.finished = true;
+    resource->drain_start = 0;
+    resource->resting = assignment.spec.content.give_way == GIVE_WAY_IN_DEADLOCK;
+    blocker_list_done(&resource->blockers);
+    string_list_done(&resource->stranded);
+    hold_set(node, assignment.spec.grant, false);
     node_put_report(node, &assignment.status);
 }

@@ -72,6 +72,10 @@ void world_annotate(const char *node, const char *key, const char *value) {
     object_patch(SHELF_NODES, node, patch);
 }
 
+void world_annotate_resource(const char *name, const char *key, const char *value) {
+    world_patch(SHELF_NODEWRIGHTS, name, "{'metadata':{'annotations':{'" PREFIX "%s':'%s'}}}", key, value);
+}
+
 void world_reset_batch(const char *resource) {
     json_t *object = world_get(SHELF_NODEWRIGHTS, resource);
 

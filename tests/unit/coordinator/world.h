@@ -32,6 +32,7 @@ typedef struct World {
     json_t *cached[_SHELF_MAX]; /* The version of each object in `cluster`. */
     unsigned version;
 
+    json_t *pods;              /* By node. */
     StringList absent_agents;  /* They report nothing, and take nothing. */
     const char *untaint_error; /* If set, every removal of a taint is refused with this. */
     unsigned most_down;        /* The most nodes that have held a place or been unready at once. */
@@ -55,6 +56,7 @@ json_t *world_get(Shelf shelf, const char *name);
 void world_patch(Shelf shelf, const char *name, const char *format, ...) _printf_(3, 4);
 void world_delete(Shelf shelf, const char *name);
 void world_annotate(const char *node, const char *key, const char *value);
+void world_annotate_resource(const char *name, const char *key, const char *value); /* With our prefix. */
 void world_reset_batch(const char *resource);
 
 /* Brings one kind in the coordinator's cluster up to date. */
@@ -75,6 +77,13 @@ void node_succeed(const char *node);
 void node_fail(const char *node);
 void node_succeed_unready(const char *node);
 void node_become_ready(const char *node);
+
+/* Replaces the node's pods by these, which are API objects with commas between them. */
+void node_run_pods(const char *node, const char *format, ...) _printf_(2, 3);
+
+/* The drain of a node at work only waits, and then it does as it is told. */
+void node_wait_for_pod(const char *node, Reason reason, const char *namespace);
+void node_give_way(const char *node);
 
 /* Edits a node's report. */
 Report node_report(const char *node);

@@ -55,8 +55,8 @@ TEST(a_rollout_is_counted_by_status_package_compartment_and_reason) {
     assert_value("nodewright_status" TUNE ",status=\"complete\"}", 0);
     assert_value("nodewright_node_target_count" TUNE "}", 5);
     assert_value("nodewright_node_status_count" TUNE ",status=\"complete\"}", 1);
-    assert_value("nodewright_node_status_count" TUNE ",status=\"in_progress\"}", 1);
-    assert_value("nodewright_node_status_count" TUNE ",status=\"waiting\"}", 3);
+    assert_value("nodewright_node_status_count" TUNE ",status=\"in_progress\"}", 2);
+    assert_value("nodewright_node_status_count" TUNE ",status=\"waiting\"}", 2);
     assert_value("nodewright_node_status_count" TUNE ",status=\"unknown\"}", 0);
     assert_value("nodewright_package_state_count" PACKAGE ",state=\"complete\"}", 1);
     assert_value("nodewright_package_state_count" PACKAGE ",state=\"skipped\"}", 0);
@@ -64,11 +64,11 @@ TEST(a_rollout_is_counted_by_status_package_compartment_and_reason) {
     assert_value("nodewright_package_stage_count" PACKAGE ",stage=\"uninstall-interrupt\"}", 0);
     assert_value("nodewright_rollout_matched_nodes" LEGACY_LANE, 5);
     assert_value("nodewright_rollout_ceiling" LEGACY_LANE, 2);
-    assert_value("nodewright_rollout_in_progress" LEGACY_LANE, 1);
+    assert_value("nodewright_rollout_in_progress" LEGACY_LANE, 2);
     assert_value("nodewright_rollout_completed" LEGACY_LANE, 1);
     assert_value("nodewright_rollout_progress_percent" LEGACY_LANE, 20);
     assert_value("nodewright_rollout_current_batch" LEGACY_LANE, 1);
-    assert_value("nodewright_waiting_nodes" TUNE ",reason=\"WaitingForBatch\"}", 3);
+    assert_value("nodewright_waiting_nodes" TUNE ",reason=\"WaitingForBatch\"}", 2);
 }
 
 TEST(a_stop_shows_under_the_names_of_its_policy) {
@@ -173,4 +173,20 @@ TEST(a_label_value_stays_text) {
              2);
     ck_assert_str_eq(text.data,
                      "# HELP a_b C.\n# TYPE a_b gauge\na_b{d=\"\\\"} 1\\\\x0a\\\\\\\\x1b\\\\xff é\"} 2\n");
+}
+
+TEST(the_cost_is_the_sum_of_the_agents_accounts_and_a_gang_counts_once) {
+    start_tuning(2);
+    for (unsigned i = 0; i < 2; i++) {
+        Report report = node_report(node_name(i));
+        VisitCost *cost = &report.resources.items[0].cost;
+
+        *cost = (VisitCost){ USEC_PER_HOUR, 2, world.now.wall - USEC_PER_MINUTE, .evicted_gpus = 3 };
+        string_list_add(&cost->evicted_jobs, "ns/gang");
+        node_put_report(node_name(i), &report);
+    }
+    world_settle();
+
+    assert_value("nodewright_rollout_lost_gpu_seconds" TUNE "}", 2 * (3600 + 2 * 60 + 3 * 40 * 60));
+    assert_value("nodewright_rollout_interrupted_jobs" TUNE "}", 1);
 }

@@ -29,6 +29,7 @@ void advise_protected_pods(RemedyBuilder *builder);
 void advise_unmanaged_pods(RemedyBuilder *builder);
 void advise_disruption_budget(RemedyBuilder *builder);
 void advise_drain_blocked(RemedyBuilder *builder);
+void advise_in_use(RemedyBuilder *builder);
 
 /* host.c */
 void advise_reboot_inhibited(RemedyBuilder *builder);

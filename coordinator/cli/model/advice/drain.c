@@ -11,14 +11,10 @@ static void blocker_refs_done(BlockerRefs *blockers) {
 static BlockerRefs group_blockers(const CauseGroup *group) {
     BlockerRefs blockers = {};
 
-    LIST_FOREACH(node, group->nodes) {
-        if (!(*node)->progress)
-            continue;
-
-        LIST_FOREACH(blocker, (*node)->progress->blockers)
+    LIST_FOREACH(node, group->nodes)
+        LIST_FOREACH(blocker, (*node)->blockers)
             if (blocker_cause(blocker) == group->cause)
                 *LIST_ADD(&blockers) = blocker;
-    }
     return blockers;
 }
 
@@ -85,6 +81,20 @@ void advise_drain_blocked(RemedyBuilder *builder) {
             advice_add(builder, ADVICE_LOOK,
                        "The agent keeps retrying the eviction. To see what may be refusing it:");
             advice_add_kubectl(builder, xstrdup(LIST_ADMISSION_COMMAND));
+            return;
+        }
+}
+
+void advise_in_use(RemedyBuilder *builder) {
+    advice_add_main(builder, ADVICE_LOOK);
+    advice_add_for_pods_on_nodes(builder, "kubectl get pods --all-namespaces");
+
+    const Resource *resource = builder->context->resource->resource;
+    usec_t idle_only_until = usec_add(resource->status.rollout.revised_at, resource->spec.prefer_idle_for);
+    LIST_FOREACH(node, builder->group->nodes)
+        if ((*node)->until && (*node)->until <= idle_only_until) {
+            advice_add(builder, ADVICE_INSTEAD, "To take nodes with jobs from now on:");
+            advice_add_patch(builder, json_pack("{s{sn}}", "spec", "preferIdleFor"));
             return;
         }
 }

@@ -1,0 +1,12 @@
+/* A node whose drain only waits gives its place back to other work on that node, and to a drain that it holds
+ * up. intake.c adds those whose room is wanted. */
+#pragma once
+
+#include "coordinator/core/rollout.h"
+
+/* Sets each target's `give_way`. */
+void give_way_decide(Reconcile *reconcile);
+
+/* The name of an urgent resource that has work on the node that could start. Or
+ * NULL. */
+const char *node_find_urgent(const Reconcile *reconcile, const Rollout *rollout, const NodeInfo *node);

@@ -1,0 +1,26 @@
+#include "coordinator/core/successor.h"
+
+bool target_could_be_admitted(const Rollout *rollout, const Target *target) {
+    const Compartment *compartment = target->compartment;
+
+    if (!rollout_may_start(rollout) || rollout->stop || !target_waits_for_turn(target))
+        return false;
+    if (compartment->order.awaited || compartment_lacks_approval(rollout, compartment))
+        return false;
+    if (compartment->pace.ceiling == 0)
+        return false;
+    return target_opening(rollout, target, true)->reason == REASON_NONE;
+}
+
+const char *node_find_successor(const Reconcile *reconcile, const Rollout *rollout, const NodeInfo *node) {
+    LIST_FOREACH(other, reconcile->rollouts) {
+        const Target *target = rollout_target(reconcile, other, node);
+
+        if (other > rollout && rollout->resource->spec.sequencing == SEQUENCING_ALL)
+            break;
+        if (other == rollout || !target->seen.selected || !target->seen.drains || other->disabled)
+            continue;
+        return target_could_be_admitted(other, target) ? other->name : NULL;
+    }
+    return NULL;
+}
