@@ -19,10 +19,10 @@ JOBS_MAX = 1_000_000
 DURATION_MAX = 365 * DAY
 SUBMISSION_MAX = 10**10
 
-# For each number of GPUs: jobs a day, their median length in hours, and the spread of its logarithm. Small jobs
-# are many and short. Those of whole nodes take most of the GPU time, and a few of them run for a week.
-MIXED = {1: (200, 2, 0.9), 2: (2, 0.5, 1.2), 4: (9, 2, 0.9), 8: (45, 5, 1.4), 16: (3, 14, 1.2), 32: (4, 18, 1.0),
-         64: (0.1, 60, 0.7)}
+# For each number of GPUs: jobs a day, their median length in hours, and the spread of its logarithm. Small
+# jobs are many and short. Those of whole nodes take most of the GPU time, and a few of them run for a week.
+MIXED = {1: (200, 2, 0.9), 2: (2, 0.5, 1.2), 4: (9, 2, 0.9), 8: (45, 5, 1.4), 16: (3, 14, 1.2),
+         32: (4, 18, 1.0), 64: (0.1, 60, 0.7)}
 RACK_SIZED = {RACK_SIZE * NODE_GPUS: (5, 20, 0.8), RACK_SIZE // 2 * NODE_GPUS: (4, 10, 0.8)}
 DRAWN_DURATION_MAX = 14 * DAY
 
@@ -102,11 +102,12 @@ def read_trace(path: str) -> list[Job]:
     """Jobs with no GPU are left out. Times count from the start of the first job's day."""
     try:
         with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
-            jobs = sorted((job for job in read_rows(list(file)) if job.gpus > 0), key=lambda job: job.submitted)
+            jobs = [job for job in read_rows(list(file)) if job.gpus > 0]
     except OSError as error:
         raise TraceError(error.strerror) from None
     if not 0 < len(jobs) <= JOBS_MAX:
         raise TraceError(f"it has {len(jobs)} jobs with GPUs, and must have from 1 to {JOBS_MAX}")
 
+    jobs.sort(key=lambda job: job.submitted)
     origin = jobs[0].submitted // DAY * DAY
     return [job._replace(submitted=job.submitted - origin) for job in jobs]

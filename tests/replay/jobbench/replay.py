@@ -25,7 +25,8 @@ class Mean(NamedTuple):
 
 
 def replay(scenario: dict[str, Any]) -> dict[str, Any]:
-    done = subprocess.run([PROGRAM], input=json.dumps(scenario), text=True, stdout=subprocess.PIPE, check=True)
+    done = subprocess.run([PROGRAM], input=json.dumps(scenario), text=True, stdout=subprocess.PIPE,
+                          check=True)
     return json.loads(done.stdout)
 
 

@@ -24,12 +24,14 @@ def at_most(value: float, most: float, what: str) -> Verdict:
 
 
 def describe(mean: Mean) -> str:
-    return f"{mean.hours:.1f} h, {mean.gpu_hours:,.0f} GPU-h" + (f", {mean.evictions:.1f} evicted" * (mean.evictions > 0))
+    evictions = f", {mean.evictions:.1f} evicted" if mean.evictions else ""
+    return f"{mean.hours:.1f} h, {mean.gpu_hours:,.0f} GPU-h{evictions}"
 
 
 def rows(name: str, baseline: Mean, ours: Mean, *verdicts: Verdict) -> list[tuple[str, ...]]:
     heads = [(name, describe(baseline), describe(ours))] + [("", "", "")] * len(verdicts)
-    return [(*head, figure, target, "" if met else "MISSED") for head, (figure, target, met) in zip(heads, verdicts)]
+    return [(*head, figure, target, "" if met else "MISSED")
+            for head, (figure, target, met) in zip(heads, verdicts)]
 
 
 def protected_rows(jobs: list[Job]) -> list[tuple[str, ...]]:
@@ -65,9 +67,10 @@ def measure(mixed: list[Job], racks: list[Job]) -> str:
     table = [HEADER] + protected_rows(mixed) + evicted_rows(mixed) + rack_rows(racks)
     widths = [max(map(len, column)) for column in zip(*table)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
-    lines.append(f"Each is the mean of {len(START_DAYS) * ORDERS} rollouts. The floor is {FLOOR:.0f} GPU-hours on {NODES} nodes. "
+    lines.append(f"Each is the mean of {len(START_DAYS) * ORDERS} rollouts. "
+                 f"The floor is {FLOOR:.0f} GPU-hours on {NODES} nodes. "
                  f"The last row has drawn jobs, on {RACKS} racks of {RACK_SIZE}.")
     if mixed[-1].submitted < START_DAYS[-1] * DAY:
-        lines.append(f"The last job comes on day {mixed[-1].submitted // DAY}, before the last rollout starts "
-                     f"on day {START_DAYS[-1]}, so the fleet is emptier than the targets assume.")
+        lines.append(f"The last job comes on day {mixed[-1].submitted // DAY}, before the last rollout "
+                     f"starts on day {START_DAYS[-1]}, so the fleet is emptier than the targets assume.")
     return "\n".join(lines)
