@@ -34,14 +34,16 @@ Verdict permit_ask(Reconcile *reconcile, NodeInfo *node) {
     if (limits_find_full(reconcile, node, COUNT_HELD).use)
         return VERDICT_NO;
 
+    /* So is this, since another leader may have given the permit to a node that it took to be down. */
+    bool places_have_ended = !limits_find_full(reconcile, node, COUNT_STORED).use;
+
     const Permit *permit = node_pending_permit(reconcile->cluster, node);
     if (permit) {
         node->wants_permit = true;
-        return permit->serial == assignment->spec.serial ? VERDICT_YES : VERDICT_SOON;
+        return places_have_ended && permit->serial == assignment->spec.serial ? VERDICT_YES : VERDICT_SOON;
     }
 
-    if (node->wants_permit || limits_find_full(reconcile, node, COUNT_STORED).use ||
-        !ledger_has_room(reconcile))
+    if (node->wants_permit || !places_have_ended || !ledger_has_room(reconcile))
         return VERDICT_SOON;
 
     node->wants_permit = true;

@@ -80,6 +80,8 @@ static void requirements_follow(Machine *machine, const Node *node) {
         Requirement *requirement = &machine->requirements[r];
         const Object *object = resource_in_force(r);
 
+        /* A coordinator whose watch lags sees that change before the resource's end. */
+        requirement->withdrawn |= !object && !machine->selected[r];
         if (!object)
             continue;
         if (!resource_requires(&object->resource, node))
