@@ -189,6 +189,30 @@ TEST(a_permit_is_not_used_once_another_node_has_gone_down) {
     ck_assert_str_eq(world_finish(), "1");
 }
 
+TEST(a_permit_is_not_used_while_the_place_of_a_node_that_is_done_has_yet_to_end) {
+    world_start(2);
+    world_set_maintenance("'limits':[{'name':'fleet','maxUnavailable':1}]");
+    node_label(0, "pool", "a");
+    node_label(1, "pool", "b");
+    add_resource_for("a", "a", TOOL_AT_ONCE);
+    world_settle();
+
+    /* A node that is down gets a permit with no room, and may be up again before it is used. */
+    node_set_ready(1, "False");
+    add_resource_for("b", "b", TOOL_AT_ONCE);
+    world_delete(SHELF_CONFIG_MAPS, PERMITS_NAME);
+    settle_until_permitted();
+    node_set_ready(1, "True");
+    node_succeed("n000");
+    for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
+        world_refresh(shelf);
+
+    _cleanup_(write_list_done) WriteList list = decide_from_scratch(&world.cluster, world.now);
+    LIST_FOREACH(write, list.writes)
+        ck_assert(!write->spec || !streq(write->name, "n001") || !write->spec->grant);
+    ck_assert_str_eq(world_finish(), "1");
+}
+
 TEST(a_permit_whose_resource_is_gone_frees_its_room) {
     world_start(2);
     world_set_maintenance("'limits':[{'name':'fleet','maxUnavailable':1}]");
