@@ -32,8 +32,9 @@ static void drain_look_for_stranded(Decider *decider, Progress *progress) {
     const PodArray *unplaced = decider->facts->survey.unplaced;
     StringList *stranded = &progress->yielding.stranded;
 
-    codec_copy(&codec_string_list, &decider->decision->needs.survey.controllers,
-               &progress->yielding.evicted_controllers);
+    LIST_FOREACH(any, decider->record->resources)
+        LIST_FOREACH(controller, any->yielding.evicted_controllers)
+            string_list_add_unique(&decider->decision->needs.survey.controllers, *controller);
     if (!unplaced)
         return;
 
@@ -48,20 +49,24 @@ static void drain_look_for_stranded(Decider *decider, Progress *progress) {
 static bool drain_only_waits(Decider *decider, Progress *progress, const DrainFacts *drain) {
     const Yielding *yielding = &progress->yielding;
     bool needs_no_patience = false;
+    usec_t last_eviction = 0;
+
+    /* The node may have been cordoned for another resource first. */
+    LIST_FOREACH(any, decider->record->resources)
+        last_eviction = MAX(last_eviction, any->yielding.last_eviction);
 
     LIST_FOREACH(blocker, drain->blockers)
         needs_no_patience |= !blocker_is_refusal(blocker);
     if (needs_no_patience || drain->blockers.n == 0)
         return needs_no_patience;
 
-    if (!has_lasted(decider, MAX(yielding->last_eviction, progress->drain_start), REFUSAL_PATIENCE))
+    if (!has_lasted(decider, MAX(last_eviction, progress->drain_start), REFUSAL_PATIENCE))
         return false;
-    if (yielding->last_eviction == 0)
+    if (last_eviction == 0)
         return true;
 
     drain_look_for_stranded(decider, progress);
-    return yielding->stranded.n > 0 ||
-           has_lasted(decider, yielding->last_eviction, REFUSAL_PATIENCE_AFTER_EVICTION);
+    return yielding->stranded.n > 0 || has_lasted(decider, last_eviction, REFUSAL_PATIENCE_AFTER_EVICTION);
 }
 
 static unsigned node_gpus(const Record *record) {

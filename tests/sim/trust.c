@@ -88,7 +88,9 @@ static void stage_check_image(Machine *machine, const Grant *grant, const Task *
     Ledger *ledger = &machine->ledgers[index_of(grant->resource)];
     ImageUse *use = &ledger->images[index_of(task->package)];
     bool excused = use->unpinned || machine->had_old_agent;
-    bool same = use->running && use->push == digest_push(task->digest);
+
+    /* What a boot makes a node apply again is part of the same work. */
+    bool same = (use->running || world.limits.reapply_on_reboot) && use->push == digest_push(task->digest);
 
     if (use->running && !same && !use->loose)
         violation(ONE_CONTENT, "%s changes the image of %s in the middle of its work", machine->name,

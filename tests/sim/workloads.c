@@ -128,8 +128,14 @@ bool report_only_shows_life(const Object *former, const Object *object) {
            codec_identical(&assignment_codec, &next, &former->assignment);
 }
 
+/* A deadlock is found only through an agent's own record of what it has evicted. */
 static bool machine_uses_up_budgets(const Machine *machine) {
-    return machine->workload.stranded && machine->has_pods && machine->record.grant && !machine->lost;
+    bool knows = false;
+
+    LIST_FOREACH(progress, machine->record.resources)
+        knows |= progress->yielding.evicted_controllers.n > 0;
+    return knows && machine->workload.stranded && machine->has_pods && machine->record.grant &&
+           !machine->lost;
 }
 
 /* Two drains that hold each other up, and have both begun a stage, need their user. */
@@ -276,7 +282,11 @@ static bool fleet_only_waits(void) {
 static bool resource_must_pass(const ResourceView *resource, const char *other) {
     if (resource_is_urgent(resource->name))
         return !resource->resource->spec.policy && !world.outbound.present;
-    return !resource_is_urgent(other) && !resource->resource->metadata.deleted;
+
+    /* A deletion has no place in the order of resources. */
+    const Object *busy = resource_in_force(index_of(other));
+    return !resource_is_urgent(other) && !resource->resource->metadata.deleted && busy &&
+           !busy->resource.metadata.deleted;
 }
 
 static void waits_check(const Cluster *cluster) {
