@@ -87,3 +87,12 @@ Event *decider_event(Decider *decider, EventType type, const Progress *progress,
         event->others = progress_pending_packages(progress);
     return event;
 }
+
+bool decider_has_lasted(Decider *decider, usec_t since, usec_t duration) {
+    usec_t wall = decider->facts->wall, end = usec_add(since, duration);
+
+    if (wall >= end || wall < since)
+        return true;
+    decider_wake_at(decider, usec_add(decider->facts->now, end - wall));
+    return false;
+}

@@ -21,6 +21,10 @@ void decider_wait(Decider *decider, Reason reason, const char *format, ...) _pri
 void decider_wait_for(Decider *decider, const Wait *wait);
 void decider_wake_at(Decider *decider, usec_t time);
 
+/* On the wall clock. If not, it wakes for the end. A start that lies ahead is from before the clock was set
+ * back, and counts as long ago. */
+bool decider_has_lasted(Decider *decider, usec_t since, usec_t duration);
+
 /* Returns the event, so that the caller can add details. The pointer is valid until the next event. */
 Event *decider_event(Decider *decider, EventType type, const Progress *progress, const char *package,
                      Stage stage, const char *format, ...) _printf_(6, 7);

@@ -14,16 +14,6 @@
 /* After a deadlock. Each further one makes it four times as long. */
 #define REST_FIRST (2 * USEC_PER_MINUTE)
 
-/* A time that lies ahead is from before the clock was set back. */
-static bool has_lasted(Decider *decider, usec_t since, usec_t duration) {
-    usec_t wall = decider->facts->wall, end = usec_add(since, duration);
-
-    if (wall >= end || wall < since)
-        return true;
-    decider_wake_at(decider, usec_add(decider->facts->now, end - wall));
-    return false;
-}
-
 static bool blocker_is_refusal(const Blocker *blocker) {
     return blocker_is(blocker, REASON_DISRUPTION_BUDGET) || blocker_is(blocker, REASON_EVICTION_REFUSED);
 }
@@ -60,13 +50,14 @@ static bool drain_only_waits(Decider *decider, Progress *progress, const DrainFa
     if (needs_no_patience || drain->blockers.n == 0)
         return needs_no_patience;
 
-    if (!has_lasted(decider, MAX(last_eviction, progress->drain_start), REFUSAL_PATIENCE))
+    if (!decider_has_lasted(decider, MAX(last_eviction, progress->drain_start), REFUSAL_PATIENCE))
         return false;
     if (last_eviction == 0)
         return true;
 
     drain_look_for_stranded(decider, progress);
-    return yielding->stranded.n > 0 || has_lasted(decider, last_eviction, REFUSAL_PATIENCE_AFTER_EVICTION);
+    return yielding->stranded.n > 0 ||
+           decider_has_lasted(decider, last_eviction, REFUSAL_PATIENCE_AFTER_EVICTION);
 }
 
 static unsigned node_gpus(const Record *record) {
@@ -143,7 +134,7 @@ void yielding_follow(Decider *decider) {
     LIST_FOREACH(progress, decider->record->resources) {
         Yielding *yielding = &progress->yielding;
 
-        if (yielding->rest > 0 && has_lasted(decider, yielding->rest_start, yielding->rest))
+        if (yielding->rest > 0 && decider_has_lasted(decider, yielding->rest_start, yielding->rest))
             yielding->rest_start = yielding->rest = 0;
         if (!progress_is_cordoned(progress))
             visit_cost_set_idle(&progress->cost, 0, decider->facts->wall);

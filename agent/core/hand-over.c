@@ -39,8 +39,6 @@ void hand_over_extend(Decider *decider) {
 
 static bool hand_over_is_due(Decider *decider, const Progress *progress) {
     const Record *record = decider->record;
-    usec_t wall = decider->facts->wall,
-           end = usec_add(progress->linger_start, record->grant ? LINGER_UNDER_GRANT : LINGER);
 
     if (record->local)
         return false;
@@ -52,13 +50,14 @@ static bool hand_over_is_due(Decider *decider, const Progress *progress) {
         return true;
     if (decider->decision->accepting || record_has_attempt(record, NULL))
         return false;
-    if (wall >= end || wall < progress->linger_start)
+    if (record->grant)
+        return decider_has_lasted(decider, progress->linger_start, LINGER_UNDER_GRANT);
+    if (decider_has_lasted(decider, progress->linger_start, LINGER))
         return true;
 
-    if (!record->grant)
-        decider_wait(decider, REASON_UNCORDON, "keeping the cordon until %s, in case %s can go next",
-                     timestamp_format(usec_whole_seconds(end)).text, strempty(progress->content.successor));
-    decider_wake_at(decider, usec_add(decider->facts->now, end - wall));
+    decider_wait(decider, REASON_UNCORDON, "keeping the cordon until %s, in case %s can go next",
+                 timestamp_format(usec_whole_seconds(usec_add(progress->linger_start, LINGER))).text,
+                 strempty(progress->content.successor));
     return false;
 }
 

@@ -14,17 +14,12 @@ static NodeUse use_answer(const Record *record, const UseQuery *query, const Pod
 static bool uses_may_change(Decider *decider) {
     const Facts *facts = decider->facts;
     const Report *stored = &facts->assignment->status;
-    usec_t due = usec_add(stored->uses_time, USE_REPORT_INTERVAL);
 
     /* The node's turn may depend on a first answer. */
     LIST_FOREACH(query, facts->assignment->spec.use_queries)
         if (!node_uses_find(&stored->uses, query->resource))
             return true;
-    if (facts->wall >= due || facts->wall < stored->uses_time)
-        return true;
-
-    decider_wake_at(decider, usec_add(facts->now, due - facts->wall));
-    return false;
+    return decider_has_lasted(decider, stored->uses_time, USE_REPORT_INTERVAL);
 }
 
 void use_follow(Decider *decider) {

@@ -22,7 +22,7 @@ typedef struct RolloutCounts {
     unsigned selected;
     unsigned completed;
     unsigned lost;
-    unsigned in_use;    /* use.c */
+    unsigned in_use;    /* use.c, and only under `sequencing: all`. */
     unsigned departing; /* They are no longer selected, and are still moving. */
 } RolloutCounts;
 

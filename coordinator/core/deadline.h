@@ -27,6 +27,13 @@ static inline bool wall_deadline_has_passed(Deadlines *deadlines, usec_t wall) {
     return wall <= now.wall || deadline_has_passed(deadlines, usec_add(now.monotonic, wall - now.wall));
 }
 
+/* Whether it is now within that time from `start`. A clock that has been set back comes to the start again.
+ */
+static inline bool wall_span_is_running(Deadlines *deadlines, usec_t start, usec_t duration) {
+    return wall_deadline_has_passed(deadlines, start) &&
+           !wall_deadline_has_passed(deadlines, usec_add(start, duration));
+}
+
 /* Time in which our own watches were down does not count as the agent's silence. */
 static inline bool agent_is_quiet_for(Deadlines *deadlines, const NodeInfo *node, usec_t limit) {
     if (!node->cached)

@@ -7,6 +7,5 @@
 /* Sets each target's `give_way`. */
 void give_way_decide(Reconcile *reconcile);
 
-/* The name of an urgent resource that has work on the node that could start. Or
- * NULL. */
+/* The name of an urgent resource that could start on the node but for this one, or NULL. */
 const char *node_find_urgent(const Reconcile *reconcile, const Rollout *rollout, const NodeInfo *node);

@@ -83,8 +83,6 @@ static bool target_is_candidate(const Reconcile *reconcile, const Rollout *rollo
 }
 
 static bool target_keeps_turn(Deadlines *deadlines, const Rollout *rollout, const Target *target) {
-    usec_t start = rollout->batches.state.first_seen;
-
     if (target->use.awaited)
         return phase_is_at_rest(target->state.phase) && target_is_eligible(target);
     if (!target->seen.selected || target->state.phase != PHASE_NONE)
@@ -93,11 +91,7 @@ static bool target_keeps_turn(Deadlines *deadlines, const Rollout *rollout, cons
         return false;
     if (target->node->report && target->gate.reason != REASON_RUNTIME_TAINT)
         return false;
-
-    /* A clock that has been set back comes to the start again. */
-    if (!wall_deadline_has_passed(deadlines, start))
-        return false;
-    return !wall_deadline_has_passed(deadlines, start + FIRST_REPORTS_TIMEOUT);
+    return wall_span_is_running(deadlines, rollout->batches.state.first_seen, FIRST_REPORTS_TIMEOUT);
 }
 
 static void intake_unclaim(Intake *intake, size_t keep) {

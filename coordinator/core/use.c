@@ -55,12 +55,6 @@ static bool target_needs_query(const Reconcile *reconcile, const Rollout *rollou
            (seen->report && seen->report->returned);
 }
 
-static bool query_has_time(Deadlines *deadlines, const UseQuery *query) {
-    /* A clock that has been set back comes to that time again. */
-    return wall_deadline_has_passed(deadlines, query->since) &&
-           !wall_deadline_has_passed(deadlines, usec_add(query->since, USE_TIMEOUT));
-}
-
 static Occupancy blockers_occupancy(const BlockerList *blockers) {
     Occupancy occupancy = OCCUPANCY_IN_USE;
 
@@ -113,7 +107,8 @@ static TargetUse target_find_use(Deadlines *deadlines, const Rollout *rollout, c
     if (!seen->use)
         return (TargetUse){ .occupancy = OCCUPANCY_UNKNOWN,
                             .wanted = true,
-                            .awaited = !seen->use_query || query_has_time(deadlines, seen->use_query) };
+                            .awaited = !seen->use_query ||
+                                       wall_span_is_running(deadlines, seen->use_query->since, USE_TIMEOUT) };
     return (TargetUse){ .occupancy = node_use_occupancy(seen->use),
                         .idle = node_use_is_idle(seen->use),
                         .long_job = spares && node_shares_long_job(deadlines, target),
@@ -125,6 +120,9 @@ bool target_waits_for_jobs(const Target *target) {
 }
 
 void uses_count(Rollout *rollout) {
+    if (rollout->resource->spec.sequencing != SEQUENCING_ALL)
+        return;
+
     LIST_FOREACH(target, rollout->targets)
         rollout->counts.in_use += target->seen.selected && target_waits_for_jobs(target);
 }
