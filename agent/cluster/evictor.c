@@ -466,10 +466,8 @@ void evictor_observe(const Evictor *evictor, PodSummary *ret) {
     }
 
     LIST_FOREACH(entry, evictor->pods) {
-        const Pod *pod = &(*entry)->pod;
-
         ret->in_flight += (*entry)->request != NULL;
-        ret->gpus += pod->active && !pod->terminating && pod_runs_job(pod) ? pod->gpus : 0;
+        ret->gpus += pod_gpus_in_use(&(*entry)->pod);
     }
 
     ret->found_job = evictor_finds_job(evictor);

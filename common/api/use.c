@@ -67,6 +67,10 @@ bool pod_runs_job(const Pod *pod) {
     return pod->gpus > 0 || pod->gang;
 }
 
+unsigned pod_gpus_in_use(const Pod *pod) {
+    return pod->active && !pod->terminating && pod_runs_job(pod) ? pod->gpus : 0;
+}
+
 char *job_name(const char *namespace, const char *pod, const char *gang) {
     return xasprintf("%s/%s", namespace, gang ?: pod);
 }

@@ -62,6 +62,9 @@ UseQuery use_query_new(const char *resource, const Revision *revision, const Sel
 /* Whether removing the pod interrupts a job. The pods of a service only move. */
 bool pod_runs_job(const Pod *pod);
 
+/* Those of a job that has neither ended nor begun to leave. */
+unsigned pod_gpus_in_use(const Pod *pod);
+
 /* "namespace/name" of the gang, or else of the pod. The caller frees it. */
 char *job_name(const char *namespace, const char *pod, const char *gang);
 

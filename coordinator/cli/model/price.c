@@ -41,7 +41,7 @@ Price price_find(const Workloads *workloads, const Cluster *cluster, const Forec
 
         price.gpus += node->gpus;
         LIST_FOREACH(pod, *pods) {
-            in_use += pod_runs_job(pod) ? pod->gpus : 0;
+            in_use += pod_gpus_in_use(pod);
             if (!pod_runs_job(pod) || !pod_would_be_evicted(pod, workloads, &resource->revision, &own))
                 continue;
             price.eviction_hours += (double) (pod->gpus * EVICTION_LOSS) / USEC_PER_HOUR;
