@@ -50,6 +50,19 @@ static void add_task(char **text, const Task *task) {
         add_line(text, "  Last error: %s", task->retry.last_error.message);
 }
 
+static void add_check(char **text, const CheckState *state) {
+    const CheckResult *result = state->result;
+
+    if (!result)
+        return;
+
+    add_line(text, "  Checked: %s at %s: %s%s%s", state->package, second_format(state->last_run).text,
+             result->before_work ? "before its work" : check_verdict_describe(result->verdict),
+             result->message ? "; " : "", strempty(result->message));
+    if (result->output)
+        add_line(text, "    | %s", result->output);
+}
+
 static void add_entries(char **text, const Progress *progress) {
     int name_width = 0, version_width = 0;
 
@@ -92,6 +105,8 @@ static void add_progress(char **text, const Record *record, const Progress *prog
         add_line(text, "  Draining since %s", second_format(progress->drain_start).text);
     LIST_FOREACH(task, progress->tasks)
         add_task(text, task);
+    LIST_FOREACH(state, progress->checks)
+        add_check(text, state);
 }
 
 char *host_status_to_text(const HostStatus *status) {

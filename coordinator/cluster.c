@@ -63,6 +63,7 @@ static void stored_revision_done(StoredRevision *revision) {
     free(revision->owner_uid);
     entry_list_done(&revision->configs);
     string_list_done(&revision->value_paths);
+    string_list_done(&revision->checked_value_paths);
 }
 
 static void applied_config_done(AppliedConfig *config) {
@@ -316,7 +317,8 @@ int cluster_put_revision(Cluster *cluster, const json_t *object, Error *err) {
         xstrdup(json_string_at(json_array_get(json_at(object, "metadata.ownerReferences"), 0), "uid"));
     if (codec_decode(&revision_codec, json_at(object, "data.spec"), &revision, NULL) >= 0) {
         stored.configs = revision_configs(&revision);
-        stored.value_paths = revision_value_paths(&revision);
+        stored.value_paths = revision_value_paths(&revision, false);
+        stored.checked_value_paths = revision_value_paths(&revision, true);
     }
 
     PUT(&cluster->revisions, stored.name, stored, stored_revision_done);

@@ -39,8 +39,9 @@ typedef struct StoredRevision {
     char *name;
     char *owner_uid;
     int64_t number;
-    EntryList configs;      /* As revision_configs() returns. */
-    StringList value_paths; /* See named-values.h. */
+    EntryList configs;              /* As revision_configs() returns. */
+    StringList value_paths;         /* See named-values.h. */
+    StringList checked_value_paths; /* Those that the packages with `verify` name. */
 } StoredRevision;
 
 /* A ConfigMap of our namespace. It may hold the configuration that the previous operator last applied. */

@@ -73,12 +73,12 @@ static void paths_add(StringList *paths, const char *kind, const KeyReference *r
         *SORTED_INSERT(paths, path) = xstrdup(path);
 }
 
-StringList revision_value_paths(const Revision *revision) {
+StringList revision_value_paths(const Revision *revision, bool only_checked) {
     StringList paths = {};
 
     LIST_FOREACH(package, revision->packages)
         LIST_FOREACH(variable, package->env)
-            if (variable->source) {
+            if (variable->source && (package->verify || !only_checked)) {
                 paths_add(&paths, VALUES_OF_SECRETS, &variable->source->secret);
                 paths_add(&paths, VALUES_OF_CONFIG_MAPS, &variable->source->config_map);
             }

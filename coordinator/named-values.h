@@ -32,7 +32,7 @@ void named_values_put(NamedValues *values, const char *kind, const json_t *objec
 void named_values_drop(NamedValues *values, const char *kind, const char *name);
 
 /* The caller releases the results. */
-StringList revision_value_paths(const Revision *revision);
+StringList revision_value_paths(const Revision *revision, bool only_checked); /* Of packages with `verify`. */
 char *pull_secret_path(const char *name);
 char *endpoint_secret_path(const Endpoint *endpoint, EndpointSecret which); /* NULL if it names no Secret. */
 

@@ -2,6 +2,7 @@
 #include "coordinator/core/assignment-edit.h"
 #include "coordinator/core/successor.h"
 #include "coordinator/gates/runtime-taint.h"
+#include "coordinator/housekeeping/checks.h"
 #include "coordinator/housekeeping/content.h"
 #include "coordinator/housekeeping/requests.h"
 #include "coordinator/migrate/skyhook.h"
@@ -21,7 +22,7 @@ static uint64_t signature_add_text(uint64_t signature, const char *text) {
 }
 
 /* These signatures cover all that a node's writes depend on, apart from its own objects and the specs. This
- * one counts only for nodes that have a grant or a prefetch. */
+ * one counts only for nodes that have a grant, a prefetch or checks. */
 static uint64_t content_signature(const Reconcile *reconcile, uint64_t signature) {
     signature = signature_add(signature, reconcile->cluster->values.changes);
 
@@ -47,6 +48,8 @@ static uint64_t fleet_signature(const Reconcile *reconcile) {
 
     LIST_FOREACH(rollout, reconcile->rollouts) {
         signature = signature_add(signature, rollout->disabled);
+        if (revision_has_checks(&rollout->resource->revision))
+            signature = signature_add(signature, rollout_bars_checks(rollout) | rollout->grantable << 1);
         signature = signature_add(signature, skyhook_keys_expiry(reconcile, rollout) <= reconcile->now.wall);
     }
     return signature;
@@ -116,7 +119,7 @@ void node_queue_refill(NodeQueue *queue, Reconcile *reconcile) {
 
         /* A write that is no longer due changes the signature, so that it is taken back. */
         bool has_write = node_has_assignment_write(reconcile, node);
-        bool is_bare = node->idle && !node_spec(node)->prefetch.revision;
+        bool is_bare = node->idle && !node_spec(node)->prefetch.revision && node_spec(node)->checks.n == 0;
         uint64_t signature =
             node_signature(reconcile, node, signature_add(is_bare ? fleet : with_content, has_write));
         bool changed = TAKE_AND_SET(node->queue_signature, signature) != signature;

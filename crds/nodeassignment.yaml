@@ -256,6 +256,9 @@ spec:
                       type: object
                       description: The pull secret, and the keys of Secrets and ConfigMaps that the packages name.
                       properties:
+                        forChecks:
+                          type: boolean
+                          description: They are for the revisions in `checks`, and not for that of the grant.
                         source:
                           type: string
                           description: A digest of the node's key and those objects' versions.
@@ -342,6 +345,36 @@ spec:
                           ignoreTolerantPods: {type: boolean, description: Pods that tolerate every taint stay.}
                           timeout: {type: string, description: How long the drain may take.}
                           gracePeriod: {type: string, description: How long each pod gets to shut down.}
+                checks:
+                  type: object
+                  description: By resource, the packages whose checks the node may run while it is idle.
+                  additionalProperties:
+                    type: object
+                    required: [uid, revision]
+                    properties:
+                      uid: {type: string, description: The resource's UID.}
+                      packageUID: {type: string, description: As in the grant.}
+                      revision: {type: string, description: The ControllerRevision that has the packages.}
+                      packages:
+                        type: object
+                        description: By name.
+                        additionalProperties:
+                          type: object
+                          required: [version]
+                          properties:
+                            version: {type: string, description: The package's version.}
+                            interval: {type: string, description: How often. Absent means only when asked.}
+                            digest:
+                              type: string
+                              description: The pin, for a node that has not installed it from this image.
+                            signedBy:
+                              type: array
+                              description: Public keys in PEM. One of them must have signed the image.
+                              items: {type: string}
+                checksAsked:
+                  type: object
+                  description: By resource, an ID that the plugin changes to have the checks run now.
+                  additionalProperties: {type: string}
                 prefetch:
                   type: object
                   description: The node's turn is near, and it is to pull these images now.
@@ -395,8 +428,8 @@ spec:
                         description: >-
                           `Retry` lets failed packages run again. `Reset` removes entries. `SetState`
                           overwrites entries. `Adopt` stores the previous operator's entries, unless the agent
-                          has its own.
-                        enum: [Retry, Reset, SetState, Adopt]
+                          has its own. `Reapply` has one version of one package applied again.
+                        enum: [Retry, Reset, SetState, Adopt, Reapply]
                       resource:
                         type: string
                         description: The resource's name.
@@ -476,8 +509,41 @@ spec:
                             reapplying:
                               type: boolean
                               description: >-
-                                The stages are being repeated because the host booted. That causes no further
-                                reboot.
+                                The stages are being repeated. If that is because the host booted, it causes
+                                no further reboot.
+                            drifted: {type: boolean, description: Its checks failed when they last ran at rest.}
+                            reapplyAsked: {type: boolean, description: A user has asked for `apply` again.}
+                            inputs:
+                              type: string
+                              description: >-
+                                Digests of the version, `env`, `configMap` and image that the host has been
+                                brought level with.
+                            inputsAssumed:
+                              type: boolean
+                              description: No stage was seen to run with `inputs`.
+                            noSteps:
+                              type: object
+                              description: The stages for which the image has no steps.
+                              properties:
+                                apply: {type: boolean, description: It has none for `apply`.}
+                                upgrade: {type: boolean, description: It has none for `upgrade`.}
+                                config: {type: boolean, description: It has none for `config`.}
+                            waiver:
+                              type: string
+                              description: >-
+                                The inputs with which the checks passed before the first stage, so that no
+                                interrupt is owed.
+                            digest: {type: string, description: Of the image that its last stage ran from.}
+                            revision: {type: string, description: The revision under which that stage ran.}
+                            appliedAt:
+                              type: string
+                              format: date-time
+                              description: When `apply`, `upgrade` or `config` last succeeded.
+                            reboots:
+                              type: integer
+                              format: int64
+                              minimum: 0
+                              description: The reboots that were asked for on behalf of the package.
                       packageUID:
                         type: string
                         description: >-
@@ -848,8 +914,41 @@ spec:
                             reapplying:
                               type: boolean
                               description: >-
-                                The stages are being repeated because the host booted. That causes no further
-                                reboot.
+                                The stages are being repeated. If that is because the host booted, it causes
+                                no further reboot.
+                            drifted: {type: boolean, description: Its checks failed when they last ran at rest.}
+                            reapplyAsked: {type: boolean, description: A user has asked for `apply` again.}
+                            inputs:
+                              type: string
+                              description: >-
+                                Digests of the version, `env`, `configMap` and image that the host has been
+                                brought level with.
+                            inputsAssumed:
+                              type: boolean
+                              description: No stage was seen to run with `inputs`.
+                            noSteps:
+                              type: object
+                              description: The stages for which the image has no steps.
+                              properties:
+                                apply: {type: boolean, description: It has none for `apply`.}
+                                upgrade: {type: boolean, description: It has none for `upgrade`.}
+                                config: {type: boolean, description: It has none for `config`.}
+                            waiver:
+                              type: string
+                              description: >-
+                                The inputs with which the checks passed before the first stage, so that no
+                                interrupt is owed.
+                            digest: {type: string, description: Of the image that its last stage ran from.}
+                            revision: {type: string, description: The revision under which that stage ran.}
+                            appliedAt:
+                              type: string
+                              format: date-time
+                              description: When `apply`, `upgrade` or `config` last succeeded.
+                            reboots:
+                              type: integer
+                              format: int64
+                              minimum: 0
+                              description: The reboots that were asked for on behalf of the package.
                       failures:
                         type: array
                         description: >-
@@ -913,6 +1012,36 @@ spec:
                               type: string
                               description: When the attempt began, by the node's clock.
                               format: date-time
+                      checks:
+                        type: array
+                        description: What the checks of each package last found, outside their stages.
+                        items:
+                          type: object
+                          required: [package, version, verdict]
+                          properties:
+                            package: {type: string, description: The package's name.}
+                            version: {type: string, description: Its version.}
+                            verdict:
+                              type: string
+                              description: Only `Failed` says that the host is not as it should be.
+                              enum: [Passed, Failed, Error, NotCheckable]
+                            beforeWork:
+                              type: string
+                              description: >-
+                                The inputs that were about to be installed. Absent if the package was
+                                installed.
+                            step: {type: string, description: The check that did not pass.}
+                            message: {type: string, description: Why it did not.}
+                            output: {type: string, description: Its last line.}
+                            time:
+                              type: string
+                              format: date-time
+                              description: >-
+                                When it ended, by the node's clock. A later check that finds the same changes
+                                this only if it was asked for.
+                      checksAnswered:
+                        type: string
+                        description: The last ID in the spec's `checksAsked` that has been carried out.
                       lastProgress:
                         type: string
                         format: date-time

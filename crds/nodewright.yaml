@@ -448,6 +448,38 @@ spec:
                         How long a running step gets to finish when its stage is stopped, before it is
                         killed. If absent, a pause lets the step finish, and any other stop gives it 30s.
                       type: string
+                    verify:
+                      description: >-
+                        Lets the package's checks run outside their stages, as evidence of what a host has.
+                        Set it only if they change nothing. With no fields, they run when `kubectl nodewright
+                        verify` asks.
+                      type: object
+                      properties:
+                        beforeWork:
+                          description: >-
+                            Run the checks before a first install or an upgrade. If they pass, the stages run
+                            with no drain and no interrupt.
+                          type: boolean
+                        interval:
+                          description: >-
+                            How often the checks of the installed package run on each node, such as 1h. At
+                            least 1s. Absent or 0 means only when asked.
+                          type: string
+                        onDrift:
+                          description: >-
+                            What follows a check that fails. Report, the default, sets the condition Drifted.
+                            Repair also applies the package again, with its interrupt, as an ordinary rollout.
+                          type: string
+                          enum: [Report, Repair]
+                    reapplyOn:
+                      description: >-
+                        The edits that run apply again on hosts that have the package, followed by its other
+                        stages and its interrupt. Image covers image and containerSHA.
+                      type: array
+                      maxItems: 4
+                      items:
+                        type: string
+                        enum: [Version, Env, ConfigMap, Image]
                     uninstall:
                       description: Whether the package can be undone, and whether to undo it now.
                       type: object
@@ -828,6 +860,7 @@ spec:
                       revision: {description: The last that has started or been complete., type: string}
                       running: {description: That rollout is not complete yet., type: boolean}
                       failed: {description: The nodes that have failed., type: array, items: {type: string}}
+                      drifted: {description: The nodes that have drifted., type: array, items: {type: string}}
                       stopped: {description: The compartments that have stopped., type: array, items: {type: string}}
                       unapproved:
                         description: The compartments that wait for an approval.

@@ -15,7 +15,7 @@ const Codec key_file_codec = CODEC_STRUCT(Unsealer, key_file_fields);
 static void unsealer_forget_values(Unsealer *unsealer) {
     grant_values_done(&unsealer->values);
     string_set(&unsealer->sealed, NULL);
-    string_set(&unsealer->revision, NULL);
+    string_list_done(&unsealer->revisions);
     string_set(&unsealer->error, NULL);
     unsealer->changes++;
 }
@@ -90,13 +90,18 @@ void unsealer_update(Unsealer *unsealer, const AssignmentSpec *spec) {
         return;
 
     unsealer->sealed = xstrdup(content->sealed_values);
-    unsealer->revision = xstrdup(content->revision);
+    if (content->values_for_checks)
+        LIST_FOREACH(request, spec->checks)
+            string_list_add(&unsealer->revisions, request->revision);
+    else if (content->revision)
+        string_list_add(&unsealer->revisions, content->revision);
+
     if (grant_values_unseal(unsealer->sealed, &unsealer->key, &unsealer->values, &err) < 0)
         unsealer->error = xstrdup(err.message);
 }
 
 const GrantValues *unsealer_values(const Unsealer *unsealer, const char *revision, Error *err) {
-    if (!unsealer->sealed || !streq(unsealer->revision, revision))
+    if (!unsealer->sealed || (revision && !string_list_contains(&unsealer->revisions, revision)))
         error_write(
             err, "waiting for the values of Secrets and ConfigMaps; the API server may be out of reach, or "
                  "the coordinator down or older than this agent");

@@ -14,7 +14,7 @@ typedef struct Unsealer {
 
     unsigned changes; /* Of the rest. */
     char *sealed;
-    char *revision;
+    StringList revisions; /* Those that the values are for. */
     GrantValues values;
     char *error; /* Why they cannot be opened, or NULL. */
 } Unsealer;
@@ -27,7 +27,8 @@ void unsealer_done(Unsealer *unsealer);
 /* Call this with each version of the assignment. */
 void unsealer_update(Unsealer *unsealer, const AssignmentSpec *spec);
 
-/* Returns NULL if the coordinator has sent no values for that revision, or they cannot be opened. */
+/* Returns NULL if the coordinator has sent no values for that revision, or they cannot be opened. With
+ * no revision, any will do. */
 const GrantValues *unsealer_values(const Unsealer *unsealer, const char *revision, Error *err);
 
 /* Returns the pull secret's text, or NULL: as with the kubelet, a public image can be pulled without it. If

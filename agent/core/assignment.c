@@ -73,6 +73,7 @@ static void assignment_bind(Decider *decider, const Assignment *assignment) {
 /* Stops the attempts of entries that are being overwritten, and discards their results. NULL matches any
  * package or version. */
 static void tasks_abandon(Progress *progress, const char *package, const char *version) {
+    check_states_remove(&progress->checks, package);
     LIST_FOREACH(task, progress->tasks) {
         if (package && !streq(task->package, package))
             continue;
@@ -142,6 +143,9 @@ static void request_note_done(Record *record, const Request *request) {
 static void request_carry_out(Decider *decider, const Request *request) {
     Progress *progress = record_ensure(decider->record, request->resource);
 
+    if (decider->record->check && streq(decider->record->check->resource, request->resource))
+        record_abandon_check(decider->record);
+
     switch (request->type) {
     case REQUEST_RETRY:
         progress_retry(progress);
@@ -156,6 +160,9 @@ static void request_carry_out(Decider *decider, const Request *request) {
         break;
     case REQUEST_ADOPT:
         request_adopt(decider, progress, request);
+        break;
+    case REQUEST_REAPPLY:
+        entry_list_apply_request(&progress->entries, request);
         break;
     }
 
@@ -176,6 +183,11 @@ static bool record_is_busy_elsewhere(const Record *record, const char *resource)
 static bool progress_is_unused(const Progress *progress) {
     if (progress->holds_place || progress->cordoned)
         return false;
+
+    /* A verdict is all that a node has of a resource that waits for its first drain. */
+    LIST_FOREACH(state, progress->checks)
+        if (state->result)
+            return false;
     return progress->entries.n == 0 && !progress_has_attempt(progress);
 }
 
@@ -371,6 +383,10 @@ static void revision_begin(Progress *progress, const char *name, const Revision 
         if (!task_is_unaffected(progress, task, revision))
             task_let_image_go(progress, task);
     }
+    LIST_FOREACH(package, progress->revision.packages)
+        if (!revision_find(revision, package->name))
+            check_states_remove(&progress->checks, package->name);
+
     revision_store(progress, name, revision);
     progress_retry(progress);
     progress->yielding.deadlocks = 0;

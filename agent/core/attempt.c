@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "agent/core/decider.h"
+#include "common/plan/inputs.h"
 #include "common/plan/plan.h"
 #include "common/util/digest.h"
 
@@ -35,6 +36,38 @@ void task_set_folder(Task *task, const Package *package, const Grant *grant) {
     string_set(&task->version, package->version);
     string_set(&task->package_uid, grant_package_uid(grant));
     task->generation = grant->generation;
+    task->order = grant->order;
+}
+
+void task_begin_pass(Decider *decider, Task *task) {
+    string_take(&task->pass,
+                xasprintf("%s %" PRId64, decider->facts->boot_id, ++decider->record->units_started));
+}
+
+/* Returns what Attempt.former_inputs is to be. */
+static char *attempt_begin_entry(Decider *decider, Progress *progress, Task *task, const Package *package) {
+    Stage stage = task->retry.stage;
+    char *former_inputs = NULL;
+
+    check_note_stage(progress, package, stage);
+    if (stage == STAGE_APPLY && plan_ignores_flags(&progress->entries, package))
+        task_begin_pass(decider, task);
+    else if (stage == STAGE_APPLY)
+        LIST_FOREACH(old, progress->entries)
+            if (streq(old->name, package->name))
+                string_set(&former_inputs, old->inputs);
+
+    Entry *entry = plan_begin(&progress->entries, package, stage);
+    entry->state = STATE_IN_PROGRESS;
+    if (stage_is_interrupt(stage))
+        return former_inputs;
+
+    entry->stepless = inputs_find(decider->facts, package->name)->image.stepless;
+    entry_level(entry, package);
+    string_set(&entry->digest, task->digest);
+    if (stage != STAGE_POST_INTERRUPT)
+        string_set(&entry->revision, progress->revision_name);
+    return former_inputs;
 }
 
 Event *attempt_start(Decider *decider, Progress *progress, Task *task, const Package *package) {
@@ -43,7 +76,7 @@ Event *attempt_start(Decider *decider, Progress *progress, Task *task, const Pac
 
     assert(record->grant);
     assert(stage != STAGE_NONE);
-    assert(!task->attempt);
+    assert(!task->attempt && !record->check);
     assert(decider->decision->action.type == ACTION_NONE);
 
     /* A service that was restarted before this stage must be restarted again after it, so the markers of a
@@ -59,7 +92,7 @@ Event *attempt_start(Decider *decider, Progress *progress, Task *task, const Pac
         progress->prior_shutdown_at = decider->facts->host->shutdown_at;
     }
 
-    plan_begin(&progress->entries, package, stage)->state = STATE_IN_PROGRESS;
+    char *former_inputs = attempt_begin_entry(decider, progress, task, package);
     task_set_folder(task, package, record->grant);
     task->retry.attempts++;
     task->attempt = NEW(Attempt);
@@ -71,6 +104,7 @@ Event *attempt_start(Decider *decider, Progress *progress, Task *task, const Pac
         .stage = stage,
         .start = decider->facts->wall,
         .inputs = xstrdup(attempt_inputs(package, stage).text),
+        .former_inputs = former_inputs,
     };
 
     decider->decision->action = (Action){

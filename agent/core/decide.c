@@ -1,8 +1,5 @@
 #include "agent/core/decider.h"
 
-/* systemd signals the end of a unit. Polling covers a signal that is lost, as when systemd re-executes. */
-#define ATTEMPT_POLL_INTERVAL (10 * USEC_PER_SEC)
-
 static void attempt_follow(Decider *decider, const Task *task) {
     const Attempt *attempt = task->attempt;
     Needs *needs = &decider->decision->needs;
@@ -16,7 +13,7 @@ static void attempt_follow(Decider *decider, const Task *task) {
     decider_wait_for(decider, &task->retry.last_error);
     decider_wait(decider, REASON_RUNNING_STAGE, "%s %s of %s %s", activity, stage_to_string(attempt->stage),
                  task->package, attempt->version);
-    decider_wake_at(decider, decider->facts->now + ATTEMPT_POLL_INTERVAL);
+    decider_wake_at(decider, decider->facts->now + UNIT_POLL_INTERVAL);
 }
 
 static void attempts_follow(Decider *decider) {
@@ -30,10 +27,10 @@ static void attempts_follow(Decider *decider) {
  * that is due, so nothing starts beside it. */
 static bool stray_unit_is_running(Decider *decider) {
     LIST_FOREACH(unit, decider->facts->host->units)
-        if (unit->running && !record_has_attempt(decider->record, unit->name)) {
+        if (unit->running && !record_has_unit(decider->record, unit->name)) {
             decider_wait(decider, REASON_RUNNING_STAGE,
                          "waiting for %s to end; the agent has no record of starting it", unit->name);
-            decider_wake_at(decider, decider->facts->now + ATTEMPT_POLL_INTERVAL);
+            decider_wake_at(decider, decider->facts->now + UNIT_POLL_INTERVAL);
             return true;
         }
     return false;
@@ -80,6 +77,8 @@ static void grant_advance(Decider *decider) {
         return;
     if (decider->facts->unknown_field && !record->local)
         return;
+    if (record->check)
+        return;
     if (!grant_has_revision(decider, progress))
         return;
     if (stray_unit_is_running(decider))
@@ -96,6 +95,7 @@ static void work_advance_all(Decider *decider) {
 
     drain_watch_after_timeout(decider);
     health_watch_after_timeout(decider);
+    check_schedule_follow(decider);
     if (facts->assignment && !facts->unknown_field)
         codec_copy(&prefetch_codec, &decider->decision->needs.prefetch, &facts->assignment->spec.prefetch);
 }
@@ -128,8 +128,11 @@ Decision agent_decide(Record *record, const Facts *facts) {
     evidence_settle_debts(&decider);
 
     health_follow_rules(&decider);
+    check_drop_obsolete(&decider);
     if (!hand_over_advance(&decider))
         work_advance_all(&decider);
+
+    check_advance(&decider);
 
     soak_follow(&decider);
     use_follow(&decider);

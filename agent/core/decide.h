@@ -9,10 +9,11 @@
 typedef enum ActionType {
     ACTION_NONE,
     ACTION_START_ATTEMPT, /* The one that the package's task now holds. */
+    ACTION_START_CHECK,   /* The one that the record now holds. */
     ACTION_REBOOT,
 } ActionType;
 
-/* What the daemon is to do once, for a package of the grant. */
+/* What the daemon is to do once, for a package of the grant or of the check. */
 typedef struct Action {
     ActionType type;
     char *package;
@@ -33,7 +34,7 @@ typedef struct SurveyNeeds {
 /* What the daemon's jobs work on for as long as decisions ask for it. A result that is no longer asked for is
  * dropped, so none is ever stale. */
 typedef struct Needs {
-    bool revision; /* The grant's. */
+    bool revision; /* The check's if there is one, and otherwise the grant's. So are the next two. */
     StringList images;
     StringList values;
     Prefetch prefetch;
@@ -75,6 +76,10 @@ typedef enum EventType {
     EVENT_REBOOT_PROVED,
     EVENT_REBOOT_REFUSED,
     EVENT_REBOOT_LOOP,
+    EVENT_CHECKED,
+    EVENT_DRIFTED,
+    EVENT_CHECK_ERROR,
+    EVENT_WAIVED,
     EVENT_COMPLETE,
     EVENT_PLACE_RETURNED,
     EVENT_NEW_IDENTITY,

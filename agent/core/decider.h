@@ -7,6 +7,9 @@
 /* How often the host is polled for a change that sends no signal. */
 #define HOST_POLL_INTERVAL USEC_PER_SEC
 
+/* systemd signals the end of a unit. Polling covers a signal that is lost, as when systemd re-executes. */
+#define UNIT_POLL_INTERVAL (10 * USEC_PER_SEC)
+
 typedef struct Decider {
     Record *record;
     const Facts *facts;
@@ -109,12 +112,52 @@ bool attempt_is_outdated(const Attempt *attempt, const Package *package, Stage n
 /* Notes in the task which folder on the host the package uses under the present grant. */
 void task_set_folder(Task *task, const Package *package, const Grant *grant);
 
+/* Keeps the flags that the package's steps have written so far from counting. */
+void task_begin_pass(Decider *decider, Task *task);
+
+/* check.c: runs a package's checks outside their stages. */
+
+/* Returns the record's new check, for the caller to fill in. */
+Check *check_begin(Decider *decider, const char *resource, const char *package, const char *version);
+void check_drop_obsolete(Decider *decider);
+void check_advance(Decider *decider);
+usec_t check_timeout(const Decider *decider, const Package *package);
+
+/* check-verdict.c */
+void check_judge(Decider *decider);
+
+/* Stores the verdict of the record's check, and ends that. `message` and `result` may be NULL. */
+void check_conclude(Decider *decider, CheckVerdict verdict, const char *message, const JobResult *result);
+
+/* check-schedule.c: the checks of an idle node. */
+void check_schedule_follow(Decider *decider);
+
+/* check-gate.c: the checks of a visit. */
+
+/* Whether the checks must run before the package's next stage, since they may make it or its interrupt
+ * needless. */
+bool check_is_due_first(const Progress *progress, const Package *package, bool removing);
+void check_begin_in_visit(Decider *decider, Progress *progress, const Package *package);
+
+/* Acts on what they have found: waives the interrupt, or fails a repair that must not go on. */
+void check_follow_verdict(Decider *decider, Progress *progress, Task *task, const Package *package,
+                          bool removing);
+
+/* For just before the stage begins. */
+void check_note_stage(Progress *progress, const Package *package, Stage stage);
+
+/* Before the uncordon. Returns whether no check is left to run. */
+bool gate_last_checks(Decider *decider, Progress *progress, const Revision *revision);
+
 /* gates.c: what must hold before a stage or an interrupt. A gate that returns false has set a wait or failed
  * the task. */
 const PackageInputs *inputs_find(const Facts *facts, const char *package);
 bool input_is_ready(Decider *decider, Progress *progress, Task *task, const Input *input, Reason failure);
 bool gate_values(Decider *decider, Progress *progress, Task *task);
 bool gate_boot(Decider *decider);
+
+/* The same question, for work that reports no wait. */
+bool host_is_booting(Decider *decider);
 
 /* Before the cordon: the host has shown that it can run stages, and reboot if the work `reboots`. */
 bool gate_fitness(Decider *decider, Progress *progress, Task *task, bool reboots);

@@ -2,7 +2,8 @@
  * unit and the result file. How a process ended proves nothing by itself, since a shutdown ends processes in
  * every way. docs/lifecycle.md has the table. */
 #include "agent/core/decider.h"
-#include "common/plan/plan.h"
+#include "common/plan/inputs.h"
+#include "common/plan/waiver.h"
 
 /* A stage that is cut short more often than this is assumed to be in a reboot loop. */
 #define CUT_SHORT_MAX 5U
@@ -50,8 +51,24 @@ static Entry *progress_find_covered(const Progress *progress, const char *packag
     return latest;
 }
 
-static void attempt_succeeded(Decider *decider, Progress *progress, Task *task, Entry *entry) {
+static void entry_note_success(Entry *entry, const Attempt *attempt, const JobResult *result, usec_t wall) {
+    if (stage_precedes_config(attempt->stage) || attempt->stage == STAGE_CONFIG)
+        entry->applied_at = wall;
+    if (attempt->stage != STAGE_APPLY || !result->skipped)
+        return;
+
+    /* The steps that were skipped ran earlier, and perhaps with other inputs. */
+    if (attempt->former_inputs)
+        string_set(&entry->inputs, attempt->former_inputs);
+    else
+        entry->inputs_assumed = true;
+}
+
+static void attempt_succeeded(Decider *decider, Progress *progress, Task *task, Entry *entry,
+                              const JobResult *result) {
     const Attempt *attempt = task->attempt;
+
+    entry_note_success(entry, attempt, result, decider->facts->wall);
 
     Event *event = decider_event(decider, EVENT_STAGE_SUCCEEDED, progress, task->package, attempt->stage,
                                  "Finished %s of %s %s.", stage_to_string(attempt->stage), task->package,
@@ -130,6 +147,20 @@ static void attempt_failed(Decider *decider, Progress *progress, Task *task, Ent
     failure->step = xstrdup(unit->result->step);
     failure->exit_code = unit->result->exit_code;
     codec_copy(&codec_string_list, &failure->output, &unit->result->output);
+}
+
+static bool attempt_refutes_waiver(const Attempt *attempt, const Entry *entry, const JobResult *result) {
+    return attempt->stage == STAGE_POST_INTERRUPT && entry->waiver && result->refuted;
+}
+
+/* The stages have changed a host that was right before them. That is no failure of theirs. */
+static void attempt_withdraw_waiver(Decider *decider, Progress *progress, Task *task, Entry *entry,
+                                    const JobResult *result) {
+    waiver_withdraw(entry);
+    task_begin_pass(decider, task);
+    decider_event(decider, EVENT_CHECKED, progress, task->package, STAGE_POST_INTERRUPT,
+                  "%s %s needs its interrupt after all: %s.", task->package, entry->version,
+                  strempty(result->message));
 }
 
 static void attempt_cut_short(Decider *decider, Progress *progress, Task *task) {
@@ -219,7 +250,9 @@ static void attempt_judge(Decider *decider, Progress *progress, Task *task) {
         attempt_time(decider, progress, task, unit->result, verdict == VERDICT_FAILED);
 
     if (verdict == VERDICT_SUCCEEDED)
-        attempt_succeeded(decider, progress, task, entry);
+        attempt_succeeded(decider, progress, task, entry, unit->result);
+    else if (verdict == VERDICT_FAILED && attempt_refutes_waiver(attempt, entry, unit->result))
+        attempt_withdraw_waiver(decider, progress, task, entry, unit->result);
     else if (verdict == VERDICT_FAILED)
         attempt_failed(decider, progress, task, entry, unit);
     else if (verdict == VERDICT_CUT_SHORT)
@@ -287,6 +320,8 @@ static void debts_mark_paid(Decider *decider, Progress *progress) {
                 decider, retry->reboot_start,
                 (Timing){ .type = TIMING_REBOOT, .resource = progress->name, .package = entry->name });
 
+        entry->reboots += TAKE_AND_SET(retry->reboot_is_own, false);
+
         /* An edit may have moved the package to another stage, whose failures still count. */
         if (stage_is_interrupt(retry->stage))
             retry_state_done(retry);
@@ -323,6 +358,11 @@ static void record_note_boot(Decider *decider) {
             progress_reapply(progress);
         }
 
+        /* The boot may have put the host right. After an error they are not asked again: they may be its
+         * cause. */
+        LIST_FOREACH(state, progress->checks)
+            state->fresh &= !state->result || state->result->verdict != CHECK_FAILED;
+
         /* These times were on the monotonic clock of the last boot. */
         LIST_FOREACH(task, progress->tasks) {
             task->retry.retry_at = task->pin_wait_start = 0;
@@ -341,7 +381,25 @@ void evidence_settle_debts(Decider *decider) {
     }
 }
 
+/* Older agents stored no inputs. Those of the last revision are what later edits are compared with. */
+static void progress_fill_in_entries(Progress *progress) {
+    LIST_FOREACH(entry, progress->entries) {
+        const Task *task = progress_find_task(progress, entry->name);
+
+        if (entry->inputs)
+            continue;
+
+        entry_assume_inputs(entry, revision_find(&progress->revision, entry->name));
+        if (entry->inputs && !entry->digest && task && streq(task->version, entry->version))
+            string_set(&entry->digest, task->digest);
+    }
+}
+
 void evidence_judge(Decider *decider) {
+    check_judge(decider);
+    LIST_FOREACH(progress, decider->record->resources)
+        progress_fill_in_entries(progress);
+
     LIST_FOREACH(progress, decider->record->resources)
         LIST_FOREACH(task, progress->tasks)
             if (task->attempt)

@@ -63,6 +63,7 @@ typedef struct Input {
     Wait wait;              /* Why it is not ready. */
     bool artifact;          /* Of a ready image. */
     const char *unresolved; /* Why a stored image stands in for the tag, or NULL. */
+    Stepless stepless;      /* Of a ready image. */
 } Input;
 
 /* The inputs of one package of the grant. */

@@ -62,20 +62,29 @@ void gate_logind(Decider *decider, Progress *progress, Task *task) {
                   "it needs a reboot, and this host has no logind to ask for one; install systemd-logind");
 }
 
-bool gate_boot(Decider *decider) {
+bool host_is_booting(Decider *decider) {
     const Facts *facts = decider->facts;
 
     if (!facts->host->starting_unit)
-        return true;
+        return false;
 
     /* A soft-reboot starts every service again, and keeps the boot ID. */
     usec_t since = MAX(decider->record->boot_seen_at, facts->host->started_at);
     if (facts->now >= usec_add(since, facts->limits->boot_wait))
+        return false;
+
+    decider_wake_at(decider, facts->now + HOST_POLL_INTERVAL);
+    return true;
+}
+
+bool gate_boot(Decider *decider) {
+    const Facts *facts = decider->facts;
+
+    if (!host_is_booting(decider))
         return true;
 
     decider_wait(decider, REASON_BOOTING, "waiting up to %s after the boot for %s",
                  duration_format(facts->limits->boot_wait).text, facts->host->starting_unit);
-    decider_wake_at(decider, facts->now + HOST_POLL_INTERVAL);
     return false;
 }
 

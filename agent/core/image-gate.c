@@ -1,6 +1,7 @@
 /* Decides which image a package runs from. All nodes must run the same, so a node that has had to resolve a
  * tag reports the digest, and waits until the coordinator has pinned that or another node's. */
 #include "agent/core/decider.h"
+#include "common/plan/waiver.h"
 
 /* A node that is in the middle of its work must finish even if the coordinator is down. */
 #define PIN_WAIT_MAX USEC_PER_MINUTE
@@ -49,6 +50,11 @@ static void task_store_image(Decider *decider, Progress *progress, Task *task, c
 
     if (image->unresolved && !announced)
         image_announce_stand_in(decider, progress, task, image);
+
+    /* The checks that passed were those of another image. */
+    LIST_FOREACH(entry, progress->entries)
+        if (!same && streq(entry->name, task->package))
+            waiver_withdraw(entry);
 
     string_set(&task->reference, reference);
     string_set(&task->digest, image->digest);

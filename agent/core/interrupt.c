@@ -97,6 +97,15 @@ static void reboot_judge_request(Decider *decider, const Progress *progress, Tas
     retry->reboot_refusals = retry->reboot_requests;
 }
 
+static void reboot_note_causes(Progress *progress, const MergedInterrupt *merged, bool removing) {
+    LIST_FOREACH(name, merged->packages) {
+        _cleanup_(interrupt_done) Interrupt own =
+            plan_interrupt(&progress->entries, revision_find(&progress->revision, *name), removing);
+
+        progress_find_task(progress, *name)->retry.reboot_is_own = own.type == INTERRUPT_REBOOT;
+    }
+}
+
 /* This runs only in the boot in which the reboot became due, with no shutdown under way. So no earlier
  * request has had an effect. */
 static void reboot_run(Decider *decider, Progress *progress, Task *task, const MergedInterrupt *merged) {
@@ -143,6 +152,7 @@ static void reboot_run(Decider *decider, Progress *progress, Task *task, const M
     progress->untouched = progress->returnable = false;
     retry->reboot_start = decider->facts->wall;
     task_set_folder(task, package, decider->record->grant);
+    reboot_note_causes(progress, merged, decider->record->grant->mode == GRANT_REMOVE);
     decider->decision->action = (Action){ .type = ACTION_REBOOT, .package = xstrdup(package->name) };
     Event *event = decider_event(decider, EVENT_REBOOT_REQUESTED, progress, package->name, retry->stage,
                                  "Asking logind to reboot for %s, from boot %s.", package->name,

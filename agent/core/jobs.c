@@ -37,10 +37,16 @@ static char *record_grant_key(const Record *record) {
     return key;
 }
 
-static const char *record_wanted_digest(const Record *record, const char *package) {
-    const Progress *progress = record_granted_progress(record);
+static int64_t record_check_number(const Record *record) {
+    return record->check ? record->check->number : 0;
+}
 
-    return task_wanted_digest(progress, progress_find_task(progress, package));
+static bool job_has_subject(JobType type) {
+    return type == JOB_IMAGE || type == JOB_ENV || type == JOB_REVISION;
+}
+
+static bool job_is_for_other_check(const Jobs *jobs, const RunningJob *running, const Record *record) {
+    return job_has_subject(running->type) && jobs->check_number != record_check_number(record);
 }
 
 /* Changes with the resources that need the cordon. JOB_CORDON then starts again, so that the Node which it
@@ -147,7 +153,7 @@ static bool job_is_for_other_image(const Jobs *jobs, const RunningJob *running, 
     if (running->type != JOB_IMAGE)
         return false;
 
-    const char *wanted = record_wanted_digest(record, running->package);
+    const char *wanted = record_subject(record, running->package).digest;
     if (streq(running->digest, wanted))
         return false;
 
@@ -170,6 +176,8 @@ static void jobs_cancel_obsolete(Jobs *jobs, const Record *record, const Needs *
 
         if (running->type == JOB_PREFETCH && jobs->prune_due)
             current = false;
+        if (job_is_for_other_check(jobs, running, record))
+            current = false;
         if (!current || !job_is_needed(running->type, running->package, needs) ||
             job_is_for_other_image(jobs, running, record))
             jobs_cancel(jobs, running);
@@ -181,6 +189,7 @@ static void jobs_cancel_obsolete(Jobs *jobs, const Record *record, const Needs *
 
     string_take(&jobs->grant_key, grant_key);
     string_take(&jobs->cordon_key, cordon_key);
+    jobs->check_number = record_check_number(record);
     jobs->drain_need = needs->drain;
     string_set(&jobs->drain_resource, needs->drain_resource);
     jobs->drain_cordon_breaks = record->cordon_breaks;
@@ -204,7 +213,7 @@ static void jobs_run(Jobs *jobs, JobType type, const JobRequest *request) {
     RunningJob *running = LIST_ADD(&jobs->running);
     *running = (RunningJob){ .type = type, .package = xstrdup(request->package), .job = job };
     if (type == JOB_IMAGE)
-        running->digest = xstrdup(record_wanted_digest(request->record, request->package));
+        running->digest = xstrdup(record_subject(request->record, request->package).digest);
     if (type == JOB_DRAIN)
         jobs->drain_cleared = false;
 }
@@ -224,7 +233,7 @@ void jobs_update(Jobs *jobs, const Record *record, const Needs *needs) {
     /* The record does not name those images, so a prune would remove them. */
     if (!jobs->prune_due && !jobs_find(jobs, JOB_PRUNE, NULL))
         jobs_run(jobs, JOB_PREFETCH, &request);
-    if (!record->grant)
+    if (!record->grant && !record->check)
         return;
 
     LIST_FOREACH(package, needs->images)
@@ -331,7 +340,8 @@ void jobs_collect(Jobs *jobs, const Record *record, Facts *facts) {
     LIST_FOREACH(running, jobs->running) {
         bool current = running->type == JOB_CORDON ? same_cordon : same_grant;
 
-        if (current && !job_is_for_other_image(jobs, running, record))
+        if (current && !job_is_for_other_check(jobs, running, record) &&
+            !job_is_for_other_image(jobs, running, record))
             facts_add_result(facts, jobs, running);
     }
 }

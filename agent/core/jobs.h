@@ -5,6 +5,7 @@
 #pragma once
 
 #include "agent/core/decide.h"
+#include "agent/core/subject.h"
 
 typedef enum JobType {
     JOB_IMAGE, /* One for each package, like the next. */
@@ -74,6 +75,7 @@ typedef struct Jobs {
     /* What the jobs were started for. A result counts only while the record still matches. */
     char *grant_key;
     char *cordon_key;
+    int64_t check_number;
     DrainNeed drain_need;
     char *drain_resource;
     unsigned drain_cordon_breaks;

@@ -7,6 +7,7 @@ static const Field attempt_fields[] = {
     FIELD(Attempt, stage, "stage", stage_codec, FIELD_REQUIRED),
     FIELD(Attempt, start, "start", codec_timestamp, 0),
     FIELD(Attempt, inputs, "inputs", codec_string, 0),
+    FIELD(Attempt, former_inputs, "formerInputs", codec_string, 0),
     FIELD(Attempt, covers, "covers", codec_string_list, 0),
     FIELD(Attempt, stopping, "stopping", codec_bool, 0),
     FIELD(Attempt, after_step, "patient", codec_bool, 0),
@@ -25,6 +26,7 @@ static const Field retry_state_fields[] = {
     FIELD(RetryState, start_failures, "falseStarts", codec_unsigned, 0),
     FIELD(RetryState, reboot_requests, "rebootRequests", codec_unsigned, 0),
     FIELD(RetryState, reboot_refusals, "rebootRefusals", codec_unsigned, 0),
+    FIELD(RetryState, reboot_is_own, "rebootIsOwn", codec_bool, 0),
     FIELD(RetryState, reboot_start, "rebootStart", codec_timestamp, 0),
     FIELD(RetryState, retry_at, "retryAt", codec_duration, 0),
     FIELD(RetryState, last_error, "setback", wait_codec, 0),
@@ -48,6 +50,8 @@ static const Field task_fields[] = {
     FIELD(Task, version, "version", codec_string, 0),
     FIELD(Task, package_uid, "packageUID", codec_string, 0),
     FIELD(Task, generation, "generation", codec_int64, 0),
+    FIELD(Task, order, "order", codec_unsigned, 0),
+    FIELD(Task, pass, "pass", codec_string, 0),
     FIELD(Task, inherited_markers, "inheritedMarkers", codec_bool, 0),
     FIELD(Task, own_markers, "ownMarkers", codec_bool, 0),
     FIELD(Task, cut_short, "cutShort", codec_unsigned, 0),
@@ -136,11 +140,14 @@ static const Field progress_fields[] = {
     FIELD(Progress, reapplies, "reapplies", codec_unsigned, 0),
     FIELD(Progress, entries, "entries", entry_list_codec, FIELD_REQUIRED),
     FIELD(Progress, tasks, "tasks", tasks_codec, 0),
+    FIELD(Progress, checks, "checks", check_state_list_codec, 0),
+    FIELD(Progress, checks_answered, "checksAnswered", codec_string, 0),
     {},
 };
 const Codec progress_codec = CODEC_STRUCT(Progress, progress_fields);
 static const Codec resources_codec = CODEC_LIST(progress_codec);
 static const Codec optional_grant_codec = CODEC_OPTIONAL(grant_codec);
+static const Codec optional_check_codec = CODEC_OPTIONAL(check_codec);
 
 static const Field record_fields[] = {
     FIELD(Record, format, "format", codec_int, FIELD_REQUIRED),
@@ -161,6 +168,7 @@ static const Field record_fields[] = {
     FIELD(Record, cordon_breaks, "cordonBreaks", codec_unsigned, 0),
     FIELD(Record, visit, "visit", visit_codec, 0),
     FIELD(Record, soak, "soak", soak_watch_codec, 0),
+    FIELD(Record, check, "check", optional_check_codec, 0),
     FIELD(Record, units_started, "unitsStarted", codec_int64, 0),
     FIELD(Record, resources, "resources", resources_codec, FIELD_REQUIRED),
     FIELD(Record, timings, "timings", timing_list_codec, 0),
@@ -216,6 +224,21 @@ bool record_has_attempt(const Record *record, const char *unit) {
                 return true;
         }
     return false;
+}
+
+bool record_has_unit(const Record *record, const char *unit) {
+    return record_has_attempt(record, unit) || (record->check && streq(record->check->unit, unit));
+}
+
+void record_forget_check(Record *record) {
+    codec_done(&optional_check_codec, &record->check);
+}
+
+void record_abandon_check(Record *record) {
+    if (record->check && record->check->unit)
+        record->check->abandoned = true;
+    else
+        record_forget_check(record);
 }
 
 Task *progress_find_task(const Progress *progress, const char *package) {
@@ -295,6 +318,16 @@ void progress_retry(Progress *progress) {
     health_wait_done(&progress->health);
     if (progress->drain_failure)
         progress_forget_drain(progress);
+
+    LIST_FOREACH(state, progress->checks) {
+        const Task *task = progress_find_task(progress, state->package);
+
+        state->fresh = false;
+        if (task && task->retry.failure) {
+            state->repairs = 0;
+            state->uncured = false;
+        }
+    }
 
     LIST_FOREACH(task, progress->tasks) {
         if (task->retry.failure)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "agent/cluster/cordon.h"
+#include "agent/core/check-state.h"
 #include "agent/core/eviction-list.h"
 #include "common/api/assignment.h"
 #include "common/api/revision.h"
@@ -17,12 +18,13 @@ typedef struct Attempt {
     char *boot_id;
     char *version;
     Stage stage;
-    usec_t start;      /* Wall clock. */
-    char *inputs;      /* A digest of what it runs, to detect an edit of the spec. */
-    StringList covers; /* For an interrupt: the packages that share it. */
-    bool stopping;     /* We have asked it to end early, so that is not a failure. */
-    bool after_step;   /* While `stopping`: its running step may take as long as it needs. */
-    bool discarded;    /* Its entry was overwritten meanwhile, so its result is of no interest. */
+    usec_t start;        /* Wall clock. */
+    char *inputs;        /* A digest of what it runs, to detect an edit of the spec. */
+    char *former_inputs; /* For `apply`: the entry's, which still hold if a step is skipped. */
+    StringList covers;   /* For an interrupt: the packages that share it. */
+    bool stopping;       /* We have asked it to end early, so that is not a failure. */
+    bool after_step;     /* While `stopping`: its running step may take as long as it needs. */
+    bool discarded;      /* Its entry was overwritten meanwhile, so its result is of no interest. */
 } Attempt;
 
 /* The tries at one stage. A retry request, a new revision or the next stage resets it. */
@@ -34,6 +36,7 @@ typedef struct RetryState {
     unsigned start_failures;
     unsigned reboot_requests;
     unsigned reboot_refusals; /* The requests that are known to have failed. */
+    bool reboot_is_own;       /* A reboot has been asked for, and this package is one that needs it. */
     usec_t reboot_start;      /* Wall clock, at the last request. */
     usec_t retry_at;
     Wait last_error;
@@ -66,6 +69,9 @@ typedef struct Task {
     char *version;
     char *package_uid;
     int64_t generation;
+    unsigned order; /* SKYHOOK_NODE_ORDER */
+
+    char *pass; /* As in Job. */
 
     /* Why an interrupt may skip the commands that have a marker on the host. */
     bool inherited_markers; /* Another operator began the interrupt that is owed. */
@@ -178,6 +184,8 @@ typedef struct Progress {
 
     EntryList entries;
     LIST(Task) tasks;
+    CheckStateList checks;
+    char *checks_answered; /* As in ResourceReport. */
 } Progress;
 
 DECLARE_CODEC(progress, Progress)
@@ -204,6 +212,7 @@ typedef struct Record {
     unsigned cordon_breaks;   /* How often the cordon was lost. Each loss invalidates earlier drains. */
     Visit visit;
     SoakWatch soak;
+    Check *check; /* No stage starts while there is one. */
 
     int64_t units_started;
     LIST(Progress) resources;
@@ -224,6 +233,13 @@ bool record_has_grant_for(const Record *record, const char *resource);
 
 /* Whether there is an attempt in this unit, or with NULL in any. */
 bool record_has_attempt(const Record *record, const char *unit);
+
+/* Whether an attempt or the check is in this unit. */
+bool record_has_unit(const Record *record, const char *unit);
+void record_forget_check(Record *record);
+
+/* Forgets the check, or has it stopped if it runs. */
+void record_abandon_check(Record *record);
 
 Task *progress_find_task(const Progress *progress, const char *package);
 Task *progress_ensure_task(Progress *progress, const char *package);

@@ -2,9 +2,10 @@
 #include "agent/core/decider.h"
 #include "common/plan/plan.h"
 
-/* A node whose report is too large for etcd could never finish, so the two largest parts have limits. */
+/* A node whose report is too large for etcd could never finish, so the largest parts have limits. */
 #define REPORT_CONFIG_BYTES_MAX ((size_t) 256 * 1024)
 #define REPORT_OUTPUTS_MAX 8U
+#define REPORT_FINDINGS_MAX 32U
 
 static void resource_report_fill(ResourceReport *report, const Progress *progress, const Facts *facts) {
     *report = (ResourceReport){
@@ -26,6 +27,7 @@ static void resource_report_fill(ResourceReport *report, const Progress *progres
         .work_end = progress->work_end,
         .progress_time = progress->progress_time,
         .clearance_asked = progress->clearance_asked,
+        .checks_answered = xstrdup(progress->checks_answered),
     };
     codec_copy(&entry_list_codec, &report->entries, &progress->entries);
     codec_copy(&node_event_list_codec, &report->events, &progress->events);
@@ -41,6 +43,10 @@ static void resource_report_fill(ResourceReport *report, const Progress *progres
                 .attempt = task->retry.attempts,
                 .start = task->attempt->start,
             };
+
+    LIST_FOREACH(state, progress->checks)
+        if (state->result)
+            codec_copy(&check_result_codec, LIST_ADD(&report->checks), state->result);
 
     LIST_FOREACH(task, progress->tasks)
         if (task->resolved) {
@@ -72,7 +78,7 @@ static size_t report_config_bytes(const Report *report) {
 
 static void report_trim(Report *report) {
     bool condense = report_config_bytes(report) > REPORT_CONFIG_BYTES_MAX;
-    unsigned outputs = 0;
+    unsigned outputs = 0, findings = 0;
 
     LIST_FOREACH(resource, report->resources) {
         if (condense)
@@ -82,6 +88,13 @@ static void report_trim(Report *report) {
         LIST_FOREACH(failure, resource->failures)
             if (failure->output.n > 0 && ++outputs > REPORT_OUTPUTS_MAX)
                 string_list_done(&failure->output);
+
+        LIST_FOREACH(result, resource->checks)
+            if (result->message && ++findings > REPORT_FINDINGS_MAX) {
+                string_set(&result->output, NULL);
+                string_set(&result->step, NULL);
+                string_set(&result->message, "`nodewright-agent status` on the node says why");
+            }
     }
 }
 

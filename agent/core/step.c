@@ -57,6 +57,12 @@ static Decision step_decide_and_save(AgentLoop *loop, const Facts *facts, bool *
 }
 
 static void step_act(AgentLoop *loop, const Action *action) {
+    if (action->type == ACTION_START_CHECK) {
+        loop->ops->start_check(loop->userdata, loop->record.check, action);
+        jobs_consume(&loop->jobs, action->package);
+        return;
+    }
+
     assert(loop->record.grant);
 
     const Progress *progress = record_find(&loop->record, loop->record.grant->resource);
@@ -91,7 +97,7 @@ static void step_clean_up(AgentLoop *loop, const Host *host) {
     for (size_t i = host->units.n; i > 0; i--) {
         const StageUnit *unit = &host->units.items[i - 1];
 
-        if (!unit->running && !record_has_attempt(&loop->record, unit->name))
+        if (!unit->running && !record_has_unit(&loop->record, unit->name))
             loop->ops->forget_unit(loop->userdata, unit->name);
     }
     jobs_prune_if_due(&loop->jobs, &loop->record);

@@ -21,8 +21,9 @@ typedef struct StepOps {
     /* Stores the record that the decision has made and, if that succeeds, logs the decision's events. */
     int (*save)(void *userdata, const Record *record, const Decision *decision, Error *err);
 
-    /* The two actions. Each must lead to another step, with a snapshot of the host from after the action. */
+    /* The actions. Each must lead to another step, with a snapshot of the host from after the action. */
     void (*start_attempt)(void *userdata, const Progress *progress, const Task *task, const Action *action);
+    void (*start_check)(void *userdata, const Check *check, const Action *action);
     void (*reboot)(void *userdata, const Progress *progress, const Task *task);
 
     void (*stop_unit)(void *userdata, const char *name);

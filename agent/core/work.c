@@ -16,6 +16,7 @@ typedef struct Work {
     bool images_pending; /* Some image is still being pulled. */
     bool images_awaited; /* One of those depends on nothing that another package could do. */
     bool busy;           /* A stage is running or about to, so the interrupt and the uncordon must wait. */
+    bool checking;     /* Some package's checks are next. They never run beside a stage, so none may start. */
     bool interrupting; /* An interrupt is running. No stage may start, as it would count for that one too. */
     MergedInterrupt merged;
 } Work;
@@ -68,6 +69,8 @@ static void work_check_reboots(Work *work) {
             continue;
         if (work_interrupt_ahead(work, package) != INTERRUPT_REBOOT)
             continue;
+        if (check_is_due_first(work->progress, package, work->removing))
+            continue;
 
         work->reboots = true;
         if (!task->attempt)
@@ -104,6 +107,29 @@ static void work_check_images(Work *work) {
         work->images_ready = false;
         work->images_pending |= !task->retry.failure;
         work->images_awaited |= !task->retry.failure && !gate_image_defers(work->decider, task);
+    }
+}
+
+static bool work_awaits_checks(const Work *work, const Task *task, const Package *package) {
+    if (task->retry.failure || !check_is_due_first(work->progress, package, work->removing))
+        return false;
+
+    /* What a dependency installs may change their answer. */
+    return !plan_unmet_dependency(&work->progress->entries, work->revision, package, work->removing);
+}
+
+static void work_on_checks(Work *work) {
+    bool may_begin = !progress_has_attempt(work->progress) && !work->images_awaited;
+
+    LIST_FOREACH(package, work->revision->packages) {
+        const Task *task = progress_find_task(work->progress, package->name);
+
+        if (!work_awaits_checks(work, task, package))
+            continue;
+
+        work->busy = work->checking = true;
+        if (may_begin && task->image_checked && !work->decider->record->check)
+            check_begin_in_visit(work->decider, work->progress, package);
     }
 }
 
@@ -297,8 +323,15 @@ void work_finish_without_grant(Decider *decider, Progress *progress) {
 
 static void work_advance(Work *work) {
     gate_reapplies(work->decider, work->progress);
+    LIST_FOREACH(package, work->revision->packages)
+        check_follow_verdict(work->decider, work->progress, progress_find_task(work->progress, package->name),
+                             package, work->removing);
+
     work_check_reboots(work);
     work_check_images(work);
+    work_on_checks(work);
+    if (work->checking)
+        return;
 
     Turns turns = { .held = work->busy };
     work_on_stages(work, true, &turns);
@@ -359,5 +392,9 @@ void work_on_grant(Decider *decider, Progress *progress) {
         if (!barred || !progress_begin_return(decider, progress))
             return;
     }
-    work_finish(&work);
+
+    /* Drift that is found with no cluster could not be reported. */
+    bool checks = !decider->record->local && !work.removing && !progress->returned;
+    if (!checks || gate_last_checks(decider, progress, work.revision))
+        work_finish(&work);
 }

@@ -25,6 +25,9 @@
  * from systemd, not from the agent. */
 #define AGENT_CAPABILITIES (CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER))
 
+/* A check has nothing to finish, and work may be waiting for it to end. */
+#define CHECK_GRACE (5 * USEC_PER_SEC)
+
 typedef struct Agent {
     Context context;
     char *boot_id;
@@ -83,6 +86,7 @@ static void agent_start_attempt(void *userdata, const Progress *progress, const 
         .attempt = task->retry.attempts,
         .node_order = agent->loop.record.grant->order,
         .runtime_units = xstrdup(agent->context.settings->runtime_units),
+        .pass = xstrdup(task->pass),
         .resume = action->resume,
     };
     codec_copy(&revision_codec, &job.revision, &progress->revision);
@@ -103,6 +107,40 @@ static void agent_start_attempt(void *userdata, const Progress *progress, const 
         .timeout = action->timeout,
         .grace = package_grace_period(package),
         .resources = stage_is_interrupt(stage) ? NULL : &package->resources,
+    };
+    monitor_start_unit(agent->monitor, &unit, &job);
+}
+
+static void agent_start_check(void *userdata, const Check *check, const Action *action) {
+    const Agent *agent = userdata;
+    const Package *package = check_package(check);
+    _cleanup_free_ char *reference = package_reference(package);
+
+    _cleanup_(job_done) Job job = {
+        .identity = folder_identity_of_check(agent->context.settings, check),
+        .stage = check->stages.items[0],
+        .attempt = 1,
+        .node_order = check->order,
+        .runtime_units = xstrdup(agent->context.settings->runtime_units),
+        .tree = store_tree_path(IMAGE_STORE, check->digest),
+        .artifact = check->artifact ? reference_with_digest(reference, check->digest) : NULL,
+        .before_work = check->before_work,
+        .keep_copy = check->keep_copy,
+    };
+    codec_copy(&revision_codec, &job.revision, check->revision);
+    codec_copy(&stage_list_codec, &job.checks, &check->stages);
+    env_job_fill_stage(jobs_find(&agent->loop.jobs, JOB_ENV, check->package), &job);
+
+    _cleanup_free_ char *description =
+        xasprintf("NodeWright %s: checks of %s %s", check->resource, package->name, package->version);
+    const UnitSpec unit = {
+        .name = check->unit,
+        .description = description,
+        .program = agent->context.program,
+        .verb = "stage",
+        .timeout = action->timeout,
+        .grace = usec_min(package_grace_period(package), CHECK_GRACE),
+        .resources = &package->resources,
     };
     monitor_start_unit(agent->monitor, &unit, &job);
 }
@@ -220,7 +258,7 @@ static void agent_wait(void *userdata, const Record *record, const Facts *facts,
     agent_notify_connection(agent);
     timer_at(&agent->wake, decision->wake_at);
 
-    if (agent->loop.record.grant || record_has_attempt(&agent->loop.record, NULL))
+    if (agent->loop.record.grant || agent->loop.record.check || record_has_attempt(&agent->loop.record, NULL))
         return;
 
     monitor_rest(agent->monitor);
@@ -233,6 +271,7 @@ static const StepOps agent_ops = {
     .load = agent_load,
     .save = agent_save,
     .start_attempt = agent_start_attempt,
+    .start_check = agent_start_check,
     .reboot = agent_reboot,
     .stop_unit = agent_stop_unit,
     .pause_unit = agent_pause_unit,

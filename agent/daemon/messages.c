@@ -36,6 +36,10 @@ static const struct {
     [EVENT_REBOOT_PROVED] = { MESSAGE_REBOOT_PAID, LOG_NOTICE, "paid" },
     [EVENT_REBOOT_REFUSED] = { MESSAGE_REBOOT_REFUSED, LOG_WARNING, "refused" },
     [EVENT_REBOOT_LOOP] = { MESSAGE_REBOOT_LOOP, LOG_ERR, "loop" },
+    [EVENT_CHECKED] = { MESSAGE_CHECKED, LOG_INFO },
+    [EVENT_DRIFTED] = { MESSAGE_DRIFTED, LOG_WARNING },
+    [EVENT_CHECK_ERROR] = { MESSAGE_CHECK_ERROR, LOG_WARNING },
+    [EVENT_WAIVED] = { MESSAGE_WAIVED, LOG_NOTICE },
     [EVENT_COMPLETE] = { MESSAGE_COMPLETE, LOG_INFO },
     [EVENT_PLACE_RETURNED] = { MESSAGE_PLACE_RETURNED, LOG_NOTICE },
     [EVENT_NEW_IDENTITY] = { MESSAGE_NEW_IDENTITY, LOG_NOTICE },
@@ -124,6 +128,14 @@ static char *status_text(const Record *record, const Wait *wait, const Wait *api
         if (progress->holds_place)
             return xasprintf("%s: unfinished, and waiting for the coordinator to let it continue",
                              progress->name);
+
+    if (record->check)
+        return xasprintf("%s: running the checks of %s", record->check->resource, record->check->package);
+
+    LIST_FOREACH(progress, record->resources)
+        LIST_FOREACH(entry, progress->entries)
+            if (entry->drifted)
+                return xasprintf("Idle; %s of %s has drifted", entry->name, progress->name);
     return xstrdup("Idle");
 }
 

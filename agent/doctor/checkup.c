@@ -1,36 +1,36 @@
 #include "agent/doctor/checkup.h"
 
 static const char *const result_names[] = {
-    [CHECK_OK] = "ok",
-    [CHECK_WARNING] = "warning",
-    [CHECK_FAULT] = "FAULT",
+    [CHECKUP_OK] = "ok",
+    [CHECKUP_WARNING] = "warning",
+    [CHECKUP_FAULT] = "FAULT",
 };
 static const Codec result_codec = CODEC_ENUM(result_names);
 
-static const Field check_fields[] = {
-    FIELD(Check, result, "result", result_codec, FIELD_REQUIRED),
-    FIELD(Check, section, "section", codec_string, FIELD_REQUIRED),
-    FIELD(Check, message, "message", codec_string, FIELD_REQUIRED),
+static const Field item_fields[] = {
+    FIELD(CheckupItem, result, "result", result_codec, FIELD_REQUIRED),
+    FIELD(CheckupItem, section, "section", codec_string, FIELD_REQUIRED),
+    FIELD(CheckupItem, message, "message", codec_string, FIELD_REQUIRED),
     {},
 };
-static const Codec check_codec = CODEC_STRUCT(Check, check_fields);
-const Codec checkup_codec = CODEC_LIST(check_codec);
+static const Codec item_codec = CODEC_STRUCT(CheckupItem, item_fields);
+const Codec checkup_codec = CODEC_LIST(item_codec);
 
-void checkup_add(Checkup *checkup, const char *section, CheckResult result, const char *format, ...) {
+void checkup_add(Checkup *checkup, const char *section, CheckupResult result, const char *format, ...) {
     va_list arguments;
 
     va_start(arguments, format);
     _cleanup_free_ char *raw = xvasprintf(format, arguments);
     va_end(arguments);
 
-    *LIST_ADD(checkup) = (Check){
+    *LIST_ADD(checkup) = (CheckupItem){
         .result = result,
         .section = string_printable(section, strlen(section)),
         .message = string_printable(raw, strlen(raw)),
     };
 }
 
-unsigned checkup_count(const Checkup *checkup, CheckResult result) {
+unsigned checkup_count(const Checkup *checkup, CheckupResult result) {
     unsigned count = 0;
 
     LIST_FOREACH(check, *checkup)
@@ -39,7 +39,8 @@ unsigned checkup_count(const Checkup *checkup, CheckResult result) {
 }
 
 char *checkup_to_text(const Checkup *checkup) {
-    unsigned faults = checkup_count(checkup, CHECK_FAULT), warnings = checkup_count(checkup, CHECK_WARNING);
+    unsigned faults = checkup_count(checkup, CHECKUP_FAULT),
+             warnings = checkup_count(checkup, CHECKUP_WARNING);
     const char *section = NULL;
     char *text = NULL;
 

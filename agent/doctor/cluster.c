@@ -37,10 +37,10 @@ static bool check_address(Checkup *checkup, const KubeConfig *config, const char
     const char *kind = direct ? "its own address" : "the configured address";
 
     if (reply.result < 0)
-        checkup_add(checkup, SECTION, CHECK_WARNING, "%s %s fails: %s", kind, direct ?: config->server,
+        checkup_add(checkup, SECTION, CHECKUP_WARNING, "%s %s fails: %s", kind, direct ?: config->server,
                     reply.error.message);
     else
-        checkup_add(checkup, SECTION, CHECK_OK, "%s %s answers, and accepts the token", kind,
+        checkup_add(checkup, SECTION, CHECKUP_OK, "%s %s answers, and accepts the token", kind,
                     direct ?: config->server);
     return reply.result >= 0;
 }
@@ -54,11 +54,11 @@ static void check_addresses(Checkup *checkup, const KubeConfig *config, const ch
 
     if (addresses.n == 0)
         checkup_add(
-            checkup, SECTION, CHECK_WARNING,
+            checkup, SECTION, CHECKUP_WARNING,
             "its own addresses are not known, so the agent has nothing to fall back on; it reads them from "
             "the EndpointSlice default/kubernetes");
     if (!reached)
-        checkup_add(checkup, SECTION, CHECK_FAULT,
+        checkup_add(checkup, SECTION, CHECKUP_FAULT,
                     "no address works, so the agent can neither report nor get work");
 }
 
@@ -67,17 +67,17 @@ void doctor_check_cluster(Checkup *checkup, const Settings *settings) {
     Error err;
 
     if (!settings->kubeconfig && !settings->node_name) {
-        checkup_add(checkup, SECTION, CHECK_WARNING,
+        checkup_add(checkup, SECTION, CHECKUP_WARNING,
                     "none is set in " SETTINGS_FILE ", so only `apply` works here");
         return;
     }
     if (!settings->kubeconfig || !settings->node_name) {
-        checkup_add(checkup, SECTION, CHECK_FAULT,
+        checkup_add(checkup, SECTION, CHECKUP_FAULT,
                     "NODE_NAME and KUBECONFIG must both be set in " SETTINGS_FILE);
         return;
     }
     if (kube_config_from_file(settings->kubeconfig, NULL, &config, &err) < 0) {
-        checkup_add(checkup, SECTION, CHECK_FAULT, "%s", err.message);
+        checkup_add(checkup, SECTION, CHECKUP_FAULT, "%s", err.message);
         return;
     }
 
@@ -87,7 +87,7 @@ void doctor_check_cluster(Checkup *checkup, const Settings *settings) {
         own.token = (KubeMaterial){ .file = (char *) TOKEN_FILE };
         own.certificate = own.key = (KubeMaterial){};
     } else
-        checkup_add(checkup, SECTION, CHECK_FAULT,
+        checkup_add(checkup, SECTION, CHECKUP_FAULT,
                     "the agent has no token for the Node %s; trying the first token", settings->node_name);
     check_addresses(checkup, &own, settings->node_name);
 }

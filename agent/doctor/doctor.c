@@ -18,7 +18,7 @@ int examine_main(const char *answer_path) {
     Error err;
 
     if (settings_load(&settings, &err) < 0)
-        checkup_add(&checkup, "Settings", CHECK_FAULT, "%s", err.message);
+        checkup_add(&checkup, "Settings", CHECKUP_FAULT, "%s", err.message);
     else {
         doctor_check_host(&checkup, &settings);
         doctor_check_cluster(&checkup, &settings);
@@ -108,10 +108,10 @@ int doctor_main(void) {
         return EXIT_FAILURE;
     }
     if (examination_run(&checkup, &err) < 0)
-        checkup_add(&checkup, "Host", CHECK_FAULT, "%s", err.message);
+        checkup_add(&checkup, "Host", CHECKUP_FAULT, "%s", err.message);
 
     _cleanup_free_ char *text = checkup_to_text(&checkup);
     if (fputs(text, stdout) < 0 || fflush(stdout) != 0)
         return EXIT_FAILURE;
-    return checkup_count(&checkup, CHECK_FAULT) > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return checkup_count(&checkup, CHECKUP_FAULT) > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

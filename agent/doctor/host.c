@@ -21,7 +21,7 @@ static void describe_system(Checkup *checkup) {
                                           "Version", NULL, &version);
     (void) uname(&kernel);
 
-    checkup_add(checkup, SECTION, CHECK_OK, "systemd %s, Linux %s on %s, cgroup %s",
+    checkup_add(checkup, SECTION, CHECKUP_OK, "systemd %s, Linux %s on %s, cgroup %s",
                 version ?: "of unknown version", kernel.release, kernel.machine,
                 cgroup_is_v1() ? "v1" : "v2");
 }
@@ -34,14 +34,14 @@ static void check_stages(Checkup *checkup, const Settings *settings) {
     if (r >= 0)
         r = fitness_check_stages(program, settings, &err);
     if (r < 0) {
-        checkup_add(checkup, SECTION, CHECK_FAULT, "%s", err.message);
+        checkup_add(checkup, SECTION, CHECKUP_FAULT, "%s", err.message);
         return;
     }
 
-    checkup_add(checkup, SECTION, CHECK_OK, "a stage's unit starts, runs steps from %s and logs to %s",
+    checkup_add(checkup, SECTION, CHECKUP_OK, "a stage's unit starts, runs steps from %s and logs to %s",
                 settings->copy_root, settings->log_root);
     if (r == UNIT_PROPERTIES_239)
-        checkup_add(checkup, SECTION, CHECK_OK,
+        checkup_add(checkup, SECTION, CHECKUP_OK,
                     "systemd has no OOMPolicy=, so a kill at the memory limit fails a stage only when its "
                     "step has ended");
 }
@@ -50,9 +50,9 @@ static void check_reboot(Checkup *checkup) {
     Error err;
 
     if (fitness_check_reboot(&err) < 0)
-        checkup_add(checkup, SECTION, CHECK_FAULT, "%s", err.message);
+        checkup_add(checkup, SECTION, CHECKUP_FAULT, "%s", err.message);
     else
-        checkup_add(checkup, SECTION, CHECK_OK, "logind answers, and reboot.target can be started");
+        checkup_add(checkup, SECTION, CHECKUP_OK, "logind answers, and reboot.target can be started");
 }
 
 static void check_runtime(Checkup *checkup, const Settings *settings) {
@@ -63,18 +63,18 @@ static void check_runtime(Checkup *checkup, const Settings *settings) {
     Error err;
 
     if (unit_states_read(&awaited, &states, &err) < 0) {
-        checkup_add(checkup, SECTION, CHECK_FAULT, "%s", err.message);
+        checkup_add(checkup, SECTION, CHECKUP_FAULT, "%s", err.message);
         return;
     }
 
     string_list_sort(&states.busy);
     _cleanup_free_ char *names = string_list_join(&states.busy, ", ");
     if (states.busy.n > 0)
-        checkup_add(checkup, SECTION, CHECK_OK, "after a boot, steps wait for %s", names);
+        checkup_add(checkup, SECTION, CHECKUP_OK, "after a boot, steps wait for %s", names);
 
     string_list_sort(&states.failed);
     LIST_FOREACH(name, states.failed)
-        checkup_add(checkup, SECTION, CHECK_WARNING, "%s has failed; see `systemctl status %s`", *name,
+        checkup_add(checkup, SECTION, CHECKUP_WARNING, "%s has failed; see `systemctl status %s`", *name,
                     *name);
 
     LIST_FOREACH(name, runtimes)
@@ -82,7 +82,7 @@ static void check_runtime(Checkup *checkup, const Settings *settings) {
             string_list_contains(&states.busy, *name) || string_list_contains(&states.failed, *name);
     if (!has_runtime)
         checkup_add(
-            checkup, SECTION, CHECK_WARNING,
+            checkup, SECTION, CHECKUP_WARNING,
             "no container runtime that the agent knows is running; if its unit has another name, add that "
             "name to RUNTIME_UNITS");
 }
@@ -92,7 +92,7 @@ static void check_agent(Checkup *checkup, const Settings *settings) {
     Error err;
 
     if (record_load(RECORD_FILE, &status.record, &err) < 0)
-        checkup_add(checkup, SECTION, CHECK_FAULT, "the record cannot be used, so nothing runs: %s",
+        checkup_add(checkup, SECTION, CHECKUP_FAULT, "the record cannot be used, so nothing runs: %s",
                     err.message);
 
     /* With no cluster, `apply` brings a unit of its own. */
@@ -101,9 +101,10 @@ static void check_agent(Checkup *checkup, const Settings *settings) {
 
     host_status_ask_systemd(&status);
     if (streq(status.service_state, "active"))
-        checkup_add(checkup, SECTION, CHECK_OK, "the agent is active: %s", strempty(status.service_text));
+        checkup_add(checkup, SECTION, CHECKUP_OK, "the agent is active: %s", strempty(status.service_text));
     else
-        checkup_add(checkup, SECTION, CHECK_FAULT, "the agent is %s; see `systemctl status nodewright-agent`",
+        checkup_add(checkup, SECTION, CHECKUP_FAULT,
+                    "the agent is %s; see `systemctl status nodewright-agent`",
                     status.service_state ?: "in an unknown state");
 }
 

@@ -37,18 +37,18 @@ static void check_authorities(Checkup *checkup) {
     Error err;
 
     if (!system_file)
-        checkup_add(checkup, SECTION, CHECK_WARNING, "this host has no bundle of certificate authorities");
+        checkup_add(checkup, SECTION, CHECKUP_WARNING, "this host has no bundle of certificate authorities");
     else if (access(system_file, R_OK) < 0)
-        checkup_add(checkup, SECTION, CHECK_FAULT, "%s cannot be read: %s", system_file, strerror(errno));
+        checkup_add(checkup, SECTION, CHECKUP_FAULT, "%s cannot be read: %s", system_file, strerror(errno));
     else if (ca_bundle_read(&(StringList){}, &bundle, &err) < 0)
-        checkup_add(checkup, SECTION, CHECK_FAULT, "%s", err.message);
+        checkup_add(checkup, SECTION, CHECKUP_FAULT, "%s", err.message);
     else
-        checkup_add(checkup, SECTION, CHECK_OK, "trusts the authorities in %s", system_file);
+        checkup_add(checkup, SECTION, CHECKUP_OK, "trusts the authorities in %s", system_file);
 
     for (size_t i = 0; i < MIN(bundle.extra_files.n, AUTHORITIES_SHOWN_MAX); i++)
-        checkup_add(checkup, SECTION, CHECK_OK, "also trusts %s", bundle.extra_files.items[i]);
+        checkup_add(checkup, SECTION, CHECKUP_OK, "also trusts %s", bundle.extra_files.items[i]);
     if (bundle.extra_files.n > AUTHORITIES_SHOWN_MAX)
-        checkup_add(checkup, SECTION, CHECK_OK, "also trusts %zu more files",
+        checkup_add(checkup, SECTION, CHECKUP_OK, "also trusts %zu more files",
                     bundle.extra_files.n - AUTHORITIES_SHOWN_MAX);
 }
 
@@ -59,20 +59,20 @@ static void check_policy(RegistryCheck *check, const char *namespace) {
     Error err;
 
     if (trust_policy_read(&check->runtime, namespace, policy, &err) < 0)
-        checkup_add(checkup, SECTION, CHECK_FAULT, "%s", err.message);
+        checkup_add(checkup, SECTION, CHECKUP_FAULT, "%s", err.message);
     else if (!policy->path)
-        checkup_add(checkup, SECTION, CHECK_OK, "this host has no signature policy");
+        checkup_add(checkup, SECTION, CHECKUP_OK, "this host has no signature policy");
     else if (trust_policy_survey(policy, &faults))
-        checkup_add(checkup, SECTION, CHECK_OK, "the signature policy is %s", policy->path);
+        checkup_add(checkup, SECTION, CHECKUP_OK, "the signature policy is %s", policy->path);
     else
-        checkup_add(checkup, SECTION, CHECK_FAULT,
+        checkup_add(checkup, SECTION, CHECKUP_FAULT,
                     "the signature policy %s refuses every image; give the packages' repository a scope with "
                     "sigstoreSigned and a key, or with insecureAcceptAnything",
                     policy->path);
 
     /* The scope may have no package in it. */
     LIST_FOREACH(fault, faults)
-        checkup_add(checkup, SECTION, CHECK_WARNING, "%s", *fault);
+        checkup_add(checkup, SECTION, CHECKUP_WARNING, "%s", *fault);
 }
 
 static void describe_login(char **line, const RegistryCheck *check, const Source *source) {
@@ -106,10 +106,10 @@ static void check_source_files(Checkup *checkup, const char *section, const Sour
     Error err;
 
     if (source->ca_files.n > 0 && ca_bundle_read(&source->ca_files, &bundle, &err) < 0)
-        checkup_add(checkup, section, CHECK_FAULT, "%s", err.message);
+        checkup_add(checkup, section, CHECKUP_FAULT, "%s", err.message);
     ARRAY_FOREACH(file, identity)
         if (*file && access(*file, R_OK) < 0)
-            checkup_add(checkup, section, CHECK_FAULT, "%s cannot be read: %s", *file, strerror(errno));
+            checkup_add(checkup, section, CHECKUP_FAULT, "%s cannot be read: %s", *file, strerror(errno));
 }
 
 static void check_rewrites(Checkup *checkup, const char *section, const Source *source,
@@ -119,9 +119,9 @@ static void check_rewrites(Checkup *checkup, const char *section, const Source *
         Error err;
 
         if (rewrite_apply(rewrite, image->repository, &result, &err) < 0)
-            checkup_add(checkup, section, CHECK_FAULT, "%s", err.message);
+            checkup_add(checkup, section, CHECKUP_FAULT, "%s", err.message);
         else
-            checkup_add(checkup, section, CHECK_OK, "rewrites \"%s\" to \"%s\" for %s", rewrite->key,
+            checkup_add(checkup, section, CHECKUP_OK, "rewrites \"%s\" to \"%s\" for %s", rewrite->key,
                         rewrite->value, source->host);
     }
 }
@@ -138,7 +138,7 @@ static void check_source(const RegistryCheck *check, const char *section, const 
     describe_login(&line, check, source);
     describe_connection(&line, source);
 
-    checkup_add(check->checkup, section, CHECK_OK, "%s", line);
+    checkup_add(check->checkup, section, CHECKUP_OK, "%s", line);
     check_rewrites(check->checkup, section, source, image);
     check_source_files(check->checkup, section, source);
 }
@@ -165,23 +165,23 @@ static void check_registry(const RegistryCheck *check, const char *registry) {
     Error err;
 
     if (image_make_up(registry, &image, &err) < 0) {
-        checkup_add(checkup, section, CHECK_WARNING, "no image has such a name: %s", err.message);
+        checkup_add(checkup, section, CHECKUP_WARNING, "no image has such a name: %s", err.message);
         return;
     }
 
     /* A blocked registry is the administrator's choice, so it is not a fault. */
     int r = sources_find(&check->runtime, &image, &sources, &err);
     if (r < 0)
-        checkup_add(checkup, section, r == IMAGE_INVALID ? CHECK_OK : CHECK_FAULT, "%s", err.message);
+        checkup_add(checkup, section, r == IMAGE_INVALID ? CHECKUP_OK : CHECKUP_FAULT, "%s", err.message);
     for (size_t i = 0; i < sources.n; i++)
         check_source(check, section, &sources.items[i], &image, i == sources.n - 1);
 
     r = trust_policy_check(&check->policy, &image, &requirements, &err);
     if (r < 0)
-        checkup_add(checkup, section, r == IMAGE_INVALID ? CHECK_OK : CHECK_FAULT,
+        checkup_add(checkup, section, r == IMAGE_INVALID ? CHECKUP_OK : CHECKUP_FAULT,
                     "unless a narrower scope applies, %s", err.message);
     else if (requirements.n > 0)
-        checkup_add(checkup, section, CHECK_OK, "unless a narrower scope applies, %s requires a signature",
+        checkup_add(checkup, section, CHECKUP_OK, "unless a narrower scope applies, %s requires a signature",
                     check->policy.path);
 }
 
@@ -218,13 +218,14 @@ void doctor_check_registries(Checkup *checkup, const Settings *settings, const c
     Error err;
 
     if (runtime_config_read(root, NULL, &check.runtime, &err) < 0) {
-        checkup_add(checkup, SECTION, CHECK_FAULT, "%s", err.message);
+        checkup_add(checkup, SECTION, CHECKUP_FAULT, "%s", err.message);
         return;
     }
     LIST_FOREACH(file, check.runtime.files)
-        checkup_add(checkup, SECTION, CHECK_OK, "uses the settings in %s", *file);
+        checkup_add(checkup, SECTION, CHECKUP_OK, "uses the settings in %s", *file);
     if (check.runtime.files.n == 0)
-        checkup_add(checkup, SECTION, CHECK_OK, "neither containerd nor CRI-O has a configuration file here");
+        checkup_add(checkup, SECTION, CHECKUP_OK,
+                    "neither containerd nor CRI-O has a configuration file here");
 
     check_authorities(checkup);
     check_policy(&check, settings->namespace);
@@ -232,7 +233,7 @@ void doctor_check_registries(Checkup *checkup, const Settings *settings, const c
     check.keyring.runtime = &check.runtime;
     keyring_list_all(&check.keyring);
     LIST_FOREACH(fault, check.keyring.faults)
-        checkup_add(checkup, SECTION, CHECK_FAULT, "%s", *fault);
+        checkup_add(checkup, SECTION, CHECKUP_FAULT, "%s", *fault);
 
     check_each_registry(&check);
 }

@@ -14,6 +14,17 @@ JobIdentity folder_identity(const Settings *settings, const char *resource, cons
     };
 }
 
+JobIdentity folder_identity_of_check(const Settings *settings, const Check *check) {
+    const Task task = {
+        .package = check->package,
+        .version = check->version,
+        .package_uid = check->package_uid,
+        .generation = check->generation,
+    };
+
+    return folder_identity(settings, check->resource, &task);
+}
+
 bool task_has_folder(const Task *task) {
     return task && task->package_uid && task->version;
 }

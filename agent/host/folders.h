@@ -9,6 +9,7 @@ bool task_has_folder(const Task *task);
 
 /* The folder that the task last used. The caller releases it. */
 JobIdentity folder_identity(const Settings *settings, const char *resource, const Task *task);
+JobIdentity folder_identity_of_check(const Settings *settings, const Check *check);
 
 /* Markers are only for another operator that may take the node over, so a failure is only logged. */
 void folder_mark_reboot_pending(const Settings *settings, const char *resource, const Task *task,

@@ -76,11 +76,11 @@ static void env_on_values(void *userdata) {
 
 static void *env_job_start(void *userdata, const JobRequest *request) {
     const Context *context = userdata;
-    const Progress *progress = record_find(request->record, request->record->grant->resource);
+    const Subject subject = record_subject(request->record, request->package);
     EnvJob *env = NEW(EnvJob);
 
-    *env = (EnvJob){ context, xstrdup(progress->revision_name) };
-    codec_copy(&package_codec, &env->package, revision_find(&progress->revision, request->package));
+    *env = (EnvJob){ context, xstrdup(subject.revision_name) };
+    codec_copy(&package_codec, &env->package, subject.package);
 
     if (request->record->local || !context->client) {
         struct utsname host = {};

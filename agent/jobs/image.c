@@ -4,6 +4,7 @@
 #include "agent/jobs/table.h"
 #include "agent/message-ids.h"
 #include "agent/package/check.h"
+#include "agent/package/modes.h"
 #include "common/daemon/retry.h"
 
 #define PULL_RETRY_MAX_USEC USEC_PER_MINUTE
@@ -37,6 +38,7 @@ typedef struct ImageJob {
     char *digest;
     char *unresolved;
     bool artifact;
+    Stepless stepless;
     Wait wait;
 } ImageJob;
 
@@ -48,6 +50,14 @@ static void image_log(const ImageJob *image, int priority, const char *id, const
                "%s %s.", what, detail);
 }
 
+static Stepless tree_find_stepless(const char *tree, const StringMap *config_map) {
+    _cleanup_(package_config_done) PackageConfig config = {};
+    _cleanup_(findings_done) Findings findings = {};
+
+    package_config_load(tree, &config, &findings);
+    return modes_find_stepless(&config, config_map);
+}
+
 static void image_validate(ImageJob *image, const PullResult *result) {
     _cleanup_free_ char *tree = store_tree_path(IMAGE_STORE, result->digest);
     _cleanup_(findings_done) Findings findings = {};
@@ -55,6 +65,7 @@ static void image_validate(ImageJob *image, const PullResult *result) {
     package_check_from(tree, image->stage, &image->config_map, &findings);
     if (result->uninstall_barred && image->stage == STAGE_UNINSTALL)
         findings_fault(&findings, "the artifact's config says that uninstall is unsupported");
+    image->stepless = tree_find_stepless(tree, &image->config_map);
     string_set(&image->digest, result->digest);
     string_set(&image->unresolved, result->message);
     image->state = findings.faults.n > 0 ? INPUT_INVALID : INPUT_READY;
@@ -129,36 +140,46 @@ static void image_try(void *userdata) {
 
 /* Whether the store still has the image that the task last used for this reference. */
 static bool task_has_image(const Task *task, const char *reference) {
-    if (!task->digest || !streq(task->reference, reference))
+    if (!task || !task->digest || !streq(task->reference, reference))
         return false;
     return store_has_tree(IMAGE_STORE, task->digest);
 }
 
+/* Whether the record's check is to run from the image that the last one did. */
+static bool record_has_checked_from(const Record *record, const char *digest) {
+    const Check *check = record->check;
+    const CheckState *state =
+        check ? check_states_find(&record_find(record, check->resource)->checks, check->package) : NULL;
+
+    return state && digest && streq(state->digest, digest);
+}
+
 static void *image_job_start(void *userdata, const JobRequest *request) {
     const Context *context = userdata;
-    const Progress *progress = record_find(request->record, request->record->grant->resource);
-    const Package *package = revision_find(&progress->revision, request->package);
-    const Task *task = progress_find_task(progress, package->name);
-    const char *wanted = task_wanted_digest(progress, task);
+    const Subject subject = record_subject(request->record, request->package);
+    const Package *package = subject.package;
+    const Task *task = subject.task;
+    const char *wanted = subject.digest;
     usec_t retry_delay = MIN(context->settings->limits.retry_delay, PULL_RETRY_MAX_USEC);
     ImageJob *image = NEW(ImageJob);
 
     *image = (ImageJob){
         .context = context,
-        .resource = xstrdup(progress->name),
+        .resource = xstrdup(subject.resource),
         .package = xstrdup(package->name),
-        .revision = request->record->local ? NULL : xstrdup(progress->revision_name),
+        .revision = request->record->local ? NULL : xstrdup(subject.revision_name),
         .reference = package_reference(package),
         .digest_wanted = xstrdup(wanted),
-        .stage = task->retry.stage,
+        .stage = subject.stage,
         .started_at = clock_now(CLOCK_MONOTONIC),
     };
-    codec_copy(&codec_string_list, &image->keys,
-               &content_find_image(&progress->content, package->name)->keys);
+    codec_copy(&codec_string_list, &image->keys, subject.keys);
     codec_copy(&codec_string_map, &image->config_map, &package->config_map);
 
     if (task_has_image(task, image->reference))
         image->digest_known = xstrdup(task->digest);
+    else if (record_has_checked_from(request->record, wanted) && store_has_tree(IMAGE_STORE, wanted))
+        image->digest_known = xstrdup(wanted);
     if (!image->digest_known || (wanted && !streq(wanted, image->digest_known))) {
         image->version_pinned = xstrdup(package->version);
         image_log(image, LOG_INFO, MESSAGE_PULL_STARTED, "Pulling", image->reference);
@@ -205,7 +226,7 @@ static JobState image_job_result(const void *job) {
     const ImageJob *image = job;
 
     return (JobState){ .input = { image->state, image->digest, image->wait, image->artifact,
-                                  image->unresolved } };
+                                  image->unresolved, image->stepless } };
 }
 
 const JobOps image_job_ops = { image_job_start, image_job_cancel, image_job_result, image_job_update };

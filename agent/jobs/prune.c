@@ -52,7 +52,12 @@ static json_t *prune_spec_encode(const Context *context, const Record *record) {
             if (task_has_folder(task))
                 *LIST_ADD(&spec.folders) = folder_identity(context->settings, progress->name, task);
         }
+        LIST_FOREACH(state, progress->checks)
+            if (state->digest)
+                string_list_add_unique(&spec.digests, state->digest);
     }
+    if (record->check)
+        *LIST_ADD(&spec.folders) = folder_identity_of_check(context->settings, record->check);
 
     return codec_encode(&prune_spec_codec, &spec);
 }

@@ -1,4 +1,4 @@
-/* JOB_REVISION reads the ControllerRevision that the grant names, and checks it. */
+/* JOB_REVISION reads the ControllerRevision that the grant or the check names, and checks it. */
 #include "agent/jobs/table.h"
 #include "common/api/validate.h"
 #include "common/daemon/retry.h"
@@ -8,7 +8,9 @@
 
 typedef struct RevisionJob {
     const Context *context;
-    Grant grant;
+    char *resource;
+    char *uid;
+    char *name;
 
     KubeRequest *request;
     Retry retry;
@@ -18,12 +20,12 @@ typedef struct RevisionJob {
     Wait wait; /* Set after a failure. */
 } RevisionJob;
 
-static int revision_read(const Grant *grant, const json_t *object, Revision *ret, Error *err) {
+static int revision_read(const RevisionJob *job, const json_t *object, Revision *ret, Error *err) {
     _cleanup_(revision_done) Revision revision = {};
     const json_t *spec = json_at(object, "data.spec");
 
-    _cleanup_free_ char *name = spec ? revision_name(grant->resource, grant->uid, spec) : NULL;
-    if (!streq(name, grant->revision))
+    _cleanup_free_ char *name = spec ? revision_name(job->resource, job->uid, spec) : NULL;
+    if (!streq(name, job->name))
         return error_set(err, -EBADMSG, "its content does not match its name");
 
     _cleanup_free_ char *unknown = codec_find_unknown(&revision_codec, spec);
@@ -56,9 +58,9 @@ static void revision_on_reply(const KubeReply *reply, void *userdata) {
 
     job->request = kube_request_free(job->request);
     if (r >= 0)
-        r = revision_read(&job->grant, reply->body, &job->revision, &err);
+        r = revision_read(job, reply->body, &job->revision, &err);
     if (r < 0) {
-        wait_set(&job->wait, revision_failure_reason(r), "revision %s is unusable: %s", job->grant.revision,
+        wait_set(&job->wait, revision_failure_reason(r), "revision %s is unusable: %s", job->name,
                  err.message);
         retry_later(&job->retry, reply->retry_after_usec);
     }
@@ -72,17 +74,18 @@ static void revision_send(void *userdata) {
     const KubeCall call = {
         .resource = &kube_controller_revisions,
         .namespace = job->context->settings->namespace,
-        .name = job->grant.revision,
+        .name = job->name,
     };
 
     job->request = kube_request_start(job->context->client, &call, revision_on_reply, job);
 }
 
 static void *revision_job_start(void *context, const JobRequest *request) {
+    const Subject subject = record_subject(request->record, NULL);
     RevisionJob *job = NEW(RevisionJob);
 
-    job->context = context;
-    codec_copy(&grant_codec, &job->grant, request->record->grant);
+    *job = (RevisionJob){ context, xstrdup(subject.resource), xstrdup(subject.uid),
+                          xstrdup(subject.revision_name) };
     retry_init(&job->retry, job->context->event, RETRY_FIRST_USEC, RETRY_MAX_USEC, revision_send, job);
     revision_send(job);
     return job;
@@ -93,7 +96,9 @@ static void revision_job_cancel(void *userdata) {
 
     kube_request_free(job->request);
     retry_done(&job->retry);
-    grant_done(&job->grant);
+    free(job->resource);
+    free(job->uid);
+    free(job->name);
     revision_done(&job->revision);
     wait_done(&job->wait);
     free(job);

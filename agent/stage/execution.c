@@ -12,6 +12,11 @@
 #include "common/daemon/journal.h"
 
 #define RESERVE_SIZE ((off_t) 64 * 1024)
+#define CHECK_OUTPUT_MIB_MAX 1U
+
+/* timeout(1), env(1) and the shells use the codes from here on for a command that timed out, could not be run
+ * or was killed. */
+#define EXIT_NO_ANSWER 124
 
 /* One command, while it runs. */
 typedef struct Running {
@@ -25,13 +30,14 @@ static void write_entry(const Execution *execution, int priority, const char *id
     const Job *job = execution->job;
     _cleanup_free_ char *number = xasprintf("%u", job->attempt);
 
-    journal_write(priority,
-                  LOG_FIELDS({ "SYSLOG_IDENTIFIER", "nodewright-stage" }, { "MESSAGE_ID", id },
-                             { "NODEWRIGHT_NAME", job->identity.resource },
-                             { "NODEWRIGHT_PACKAGE", job->identity.package },
-                             { "NODEWRIGHT_STAGE", stage_to_string(job->stage) },
-                             { "NODEWRIGHT_ATTEMPT", number }, { "NODEWRIGHT_STEP", step }),
-                  message);
+    journal_write(
+        priority,
+        LOG_FIELDS({ "SYSLOG_IDENTIFIER", "nodewright-stage" }, { "MESSAGE_ID", id },
+                   { "NODEWRIGHT_NAME", job->identity.resource },
+                   { "NODEWRIGHT_PACKAGE", job->identity.package },
+                   { "NODEWRIGHT_STAGE", job->checks.n > 0 ? "check" : stage_to_string(job->stage) },
+                   { "NODEWRIGHT_ATTEMPT", number }, { "NODEWRIGHT_STEP", step }),
+        message);
 }
 
 void execution_log(const Execution *execution, int priority, const char *id, const char *step,
@@ -54,6 +60,9 @@ StringMap execution_environment(const Execution *execution) {
 }
 
 int execution_open_log(const Execution *execution, const char *stem, LogFile *ret, Error *err) {
+    /* Regular checks would push the logs of the stages out. */
+    if (execution->job->checks.n > 0)
+        return 0;
     if (!environment_switch(execution->job, "SKYHOOK_AGENT_WRITE_LOGS", true))
         return 0;
     return log_file_open(execution->logs, stem, ret, err);
@@ -144,6 +153,7 @@ int execution_finish(Execution *execution, const char *failure, Error *err) {
     else if (execution_goes_on(execution))
         execution->result.outcome = OUTCOME_SUCCEEDED;
     execution->result.duration = clock_now(CLOCK_MONOTONIC) - execution->start;
+    execution->result.skipped = execution->skipped;
 
     closep(&execution->reserve_fd);
     execution->reserve_fd = -1;
@@ -169,6 +179,11 @@ void execution_refuse(Execution *execution, const ExecutionCommand *command, con
     _cleanup_free_ char *message = describe(execution, command, why);
 
     conclude(execution, OUTCOME_FAILED, command->name, -1, message, NULL);
+}
+
+void execution_rule(Execution *execution, Outcome outcome, const char *message) {
+    conclude(execution, outcome, NULL, -1, message, NULL);
+    execution->result.refuted = outcome == OUTCOME_FAILED;
 }
 
 static void on_line(const char *line, void *userdata) {
@@ -208,6 +223,8 @@ static bool code_is_success(const ExecutionCommand *command, int code) {
 static char *judge(const ExecutionCommand *command, const ProcessEnd *end) {
     Error err;
 
+    if (end->flooded)
+        return xasprintf("was stopped after printing more than %u MiB", CHECK_OUTPUT_MIB_MAX);
     if (end->signal)
         return xasprintf("was killed by signal %d (%s), exit code %d", end->signal, strsignal(end->signal),
                          end->code);
@@ -223,6 +240,17 @@ static char *judge(const ExecutionCommand *command, const ProcessEnd *end) {
     if (log_file_check(command->log, &err) < 0)
         return xasprintf("exited with %d, but its output could not be saved: %s", end->code, err.message);
     return NULL;
+}
+
+static bool check_has_said_no(const Execution *execution, const ExecutionCommand *command,
+                              const ProcessEnd *end) {
+    if (!command->step || !step_mode_is_check(step_mode_from_string(execution->mode)))
+        return false;
+    if (end->code < 0 || end->code >= EXIT_NO_ANSWER || code_is_success(command, end->code))
+        return false;
+
+    /* Whatever ends the unit may have ended the check's own commands first. */
+    return !end->flooded && !execution->halted && !process_stop_requested() && !stage_ran_out_of_memory();
 }
 
 /* Adds any cause that the script's first lines show. `r` is the error of starting it, or 0. */
@@ -255,10 +283,18 @@ int execution_run(Execution *execution, const ExecutionCommand *command, Error *
     execution_log(execution, LOG_INFO, MESSAGE_STEP_STARTED, command->name, "Running %s (%s).", command->name,
                   execution->mode);
     transcript_init(&running.transcript, &execution->job->secrets, on_line, &running);
-    r = process_run(&(Process){ command->path, command->argv, command->env, execution->copy,
-                                system_runtime_limits(execution->job->runtime_units), on_output, on_stop,
-                                &running },
-                    &end, &why_not);
+    const Process process = {
+        .path = command->path,
+        .argv = command->argv,
+        .env = command->env,
+        .directory = execution->copy,
+        .limits = system_runtime_limits(execution->job->runtime_units),
+        .output_max = execution->job->checks.n > 0 ? (size_t) CHECK_OUTPUT_MIB_MAX << 20 : 0,
+        .on_output = on_output,
+        .on_stop = on_stop,
+        .userdata = &running,
+    };
+    r = process_run(&process, &end, &why_not);
     transcript_flush(&running.transcript);
 
     _cleanup_free_ char *why = r < 0 ? xstrdup(why_not.message) : judge(command, &end);
@@ -271,9 +307,12 @@ int execution_run(Execution *execution, const ExecutionCommand *command, Error *
     }
     if (why) {
         _cleanup_free_ char *message = describe(execution, command, why);
+        bool first = execution_goes_on(execution);
 
         conclude(execution, execution->halted ? OUTCOME_CUT_SHORT : OUTCOME_FAILED, command->name, end.code,
                  message, &running.transcript.tail);
+        if (first)
+            execution->result.refuted = check_has_said_no(execution, command, &end);
     }
 
     transcript_done(&running.transcript);

@@ -16,6 +16,7 @@ typedef struct Execution {
     const char *mode; /* The current one, or NULL while staging. */
     JobResult result; /* OUTCOME_RUNNING until something decides otherwise. */
     bool halted;      /* No command may start, not even a further check. */
+    bool skipped;     /* As in JobResult. */
     int reserve_fd;   /* Holds disk space for the final result. */
 } Execution;
 
@@ -48,7 +49,11 @@ int execution_run(Execution *execution, const ExecutionCommand *command, Error *
 /* Fails a step that cannot be started. `why` has no subject: "has no #! line". */
 void execution_refuse(Execution *execution, const ExecutionCommand *command, const char *why);
 
-/* Leaves *ret as it is if the package has turned log files off. */
+/* Ends a job of checks for a reason other than a step. With OUTCOME_FAILED, the host is not as it should be.
+ */
+void execution_rule(Execution *execution, Outcome outcome, const char *message);
+
+/* Leaves *ret as it is if the package has turned log files off, or the job is one of checks. */
 int execution_open_log(const Execution *execution, const char *stem, LogFile *ret, Error *err);
 
 /* Writes to the journal, with the attempt's fields. `step` may be NULL. */

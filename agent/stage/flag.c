@@ -5,6 +5,9 @@
 #include "common/util/digest.h"
 #include "common/util/file.h"
 
+#define FLAG_SIZE_MAX 4096
+#define PASS_LINE "\npass: %s"
+
 /* Reads one character of valid UTF-8, as every string from JSON is, and returns its length. */
 static int utf8_read(const char *s, uint32_t *ret) {
     const unsigned char *bytes = (const unsigned char *) s;
@@ -139,21 +142,31 @@ static StringList flag_paths(const char *state, const PackageConfig *config, con
     return paths;
 }
 
-bool flag_exists(const char *state, const PackageConfig *config, const PackageStep *step) {
+static bool flag_is_of_pass(const char *path, const char *pass) {
+    _cleanup_free_ char *text = NULL, *line = xasprintf(PASS_LINE, pass);
+
+    return file_read(path, FLAG_SIZE_MAX, &text, NULL, NULL) >= 0 && endswith(text, line);
+}
+
+bool flag_exists(const char *state, const PackageConfig *config, const PackageStep *step, const char *pass) {
     _cleanup_(string_list_done) StringList paths = flag_paths(state, config, step);
 
     LIST_FOREACH(path, paths)
-        if (access(*path, F_OK) == 0)
+        if (pass ? flag_is_of_pass(*path, pass) : access(*path, F_OK) == 0)
             return true;
     return false;
 }
 
-int flag_write(const char *state, const PackageConfig *config, const PackageStep *step, Error *err) {
+int flag_write(const char *state, const PackageConfig *config, const PackageStep *step, const char *pass,
+               Error *err) {
     _cleanup_(string_list_done) StringList paths = flag_paths(state, config, step);
     _cleanup_free_ char *text =
         xasprintf("last_run: %s\nstep_always_runs: %s", timestamp_format(clock_now(CLOCK_REALTIME)).text,
                   step->always_runs ? "true" : "false");
     bool written = false;
+
+    if (pass)
+        string_append(&text, PASS_LINE, pass);
 
     /* Two packages of a resource may run at once from one image. */
     _cleanup_close_ int lock = directory_lock(state, err);

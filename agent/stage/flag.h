@@ -10,8 +10,10 @@
 char *flag_encoded_name(const PackageStep *step);
 char *flag_hashed_name(const PackageStep *step);
 
-bool flag_exists(const char *state, const PackageConfig *config, const PackageStep *step);
-int flag_write(const char *state, const PackageConfig *config, const PackageStep *step, Error *err);
+/* With a `pass`, only a flag that was written with the same one counts. */
+bool flag_exists(const char *state, const PackageConfig *config, const PackageStep *step, const char *pass);
+int flag_write(const char *state, const PackageConfig *config, const PackageStep *step, const char *pass,
+               Error *err);
 
 /* Removes the flags of every step, in every mode. */
 int flag_remove_all(const char *state, const PackageConfig *config, Error *err);

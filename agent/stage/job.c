@@ -32,6 +32,10 @@ static const Field job_fields[] = {
     FIELD(Job, secrets, "secrets", codec_string_list, 0),
     FIELD(Job, node_labels, "nodeLabels", codec_string_map, 0),
     FIELD(Job, node_annotations, "nodeAnnotations", codec_string_map, 0),
+    FIELD(Job, pass, "pass", codec_string, 0),
+    FIELD(Job, checks, "checks", stage_list_codec, 0),
+    FIELD(Job, before_work, "beforeWork", codec_bool, 0),
+    FIELD(Job, keep_copy, "keepCopy", codec_bool, 0),
     FIELD(Job, interrupt, "interrupt", interrupt_codec, 0),
     FIELD(Job, resume, "resume", codec_bool, 0),
     {},
@@ -40,7 +44,7 @@ const Codec job_codec = CODEC_STRUCT(Job, job_fields);
 
 static const char *const outcome_names[] = {
     [OUTCOME_RUNNING] = "running", [OUTCOME_SUCCEEDED] = "succeeded", [OUTCOME_FAILED] = "failed",
-    [OUTCOME_STOPPED] = "stopped", [OUTCOME_CUT_SHORT] = "cut-short",
+    [OUTCOME_STOPPED] = "stopped", [OUTCOME_CUT_SHORT] = "cut-short", [OUTCOME_NO_CHECK] = "no-check",
 };
 const Codec outcome_codec = CODEC_ENUM(outcome_names);
 
@@ -53,6 +57,8 @@ static const Field job_result_fields[] = {
     FIELD(JobResult, duration, "duration", codec_duration, 0),
     FIELD(JobResult, output, "output", codec_string_list, 0),
     FIELD(JobResult, out_of_memory, "outOfMemory", codec_bool, 0),
+    FIELD(JobResult, refuted, "refuted", codec_bool, 0),
+    FIELD(JobResult, skipped, "skipped", codec_bool, 0),
     {},
 };
 const Codec job_result_codec = CODEC_STRUCT(JobResult, job_result_fields);

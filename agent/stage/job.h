@@ -47,6 +47,12 @@ typedef struct Job {
     StringList secrets; /* Values to mask. */
     StringMap node_labels;
     StringMap node_annotations;
+    char *pass; /* If set, a step's flag counts only if it was written in this pass. */
+
+    /* If there are any, only the checks of these stages run, and they leave no trace. */
+    StageList checks;
+    bool before_work; /* They must show that the host needs nothing of those stages. */
+    bool keep_copy;   /* The package's folder is in use, so it is filled only if no stage has done that. */
 
     /* For an interrupt other than a reboot. */
     Interrupt interrupt;
@@ -64,6 +70,7 @@ typedef enum Outcome {
     OUTCOME_FAILED,
     OUTCOME_STOPPED,   /* Asked to stop, with steps left and none failed. */
     OUTCOME_CUT_SHORT, /* A step ended, however it ended, while the host was shutting down. */
+    OUTCOME_NO_CHECK,  /* The package lacks the checks that the job is for. */
 } Outcome;
 
 DECLARE_ENUM(outcome, Outcome)
@@ -78,6 +85,8 @@ typedef struct JobResult {
     StringList output;  /* That step's last lines, masked and printable. */
     usec_t duration;    /* Of the whole attempt; 0 until it has ended. */
     bool out_of_memory; /* The kernel has killed one of the stage's processes. systemd may not know. */
+    bool refuted;       /* The failure is that of a check which ran to its end and said no. */
+    bool skipped;       /* A flag has kept some step from running. */
 } JobResult;
 
 DECLARE_CODEC(job_result, JobResult)

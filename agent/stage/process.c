@@ -132,18 +132,35 @@ static int start(const Process *process, pid_t *ret_pid) {
     return TAKE_FD(output_read);
 }
 
-/* Returns false at the end of the output. */
-static bool pass_output(const Process *process, int output) {
-    char chunk[16 * 1024];
+typedef struct Output {
+    int fd;
+    pid_t group;
+    size_t bytes;
+} Output;
 
-    ssize_t n = read(output, chunk, sizeof(chunk));
-    if (n > 0)
-        process->on_output(chunk, (size_t) n, process->userdata);
-    return n > 0;
+static bool output_is_flooded(const Process *process, const Output *output) {
+    return process->output_max > 0 && output->bytes > process->output_max;
 }
 
-static int follow(const Process *process, pid_t pid, int output, int exits, int stops, int *ret_status) {
-    struct pollfd watched[] = { { output, POLLIN }, { stops, POLLIN }, { exits, POLLIN } };
+/* Returns false at the end of the output. */
+static bool pass_output(const Process *process, Output *output) {
+    char chunk[16 * 1024];
+
+    ssize_t n = output_is_flooded(process, output) ? 0 : read(output->fd, chunk, sizeof(chunk));
+    if (n <= 0)
+        return false;
+
+    process->on_output(chunk, (size_t) n, process->userdata);
+    output->bytes += (size_t) n;
+    if (!output_is_flooded(process, output))
+        return true;
+
+    (void) kill(-output->group, SIGKILL);
+    return false;
+}
+
+static int follow(const Process *process, pid_t pid, Output *output, int exits, int stops, int *ret_status) {
+    struct pollfd watched[] = { { output->fd, POLLIN }, { stops, POLLIN }, { exits, POLLIN } };
     struct signalfd_siginfo info;
     pid_t ended;
 
@@ -164,11 +181,11 @@ static int follow(const Process *process, pid_t pid, int output, int exits, int 
 }
 
 /* Returns false if something still holds the output open when its time is up. */
-static bool drain(const Process *process, int output) {
+static bool drain(const Process *process, Output *output) {
     usec_t deadline = clock_now(CLOCK_MONOTONIC) + PROCESS_LINGER_USEC;
 
     for (;;) {
-        struct pollfd watched = { output, POLLIN };
+        struct pollfd watched = { output->fd, POLLIN };
         usec_t now = clock_now(CLOCK_MONOTONIC);
         bool late = now >= deadline;
 
@@ -198,16 +215,18 @@ int process_run(const Process *process, ProcessEnd *ret, Error *err) {
     if (exits < 0 || stops < 0)
         return error_errno(err, "could not be watched");
 
-    _cleanup_close_ int output = start(process, &pid);
-    if (output < 0)
-        return error_from(err, output, "could not be started");
+    _cleanup_close_ int pipe_end = start(process, &pid);
+    if (pipe_end < 0)
+        return error_from(err, pipe_end, "could not be started");
+
+    Output output = { pipe_end, pid };
 
     /* At the memory limit the kernel kills the largest process. Among small ones that would be us, and nobody
      * would be left to say why. The next program must not inherit the score. */
     _cleanup_free_ char *score = NULL;
     if (file_read_line(OOM_SCORE_FILE, &score, NULL) >= 0)
         oom_score_set(OOM_SCORE_LAST);
-    int r = follow(process, pid, output, exits, stops, &status);
+    int r = follow(process, pid, &output, exits, stops, &status);
     if (score)
         oom_score_set(score);
     if (r < 0)
@@ -216,7 +235,8 @@ int process_run(const Process *process, ProcessEnd *ret, Error *err) {
     *ret = (ProcessEnd){
         .code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
         .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
-        .output_held = !drain(process, output),
+        .output_held = !drain(process, &output),
     };
+    ret->flooded = output_is_flooded(process, &output);
     return 0;
 }

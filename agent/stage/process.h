@@ -21,6 +21,7 @@ typedef struct Process {
     const StringMap *env;
     const char *directory;
     ProcessLimits limits;
+    size_t output_max; /* Past this many bytes its process group is killed. 0 for no limit. */
 
     /* Stdout and stderr share a pipe, which keeps them in order. */
     void (*on_output)(const char *data, size_t size, void *userdata);
@@ -34,6 +35,7 @@ typedef struct ProcessEnd {
     int code;   /* 128 + n after signal n. */
     int signal; /* 0 if it exited. */
     bool output_held;
+    bool flooded;
 } ProcessEnd;
 
 /* Call this first. It blocks SIGTERM, which then shows only in process_stop_requested(). */

@@ -116,7 +116,9 @@ static int run_interrupt(Execution *execution, Error *err) {
 static int run_steps(Execution *execution, Error *err) {
     int r = system_allow_execution(execution->job->identity.copy_root, err);
 
-    return r < 0 ? r : steps_run(execution, err);
+    if (r < 0)
+        return r;
+    return execution->job->checks.n > 0 ? steps_check(execution, err) : steps_run(execution, err);
 }
 
 static int run_job(const Job *job) {

@@ -167,6 +167,13 @@ int staging_fill_copy(const Job *job, Error *err) {
     return r < 0 ? r : stage_metadata(job, copy, err);
 }
 
+bool staging_copy_is_filled(const char *copy) {
+    /* This file is written last. */
+    _cleanup_free_ char *path = xasprintf("%s/node-metadata/packages.json", copy);
+
+    return access(path, F_OK) == 0;
+}
+
 static bool same_bytes(const char *a, const char *b) {
     _cleanup_close_ int first = open(a, O_RDONLY | O_CLOEXEC), second = open(b, O_RDONLY | O_CLOEXEC);
     char left[CHUNK_SIZE], right[CHUNK_SIZE];
@@ -249,4 +256,26 @@ int staging_overlay_root(const char *copy, const char *root, StringList *created
 
     int r = merge_children(overlay, root, overlay_entry, true, created, err);
     return r < 0 ? error_prefix(err, r, "copying root_dir") : 0;
+}
+
+static int compare_entry(const char *from, const char *to, void *userdata, Error *err) {
+    struct stat source, target;
+
+    if (stat(from, &source) < 0)
+        return error_errno(err, "reading %s", from);
+    if (S_ISDIR(source.st_mode))
+        return merge_children(from, to, compare_entry, true, userdata, err);
+
+    bool exists = stat(to, &target) == 0;
+    if (exists && (S_ISCHR(target.st_mode) || (S_ISREG(target.st_mode) && same_bytes(from, to))))
+        return 0;
+    return error_set(err, -ESTALE, "the host's %s is not the one in the package's root_dir", to);
+}
+
+int staging_compare_root(const char *copy, const char *root, Error *err) {
+    _cleanup_free_ char *overlay = xasprintf("%s/root_dir", copy);
+
+    if (access(overlay, F_OK) < 0 && errno == ENOENT)
+        return 0;
+    return merge_children(overlay, root, compare_entry, true, NULL, err);
 }

@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include "agent/message-ids.h"
+#include "agent/package/modes.h"
 #include "agent/stage/environment.h"
 #include "agent/stage/flag.h"
 #include "agent/stage/history.h"
@@ -117,7 +118,7 @@ static bool step_is_done(const ModeRun *run, const PackageStep *step) {
         return false;
     if (environment_switch(run->execution->job, "OVERLAY_ALWAYS_RUN_STEP", false))
         return false;
-    return flag_exists(run->execution->state, &run->config, step);
+    return flag_exists(run->execution->state, &run->config, step, run->execution->job->pass);
 }
 
 static int run_work(const ModeRun *run, Error *err) {
@@ -127,6 +128,7 @@ static int run_work(const ModeRun *run, Error *err) {
         if (step_is_done(run, step)) {
             execution_log(execution, LOG_INFO, MESSAGE_STEP_SKIPPED, step->path,
                           "Skipping %s (%s): it has run before.", step->path, execution->mode);
+            execution->skipped = true;
             continue;
         }
 
@@ -136,7 +138,7 @@ static int run_work(const ModeRun *run, Error *err) {
 
         r = system_sync(err);
         if (r >= 0)
-            r = flag_write(execution->state, &run->config, step, err);
+            r = flag_write(execution->state, &run->config, step, execution->job->pass, err);
         if (r < 0)
             return r;
     }
@@ -209,4 +211,62 @@ int steps_run(Execution *execution, Error *err) {
 
     r = run_mode(execution, mode, err);
     return r < 0 || !execution_goes_on(execution) ? r : run_mode(execution, step_mode_check(mode), err);
+}
+
+/* Stops at the first check that does not pass. */
+static int run_checks_alone(ModeRun *run, Stage stage, Error *err) {
+    Execution *execution = run->execution;
+
+    run->mode = step_mode_check(stage_work_mode(stage));
+    execution->mode = step_mode_to_string(run->mode);
+    string_set(&run->previous_version, NULL);
+    int r = stage == STAGE_UPGRADE
+                ? history_current_version(execution->state, run->config.name, &run->previous_version, err)
+                : 0;
+    if (r < 0)
+        return r;
+
+    LIST_FOREACH(step, run->config.modes[run->mode]) {
+        r = execution_may_start(execution) ? run_step(run, step, err) : 0;
+        if (r <= 0)
+            return r;
+    }
+    return 0;
+}
+
+int steps_check(Execution *execution, Error *err) {
+    const Job *job = execution->job;
+    const Package *package = revision_find(&job->revision, job->identity.package);
+    _cleanup_(mode_run_done) ModeRun run = { execution };
+    _cleanup_(findings_done) Findings findings = {};
+
+    if (!package)
+        return error_set(err, -EINVAL, "the job's revision lacks its package");
+
+    int r = job->keep_copy && staging_copy_is_filled(execution->copy) ? 0 : staging_fill_copy(job, err);
+    if (r < 0)
+        return error_prefix(err, r, "staging the package");
+
+    package_config_load(execution->copy, &run.config, &findings);
+    r = fail_on_faults(&findings, err);
+    if (r < 0)
+        return r;
+
+    _cleanup_free_ char *missing =
+        modes_find_missing_check(&run.config, &package->config_map, &job->checks, job->before_work);
+    if (missing) {
+        execution_rule(execution, OUTCOME_NO_CHECK, missing);
+        return 0;
+    }
+
+    /* The stages would write such a file, and no check has seen the host with it. */
+    r = job->before_work ? staging_compare_root(execution->copy, "/", err) : 0;
+    if (r == -ESTALE) {
+        execution_rule(execution, OUTCOME_FAILED, err->message);
+        return 0;
+    }
+
+    for (size_t i = 0; i < job->checks.n && r >= 0 && execution_goes_on(execution); i++)
+        r = run_checks_alone(&run, job->checks.items[i], err);
+    return r;
 }

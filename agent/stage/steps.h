@@ -4,3 +4,6 @@
 #include "agent/stage/execution.h"
 
 int steps_run(Execution *execution, Error *err);
+
+/* Runs Job.checks. It writes no flag, no history and no file of root_dir. */
+int steps_check(Execution *execution, Error *err);

@@ -44,10 +44,8 @@ const Codec grant_codec = CODEC_STRUCT(Grant, grant_fields);
 static const Codec optional_grant_codec = CODEC_OPTIONAL(grant_codec);
 
 static const char *const request_type_names[] = {
-    [REQUEST_RETRY] = "Retry",
-    [REQUEST_RESET] = "Reset",
-    [REQUEST_SET_STATE] = "SetState",
-    [REQUEST_ADOPT] = "Adopt",
+    [REQUEST_RETRY] = "Retry", [REQUEST_RESET] = "Reset",     [REQUEST_SET_STATE] = "SetState",
+    [REQUEST_ADOPT] = "Adopt", [REQUEST_REAPPLY] = "Reapply",
 };
 const Codec request_type_codec = CODEC_ENUM(request_type_names);
 
@@ -76,6 +74,8 @@ static const Field assignment_spec_fields[] = {
     FIELD(AssignmentSpec, content, "content", content_codec, 0),
     FIELD(AssignmentSpec, use_queries, "useQueries", use_query_list_codec, 0),
     FIELD(AssignmentSpec, prefetch, "prefetch", prefetch_codec, 0),
+    FIELD(AssignmentSpec, checks, "checks", check_request_list_codec, 0),
+    FIELD(AssignmentSpec, checks_asked, "checksAsked", codec_string_map, 0),
     FIELD(AssignmentSpec, soak, "soak", optional_rules_codec, 0),
     FIELD(AssignmentSpec, requests, "requests", requests_codec, 0),
     FIELD(AssignmentSpec, log_queries, "logQueries", log_query_list_codec, 0),
@@ -120,6 +120,13 @@ void assignment_add_request(AssignmentSpec *spec, const Report *report, Request 
 
 bool assignment_grant_has_ended(const Assignment *assignment) {
     return assignment->status.finished && assignment->status.serial >= assignment->spec.serial;
+}
+
+const char *assignment_awaits_checks(const Assignment *assignment, const char *resource) {
+    const char *asked = string_map_get(&assignment->spec.checks_asked, resource);
+    const ResourceReport *report = asked ? report_find(&assignment->status, resource) : NULL;
+
+    return report && streq(report->checks_answered, asked) ? NULL : asked;
 }
 
 bool assignment_awaits_request(const Assignment *assignment, const char *resource) {

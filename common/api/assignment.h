@@ -60,6 +60,7 @@ typedef enum RequestType {
     REQUEST_RESET,     /* Removes entries: all, or those of `package`, or of its `version`. */
     REQUEST_SET_STATE, /* Stores `entries` over those of the same name and version. */
     REQUEST_ADOPT,     /* Stores the previous operator's `entries`, unless the agent has its own. */
+    REQUEST_REAPPLY,   /* Has `version` of `package` applied again, whatever the flags of its steps say. */
 } RequestType;
 
 DECLARE_ENUM(request_type, RequestType)
@@ -95,6 +96,8 @@ typedef struct AssignmentSpec {
     Content content;
     UseQueryList use_queries; /* By resource. */
     Prefetch prefetch;
+    CheckRequestList checks;
+    StringMap checks_asked;   /* By resource, an ID that the plugin changes to have the checks run now. */
     NodeHealthRules *soak;    /* If set, the node soaks, and its agent reports whether it keeps to these. */
     LIST(Request) requests;   /* In ascending order of number. */
     LogQueryList log_queries; /* Oldest first. The coordinator only preserves them. */
@@ -120,6 +123,9 @@ DECLARE_CODEC(assignment, Assignment)
 
 /* No grant is offered or unfinished. */
 bool assignment_grant_has_ended(const Assignment *assignment);
+
+/* The ID under which the checks of that resource have been asked for, or NULL if the agent has answered. */
+const char *assignment_awaits_checks(const Assignment *assignment, const char *resource);
 
 /* Whether the agent has yet to do a request for that resource, or with NULL for any. */
 bool assignment_awaits_request(const Assignment *assignment, const char *resource);

@@ -26,6 +26,7 @@ static const Field content_fields[] = {
     FIELD(Content, successor, "successor", codec_string, 0),
     FIELD(Content, values_source, "values.source", codec_string, 0),
     FIELD(Content, sealed_values, "values.sealed", codec_string, 0),
+    FIELD(Content, values_for_checks, "values.forChecks", codec_bool, 0),
     FIELD(Content, clearance, "clearance", clearance_codec, 0),
     FIELD(Content, health, "health", node_health_rules_codec, 0),
     {},

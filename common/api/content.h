@@ -23,7 +23,7 @@ typedef enum GiveWay {
 DECLARE_ENUM(give_way, GiveWay)
 
 typedef struct Content {
-    char *revision;            /* Without it there is at most the pull secret, for a Prefetch. */
+    char *revision;            /* Without it there are only values, for a Prefetch or for checks. */
     int64_t round;             /* As in RolloutState.image_round. */
     LIST(ImageContent) images; /* By package. */
 
@@ -32,8 +32,9 @@ typedef struct Content {
     GiveWay give_way;
     char *successor; /* A resource that may take the drained node over when this work is done, or NULL. */
 
-    char *values_source; /* A digest of the node's key and the objects' versions, and not of the values. */
-    char *sealed_values; /* See sealed-values.h. The coordinator does not keep this in its cache. */
+    char *values_source;    /* A digest of the node's key and the objects' versions, and not of the values. */
+    char *sealed_values;    /* See sealed-values.h. The coordinator does not keep this in its cache. */
+    bool values_for_checks; /* They are for the revisions in AssignmentSpec.checks, and not for this one. */
 
     NodeHealthRules health;
 

@@ -1,4 +1,5 @@
 #include "common/api/entry-edit.h"
+#include "common/plan/inputs.h"
 #include "common/plan/plan.h"
 
 bool package_state_is_past_interrupt(const PackageState *package) {
@@ -16,7 +17,8 @@ void entry_take_state(Entry *entry, const PackageState *package) {
     entry->stage = package->stage;
     entry->state = package->state == STATE_UNKNOWN ? STATE_IN_PROGRESS : package->state;
     entry->restarts = package->restarts;
-    entry->reapplying = false;
+    entry->reapplying = entry->drifted = entry->reapply_asked = false;
+    string_set(&entry->waiver, NULL);
     if (!package_state_is_past_interrupt(package))
         return;
 
@@ -37,6 +39,7 @@ Entry entry_edited(const Entry *old, const Package *wanted, const PackageState *
         package->stage == STAGE_INTERRUPT)
         entry.interrupted = false;
     entry_take_state(&entry, package);
+    entry_assume_inputs(&entry, wanted);
 
     /* A stage that is to run again must still see which keys have changed since it last did. */
     bool reruns_config = package->stage == STAGE_CONFIG && package->state != STATE_COMPLETE;
@@ -109,6 +112,11 @@ void entry_list_apply_request(EntryList *entries, const Request *request) {
         /* The agent's own entries are newer than any that the previous operator left. */
         if (entries->n == 0)
             codec_copy(&entry_list_codec, entries, &request->entries);
+        break;
+    case REQUEST_REAPPLY:
+        LIST_FOREACH(entry, *entries)
+            if (streq(entry->name, request->package) && streq(entry->version, request->version))
+                entry->reapply_asked = true;
         break;
     }
 }

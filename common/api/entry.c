@@ -10,6 +10,7 @@ static const char *const stage_names[_STAGE_MAX] = {
     [STAGE_UNINSTALL_INTERRUPT] = "uninstall-interrupt",
 };
 const Codec stage_codec = CODEC_ENUM(stage_names);
+const Codec stage_list_codec = CODEC_LIST(stage_codec);
 
 static const char *const state_names[_STATE_MAX] = {
     [STATE_IN_PROGRESS] = "in_progress", [STATE_COMPLETE] = "complete", [STATE_ERRORING] = "erroring",
@@ -33,6 +34,18 @@ static const Field entry_fields[] = {
     FIELD(Entry, armed_boot_id, "armedBootID", codec_string, 0),
     FIELD(Entry, post_interrupt_owed, "postInterruptOwed", codec_bool, 0),
     FIELD(Entry, reapplying, "reapplying", codec_bool, 0),
+    FIELD(Entry, drifted, "drifted", codec_bool, 0),
+    FIELD(Entry, reapply_asked, "reapplyAsked", codec_bool, 0),
+    FIELD(Entry, inputs, "inputs", codec_string, 0),
+    FIELD(Entry, inputs_assumed, "inputsAssumed", codec_bool, 0),
+    FIELD(Entry, stepless.apply, "noSteps.apply", codec_bool, 0),
+    FIELD(Entry, stepless.upgrade, "noSteps.upgrade", codec_bool, 0),
+    FIELD(Entry, stepless.config, "noSteps.config", codec_bool, 0),
+    FIELD(Entry, waiver, "waiver", codec_string, 0),
+    FIELD(Entry, digest, "digest", codec_string, 0),
+    FIELD(Entry, revision, "revision", codec_string, 0),
+    FIELD(Entry, applied_at, "appliedAt", codec_timestamp, 0),
+    FIELD(Entry, reboots, "reboots", codec_unsigned, 0),
     {},
 };
 const Codec entry_codec = CODEC_STRUCT(Entry, entry_fields);

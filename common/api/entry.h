@@ -2,6 +2,7 @@
  * owes. */
 #pragma once
 
+#include "common/util/clock.h"
 #include "common/util/codec.h"
 
 typedef enum Stage {
@@ -17,6 +18,10 @@ typedef enum Stage {
 } Stage;
 
 DECLARE_ENUM(stage, Stage)
+
+typedef LIST(Stage) StageList;
+
+DECLARE_CODEC(stage_list, StageList)
 
 static inline bool stage_precedes_config(Stage stage) {
     return stage == STAGE_APPLY || stage == STAGE_UPGRADE;
@@ -41,6 +46,13 @@ typedef enum State {
 
 DECLARE_ENUM(state, State)
 
+/* The stages for which an image has no steps. */
+typedef struct Stepless {
+    bool apply;
+    bool upgrade;
+    bool config;
+} Stepless;
+
 typedef struct Entry {
     char *name;
     char *version;
@@ -60,7 +72,22 @@ typedef struct Entry {
     StringList reboot_keys;  /* Those that needed a reboot, which stays owed if the key is removed. */
     char *armed_boot_id;     /* The boot in which the last stage before the interrupt ended. */
     bool post_interrupt_owed;
-    bool reapplying; /* The stages are being repeated after a boot, which must not cause another. */
+    bool reapplying; /* The stages are being repeated. If a boot is why, that must not cause another. */
+
+    /* Why an installed package may be applied again. */
+    bool drifted; /* Its checks failed when they last ran at rest. */
+    bool reapply_asked;
+
+    bool inputs_assumed; /* No stage was seen to run with `inputs`. They only show later edits. */
+    Stepless stepless;
+    char *inputs; /* What the host has been brought level with, as in inputs.h. NULL if that is unknown. */
+    char *waiver; /* The inputs with which the checks found the host right, so that no interrupt is owed. */
+
+    /* No decision depends on the rest. */
+    char *digest;      /* Of the image that its last stage ran from. */
+    char *revision;    /* Under which that stage ran. */
+    usec_t applied_at; /* When `apply`, `upgrade` or `config` last succeeded. If 0, `reboots` is unknown. */
+    unsigned reboots;  /* Those that were asked for on behalf of any version of the package. */
 } Entry;
 
 DECLARE_CODEC(entry, Entry)

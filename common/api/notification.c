@@ -45,6 +45,7 @@ static const Field outbox_fields[] = {
     FIELD(Outbox, revision, "announced.revision", codec_string, 0),
     FIELD(Outbox, running, "announced.running", codec_bool, 0),
     FIELD(Outbox, failed, "announced.failed", codec_string_list, 0),
+    FIELD(Outbox, drifted, "announced.drifted", codec_string_list, 0),
     FIELD(Outbox, stopped, "announced.stopped", codec_string_list, 0),
     FIELD(Outbox, unapproved, "announced.unapproved", codec_string_list, 0),
     {},

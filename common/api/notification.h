@@ -59,9 +59,10 @@ typedef struct Outbox {
     int64_t dropped;      /* How many of them were pushed out by later ones. */
 
     /* What is no longer news. This is kept with no receiver too, so that a new one hears only what is new. */
-    char *revision;     /* The last that has started to roll out, or has been complete. */
-    bool running;       /* That rollout is not complete yet. */
-    StringList failed;  /* Nodes. */
+    char *revision;    /* The last that has started to roll out, or has been complete. */
+    bool running;      /* That rollout is not complete yet. */
+    StringList failed; /* Nodes, like the next. */
+    StringList drifted;
     StringList stopped; /* Compartments, like the next. */
     StringList unapproved;
 } Outbox;

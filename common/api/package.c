@@ -50,6 +50,27 @@ static const Field resources_fields[] = {
 };
 static const Codec resources_codec = CODEC_STRUCT(PackageResources, resources_fields);
 
+static const char *const on_drift_names[] = { [ON_DRIFT_REPORT] = "Report", [ON_DRIFT_REPAIR] = "Repair" };
+static const Codec on_drift_codec = CODEC_ENUM(on_drift_names);
+
+static const Field verify_fields[] = {
+    FIELD(Verify, before_work, "beforeWork", codec_bool, 0),
+    FIELD(Verify, interval, "interval", codec_duration, 0),
+    FIELD(Verify, on_drift, "onDrift", on_drift_codec, 0),
+    {},
+};
+static const Codec verify_codec = CODEC_STRUCT(Verify, verify_fields);
+static const Codec optional_verify_codec = CODEC_OPTIONAL(verify_codec);
+
+static const char *const change_names[_CHANGE_MAX] = {
+    [CHANGE_VERSION] = "Version",
+    [CHANGE_ENV] = "Env",
+    [CHANGE_CONFIG_MAP] = "ConfigMap",
+    [CHANGE_IMAGE] = "Image",
+};
+const Codec change_codec = CODEC_ENUM(change_names);
+static const Codec changes_codec = CODEC_LIST(change_codec);
+
 static const Field package_fields[] = {
     FIELD_KEY(Package, name),
     FIELD(Package, version, "version", codec_string, FIELD_REQUIRED),
@@ -66,6 +87,8 @@ static const Field package_fields[] = {
     FIELD(Package, graceful_shutdown, "gracefulShutdown", codec_duration, 0),
     FIELD(Package, uninstall_enabled, "uninstall.enabled", codec_bool, 0),
     FIELD(Package, uninstall_apply, "uninstall.apply", codec_bool, 0),
+    FIELD(Package, verify, "verify", optional_verify_codec, 0),
+    FIELD(Package, reapply_on, "reapplyOn", changes_codec, 0),
     {},
 };
 const Codec package_codec = CODEC_STRUCT_WITH_DEFAULTS(

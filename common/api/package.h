@@ -39,6 +39,29 @@ typedef struct PackageResources {
     int64_t memory_limit_milli;
 } PackageResources;
 
+typedef enum OnDrift {
+    ON_DRIFT_REPORT,
+    ON_DRIFT_REPAIR,
+} OnDrift;
+
+/* When the package's checks run by themselves, as evidence of what the host has. */
+typedef struct Verify {
+    bool before_work;
+    usec_t interval; /* 0 if they run at rest only when asked. */
+    OnDrift on_drift;
+} Verify;
+
+/* An edit of what a package is installed from. */
+typedef enum Change {
+    CHANGE_VERSION,
+    CHANGE_ENV,
+    CHANGE_CONFIG_MAP,
+    CHANGE_IMAGE,
+    _CHANGE_MAX,
+} Change;
+
+DECLARE_ENUM(change, Change)
+
 typedef struct Package {
     char *name;
     char *version;
@@ -55,6 +78,8 @@ typedef struct Package {
     usec_t graceful_shutdown; /* USEC_INFINITY if not set. */
     bool uninstall_enabled;
     bool uninstall_apply;
+    Verify *verify; /* NULL if the checks run only within their stages. */
+    LIST(Change) reapply_on;
 } Package;
 
 DECLARE_CODEC(package, Package)

@@ -84,6 +84,8 @@ static const Field resource_report_fields[] = {
     FIELD(ResourceReport, cost, "cost", visit_cost_codec, 0),
     FIELD(ResourceReport, events, "events", node_event_list_codec, 0),
     FIELD(ResourceReport, running, "running", running_stages_codec, 0),
+    FIELD(ResourceReport, checks, "checks", check_result_list_codec, 0),
+    FIELD(ResourceReport, checks_answered, "checksAnswered", codec_string, 0),
     FIELD(ResourceReport, resolved, "resolved.digests", codec_string_map, 0),
     FIELD(ResourceReport, resolved_round, "resolved.round", codec_int64, 0),
     FIELD(ResourceReport, work_start, "workStart", codec_timestamp, 0),

@@ -1,6 +1,7 @@
 /* A NodeAssignment's status: the agent's report on its node. Only the agent writes it. */
 #pragma once
 
+#include "common/api/check.h"
 #include "common/api/entry.h"
 #include "common/api/use.h"
 #include "common/util/clock.h"
@@ -135,6 +136,8 @@ typedef struct ResourceReport {
     VisitCost cost;
     NodeEventList events; /* The last NODE_EVENTS_MAX. */
     LIST(RunningStage) running;
+    CheckResultList checks; /* At most one for each package. */
+    char *checks_answered;  /* The last of AssignmentSpec.checks_asked that has been carried out. */
     usec_t clearance_asked; /* When the agent asked whether it may cordon the node, or 0. See Clearance. */
 
     /* By package, what the node found its tag to stand for in that round, until it has seen the pin. */

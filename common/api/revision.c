@@ -49,3 +49,10 @@ bool revision_can_interrupt(const Revision *revision) {
             return true;
     return false;
 }
+
+bool revision_has_checks(const Revision *revision) {
+    LIST_FOREACH(package, revision->packages)
+        if (package->verify)
+            return true;
+    return false;
+}

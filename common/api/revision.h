@@ -36,3 +36,6 @@ char *revision_name(const char *resource, const char *uid, const json_t *spec);
 
 /* Whether any package has an interrupt, for its install or for a change of its configuration. */
 bool revision_can_interrupt(const Revision *revision);
+
+/* Whether any package has `verify`. */
+bool revision_has_checks(const Revision *revision);

@@ -117,6 +117,8 @@ static int package_validate(const Revision *revision, const Package *package, Er
     if (package->uninstall_apply && !package->uninstall_enabled)
         return error_set(err, -EINVAL,
                          "uninstall.apply: needs uninstall.enabled; set that too, or remove apply");
+    if (package->verify && package->verify->interval > 0 && package->verify->interval < USEC_PER_SEC)
+        return error_set(err, -EINVAL, "verify.interval: must be at least 1s, or 0 for no regular checks");
 
     int r = image_validate(package, err);
     if (r >= 0)

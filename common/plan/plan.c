@@ -1,5 +1,6 @@
 #include "common/plan/plan.h"
 #include "common/api/version.h"
+#include "common/plan/inputs.h"
 #include "common/util/digest.h"
 
 #define CONFIG_DIGEST_LENGTH 16
@@ -76,8 +77,19 @@ static bool config_changed(const Entry *entry, const Package *package) {
     return keys.n > 0;
 }
 
+/* What the checks found does not cover an edit that came after them. */
+static bool entry_has_waiver(const Entry *entry, const Package *package) {
+    if (!entry->waiver || !package->verify || !package->verify->before_work)
+        return false;
+
+    _cleanup_free_ char *inputs = package_inputs(package);
+    return streq(entry->waiver, inputs);
+}
+
 bool entry_owes_own_interrupt(const Entry *entry, const Package *package) {
     if (package->interrupt.type == INTERRUPT_NONE || stage_is_uninstall(entry->stage))
+        return false;
+    if (entry_has_waiver(entry, package))
         return false;
     return !entry->interrupted || (entry->reapplying && package->interrupt.type != INTERRUPT_REBOOT);
 }
@@ -145,6 +157,24 @@ static bool upgrade_is_due(const EntryList *entries, const Package *package) {
     return due;
 }
 
+static bool entry_is_edited(const Entry *entry, const Package *package) {
+    Changes watched = package_reapplies_on(package);
+
+    if (entry->reapply_asked)
+        return true;
+    if (watched & CHANGE_BIT(CHANGE_VERSION) && entry->stage == STAGE_UPGRADE)
+        return true;
+    return watched && entry_changes(entry, package) & watched;
+}
+
+static bool entry_needs_repair(const Entry *entry, const Package *package) {
+    return entry->drifted && package->verify && package->verify->on_drift == ON_DRIFT_REPAIR;
+}
+
+static bool entry_is_due_again(const Entry *entry, const Package *package) {
+    return entry_needs_repair(entry, package) || entry_is_edited(entry, package);
+}
+
 static Stage install_next_stage(const EntryList *entries, const Package *package) {
     const Entry *entry = entry_list_find(entries, package->name, package->version);
 
@@ -152,8 +182,12 @@ static Stage install_next_stage(const EntryList *entries, const Package *package
         return STAGE_UPGRADE;
     if (!entry)
         return STAGE_APPLY;
+    if (entry_never_installed(entry))
+        return entry->stage;
+    if (entry_is_due_again(entry, package))
+        return STAGE_APPLY;
     if (stage_precedes_config(entry->stage))
-        return entry->state == STATE_COMPLETE ? STAGE_CONFIG : entry->stage;
+        return STAGE_CONFIG;
 
     bool unfinished = entry->state != STATE_COMPLETE;
     if (entry->stage == STAGE_CONFIG && unfinished)
@@ -185,6 +219,31 @@ Stage plan_next_stage(const EntryList *entries, const Package *package, bool rem
     if (removing)
         return STAGE_NONE;
     return leaving ? STAGE_APPLY : install_next_stage(entries, package);
+}
+
+bool plan_is_repair(const EntryList *entries, const Package *package) {
+    const Entry *entry = entry_list_find(entries, package->name, package->version);
+
+    if (!entry || !entry_needs_repair(entry, package) || entry_is_edited(entry, package))
+        return false;
+    return plan_next_stage(entries, package, false) == STAGE_APPLY;
+}
+
+bool plan_ignores_flags(const EntryList *entries, const Package *package) {
+    const Entry *entry = entry_list_find(entries, package->name, package->version);
+
+    return entry ? entry_is_due_again(entry, package) : package->reapply_on.n > 0;
+}
+
+bool plan_is_installed(const EntryList *entries, const Package *package) {
+    if (package->uninstall_apply)
+        return false;
+    if (!plan_is_repair(entries, package))
+        return plan_next_stage(entries, package, false) == STAGE_NONE;
+
+    Package unchecked = *package;
+    unchecked.verify = NULL;
+    return plan_next_stage(entries, &unchecked, false) == STAGE_NONE;
 }
 
 Interrupt plan_interrupt(const EntryList *entries, const Package *package, bool removing) {
@@ -254,7 +313,8 @@ static void entry_note_changes(Entry *entry, const Package *package) {
     }
 }
 
-/* Replaces the version's entry with a new one, which inherits only the debt from changes of configuration. */
+/* Replaces the version's entry with a new one. Of the debt, it inherits only that from changes of
+ * configuration. */
 static Entry *entry_start_over(EntryList *entries, const Package *package) {
     Entry fresh = { .name = xstrdup(package->name), .version = xstrdup(package->version) };
 
@@ -265,6 +325,12 @@ static Entry *entry_start_over(EntryList *entries, const Package *package) {
             string_list_add_unique(&fresh.changed_keys, *key);
         LIST_FOREACH(key, old->reboot_keys)
             string_list_add_unique(&fresh.reboot_keys, *key);
+
+        fresh.reboots = MAX(fresh.reboots, old->reboots);
+        if (!entry_never_installed(old) || !fresh.inputs) {
+            string_set(&fresh.inputs, old->inputs);
+            fresh.inputs_assumed = old->inputs_assumed;
+        }
     }
 
     bool leaving = uninstall_find(entries, package);
@@ -285,6 +351,16 @@ static bool entry_must_start_over(const Entry *entry, const Entry *leaving, Stag
     return stage_precedes_config(stage) && entry->stage != stage;
 }
 
+/* The entry keeps its configuration, so that `config` still sees which keys have changed. */
+static void entry_apply_again(Entry *entry) {
+    entry->reapplying |= !stage_precedes_config(entry->stage);
+    entry->post_interrupt_owed |= entry->interrupted || entry->stage == STAGE_POST_INTERRUPT;
+    entry->interrupted = false;
+    entry->stage = STAGE_APPLY;
+    entry->state = STATE_IN_PROGRESS;
+    entry->restarts = 0;
+}
+
 Entry *plan_begin(EntryList *entries, const Package *package, Stage stage) {
     assert(stage != STAGE_NONE);
 
@@ -293,8 +369,19 @@ Entry *plan_begin(EntryList *entries, const Package *package, Stage stage) {
                        ? leaving
                        : entry_list_find(entries, package->name, package->version);
 
-    if (entry_must_start_over(entry, leaving, stage))
+    if (stage == STAGE_APPLY && entry && !leaving && entry_is_due_again(entry, package))
+        entry_apply_again(entry);
+    else if (entry_must_start_over(entry, leaving, stage))
         entry = entry_start_over(entries, package);
+
+    entry->drifted = false;
+    if (!entry_has_waiver(entry, package) || (stage == STAGE_APPLY && entry->reapplying))
+        string_set(&entry->waiver, NULL);
+
+    if (stage == STAGE_APPLY) {
+        string_take(&entry->inputs, package_inputs(package));
+        entry->inputs_assumed = entry->reapply_asked = false;
+    }
 
     if (stage == STAGE_CONFIG) {
         /* The first configuration of a version is part of its install, not a change. */
@@ -371,15 +458,21 @@ void plan_finish(EntryList *entries, Entry *entry, const char *boot_id) {
         entries_remove_other_versions(entries, name, version, SWEEP_INSTALLED);
         break;
     case STAGE_CONFIG:
+        if (entry->waiver)
+            entry->interrupted = entry->post_interrupt_owed = true;
+        string_set(&entry->armed_boot_id, boot_id);
+        break;
     case STAGE_UNINSTALL:
         string_set(&entry->armed_boot_id, boot_id);
         break;
     case STAGE_INTERRUPT:
         entry_clear_debt(entry);
+        string_set(&entry->waiver, NULL);
         entry->interrupted = entry->post_interrupt_owed = true;
         break;
     case STAGE_POST_INTERRUPT:
         entry->post_interrupt_owed = false;
+        string_set(&entry->waiver, NULL);
         break;
     case STAGE_UNINSTALL_INTERRUPT:
         entry_list_remove(entries, name, NULL);
@@ -415,6 +508,8 @@ void plan_reapply(const EntryList *entries, Entry *entry) {
     entry->state = STATE_IN_PROGRESS;
     entry->restarts = 0;
     entry->post_interrupt_owed = entry->interrupted;
+    entry->drifted = false;
+    string_set(&entry->waiver, NULL);
     string_set(&entry->armed_boot_id, NULL);
 }
 

@@ -12,6 +12,15 @@
 /* The stage to start or continue, or STAGE_NONE if the package is complete. */
 Stage plan_next_stage(const EntryList *entries, const Package *package, bool removing);
 
+/* Whether the next stage is `apply`, and only because the package has drifted. */
+bool plan_is_repair(const EntryList *entries, const Package *package);
+
+/* Whether an `apply` that begins now must also run the steps that have run before. */
+bool plan_ignores_flags(const EntryList *entries, const Package *package);
+
+/* Whether the package is on the host with no stage left, apart from a repair. */
+bool plan_is_installed(const EntryList *entries, const Package *package);
+
 /* The interrupt that the package will need, counting what its next stage adds. If there is one, that stage
  * needs a drained node. The caller releases the result. */
 Interrupt plan_interrupt(const EntryList *entries, const Package *package, bool removing);

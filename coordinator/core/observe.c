@@ -1,7 +1,8 @@
 #include <inttypes.h>
 
 #include "common/api/runtime-taint.h"
-#include "common/plan/steps.h"
+#include "common/plan/inputs.h"
+#include "common/plan/waiver.h"
 #include "coordinator/core/default-budget.h"
 #include "coordinator/core/reconcile.h"
 
@@ -28,7 +29,22 @@ static PlanStatus target_plan(const Rollout *rollout, const Observation *seen) {
 static bool target_needs_drain(const Rollout *rollout, const Observation *seen) {
     if (seen->plan != PLAN_WORK || rollout->resource->fault >= SPEC_BAD_PACKAGES)
         return false;
-    return plan_needs_drain(&seen->entries, &rollout->resource->revision, rollout->removing);
+
+    /* A node whose checks may spare it the drain first gets a place without one, in which it asks them. */
+    return waiver_leaves_drain(&seen->entries, &rollout->resource->revision,
+                               seen->report ? &seen->report->checks : &(CheckResultList){},
+                               rollout->removing);
+}
+
+static Changes target_find_outdated(const Rollout *rollout, const Observation *seen) {
+    Changes changes = 0;
+
+    if (seen->plan != PLAN_COMPLETE || rollout->removing || rollout->resource->fault >= SPEC_BAD_PACKAGES)
+        return 0;
+
+    LIST_FOREACH(package, rollout->resource->revision.packages)
+        changes |= entries_changes(&seen->entries, package);
+    return changes;
 }
 
 static bool taint_is_tolerated(const Cluster *cluster, const Rollout *rollout, const Target *target,
@@ -111,6 +127,7 @@ static void observe_selected(const Cluster *cluster, const Rollout *rollout, Tar
         seen->awaits_boot = !streq(node->report->boot_id, node->object->boot_id);
     seen->plan = target_plan(rollout, seen);
     seen->drains = target_needs_drain(rollout, seen);
+    seen->outdated = target_find_outdated(rollout, seen);
     seen->is_new = default_budget_exempts(cluster, rollout, node);
 }
 

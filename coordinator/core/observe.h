@@ -19,6 +19,7 @@ typedef struct Observation {
     StateAnnotation annotation;
     EntryList entries; /* Borrowed from the report, unless `estimated`. */
     PlanStatus plan;
+    uint8_t outdated;       /* With PLAN_COMPLETE: the Changes that no stage has acted on, in any package. */
     bool estimated;         /* The entries come from the annotation. */
     bool report_is_current; /* No request or edit is about to change the reported entries. */
     bool selected;

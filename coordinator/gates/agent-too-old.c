@@ -12,6 +12,8 @@ static const char *rollout_new_need(const FleetSettings *settings, const Rollout
         return "receiving the pull secret";
 
     LIST_FOREACH(package, rollout->resource->revision.packages) {
+        if (package->verify || package->reapply_on.n > 0)
+            return "verify and reapplyOn";
         if (package_names_values(package))
             return "receiving the values of Secrets and ConfigMaps";
         if (rollout_state_find_pin(&rollout->batches.state, package->name))

@@ -1,5 +1,6 @@
 #include "coordinator/housekeeping/assignment-writes.h"
 #include "coordinator/housekeeping/ahead.h"
+#include "coordinator/housekeeping/checks.h"
 #include "coordinator/housekeeping/content.h"
 #include "coordinator/housekeeping/health-rules.h"
 #include "coordinator/housekeeping/requests.h"
@@ -21,7 +22,8 @@ static void assignment_write_update(WriteList *list, const Reconcile *reconcile,
     content_update(reconcile, node, &spec);
     use_queries_update(reconcile, node, &spec);
     prefetch_update(reconcile, node, &spec);
-    content_add_pull_secret(reconcile->cluster, &stored->status, &spec);
+    check_requests_update(reconcile, node, &spec);
+    content_add_idle_values(reconcile->cluster, &stored->status, &spec);
     soak_rules_update(reconcile, node, &spec);
     if (codec_equal(&assignment_spec_codec, &spec, &stored->spec))
         return;
@@ -34,7 +36,7 @@ static void assignment_write_update(WriteList *list, const Reconcile *reconcile,
     const Content *content = &write->spec->content;
     if (content->values_source && !streq(content->values_source, stored->spec.content.values_source)) {
         write->values = NEW(GrantValues);
-        *write->values = content_values(reconcile->cluster, content);
+        *write->values = content_values(reconcile->cluster, write->spec);
     }
 }
 

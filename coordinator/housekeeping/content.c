@@ -54,28 +54,47 @@ static void content_set_images(Content *content, const Content *former, const Ro
     }
 }
 
-/* The paths of all that a grant of this revision is given. With NULL, only that of the pull secret. */
-static StringList grant_value_paths(const Cluster *cluster, const StoredRevision *revision) {
+/* The paths of all that the spec's content is to hold. Adds the revisions that they are for to
+ * *ret_revisions. */
+static StringList spec_value_paths(const Cluster *cluster, const AssignmentSpec *spec, char **ret_revisions) {
     const char *pull_secret = cluster->settings->image_pull_secret;
+    const Content *content = &spec->content;
     StringList paths = {};
 
     if (pull_secret)
         *LIST_ADD(&paths) = pull_secret_path(pull_secret);
-    if (revision)
-        LIST_FOREACH(path, revision->value_paths)
-            string_list_add(&paths, *path);
+
+    if (!content->values_for_checks) {
+        const StoredRevision *revision =
+            content->revision ? SORTED_FIND(cluster->revisions, content->revision) : NULL;
+
+        if (revision)
+            LIST_FOREACH(path, revision->value_paths)
+                string_list_add(&paths, *path);
+        string_append(ret_revisions, "%s", strempty(content->revision));
+        return paths;
+    }
+
+    LIST_FOREACH(request, spec->checks) {
+        const StoredRevision *revision = SORTED_FIND(cluster->revisions, request->revision);
+
+        if (revision)
+            LIST_FOREACH(path, revision->checked_value_paths)
+                string_list_add_unique(&paths, *path);
+        string_append(ret_revisions, "checks/%s ", request->revision);
+    }
     return paths;
 }
 
 /* Other nodes can read this and could guess a value from its digest, so it digests the objects' versions. */
-static char *values_source(const Cluster *cluster, const StoredRevision *revision, const char *public_key) {
-    _cleanup_(string_list_done) StringList paths = grant_value_paths(cluster, revision);
+static char *values_source(const Cluster *cluster, const AssignmentSpec *spec, const char *public_key) {
     _cleanup_free_ char *text = NULL;
+    _cleanup_(string_list_done) StringList paths = spec_value_paths(cluster, spec, &text);
 
     if (paths.n == 0)
         return NULL;
 
-    string_append(&text, "%s %s", revision ? revision->name : "", strempty(public_key));
+    string_append(&text, " %s", strempty(public_key));
     LIST_FOREACH(path, paths) {
         const NamedValue *value = SORTED_FIND(cluster->values.found, *path);
 
@@ -136,9 +155,19 @@ static void content_set_rivals(const Reconcile *reconcile, const NodeInfo *node,
     spec->content.successor = xstrdup(node_find_successor(reconcile, rollout, node));
 }
 
-void content_add_pull_secret(const Cluster *cluster, const Report *report, AssignmentSpec *spec) {
-    if (spec->prefetch.images.n > 0)
-        string_take(&spec->content.values_source, values_source(cluster, NULL, report->public_key));
+void content_add_idle_values(const Cluster *cluster, const Report *report, AssignmentSpec *spec) {
+    Content *content = &spec->content;
+
+    if (content->revision && grant_is_under_way(spec, report) && !content->values_for_checks)
+        return;
+
+    /* The values of a grant that has ended stay with its place, unless checks need others. */
+    bool were_for_checks = TAKE_AND_SET(content->values_for_checks, spec->checks.n > 0);
+    if (content->values_for_checks || spec->prefetch.images.n > 0)
+        string_take(&content->values_source, values_source(cluster, spec, report->public_key));
+    else if (were_for_checks)
+        string_set(&content->values_source, NULL);
+    content->values_for_checks &= !!content->values_source;
 }
 
 void content_update(const Reconcile *reconcile, const NodeInfo *node, AssignmentSpec *spec) {
@@ -172,7 +201,7 @@ void content_update(const Reconcile *reconcile, const NodeInfo *node, Assignment
     health_rules_update(reconcile, node, spec->grant, &spec->content.health);
     content_set_maintenance(reconcile, node, spec);
     content_set_rivals(reconcile, node, spec);
-    spec->content.values_source = values_source(cluster, revision, report->public_key);
+    spec->content.values_source = values_source(cluster, spec, report->public_key);
     content_set_images(&spec->content, &former, grant_find_pins(reconcile, spec->grant), revision,
                        &cluster->settings->signature_rules);
 }
@@ -192,10 +221,9 @@ static size_t values_size(const GrantValues *values) {
     return json_dumpb(json, NULL, 0, JSON_COMPACT);
 }
 
-GrantValues content_values(const Cluster *cluster, const Content *content) {
-    const StoredRevision *revision =
-        content->revision ? must(SORTED_FIND(cluster->revisions, content->revision)) : NULL;
-    _cleanup_(string_list_done) StringList paths = grant_value_paths(cluster, revision);
+GrantValues content_values(const Cluster *cluster, const AssignmentSpec *spec) {
+    _cleanup_free_ char *revisions = NULL;
+    _cleanup_(string_list_done) StringList paths = spec_value_paths(cluster, spec, &revisions);
     GrantValues values = { .pull_secret = xstrdup(cluster->settings->image_pull_secret) };
 
     LIST_FOREACH(path, paths) {

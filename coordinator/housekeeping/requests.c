@@ -120,12 +120,14 @@ static void requests_forget_deleted_resource(const Reconcile *reconcile, const N
         return;
 
     LIST_FOREACH(report, node->report->resources) {
-        if (report->entries.n == 0 || report->holds_place)
+        size_t size = MAX(report->entries.n, report->checks.n);
+
+        if (size == 0 || report->holds_place)
             continue;
         if (reconcile_find_rollout(reconcile, report->name))
             continue;
 
-        entries += report->entries.n;
+        entries += size;
         if (!oldest || report->work_end < oldest->work_end)
             oldest = report;
     }

@@ -24,6 +24,8 @@ typedef enum Metric {
     METRIC_WAITING = _METRIC_LEGACY_MAX,
     METRIC_GPU_SECONDS,
     METRIC_INTERRUPTED_JOBS,
+    METRIC_CHECKS,
+    METRIC_OUTDATED,
     METRIC_STAGE_DURATION,
     METRIC_DRAIN_DURATION,
     METRIC_REBOOT_DURATION,
@@ -60,6 +62,9 @@ static const Family families[_METRIC_MAX] = {
                              "What the present revision has cost so far, in idle GPUs and evicted jobs." },
     [METRIC_INTERRUPTED_JOBS] = { "rollout_interrupted_jobs", "gauge",
                                   "Jobs that were evicted for the present revision." },
+    [METRIC_CHECKS] = { "package_check_nodes", "gauge", "Nodes, by what the package's checks last found." },
+    [METRIC_OUTDATED] = { "outdated_nodes", "gauge",
+                          "Complete nodes that were installed from other inputs." },
     [METRIC_STAGE_DURATION] = { "stage_duration_seconds", "histogram", "Attempts at a stage that ended." },
     [METRIC_DRAIN_DURATION] = { "drain_duration_seconds", "histogram", "Drains that found pods." },
     [METRIC_REBOOT_DURATION] = { "reboot_duration_seconds", "histogram",
@@ -97,14 +102,16 @@ static void exposition_gauge(Exposition *exposition, Metric metric, const char *
 }
 
 static void nodes_render(Exposition *exposition, const ResourceView *view) {
-    unsigned statuses[_STATUS_MAX] = {}, causes[_REASON_MAX] = {};
+    unsigned statuses[_STATUS_MAX] = {}, causes[_REASON_MAX] = {}, outdated = 0;
 
     LIST_FOREACH(node, view->nodes) {
         statuses[node->status] += node->selected;
         causes[node->cause]++;
+        outdated += node->outdated;
     }
 
     exposition_gauge(exposition, METRIC_NODE_TARGET, view->name, NULL, view->selected);
+    exposition_gauge(exposition, METRIC_OUTDATED, view->name, NULL, outdated);
     exposition_gauge(exposition, METRIC_GPU_SECONDS, view->name, NULL, round(view->cost.gpu_hours * 3600));
     exposition_gauge(exposition, METRIC_INTERRUPTED_JOBS, view->name, NULL, view->cost.jobs);
     for (Status status = 0; status < _STATUS_MAX; status++) {
@@ -141,6 +148,28 @@ static void package_render(Exposition *exposition, const ResourceView *view, con
     for (Stage stage = STAGE_NONE + 1; stage < _STAGE_MAX; stage++)
         exposition_gauge(exposition, METRIC_PACKAGE_STAGE, view->name,
                          LABELS(name, version, { "stage", stage_to_string(stage) }), stages[stage]);
+}
+
+static void checks_render(Exposition *exposition, const ResourceView *view, const Package *package) {
+    static const char *const results[_CHECK_VERDICT_MAX] = {
+        [CHECK_NONE] = "unchecked", [CHECK_PASSED] = "clean",          [CHECK_FAILED] = "drifted",
+        [CHECK_ERROR] = "error",    [CHECK_MISSING] = "not_checkable",
+    };
+    unsigned counts[_CHECK_VERDICT_MAX] = {};
+
+    if (!package->verify)
+        return;
+
+    LIST_FOREACH(node, view->nodes) {
+        const CheckResult *result =
+            node->progress ? check_results_find(&node->progress->checks, package) : NULL;
+
+        counts[result ? result->verdict : CHECK_NONE] += node->selected;
+    }
+    for (CheckVerdict verdict = 0; verdict < _CHECK_VERDICT_MAX; verdict++)
+        exposition_gauge(exposition, METRIC_CHECKS, view->name,
+                         LABELS({ "package_name", package->name }, { "result", results[verdict] }),
+                         counts[verdict]);
 }
 
 /* These metrics repeat the compartment's fields in the resource's status. */
@@ -235,8 +264,10 @@ static void fleet_render(Exposition *exposition, const Scrape *scrape) {
 
     LIST_FOREACH(view, fleet.resources) {
         nodes_render(exposition, view);
-        LIST_FOREACH(package, view->resource->revision.packages)
+        LIST_FOREACH(package, view->resource->revision.packages) {
             package_render(exposition, view, package);
+            checks_render(exposition, view, package);
+        }
         LIST_FOREACH(compartment, view->compartments)
             compartment_render(exposition, view, compartment);
     }

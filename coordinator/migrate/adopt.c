@@ -2,6 +2,7 @@
 
 #include "common/api/entry-edit.h"
 #include "common/api/version.h"
+#include "common/plan/inputs.h"
 #include "coordinator/core/admit.h"
 #include "coordinator/migrate/adopt.h"
 
@@ -93,6 +94,7 @@ static Entry entry_adopt(const Cluster *cluster, const Rollout *rollout, const T
     Entry entry = {};
 
     entry_take_state(&entry, package);
+    entry_assume_inputs(&entry, wanted);
     if (entry.state == STATE_ERRORING && !package_has_failed(rollout, target, package))
         entry.state = STATE_IN_PROGRESS;
     if (stage_precedes_config(entry.stage))

@@ -1,5 +1,6 @@
 #include "coordinator/status/node-metadata.h"
 #include "coordinator/migrate/skyhook.h"
+#include "coordinator/status/drift.h"
 #include "coordinator/status/events.h"
 #include "coordinator/status/lifecycle-conditions.h"
 #include "coordinator/status/runtime-taint.h"
@@ -27,6 +28,18 @@ static void target_set_conditions(NodePatchBuilder *builder, const Rollout *roll
     (void) node_patch_set_condition(builder, erroring, failing,
                                     failing ? "Package(s) Erroring or Unknown" : "Not Erroring",
                                     erroring_text);
+}
+
+/* It is there only while it is True. */
+static void target_set_drifted(NodePatchBuilder *builder, const Rollout *rollout, const Target *target) {
+    _cleanup_free_ char *type = condition_type(rollout->resource->kind, rollout->name, "Drifted");
+    _cleanup_free_ char *drift = target_describe_checks(rollout, target, CHECK_FAILED);
+
+    if (!drift)
+        node_patch_remove_condition(builder, type);
+    else if (node_patch_set_condition(builder, type, true, "CheckFailed", drift))
+        write_add_event(&builder->write, NULL, "State", "Drifted", true, "[nodewright:%s]: %s", rollout->name,
+                        drift);
 }
 
 static void target_set_drain(NodePatchBuilder *builder, const Rollout *rollout,
@@ -124,6 +137,7 @@ static void target_set_keys(NodePatchBuilder *builder, const Reconcile *reconcil
     node_patch_annotate(builder, kind, "status", rollout->name, status_to_string(status));
     node_patch_label(builder, kind, "status", rollout->name, status_to_string(status));
     target_set_conditions(builder, rollout, target);
+    target_set_drifted(builder, rollout, target);
     target_set_drain(builder, rollout, target->seen.report);
     if (target->seen.report)
         events_add_reported(builder, rollout, target->seen.report);
@@ -186,7 +200,7 @@ static Cleanup cleanup_choose(const NodePatchBuilder *builder, const Reconcile *
 static void keys_remove(NodePatchBuilder *builder, Kind kind, const char *name, Cleanup cleanup) {
     static const char *const status_keys[] = { "status", "drainStart", "drainBlocked", "lastEvent" };
     static const char *const state_keys[] = { "nodeState", "stamp", "version" };
-    static const char *const conditions[] = { "NotReady", "Erroring" };
+    static const char *const conditions[] = { "NotReady", "Erroring", "Drifted" };
 
     if (cleanup == CLEANUP_NONE)
         return;

@@ -1,5 +1,6 @@
 #include "coordinator/status/outbox.h"
 #include "common/util/digest.h"
+#include "coordinator/status/drift.h"
 #include "coordinator/status/explain.h"
 #include "coordinator/status/failures.h"
 #include "coordinator/status/message.h"
@@ -114,54 +115,76 @@ static void announce_completion(Announcer *announcer) {
     (void) announce(announcer, NOTICE_ROLLOUT_COMPLETE, NULL, text);
 }
 
-/* The nodes that have failed since the last status. */
-typedef struct Failures {
+/* The nodes to which something has happened since the last status. */
+typedef struct News {
+    const StringList *known; /* The stored list of those that have been announced. */
+    StringList *announced;   /* The next one. */
     size_t room;
     StringList nodes;
     MessageGroups groups;
-} Failures;
+} News;
 
-/* `target` is NULL for a node that is lost. */
-static void failures_add(Failures *failures, Announcer *announcer, const char *node, const Target *target) {
-    if (string_list_contains(&announcer->stored->failed, node)) {
-        string_list_add_unique(&announcer->outbox->failed, node);
+static News news_begin(const StringList *known, StringList *announced) {
+    string_list_done(announced);
+    return (News){ known, announced, ANNOUNCED_NODES_MAX - MIN(known->n, ANNOUNCED_NODES_MAX) };
+}
+
+static void news_add(News *news, const char *node, const char *text) {
+    if (string_list_contains(news->known, node)) {
+        string_list_add_unique(news->announced, node);
         return;
     }
-    if (failures->room == 0)
+    if (news->room == 0)
         return;
 
-    _cleanup_free_ char *text =
-        target ? target_describe_failure(target) : reason_describe(REASON_NODE_LOST, NULL);
+    news->room--;
+    string_list_add_unique(news->announced, node);
+    message_groups_add(&news->groups, node, text);
+    if (news->nodes.n < NOTICE_NODES_MAX)
+        string_list_add_unique(&news->nodes, node);
+}
 
-    failures->room--;
-    string_list_add_unique(&announcer->outbox->failed, node);
-    message_groups_add(&failures->groups, node, text);
-    if (failures->nodes.n < NOTICE_NODES_MAX)
-        string_list_add_unique(&failures->nodes, node);
+static void news_announce(News *news, Announcer *announcer, NoticeType type, const char *verb) {
+    string_list_sort(news->announced);
+
+    if (news->nodes.n > 0) {
+        _cleanup_free_ char *causes = message_groups_format(&news->groups);
+        _cleanup_free_ char *text = xasprintf("has %s on %s", verb, causes);
+        Notice *notice = announce(announcer, type, NULL, text);
+
+        if (notice)
+            notice->nodes = TAKE_STRUCT(news->nodes);
+    }
+    string_list_done(&news->nodes);
+    message_groups_done(&news->groups);
 }
 
 static void announce_failures(Announcer *announcer) {
-    Failures failures = { ANNOUNCED_NODES_MAX - MIN(announcer->stored->failed.n, ANNOUNCED_NODES_MAX) };
+    News news = news_begin(&announcer->stored->failed, &announcer->outbox->failed);
+    _cleanup_free_ char *lost = reason_describe(REASON_NODE_LOST, NULL);
 
-    string_list_done(&announcer->outbox->failed);
-    LIST_FOREACH(target, announcer->rollout->targets)
-        if (target_has_failed(target))
-            failures_add(&failures, announcer, target->node->name, target);
+    LIST_FOREACH(target, announcer->rollout->targets) {
+        _cleanup_free_ char *text = target_has_failed(target) ? target_describe_failure(target) : NULL;
+
+        if (text)
+            news_add(&news, target->node->name, text);
+    }
     LIST_FOREACH(compartment, announcer->rollout->batches.compartments)
         LIST_FOREACH(outage, compartment->status.outages)
-            failures_add(&failures, announcer, outage->node, NULL);
-    string_list_sort(&announcer->outbox->failed);
+            news_add(&news, outage->node, lost);
+    news_announce(&news, announcer, NOTICE_NODE_FAILED, "failed");
+}
 
-    if (failures.nodes.n > 0) {
-        _cleanup_free_ char *causes = message_groups_format(&failures.groups);
-        _cleanup_free_ char *text = xasprintf("has failed on %s", causes);
-        Notice *notice = announce(announcer, NOTICE_NODE_FAILED, NULL, text);
+static void announce_drift(Announcer *announcer) {
+    News news = news_begin(&announcer->stored->drifted, &announcer->outbox->drifted);
 
-        if (notice)
-            notice->nodes = TAKE_STRUCT(failures.nodes);
+    LIST_FOREACH(target, announcer->rollout->targets) {
+        _cleanup_free_ char *text = target_describe_checks(announcer->rollout, target, CHECK_FAILED);
+
+        if (text)
+            news_add(&news, target->node->name, text);
     }
-    string_list_done(&failures.nodes);
-    message_groups_done(&failures.groups);
+    news_announce(&news, announcer, NOTICE_DRIFT_FOUND, "drifted");
 }
 
 /* A rollout can also stop with no compartment halted, as when its failed nodes fill a limit. */
@@ -225,6 +248,7 @@ void status_set_outbox(StatusBuilder *builder, const Reconcile *reconcile, const
         return;
 
     outbox_remove_taken(outbox, reconcile->cluster);
+    announce_drift(&announcer);
     announce_start(&announcer);
     announce_failures(&announcer);
 

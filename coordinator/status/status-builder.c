@@ -5,10 +5,9 @@ void status_builder_done(StatusBuilder *builder) {
     resource_status_done(&builder->status);
 }
 
-void status_set_condition(StatusBuilder *builder, const char *type, bool holds, const char *reason,
-                          const char *message) {
+static void status_put_condition(StatusBuilder *builder, const char *type, const char *truth,
+                                 const char *reason, const char *message) {
     const Condition *stored = condition_find(&builder->resource->status.conditions, type);
-    const char *truth = holds ? "True" : "False";
     Condition *condition = condition_find(&builder->status.conditions, type);
 
     if (condition)
@@ -26,6 +25,16 @@ void status_set_condition(StatusBuilder *builder, const char *type, bool holds, 
     };
     if (stored && streq(stored->status, truth))
         condition->last_transition = stored->last_transition;
+}
+
+void status_set_condition(StatusBuilder *builder, const char *type, bool holds, const char *reason,
+                          const char *message) {
+    status_put_condition(builder, type, holds ? "True" : "False", reason, message);
+}
+
+void status_set_condition_unknown(StatusBuilder *builder, const char *type, const char *reason,
+                                  const char *message) {
+    status_put_condition(builder, type, "Unknown", reason, message);
 }
 
 void status_set_condition_twice(StatusBuilder *builder, const char *type, bool holds, const char *reason,

@@ -16,6 +16,8 @@ void status_builder_done(StatusBuilder *builder);
 
 void status_set_condition(StatusBuilder *builder, const char *type, bool holds, const char *reason,
                           const char *message);
+void status_set_condition_unknown(StatusBuilder *builder, const char *type, const char *reason,
+                                  const char *message);
 
 /* For the types that are also written with the API group as a prefix. */
 void status_set_condition_twice(StatusBuilder *builder, const char *type, bool holds, const char *reason,

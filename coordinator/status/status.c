@@ -3,6 +3,7 @@
 #include "coordinator/core/admit.h"
 #include "coordinator/core/outage.h"
 #include "coordinator/status/conditions.h"
+#include "coordinator/status/drift.h"
 #include "coordinator/status/failures.h"
 #include "coordinator/status/outbox.h"
 #include "coordinator/status/status.h"
@@ -212,6 +213,7 @@ void status_write(WriteList *list, const Reconcile *reconcile, const Rollout *ro
     status_set_config_updates(status, reconcile->cluster, rollout);
     status_set_node_order(status, rollout, builder.wall);
     status_set_conditions(&builder, reconcile, rollout, word);
+    status_set_drift(&builder, rollout);
     status_set_waiting(&builder, reconcile, rollout, word);
     status_set_node_maps(&builder, reconcile, rollout);
     status_set_outbox(&builder, reconcile, rollout);

@@ -118,6 +118,7 @@ static void node_view_add(const Reconcile *reconcile, const Rollout *rollout, co
         .moving = phase_is_moving(state->phase),
         .failed = target_has_failed(target),
         .silent = state->phase == PHASE_SILENT,
+        .outdated = seen->outdated,
         .entries = &seen->entries,
         .taint = seen->taint,
         .report = target->node->report,

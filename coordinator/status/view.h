@@ -31,7 +31,8 @@ typedef struct NodeView {
     bool moving;
     bool failed; /* Or silent. */
     bool silent;
-    bool granted; /* It has a grant for this resource that is offered or unfinished. */
+    bool outdated; /* Some package was installed from other inputs. */
+    bool granted;  /* It has a grant for this resource that is offered or unfinished. */
 
     Reason cause;         /* REASON_NONE if nothing is left to do. */
     char *message;        /* May quote users' text as it is. NULL with REASON_NONE. */

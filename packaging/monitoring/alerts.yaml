@@ -38,6 +38,22 @@ groups:
       summary: Failures have stopped {{ $labels.nodewright_name }} in {{ $labels.compartment_name }}.
       description: Mend the cause, then run kubectl nodewright retry {{ $labels.nodewright_name }}
 
+  - alert: NodeWrightDrifted
+    expr: max by (nodewright_name, package_name) (nodewright_package_check_nodes{result="drifted"}) > 0
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: "Nodes have drifted from {{ $labels.package_name }} of {{ $labels.nodewright_name }}: {{ $value }}."
+      description: Run kubectl nodewright report {{ $labels.nodewright_name }}
+
+  - alert: NodeWrightCheckError
+    expr: max by (nodewright_name, package_name) (nodewright_package_check_nodes{result="error"}) > 0
+    for: 2h
+    labels: {severity: warning}
+    annotations:
+      summary: "Nodes cannot check {{ $labels.package_name }} of {{ $labels.nodewright_name }}: {{ $value }}."
+      description: Run kubectl nodewright verify {{ $labels.nodewright_name }}
+
   # Left out: what passes by itself, what someone has chosen, and what the alerts above report.
   - alert: NodeWrightRolloutBlocked
     expr: |

@@ -31,6 +31,7 @@ World *world_new(void) {
         .boot_id = "boot-0",
         .now = USEC_PER_SEC,
         .tag = "sha256:0",
+        .verdict = CHECK_PASSED,
         .bad_image_reason = REASON_PULL_FAILED,
     };
     world_run(&world);
@@ -82,6 +83,9 @@ static void world_start_attempt(void *userdata, const Progress *progress, const 
             ck_assert_msg(!other->running, "%s started beside %s", name, other->name);
     }
 
+    LIST_FOREACH(other, world->host.units)
+        ck_assert_msg(!other->running || !strstr(other->name, "-check-"), "%s started beside a check", name);
+
     StageUnit *unit = LIST_ADD(&world->host.units);
     unit->name = xstrdup(attempt->unit);
     if (streq(name, world->unstartable)) {
@@ -97,8 +101,44 @@ static void world_start_attempt(void *userdata, const Progress *progress, const 
     unit->running = true;
     unit->result = NEW(JobResult);
     *unit->result = (JobResult){ .step = xstrdup("run.sh"), .exit_code = -1 };
+    unit->result->refuted = world->refutes;
+    unit->result->skipped = world->skips;
     if (!streq(name, world->held))
         unit_end(unit, streq(name, world->failing) ? OUTCOME_FAILED : OUTCOME_SUCCEEDED);
+    if (attempt->stage == STAGE_APPLY && world->apply_cures)
+        world->verdict = CHECK_PASSED;
+}
+
+static void world_start_check(void *userdata, const Check *check, const Action *action) {
+    static const Outcome outcomes[] = { [CHECK_PASSED] = OUTCOME_SUCCEEDED,
+                                        [CHECK_FAILED] = OUTCOME_FAILED,
+                                        [CHECK_ERROR] = OUTCOME_FAILED,
+                                        [CHECK_MISSING] = OUTCOME_NO_CHECK };
+    World *world = userdata;
+    _cleanup_free_ char *name = xasprintf("%s:check", check->package);
+
+    LIST_FOREACH(other, world->host.units)
+        ck_assert_msg(!other->running, "%s started beside %s", name, other->name);
+
+    StageUnit *unit = LIST_ADD(&world->host.units);
+    unit->name = xstrdup(check->unit);
+    if (streq(name, world->unstartable)) {
+        unit->ending = xstrdup("no room for a unit");
+        return;
+    }
+
+    string_list_add(&world->trace, name);
+    unit->running = true;
+    unit->result = NEW(JobResult);
+    *unit->result =
+        (JobResult){ .mode = xstrdup("apply-check"), .step = xstrdup("check.sh"), .exit_code = -1 };
+    if (streq(name, world->held))
+        return;
+
+    unit->running = false;
+    unit->result->outcome = outcomes[world->verdict];
+    unit->result->refuted = world->verdict == CHECK_FAILED;
+    unit->result->message = xasprintf("check.sh says %s", check_verdict_to_string(world->verdict));
 }
 
 static void world_reboot(void *userdata, const Progress *progress, const Task *task) {
@@ -133,11 +173,9 @@ static void *job_start(void *world, const JobRequest *request) {
 }
 
 static void *image_start(void *world, const JobRequest *request) {
-    const Progress *progress = record_find(request->record, request->record->grant->resource);
     WorldJob *job = job_start(world, request);
 
-    job->digest =
-        xstrdup(task_wanted_digest(progress, progress_find_task(progress, job->package)) ?: job->world->tag);
+    job->digest = xstrdup(record_subject(request->record, job->package).digest ?: job->world->tag);
     return job;
 }
 
@@ -165,7 +203,7 @@ static JobState image_result(const void *userdata) {
         return (JobState){ .input = { world->bad_image_state, NULL,
                                       wait_borrow(world->bad_image_reason, "not found") } };
     return (JobState){ .input = { INPUT_READY, job->digest, .artifact = world->artifacts,
-                                  .unresolved = world->unresolved } };
+                                  .unresolved = world->unresolved, .stepless = world->stepless } };
 }
 
 static JobState env_result(const void *userdata) {
@@ -352,7 +390,11 @@ static void world_store_report(void *userdata, const Report *report, bool urgent
     World *world = userdata;
 
     world->alive = alive;
-    world->changes += !codec_equal(&report_codec, report, &world->assignment.status);
+    if (codec_equal(&report_codec, report, &world->assignment.status))
+        return;
+
+    world->changes++;
+    world->reports++;
     codec_copy(&report_codec, &world->assignment.status, report);
 }
 
@@ -378,6 +420,7 @@ static const StepOps world_ops = {
     .load = world_load,
     .save = world_save,
     .start_attempt = world_start_attempt,
+    .start_check = world_start_check,
     .reboot = world_reboot,
     .stop_unit = world_stop_unit,
     .pause_unit = world_pause_unit,

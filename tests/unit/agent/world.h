@@ -25,10 +25,15 @@ typedef struct World {
     const char *tag;        /* The digest that every tag stands for. */
     const char *unresolved; /* Why no tag can be resolved, or NULL. */
     bool artifacts;         /* Packages are OCI artifacts. */
+    Stepless stepless;      /* Of every image. */
+    CheckVerdict verdict;   /* Of every check that runs by itself. The trace shows one as "a:check". */
+    bool apply_cures;       /* `apply` makes the checks pass. */
+    bool skips;             /* Stages find the flags of their steps. */
 
     /* The ways in which a test makes things go wrong. Stages are named as in the trace. */
     const char *held;    /* Stays running. */
     const char *failing; /* Exits with 143. */
+    bool refutes;        /* That failure is a check's "no". */
     const char *unstartable;
     const char *bad_image; /* A package, whose image is in `bad_image_state`. */
     InputState bad_image_state;
@@ -62,6 +67,7 @@ typedef struct World {
     bool resumed;      /* The last interrupt passed over the commands that an earlier one had finished. */
     Decision decision; /* The wait, the wake-up time and some needs of the last step. */
     unsigned changes;  /* Of the record and of the report. */
+    unsigned reports;
     StringList trace;
     StringList images; /* The digests that stages have run from, without repeats in a row. */
     void (*on_event)(const Event *event, const char *boot_id); /* May be NULL. */

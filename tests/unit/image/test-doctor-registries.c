@@ -22,7 +22,7 @@ static char *examine(unsigned faults) {
     size_t length = strlen(scratch_root());
     for (char *at; (at = strstr(text, scratch_root()));)
         memmove(at, at + length, strlen(at + length) + 1);
-    ck_assert_msg(checkup_count(&checkup, CHECK_FAULT) == faults, "%s", text);
+    ck_assert_msg(checkup_count(&checkup, CHECKUP_FAULT) == faults, "%s", text);
     return text;
 }
 
