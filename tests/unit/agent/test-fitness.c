@@ -126,9 +126,9 @@ TEST(a_runtime_unit_needs_its_whole_name) {
 TEST(a_checkup_reads_by_section_and_keeps_text_from_the_terminal) {
     _cleanup_(checkup_done) Checkup checkup = {};
 
-    checkup_add(&checkup, "Host", CHECK_OK, "systemd %d", 252);
-    checkup_add(&checkup, "Host", CHECK_FAULT, "%s", "\033[2J\n");
-    checkup_add(&checkup, "API server", CHECK_WARNING, "slow");
+    checkup_add(&checkup, "Host", CHECKUP_OK, "systemd %d", 252);
+    checkup_add(&checkup, "Host", CHECKUP_FAULT, "%s", "\033[2J\n");
+    checkup_add(&checkup, "API server", CHECKUP_WARNING, "slow");
 
     _cleanup_free_ char *text = checkup_to_text(&checkup);
     ck_assert_str_eq(text, "Host\n  ok       systemd 252\n  FAULT    \\x1b[2J\\x0a\n\n"

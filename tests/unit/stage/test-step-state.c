@@ -64,15 +64,15 @@ TEST(flags_are_written_found_and_removed_even_with_long_arguments) {
     *LIST_ADD(&config.modes[MODE_APPLY]) = step_with("");
     *LIST_ADD(&config.modes[MODE_APPLY]) = step_with(wordy);
     LIST_FOREACH(step, config.modes[MODE_APPLY]) {
-        ck_assert(!flag_exists(state, &config, step));
-        assert_ok(flag_write(state, &config, step, &err));
-        ck_assert(flag_exists(state, &config, step));
+        ck_assert(!flag_exists(state, &config, step, NULL));
+        assert_ok(flag_write(state, &config, step, NULL, &err));
+        ck_assert(flag_exists(state, &config, step, NULL));
     }
     assert_mode("state/flags/p/1.0.0/sub/x.sh_W11fWzBd", 0600);
 
     assert_ok(flag_remove_all(state, &config, &err));
     LIST_FOREACH(step, config.modes[MODE_APPLY])
-        ck_assert(!flag_exists(state, &config, step));
+        ck_assert(!flag_exists(state, &config, step, NULL));
 }
 
 static void assert_current_version(const char *expected) {
