@@ -464,10 +464,11 @@ spec:
                           type: string
                         onDrift:
                           description: >-
-                            What follows a check that fails. Report, the default, sets the condition Drifted.
+                            What follows a check that fails. Report sets the condition Drifted.
                             Repair also applies the package again, with its interrupt, as an ordinary rollout.
                           type: string
                           enum: [Report, Repair]
+                          default: Report
                     reapplyOn:
                       description: >-
                         The edits that run apply again on hosts that have the package, followed by its other

@@ -72,7 +72,8 @@ static int agent_save(void *userdata, const Record *record, const Decision *deci
     calendar_on_action(machine, decision);
     trust_on_save(machine, &former, decision);
     workloads_on_save(machine, &former, decision);
-    world_on_activity(machine->name);
+    if (!record_only_keeps_checking(&former, record))
+        world_on_activity(machine->name);
 
     machine->agent.death = agent_draw_death(machine);
     if (!machine->agent.death)
@@ -102,6 +103,14 @@ static void agent_start_attempt(void *userdata, const Progress *progress, const 
     agent_check_action(machine);
     machine_start_unit(machine, task, action);
     agent_wake(machine);
+}
+
+static void agent_start_check(void *userdata, const Check *check, const Action *action) {
+    assert(jobs_have_env(userdata, check->package));
+
+    agent_check_action(userdata);
+    check_unit_start(userdata, check, action);
+    agent_wake(userdata);
 }
 
 static void agent_reboot(void *userdata, const Progress *progress, const Task *task) {
@@ -160,6 +169,7 @@ static const StepOps agent_ops = {
     .load = agent_load,
     .save = agent_save,
     .start_attempt = agent_start_attempt,
+    .start_check = agent_start_check,
     .reboot = agent_reboot,
     .stop_unit = agent_stop_unit,
     .pause_unit = agent_pause_unit,

@@ -75,9 +75,13 @@ const char *machine_public_key(Machine *machine) {
 /* What the box holds, or NULL if the agent has none that it can open. */
 static const char *machine_open_box(Machine *machine, const char *revision) {
     const Object *object = machine->agent.assignment_client.last_seen;
-    const Content *content = object ? &object->assignment.spec.content : &(Content){};
+    const AssignmentSpec *spec = object ? &object->assignment.spec : &(AssignmentSpec){};
+    const Content *content = &spec->content;
+    bool fits = !content->values_for_checks && streq(content->revision, revision);
 
-    if (!content->sealed_values || !streq(content->revision, revision))
+    LIST_FOREACH(request, spec->checks)
+        fits |= content->values_for_checks && streq(request->revision, revision);
+    if (!content->sealed_values || !fits)
         return NULL;
     return startswith(content->sealed_values, machine_public_key(machine));
 }

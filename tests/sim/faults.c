@@ -33,6 +33,8 @@ static const struct {
     [FAULT_VOLUME_SLOW] = { "a volume is slow to detach", 1 },
     [FAULT_GPU_LOST] = { "a host boots with a GPU missing", 1 },
     [FAULT_TAINT_APPEARS] = { "a host boots into a taint", 1 },
+    [FAULT_CHECK_HAS_NO_VERDICT] = { "a check hangs, cannot run or reboots", 3 },
+    [FAULT_STAGES_NEED_INTERRUPT] = { "a host that was right needs its interrupt after the stages", 1 },
 };
 
 /* Kinds that are dangerous together, and that chance alone would seldom bring together. */
@@ -56,6 +58,8 @@ static const char *const plots[][7] = {
     { "one of two leaders", "newest node" },
     { "tag moves", "fails every time", "batches are reset", "coordinator is cut off", "configMap" },
     { "tag moves", "node is added", "registry is down", "someone else reboots", "watch lags" },
+    { "a host drifts", "keeps coming back", "check hangs", "configMap", "paused", "batches are reset" },
+    { "verify is switched", "version", "reboot is refused", "needs its interrupt after", "env is edited" },
 };
 
 static const Strike *strikes[STRIKES_MAX];
@@ -76,7 +80,7 @@ static struct {
 } storm;
 
 static void strikes_gather(void) {
-    const Strike *const tables[] = { mishaps, user_acts, maintenance_acts, outbound_mishaps };
+    const Strike *const tables[] = { mishaps, user_acts, maintenance_acts, outbound_mishaps, drift_mishaps };
 
     if (n_strikes > 0)
         return;

@@ -22,6 +22,8 @@ typedef struct SimJob {
     /* Copied from the request. */
     const char *package;
     Grant grant;
+    unsigned resource; /* Of the check, or else of the grant, like the next. */
+    const Resource *manifest;
     int64_t serial;
     char *node_uid;
     CordonClaim claim;
@@ -58,6 +60,12 @@ static SimJob *job_new(Machine *machine, const JobRequest *request, Handler *beg
     };
     if (record->grant)
         codec_copy(&grant_codec, &job->grant, record->grant);
+    if (record->grant || record->check) {
+        Subject subject = record_subject(record, NULL);
+
+        job->resource = index_of(subject.resource);
+        job->manifest = subject.revision_name ? manifest_of(subject.revision_name) : NULL;
+    }
     codec_copy(&cordon_claim_codec, &job->claim, &record->cordon);
     return job;
 }
@@ -440,14 +448,14 @@ static void revision_on_read(Call *call) {
         return;
     }
 
-    job->state.revision = &manifest_of(job->grant.revision)->revision;
+    job->state.revision = &job->manifest->revision;
     job_finish(job);
 }
 
 static void revision_begin(void *userdata) {
     SimJob *job = userdata;
 
-    job_get(job, COLLECTION_REVISIONS, manifest_of(job->grant.revision)->revision_name, revision_on_read);
+    job_get(job, COLLECTION_REVISIONS, job->manifest->revision_name, revision_on_read);
 }
 
 static void *revision_start(void *machine, const JobRequest *request) {
@@ -466,7 +474,7 @@ static SimJob *job_start_soon(Machine *machine, const JobRequest *request, Handl
 }
 
 static int job_defect(const SimJob *job) {
-    bool applies = defect_applies(job->machine, index_of(job->grant.resource), index_of(job->package));
+    bool applies = defect_applies(job->machine, job->resource, index_of(job->package));
 
     return applies ? (int) world.defect.type : DEFECT_NONE;
 }
@@ -483,7 +491,7 @@ static void job_set_input(SimJob *job, Input input) {
 }
 
 static const Package *job_package(const SimJob *job) {
-    return revision_find(&manifest_of(job->grant.revision)->revision, job->package);
+    return revision_find(&job->manifest->revision, job->package);
 }
 
 static void image_begin(void *userdata) {
@@ -498,19 +506,20 @@ static const char *string_keep(const char *text) {
 
 static void *image_start(void *machine, const JobRequest *request) {
     SimJob *job = job_start_soon(machine, request, image_begin);
-    const Progress *progress = record_find(request->record, job->grant.resource);
-    const Task *task = progress_find_task(progress, job->package);
+    const Subject subject = record_subject(request->record, job->package);
+    const Task *task = subject.task;
     _cleanup_free_ char *reference = package_reference(job_package(job));
 
-    job->image = (ImageQuery){ job_package(job), string_keep(task_wanted_digest(progress, task)),
-                               streq(task->reference, reference) ? string_keep(task->digest) : NULL };
+    job->image = (ImageQuery){ job_package(job), string_keep(subject.digest),
+                               task && streq(task->reference, reference) ? string_keep(task->digest) : NULL };
     return job;
 }
 
 static void env_begin(void *userdata) {
     SimJob *job = userdata;
 
-    job_set_input(job, values_fetch(job->machine, job_package(job), job->grant.revision, job_defect(job)));
+    job_set_input(
+        job, values_fetch(job->machine, job_package(job), job->manifest->revision_name, job_defect(job)));
 }
 
 static void *env_start(void *machine, const JobRequest *request) {

@@ -105,6 +105,8 @@ static void interrupt_check_host(const Machine *machine) {
         if ((*unit)->shown.running)
             violation("no interrupt runs beside a step", "%s is running %s", machine->name,
                       (*unit)->shown.name);
+    if (machine->check.shown.running)
+        violation("no interrupt runs beside a step", "%s is running a check", machine->name);
 }
 
 void ledger_on_reboot_request(Machine *machine, unsigned resource) {
@@ -174,8 +176,17 @@ static void interrupt_check(const Unit *unit, const Interrupt *interrupt) {
         violation(PAID_ONCE, "%s runs %s, which is not owed", unit->machine->name, unit->shown.name);
 }
 
+void account_start_again(Account *account) {
+    account->done = 0;
+    account->ripe = account->armed = account->waived = account->owed.post_interrupt = false;
+    account->owed.own = account->allowed.own = account->allowed.post_interrupt = true;
+}
+
 /* An agent that dies between announcing a stage and starting it must assume that the stage has begun. */
-static void stage_announce(const Machine *machine, Account *account, const Package *package, Stage stage) {
+static void stage_announce(Machine *machine, Account *account, const Package *package, Stage stage) {
+    if (stage == STAGE_APPLY)
+        checks_on_apply(machine, account, package);
+
     bool finished = account->done & STAGE_BIT(stage), repeated = false;
 
     if (stage_precedes_config(stage)) {
@@ -210,7 +221,8 @@ static void stage_announce(const Machine *machine, Account *account, const Packa
         *account = (Account){ .present = account->present,
                               .allowed.key = account->allowed.key,
                               .failures = account->failures,
-                              .cut_short = account->cut_short };
+                              .cut_short = account->cut_short,
+                              .evidence.drift = account->evidence.drift };
     }
 
     if (repeated)
@@ -224,6 +236,9 @@ void ledger_on_unit_start(Unit *unit, const Interrupt *interrupt) {
         if ((*other)->shown.running && stage_is_interrupt((*other)->stage))
             violation("no interrupt runs beside a step", "%s starts %s", unit->machine->name,
                       unit->shown.name);
+
+    if (unit->machine->check.shown.running)
+        violation("a check never runs beside a stage", "%s starts %s", unit->machine->name, unit->shown.name);
 
     if (stage_is_interrupt(unit->stage))
         interrupt_check(unit, interrupt);
@@ -269,6 +284,7 @@ void ledger_on_unit_success(const Unit *unit) {
     }
 
     account->done |= STAGE_BIT(unit->stage);
+    checks_on_unit_success(unit, account);
     FOR_PACKAGES(p)
     if (unit->covers >> p & 1)
         account_pay(&ledger->accounts[p], ledger_package(ledger, p) ?: ledger->accounts[p].configured);
@@ -285,6 +301,8 @@ const char *ledger_shortfall(const Ledger *ledger, const Revision *revision, boo
             continue;
         if (!unwanted && (account->uninstalled || !account_is_current(account, package)))
             return "a package lacks its version or its configuration";
+        if (!unwanted && package_lacks_reapply(account, package))
+            return "a package has not been applied again after an edit";
         if (debt_type(&account->owed, package) != INTERRUPT_NONE)
             return "an interrupt is owed";
         if (account->owed.post_interrupt)
@@ -448,6 +466,10 @@ static bool failure_is_real(const Machine *machine, const Account *account, cons
         reached("a reboot is given up");
         return machine->reboot_was_hindered || world.defect.type == DEFECT_NO_LOGIND;
     }
+    if (failure_is(failure, REASON_REPAIR_FAILED)) {
+        reached("a repair is given up");
+        return account->evidence.failed && account->evidence.has_recurred;
+    }
     if (failure_is(failure, REASON_HOST_UNFIT)) {
         reached("an unfit host is given up");
         return machine->was_unfit;
@@ -554,6 +576,9 @@ void ledger_on_save(Machine *machine, const Record *former, const Decision *deci
 
             account->waived |= account->was_due && account->allowed.own && account->ripe && !due;
             account->was_due |= due;
+            if (same_version(account->applied, ledger_package(ledger, p)) || !account->owed.own)
+                account->evidence.in_debt =
+                    account->ripe && debt_type(&account->owed, ledger_package(ledger, p));
             account->armed &= due;
 
             /* The entry goes with an uninstall's interrupt that is withdrawn, so none is left to owe it
@@ -561,6 +586,7 @@ void ledger_on_save(Machine *machine, const Record *former, const Decision *deci
             account->owed.own &= due || !account->uninstalled;
         }
 
+    checks_on_save(machine, former, decision);
     taint_on_save(machine);
     if (former->grant && !grant && same_serial)
         grant_check_end(machine, former);

@@ -56,6 +56,24 @@ static void unit_fail(void *userdata) {
     unit_end(unit, unit->shown.timed_out || unit->shown.ending ? OUTCOME_RUNNING : OUTCOME_FAILED, "fails");
 }
 
+static void unit_refute_waiver(void *userdata) {
+    Unit *unit = userdata;
+    Account *account = unit_account(unit);
+
+    unit->result.refuted = true;
+    account->owed.own = !unit->disowned;
+    account->evidence.spared = NULL;
+    unit_end(unit, OUTCOME_FAILED, "finds that the interrupt is needed");
+}
+
+/* The agent may have dropped the waiver since, which is always safe. */
+static bool unit_runs_under_waiver(const Unit *unit) {
+    const Progress *progress = record_find(&unit->machine->record, resource_names[unit->resource]);
+    const Entry *entry = entry_list_find(&progress->entries, unit->package->name, unit->package->version);
+
+    return unit->stage == STAGE_POST_INTERRUPT && entry && entry->waiver;
+}
+
 static void unit_kill(void *userdata) {
     ((Unit *) userdata)->shown.ending = (char *) "killed by SIGKILL";
     unit_fail(userdata);
@@ -134,6 +152,8 @@ static void unit_run(Unit *unit, const char *digest, usec_t timeout) {
     else if ((defective && world.defect.type == DEFECT_REBOOTS) ||
              fault_occurs(FAULT_STEP_REBOOTS, machine->name))
         end = unit_reboot;
+    else if (unit_runs_under_waiver(unit) && fault_occurs(FAULT_STAGES_NEED_INTERRUPT, machine->name))
+        end = unit_refute_waiver;
     else if (fault_occurs(FAULT_STEP_KILLED, machine->name))
         end = unit_kill;
     else if (fault_occurs(FAULT_STEP_OUT_OF_MEMORY, machine->name))
@@ -192,6 +212,8 @@ void machine_stop_unit(Machine *machine, const char *name) {
     Unit *unit = machine_find_unit(machine, name);
     usec_t delay = draw_time(10, 2000);
 
+    if (streq(name, machine->check.shown.name))
+        check_unit_stop(machine);
     if (!unit || !unit->shown.running)
         return;
     if (TAKE_AND_SET(unit->shown.stopping, true))
@@ -215,6 +237,8 @@ void machine_pause_unit(Machine *machine, const char *name) {
 }
 
 void machine_forget_unit(Machine *machine, const char *name) {
+    if (streq(name, machine->check.shown.name))
+        check_unit_forget(machine);
     LIST_FOREACH(unit, machine->units)
         if (streq((*unit)->shown.name, name)) {
             LIST_REMOVE(&machine->units, unit);
@@ -240,6 +264,8 @@ Host machine_show(const Machine *machine) {
 
     LIST_FOREACH(unit, machine->units)
         *LIST_ADD(&host.units) = (*unit)->shown;
+    if (machine->check.shown.name)
+        *LIST_ADD(&host.units) = machine->check.shown;
     return host;
 }
 
@@ -276,6 +302,7 @@ void machine_cut_power(Machine *machine) {
     alarm_cancel(&machine->shutdown_alarm);
     agent_stop(machine);
     kubelet_report_after(machine, NODE_GRACE);
+    check_unit_on_shutdown(machine);
 
     /* The result is on the disk. What only systemd knew is gone. */
     LIST_FOREACH(item, machine->units) {
@@ -309,6 +336,7 @@ void machine_shut_down(Machine *machine) {
 
     trace(machine->name, "shuts down");
     machine->power = POWER_SHUTTING_DOWN;
+    check_unit_on_shutdown(machine);
     LIST_FOREACH(unit, machine->units)
         if ((*unit)->shown.running)
             alarm_set(&(*unit)->alarm, draw_time(5, 500), unit_cut_short, *unit);
@@ -343,6 +371,7 @@ void machine_wipe(Machine *machine) {
     record_done(&machine->record);
     codec_init(&record_codec, &machine->record);
     machine->units.n = 0;
+    check_unit_forget(machine);
     FOR_RESOURCES(r)
     machine->ledgers[r] =
         (Ledger){ .resets = machine->ledgers[r].resets, .reruns = machine->ledgers[r].reruns };
@@ -364,6 +393,7 @@ Machine *machine_add(void) {
 
     *machine = (Machine){ .name = { 'n', (char) ('0' + world.n_machines++) }, .zoned = one_in(3) };
     machine->control_plane = one_in(2);
+    machine->prebuilt = one_in(2);
     FOR_RESOURCES(r)
     machine->selected[r] = !one_in(8);
     machine_wipe(machine);

@@ -40,6 +40,7 @@ void intent_draw(ResourceIntent *intent) {
         package->graceful = one_in(2);
         package->removable = one_in(2);
         package->names_secret = one_in(faults_include("Secret") ? 2 : 6);
+        checks_draw(package);
     }
     intent->budget = budget_draw(faults_include("budget") || one_in(2));
     if (one_in(4))
@@ -111,6 +112,7 @@ static json_t *package_spell(const ResourceIntent *intent, unsigned p) {
         json_put(json, "dependsOn.p0a", json_sprintf("%u.0.0", intent->packages[0].version));
     if (package->removable)
         json_put(json, "uninstall", json_pack("{sb sb}", "enabled", true, "apply", package->unwanted));
+    checks_spell(package, json);
     return json;
 }
 

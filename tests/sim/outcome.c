@@ -123,6 +123,7 @@ static void node_check(const Machine *machine, const Node *node, const Resource 
         violation(CONVERGES, "%s is %s in the status of %s, and %s on its Node", machine->name, said, name,
                   strempty(label));
 
+    checks_check_at_rest(machine, resource, streq(said, "complete"));
     if (streq(said, "complete")) {
         /* A host that is gone cannot tell what it has lost. */
         if (shortfall && !machine->lost)

@@ -53,6 +53,7 @@ static void object_done(void *userdata) {
         free(object->revision.owner_uid);
         entry_list_done(&object->revision.configs);
         string_list_done(&object->revision.value_paths);
+        string_list_done(&object->revision.checked_value_paths);
     } else {
         metadata_done(&object->resource.metadata);
         resource_status_done(&object->resource.status);
@@ -127,6 +128,7 @@ Object *store_edit(const Object *object) {
             (StoredRevision){ xstrdup(revision->name), xstrdup(revision->owner_uid), revision->number };
         codec_copy(&entry_list_codec, &draft->revision.configs, &revision->configs);
         codec_copy(&codec_string_list, &draft->revision.value_paths, &revision->value_paths);
+        codec_copy(&codec_string_list, &draft->revision.checked_value_paths, &revision->checked_value_paths);
         return draft;
     }
 

@@ -9,10 +9,10 @@ typedef struct Strike {
     bool (*run)(Machine *machine, unsigned resource);
 } Strike;
 
-#define STRIKES_MAX 96
+#define STRIKES_MAX 104
 
 /* Each ends with {}. */
-extern const Strike mishaps[], user_acts[], maintenance_acts[], outbound_mishaps[];
+extern const Strike mishaps[], user_acts[], maintenance_acts[], outbound_mishaps[], drift_mishaps[];
 
 /* mishaps.c */
 void mishaps_on_stored(const Object *former, const Object *object);
@@ -20,6 +20,9 @@ void mishaps_on_stored(const Object *former, const Object *object);
 /* restore.c */
 bool etcd_restored(Machine *unused, unsigned resource);
 
-/* users.c. Returns whether there was anything to reset. */
+/* users.c. Returns whether the resource is there to be edited. */
+bool intent_apply(unsigned resource);
+
+/* Returns whether there was anything to reset. */
 bool user_reset_batches(unsigned resource);
 void user_retire_machine(Machine *machine);

@@ -14,6 +14,14 @@ static bool revision_names_values(const char *revision) {
     return false;
 }
 
+static bool checks_name_values(const AssignmentSpec *spec) {
+    LIST_FOREACH(request, spec->checks)
+        LIST_FOREACH(package, manifest_of(request->revision)->revision.packages)
+            if (package->verify && package_names_values(package))
+                return true;
+    return false;
+}
+
 static void pins_check_change(const Resource *former, const Resource *resource) {
     const RolloutState *before = &former->status.rollout, *after = &resource->status.rollout;
     unsigned *retries = &world.retries[index_of(resource->metadata.name)];
@@ -44,7 +52,10 @@ static void assignment_check_change(const Assignment *former, const Assignment *
     const AssignmentSpec *spec = &assignment->spec;
     const Grant *grant = spec->grant;
 
-    if (spec->content.sealed_values) {
+    if (spec->content.sealed_values && spec->content.values_for_checks) {
+        if (!checks_name_values(spec))
+            violation(OWN_SECRETS, "%s has values that its checks do not name", assignment->name);
+    } else if (spec->content.sealed_values) {
         if (!grant || !streq(grant->revision, spec->content.revision))
             violation(OWN_SECRETS, "%s has values that are not for its grant", assignment->name);
         else if (!revision_names_values(grant->revision))
@@ -181,7 +192,8 @@ void trust_on_save(Machine *machine, const Record *former, const Decision *decis
 
 void trust_check_at_rest(const Machine *machine) {
     const Object *object = store_get(COLLECTION_ASSIGNMENTS, machine->name);
+    const AssignmentSpec *spec = object ? &object->assignment.spec : &(AssignmentSpec){};
 
-    if (object && object->assignment.spec.content.sealed_values && object->assignment.spec.places.n == 0)
+    if (spec->content.sealed_values && spec->places.n == 0 && !checks_name_values(spec))
         violation(OWN_SECRETS, "%s keeps its values after its work", machine->name);
 }

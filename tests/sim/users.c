@@ -9,7 +9,7 @@ static const Object *resource_to_edit(unsigned resource) {
     return object && !object->resource.metadata.deleted ? object : NULL;
 }
 
-static bool intent_apply(unsigned resource) {
+bool intent_apply(unsigned resource) {
     const Object *object = resource_to_edit(resource);
 
     if (object)

@@ -118,6 +118,7 @@ static void world_draw(void) {
           world.limits.reapply_on_reboot ? ", reapply on reboot" : "");
 
     workloads_draw();
+    world.has_checks = faults_include("drift") || faults_include("verify") || one_in(5);
     world.has_runtime_taint = faults_include("runtimeRequired") || one_in(5);
     world.nodes_join_tainted = world.has_runtime_taint && !one_in(3);
     for (unsigned n = 2 + draw(one_in(4) ? 4 : 2); n > 0; n--)
@@ -181,6 +182,7 @@ static void world_recover(void) {
     FOR_MACHINES(machine) {
         machine->forgetful = false;
         health_repair(machine);
+        checks_recover(machine);
         if (machine->lost)
             user_retire_machine(machine);
     }
@@ -256,6 +258,7 @@ static void world_end(void) {
         agent_stop(machine);
         record_done(&machine->record);
         free(machine->units.items);
+        check_unit_forget(machine);
         ARRAY_FOREACH(requirement, machine->requirements)
             free(requirement->rested.items);
     }

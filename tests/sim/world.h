@@ -64,6 +64,38 @@ typedef struct Unit {
     char node_uid[16]; /* Of the Node that it was started under. */
 } Unit;
 
+typedef enum Drift {
+    DRIFT_NONE,
+    DRIFT_CURABLE,   /* By `apply`. */
+    DRIFT_RECURRING, /* It comes back soon after that. */
+    DRIFT_STUBBORN,
+} Drift;
+
+/* What one package's checks would find on one host, and what they have found. */
+typedef struct Evidence {
+    Drift drift;
+    usec_t hidden_until; /* Of one that recurs. */
+    bool has_recurred;   /* It has been there again, or still, after some repair began. */
+
+    const Package *passed;  /* The checks before its work have, if they were the last to end. */
+    bool failed;            /* The last that ended found drift. */
+    const Package *spared;  /* The agent has waived its interrupt, and it has yet to finish. */
+    bool in_debt;           /* An interrupt has become due, and is unpaid. */
+    const Package *applied; /* As `apply` was last about to start. */
+    bool upgraded;          /* Since then. */
+    unsigned repairs;       /* Since a user last had a say. */
+} Evidence;
+
+/* The unit of a check. */
+typedef struct CheckUnit {
+    StageUnit shown; /* With no name, there is none. */
+    JobResult result;
+    Alarm alarm;
+    unsigned resource;
+    const Package *package;
+    bool before_work;
+} CheckUnit;
+
 /* What has really happened to one package on one host. */
 typedef struct Account {
     const Package *applied;         /* As `apply` or `upgrade` last succeeded. */
@@ -88,6 +120,7 @@ typedef struct Account {
 
     unsigned failures;
     unsigned cut_short;
+    Evidence evidence;
 } Account;
 
 /* Which image a package's present work runs from. */
@@ -251,6 +284,8 @@ struct Machine {
     char public_key[32];
     bool forgetful; /* Each boot finds a fresh disk. */
     LIST(Unit *) units;
+    CheckUnit check;
+    bool prebuilt; /* Its disk has every package already. */
     Agent agent;
 
     const char *reboot_refusal;
@@ -328,6 +363,9 @@ typedef struct PackageIntent {
     bool graceful; /* It writes `gracefulShutdown`. */
     bool removable;
     bool unwanted;
+    bool verifies;
+    Verify verify;
+    unsigned reapply_on; /* As Changes. */
 } PackageIntent;
 
 typedef struct ResourceIntent {
@@ -431,6 +469,7 @@ typedef struct World {
     ResourceIntent intents[RESOURCES_MAX];
     unsigned n_resources;
     bool starts_as_skyhook;
+    bool has_checks;
     bool has_runtime_taint; /* Resources may be runtime-required. */
     bool nodes_join_tainted;
     PolicyIntent policy;
@@ -575,8 +614,28 @@ void ledger_on_unit_success(const Unit *unit);
 void ledger_on_boot(Machine *machine);
 void ledger_on_assignment_gone(const Assignment *assignment);
 
+/* Lets the account's stages and its own interrupt run once more. */
+void account_start_again(Account *account);
+
 /* What keeps a host from being as the revision wants it, or NULL. */
 const char *ledger_shortfall(const Ledger *ledger, const Revision *revision, bool removing);
+
+/* checks.c: the units of checks, drift, and the promises about them. */
+void checks_draw(PackageIntent *package);
+void checks_spell(const PackageIntent *package, json_t *json);
+void check_unit_start(Machine *machine, const Check *check, const Action *action);
+void check_unit_stop(Machine *machine);
+void check_unit_forget(Machine *machine);
+void check_unit_on_shutdown(Machine *machine);
+void checks_on_save(Machine *machine, const Record *former, const Decision *decision);
+void checks_on_apply(Machine *machine, Account *account, const Package *package);
+void checks_on_unit_success(const Unit *unit, Account *account);
+bool package_lacks_reapply(const Account *account, const Package *package);
+
+/* Whether only the time, or a check that is under way, differs. */
+bool record_only_keeps_checking(const Record *former, const Record *record);
+void checks_check_at_rest(const Machine *machine, const Resource *resource, bool complete);
+void checks_recover(Machine *machine);
 
 /* budget.c: the promises about the fleet. */
 unsigned compartment_index(const char *name);

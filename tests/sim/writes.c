@@ -138,7 +138,8 @@ static int write_create(Call *call, const Object *object) {
         draft->revision.owner_uid = xstrdup(body->owner_uid);
         draft->revision.number = body->write.revision_number;
         draft->revision.configs = revision_configs(&manifest_of(call->name)->revision);
-        draft->revision.value_paths = revision_value_paths(&manifest_of(call->name)->revision);
+        draft->revision.value_paths = revision_value_paths(&manifest_of(call->name)->revision, false);
+        draft->revision.checked_value_paths = revision_value_paths(&manifest_of(call->name)->revision, true);
     }
     store_commit(draft, call->client->name);
     return 0;

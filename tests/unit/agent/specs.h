@@ -15,3 +15,6 @@
 #define AFTER(name) ",'dependsOn':{'" name "':'1.0.0'}"
 #define REMOVABLE ",'uninstall':{'enabled':true}"
 #define REMOVED ",'uninstall':{'enabled':true,'apply':true}"
+#define ENV(value) ",'env':[{'name':'X','value':'" value "'}]"
+#define VERIFY(fields) ",'verify':{" fields "}"
+#define REAPPLY_ON(changes) ",'reapplyOn':[" changes "]"
