@@ -70,8 +70,7 @@ void check_follow_verdict(Decider *decider, Progress *progress, Task *task, cons
 
     if (plan_ignores_flags(&progress->entries, package))
         task_begin_pass(decider, task);
-    waiver_grant(&progress->entries, package);
-    task->image_in_use = true;
+    string_set(&waiver_grant(&progress->entries, package)->digest, task->digest);
     decider_event(decider, EVENT_WAIVED, progress, package->name, STAGE_NONE,
                   "The host is right for %s %s already, so its stages run with no drain and no interrupt.",
                   package->name, package->version);

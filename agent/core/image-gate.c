@@ -37,6 +37,11 @@ static void image_announce_stand_in(Decider *decider, Progress *progress, const 
     progress_add_event(progress, decider->facts->wall, NODE_EVENT_TAG_UNRESOLVED, event->message);
 }
 
+static bool entry_awaits_image(const Entry *entry, const Package *package) {
+    return streq(entry->name, package->name) && streq(entry->version, package->version) &&
+           !entry->interrupted;
+}
+
 static void task_store_image(Decider *decider, Progress *progress, Task *task, const Package *package,
                              const Input *image) {
     const char *pin = content_find_image(&progress->content, task->package)->digest;
@@ -53,7 +58,7 @@ static void task_store_image(Decider *decider, Progress *progress, Task *task, c
 
     /* The checks that passed were those of another image. */
     LIST_FOREACH(entry, progress->entries)
-        if (!same && streq(entry->name, task->package))
+        if (entry_awaits_image(entry, package) && !streq(entry->digest, image->digest))
             waiver_withdraw(entry);
 
     string_set(&task->reference, reference);

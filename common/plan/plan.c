@@ -356,9 +356,6 @@ static void entry_apply_again(Entry *entry) {
     entry->reapplying |= !stage_precedes_config(entry->stage);
     entry->post_interrupt_owed |= entry->interrupted || entry->stage == STAGE_POST_INTERRUPT;
     entry->interrupted = false;
-    entry->stage = STAGE_APPLY;
-    entry->state = STATE_IN_PROGRESS;
-    entry->restarts = 0;
 }
 
 Entry *plan_begin(EntryList *entries, const Package *package, Stage stage) {

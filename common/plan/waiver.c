@@ -58,11 +58,12 @@ CheckVerdict waiver_verdict(const CheckResultList *results, const Package *packa
     return CHECK_NONE;
 }
 
-void waiver_grant(EntryList *entries, const Package *package) {
+Entry *waiver_grant(EntryList *entries, const Package *package) {
     assert(waiver_is_possible(entries, package, false));
 
     Entry *entry = plan_begin(entries, package, plan_next_stage(entries, package, false));
     string_take(&entry->waiver, package_inputs(package));
+    return entry;
 }
 
 void waiver_withdraw(Entry *entry) {
@@ -87,7 +88,7 @@ bool waiver_leaves_drain(const EntryList *entries, const Revision *revision, con
 
         if (hoped.n == 0)
             codec_copy(&entry_list_codec, &hoped, entries);
-        waiver_grant(&hoped, package);
+        (void) waiver_grant(&hoped, package);
     }
     return plan_needs_drain(hoped.n > 0 ? &hoped : entries, revision, removing);
 }

@@ -15,7 +15,7 @@ StageList waiver_stages(const EntryList *entries, const Package *package);
 CheckVerdict waiver_verdict(const CheckResultList *results, const Package *package);
 
 /* Begins the package's first stage, without its interrupt. */
-void waiver_grant(EntryList *entries, const Package *package);
+Entry *waiver_grant(EntryList *entries, const Package *package);
 
 /* For when the evidence no longer holds. The interrupt is then owed after all. */
 void waiver_withdraw(Entry *entry);

@@ -103,7 +103,7 @@ void calendar_on_decision(Machine *machine, const Facts *facts, const Decision *
 void calendar_on_action(Machine *machine, const Decision *decision) {
     const Grant *grant = machine->record.grant;
 
-    if (!grant || decision->action.type == ACTION_NONE)
+    if (!grant || decision->action.type == ACTION_NONE || decision->action.type == ACTION_START_CHECK)
         return;
 
     const Progress *progress = record_find(&machine->record, grant->resource);

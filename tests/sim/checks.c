@@ -154,17 +154,22 @@ static Changes packages_differ(const Package *a, const Package *b) {
     return changes;
 }
 
-bool package_lacks_reapply(const Account *account, const Package *package) {
-    const Evidence *evidence = &account->evidence;
+static bool package_is_edited(const Package *applied, const Package *package) {
+    return package->reapply_on.n > 0 && applied &&
+           packages_differ(applied, package) & package_reapplies_on(package);
+}
 
-    return package->reapply_on.n > 0 && evidence->applied &&
-           packages_differ(evidence->applied, package) & package_reapplies_on(package);
+/* An `apply` that was abandoned may or may not count. */
+bool package_lacks_reapply(const Account *account, const Package *package) {
+    return package_is_edited(account->evidence.applied, package) &&
+           package_is_edited(account->evidence.finished, package);
 }
 
 void checks_on_apply(Machine *machine, Account *account, const Package *package) {
     Evidence *evidence = &account->evidence;
     bool installed = account->applied && streq(account->applied->version, package->version);
-    bool edited = package_lacks_reapply(account, package) ||
+    bool edited = package_is_edited(evidence->applied, package) ||
+                  (account->done && package_is_edited(evidence->finished, package)) ||
                   (evidence->upgraded && package_reapplies_on(package) & CHANGE_BIT(CHANGE_VERSION));
     bool repairs = evidence->failed && package->verify && package->verify->on_drift == ON_DRIFT_REPAIR;
 
@@ -172,9 +177,8 @@ void checks_on_apply(Machine *machine, Account *account, const Package *package)
         reached("an edit has a package applied again");
     else if (installed && repairs && account->done) {
         reached("a drift is repaired");
-        if (++evidence->repairs >
-                (evidence->drift == DRIFT_STUBBORN && evidence->has_recurred ? 1 : REPAIRS_MAX) &&
-            evidence->drift != DRIFT_CURABLE)
+        evidence->repairing = true;
+        if (evidence->uncured || (++evidence->repairs > REPAIRS_MAX && evidence->drift == DRIFT_RECURRING))
             violation(NEVER_LOOPS, "%s repairs %s %u times", machine->name, package->name, evidence->repairs);
     }
     if (installed && (edited || repairs))
@@ -192,6 +196,8 @@ void checks_on_unit_success(const Unit *unit, Account *account) {
     Evidence *evidence = &account->evidence;
 
     evidence->upgraded |= unit->stage == STAGE_UPGRADE;
+    if (unit->stage == STAGE_APPLY)
+        evidence->finished = unit->package;
     if (unit->stage == STAGE_APPLY && evidence->drift == DRIFT_CURABLE)
         evidence->drift = DRIFT_NONE;
     if (unit->stage == STAGE_APPLY && evidence->drift == DRIFT_RECURRING) {
@@ -220,12 +226,22 @@ static void waiver_check(Machine *machine, const Event *event) {
     if (!evidence->passed || packages_differ(evidence->passed, package))
         violation(NEVER_WAIVED, "%s has no evidence for %s", machine->name, event->package);
     evidence->spared = package;
+    ledger->accounts[index_of(event->package)].allowed.post_interrupt = true;
+}
+
+static void repair_follow(Evidence *evidence, const Event *event) {
+    if (TAKE_AND_SET(evidence->repairing, false))
+        evidence->uncured = event->type == EVENT_DRIFTED;
+    else if (event->type == EVENT_CHECKED)
+        evidence->uncured = false;
 }
 
 void checks_on_save(Machine *machine, const Record *former, const Decision *decision) {
     LIST_FOREACH(event, decision->events) {
         if (event->type == EVENT_WAIVED)
             waiver_check(machine, event);
+        if (event->type >= EVENT_CHECKED && event->type <= EVENT_CHECK_ERROR)
+            repair_follow(evidence_of(machine, index_of(event->resource), event->package), event);
         if (event->type == EVENT_DRIFTED &&
             !evidence_of(machine, index_of(event->resource), event->package)->failed)
             violation(DRIFT_SHOWS, "%s says that %s", machine->name, event->message);
@@ -236,9 +252,10 @@ void checks_on_save(Machine *machine, const Record *former, const Decision *deci
         LIST_FOREACH(task, old->tasks) {
             const Progress *progress = record_find(&machine->record, old->name);
             const Task *next = progress ? progress_find_task(progress, task->package) : NULL;
+            Evidence *evidence = evidence_of(machine, index_of(old->name), task->package);
 
             if (task->retry.failure && !(next && next->retry.failure))
-                evidence_of(machine, index_of(old->name), task->package)->repairs = 0;
+                evidence->repairs = evidence->uncured = 0;
         }
 }
 

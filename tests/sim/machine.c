@@ -61,7 +61,7 @@ static void unit_refute_waiver(void *userdata) {
     Account *account = unit_account(unit);
 
     unit->result.refuted = true;
-    account->owed.own = !unit->disowned;
+    account->owed.own = account->allowed.own = !unit->disowned;
     account->evidence.spared = NULL;
     unit_end(unit, OUTCOME_FAILED, "finds that the interrupt is needed");
 }

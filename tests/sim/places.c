@@ -33,7 +33,7 @@ void places_on_save(Machine *machine, const Record *former, const Decision *deci
             pause_check(machine, old, progress);
     }
 
-    if (!grant || decision->action.type == ACTION_NONE)
+    if (!grant || decision->action.type == ACTION_NONE || decision->action.type == ACTION_START_CHECK)
         return;
     if (!TAKE_AND_SET(machine->ledgers[index_of(grant->resource)].begun, true) && grant->deselected)
         violation(PLACE_GIVEN_UP, "%s begins work on %s", machine->name, grant->resource);

@@ -77,13 +77,16 @@ typedef struct Evidence {
     usec_t hidden_until; /* Of one that recurs. */
     bool has_recurred;   /* It has been there again, or still, after some repair began. */
 
-    const Package *passed;  /* The checks before its work have, if they were the last to end. */
-    bool failed;            /* The last that ended found drift. */
-    const Package *spared;  /* The agent has waived its interrupt, and it has yet to finish. */
-    bool in_debt;           /* An interrupt has become due, and is unpaid. */
-    const Package *applied; /* As `apply` was last about to start. */
-    bool upgraded;          /* Since then. */
-    unsigned repairs;       /* Since a user last had a say. */
+    const Package *passed;   /* The checks before its work have, if they were the last to end. */
+    bool failed;             /* The last that ended found drift. */
+    const Package *spared;   /* The agent has waived its interrupt, and it has yet to finish. */
+    bool in_debt;            /* An interrupt has become due, and is unpaid. */
+    const Package *applied;  /* As `apply` was last about to start. */
+    const Package *finished; /* As it last succeeded. */
+    bool repairing;
+    bool uncured;
+    bool upgraded;    /* Since `apply` was last about to start. */
+    unsigned repairs; /* Since a user last had a say. */
 } Evidence;
 
 /* The unit of a check. */
