@@ -101,6 +101,18 @@ static bool step_find_file(const PackageStep *step, const char *tree, const char
     return fd >= 0;
 }
 
+/* A file that many steps name is reported once, for the first of them. */
+static void step_locate(PackageStep *step, const char *tree, const char *where, StringList *unusable,
+                        Findings *findings) {
+    const char *path = startswith(step->path, "./") ?: step->path;
+
+    if (!string_list_contains(unusable, path) && step_find_file(step, tree, where, findings))
+        return;
+
+    string_list_add_unique(unusable, path);
+    string_set(&step->path, NULL);
+}
+
 static void step_check(const PackageStep *step, const json_t *json, StepMode mode, const char *where,
                        Findings *findings) {
     const json_t *codes = json_object_get(json, "returncodes");
@@ -129,7 +141,7 @@ static void step_check(const PackageStep *step, const json_t *json, StepMode mod
 }
 
 static void load_steps(const char *tree, const json_t *json, StepMode mode, PackageStepList *steps,
-                       Findings *findings) {
+                       StringList *unusable, Findings *findings) {
     if (!json_is_array(json) && !json_is_null(json))
         findings_fault(findings, "config.json: modes.%s: expected a list", step_mode_to_string(mode));
 
@@ -150,8 +162,8 @@ static void load_steps(const char *tree, const json_t *json, StepMode mode, Pack
         string_append(&where, ".");
         decode_fields(step_fields, item, step, where, findings);
         step_check(step, item, mode, where, findings);
-        if (step->path && !step_find_file(step, tree, where, findings))
-            string_set(&step->path, NULL);
+        if (step->path)
+            step_locate(step, tree, where, unusable, findings);
     }
 }
 
@@ -174,6 +186,7 @@ static void check_pairs(const PackageConfig *config, Findings *findings) {
 }
 
 static void load_modes(const char *tree, json_t *modes, PackageConfig *config, Findings *findings) {
+    _cleanup_(string_list_done) StringList unusable = {};
     const char *key;
     json_t *steps;
 
@@ -190,7 +203,7 @@ static void load_modes(const char *tree, json_t *modes, PackageConfig *config, F
         if (codec_decode(&step_mode_codec, name, &mode, &err) < 0)
             findings_fault(findings, "config.json: modes.%s: unknown mode; %s", key, err.message);
         else
-            load_steps(tree, steps, mode, &config->modes[mode], findings);
+            load_steps(tree, steps, mode, &config->modes[mode], &unusable, findings);
     }
     check_pairs(config, findings);
 }

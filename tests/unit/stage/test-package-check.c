@@ -211,3 +211,76 @@ TEST(a_mode_has_a_limit_on_its_steps) {
                          steps > PACKAGE_STEPS_MAX ? "apply: 257 steps are over the limit of 256" : NULL);
     }
 }
+
+/* Writes a package from words such as "apply:run.sh:argument". A file whose name has "gone" is left out. */
+static void write_steps(const char *words, const char *script) {
+    _cleanup_free_ char *copy = xstrdup(words);
+    json_t *modes = test_json("{}");
+
+    write_package("", "");
+    put_file("tree/skyhook_dir/run.sh", script, 0644);
+    put_link("tree/skyhook_dir/link.sh", "run.sh");
+    for (char *rest = copy, *word; (word = strsep(&rest, " "));) {
+        const char *mode = strsep(&word, ":"), *path = strsep(&word, ":");
+        _cleanup_free_ char *file = xasprintf("tree/skyhook_dir/%s", path);
+        json_t *step = test_json(STEP("%s"), path);
+
+        if (word)
+            json_object_update(step, strchr(word, '=') ? test_json("{'env':{'A':'%s'}}", word)
+                                                       : test_json("{'arguments':['%s']}", word));
+        if (!json_at(modes, mode))
+            json_put(modes, mode, json_array());
+        json_array_append(json_at(modes, mode), step);
+        if (!has_file(file) && !strstr(path, "gone"))
+            put_file(file, "#!/bin/sh\n", 0644);
+    }
+
+    _cleanup_free_ char *text = json_canonical(modes), *top = xasprintf("'modes':%s", text);
+    write_package(top, "");
+    put_file("tree/skyhook_dir/run.sh", script, 0644);
+}
+
+#define NO_CHECK(modes, name) "config.json: " modes ": has no " name "_check.sh to check " name ".sh"
+
+static const char *const pairings[][2] = {
+    { "apply:run.sh:a apply-check:run.sh:a_check config:run.sh:c config-check:run.sh:c_check", "" },
+    { "apply:run.sh apply-check:./run.sh:check", "" },
+    { "apply:run.sh:MODE=a apply-check:run.sh:MODE=check", "" },
+    { "apply:run.sh apply-check:link.sh", "" },
+    { "apply:./x.sh apply-check:x_check.sh", "" },
+    { "apply:run.sh:a apply-check:verify.sh:a config:run.sh:c config-check:config_check.sh", "" },
+    { "apply:gone.sh apply-check:x_check.sh config:y.sh config-check:gone_check.sh", "" },
+    { "apply:run.sh:a apply-check:run.sh:a", NO_CHECK("modes.apply-check", "run") },
+    { "apply:run.sh:a apply:y.sh apply-check:run.sh:check", NO_CHECK("modes.apply-check", "y") },
+    { "apply:run.sh:a apply:x.sh apply-check:x_check.sh config:run.sh:c config-check:run.sh:check",
+      NO_CHECK("modes.apply-check", "run") },
+    { "apply:y.sh apply:./y.sh apply-check:x_check.sh upgrade:y.sh upgrade-check:x_check.sh",
+      NO_CHECK("modes.apply-check, modes.upgrade-check", "y") },
+};
+
+TEST_EACH(only_a_file_that_nothing_checks_draws_a_warning_and_only_one, pairings) {
+    write_steps(pairings[_i][0], "#!/bin/sh\n");
+
+    _cleanup_(findings_done) Findings findings = check(NULL);
+    assert_joined(&findings.warnings, pairings[_i][1]);
+}
+
+static const char *const shared_files[][4] = {
+    { "run.sh", "true\n", "skyhook_dir/run.sh has no #! line", NULL },
+    { "run.sh", "#!/bin/sh\ntrue\r\n", NULL, "skyhook_dir/run.sh has CRLF line ends after" },
+    { "gone.sh", "", "modes.apply[0].path: skyhook_dir/gone.sh is missing", NULL },
+};
+
+TEST_EACH(a_file_of_several_modes_has_one_finding, shared_files) {
+    const char *const *row = shared_files[_i];
+    _cleanup_free_ char *words = xasprintf(
+        "apply:%s:a apply-check:./%s:b uninstall:%s:c uninstall-check:%s:d", row[0], row[0], row[0], row[0]);
+
+    write_steps(words, row[1]);
+    assert_one_fault(NULL, row[2]);
+
+    _cleanup_(findings_done) Findings findings = check(NULL);
+    ck_assert_uint_eq(findings.warnings.n, !!row[3]);
+    if (row[3])
+        assert_contains(findings.warnings.items[0], row[3]);
+}
