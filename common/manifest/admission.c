@@ -37,7 +37,7 @@ static json_t *embedded_document_parse(const char *text) {
     return json_incref(must(json_array_get(documents, 0)));
 }
 
-static int shape_check(const json_t *object, ManifestType type, Error *err) {
+static void shape_check(const json_t *object, ManifestType type, StringList *faults) {
     _cleanup_json_ json_t *crd = embedded_document_parse(crds[type]);
     json_t *root = json_at(json_array_get(json_at(crd, "spec.versions"), 0), "schema.openAPIV3Schema");
     const json_t *value;
@@ -47,15 +47,16 @@ static int shape_check(const json_t *object, ManifestType type, Error *err) {
     json_object_foreach((json_t *) object, key, value) {
         const json_t *schema = json_object_get(json_at(root, "properties"), key);
 
-        if (!schema)
-            return error_set(err, -EBADMSG, "%.300s: there is no such field", key);
+        if (faults->n >= SCHEMA_FAULTS_MAX)
+            return;
 
-        bool dropped = streq(key, "status") || json_is_null(value);
-        int r = (dropped ? schema_check_names : schema_check)(schema, value, key, err);
-        if (r < 0)
-            return r;
+        if (!schema)
+            string_list_addf(faults, "%.300s: there is no such field", key);
+        else if (streq(key, "status") || json_is_null(value))
+            schema_check_names(schema, value, key, faults);
+        else
+            schema_check(schema, value, key, faults);
     }
-    return 0;
 }
 
 static int labels_check(const char *path, json_t *labels, Error *err) {
@@ -165,20 +166,34 @@ static int maintenance_check(const json_t *object, Error *err) {
     return policy.fault ? error_set(err, -EBADMSG, "%s", policy.fault) : 0;
 }
 
-int admission_check(const ManifestObject *manifest, Error *err) {
-    const char *api = manifest_collection(manifest)->api_version;
+static int rules_check(const ManifestObject *manifest, Error *err) {
     const json_t *object = manifest->object;
 
-    if (!streq(json_string_at(object, "apiVersion"), api))
-        return error_set(err, -EBADMSG, "apiVersion: must be %s", api);
-
-    int r = shape_check(object, manifest->type, err);
-    if (r >= 0)
-        r = metadata_check(object, err);
+    int r = metadata_check(object, err);
     if (r < 0)
         return r;
 
     if (manifest->type == MANIFEST_RESOURCE)
         return resource_check(object, manifest->kind, err);
     return manifest->type == MANIFEST_POLICY ? policy_check(object, err) : maintenance_check(object, err);
+}
+
+StringList admission_list_faults(const ManifestObject *manifest) {
+    const char *api = manifest_collection(manifest)->api_version;
+    StringList faults = {};
+    Error err;
+
+    if (!streq(json_string_at(manifest->object, "apiVersion"), api))
+        string_list_addf(&faults, "apiVersion: must be %s", api);
+
+    shape_check(manifest->object, manifest->type, &faults);
+    if (faults.n == 0 && rules_check(manifest, &err) < 0)
+        string_list_add(&faults, err.message);
+    return faults;
+}
+
+int admission_check(const ManifestObject *manifest, Error *err) {
+    _cleanup_(string_list_done) StringList faults = admission_list_faults(manifest);
+
+    return faults.n > 0 ? error_set(err, -EBADMSG, "%s", faults.items[0]) : 0;
 }

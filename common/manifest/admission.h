@@ -9,3 +9,7 @@
 /* It also refuses what the server would store and the coordinator would not run, such as a long cycle. Fails
  * with -EBADMSG, naming the field. */
 int admission_check(const ManifestObject *manifest, Error *err);
+
+/* The same, with every fault against the schema. The rules need an object that fits the schema, and give only
+ * their first fault. */
+StringList admission_list_faults(const ManifestObject *manifest);

@@ -21,7 +21,7 @@ static ManifestType manifest_type_from_kind(const char *kind) {
 static int array_walk(const json_t *array, const char *noun, ManifestVisitor *visit, void *userdata,
                       Error *err);
 
-static int document_walk(json_t *document, ManifestVisitor *visit, void *userdata, Error *err) {
+int manifest_walk_document(json_t *document, ManifestVisitor *visit, void *userdata, Error *err) {
     const char *kind = json_string_at(document, "kind");
     const json_t *items = json_object_get(document, "items");
 
@@ -35,7 +35,7 @@ static int document_walk(json_t *document, ManifestVisitor *visit, void *userdat
 static int array_walk(const json_t *array, const char *noun, ManifestVisitor *visit, void *userdata,
                       Error *err) {
     for (size_t i = 0; i < json_array_size(array); i++) {
-        int r = document_walk(json_array_get(array, i), visit, userdata, err);
+        int r = manifest_walk_document(json_array_get(array, i), visit, userdata, err);
         if (r < 0)
             return error_prefix(err, r, "%s %zu", noun, i + 1);
     }

@@ -29,6 +29,9 @@ typedef int ManifestVisitor(json_t *object, void *userdata, Error *err);
  * which document it was. A document with no `kind` fails with -EBADMSG. */
 int manifest_walk(const json_t *documents, ManifestVisitor *visit, void *userdata, Error *err);
 
+/* The same for one document. */
+int manifest_walk_document(json_t *document, ManifestVisitor *visit, void *userdata, Error *err);
+
 /* Returns 1 for an object of ours, which *ret borrows, and 0 for that of another group. If only its kind or
  * only its group is ours, the other is misspelt, and it fails with -EBADMSG. */
 int manifest_identify(json_t *object, ManifestObject *ret, Error *err);

@@ -1,7 +1,6 @@
 #include <regex.h>
 
 #include "common/manifest/schema.h"
-#include "common/util/text.h"
 
 bool schema_pattern_matches(const char *pattern, const char *text) {
     _cleanup_free_ char *posix = NULL;
@@ -83,10 +82,7 @@ static bool is_absent(const json_t *value) {
 }
 
 /* Checks the value itself, and not its members. */
-static int value_check(const json_t *schema, const json_t *value, const char *path, Error *err) {
-    const json_t *name;
-    size_t i;
-
+static int value_check(const json_t *schema, const json_t *value, Error *err) {
     int r = type_check(schema, value, err);
     if (r >= 0)
         r = enum_check(json_at(schema, "enum"), value, err);
@@ -94,51 +90,62 @@ static int value_check(const json_t *schema, const json_t *value, const char *pa
         r = integer_check(schema, json_integer_value(value), err);
     if (r >= 0 && json_is_string(value))
         r = string_check(schema, value, err);
-    if (r < 0)
-        return error_prefix(err, r, "%s", path);
+    return r;
+}
+
+static void value_list_faults(const json_t *schema, const json_t *value, const char *path,
+                              StringList *faults) {
+    const json_t *name;
+    Error err;
+    size_t i;
+
+    if (value_check(schema, value, &err) < 0) {
+        string_list_addf(faults, "%s: %s", path, err.message);
+        return;
+    }
 
     json_array_foreach(json_at(schema, "required"), i, name)
         if (is_absent(json_object_get(value, json_string_value(name))))
-            return error_set(err, -EBADMSG, "%s.%s: is required", path, json_string_value(name));
-    return 0;
+            string_list_addf(faults, "%s.%s: is required", path, json_string_value(name));
 }
 
-/* Unknown fields come first: a misspelt name explains why a required one is missing. */
-static int walk(const json_t *schema, const json_t *value, const char *path, bool names_only, Error *err) {
+/* Looks either for unknown fields or for wrong values. */
+static void walk(const json_t *schema, const json_t *value, const char *path, bool names,
+                 StringList *faults) {
     const json_t *properties = json_at(schema, "properties"),
                  *others = json_at(schema, "additionalProperties");
     const json_t *items = json_at(schema, "items"), *member;
     const char *key;
 
-    for (size_t i = 0; items && i < json_array_size(value); i++) {
+    for (size_t i = 0; items && i < json_array_size(value) && faults->n < SCHEMA_FAULTS_MAX; i++) {
         _cleanup_free_ char *inner_path = xasprintf("%s[%zu]", path, i);
 
-        int r = walk(items, json_array_get(value, i), inner_path, names_only, err);
-        if (r < 0)
-            return r;
+        walk(items, json_array_get(value, i), inner_path, names, faults);
     }
 
     json_object_foreach(properties || others ? (json_t *) value : NULL, key, member) {
         _cleanup_free_ char *inner_path = xasprintf("%s.%.300s", path, key);
         const json_t *inner = json_object_get(properties, key) ?: others;
 
-        if (!inner)
-            return error_set(err, -EBADMSG, "%s: there is no such field", inner_path);
+        if (faults->n >= SCHEMA_FAULTS_MAX)
+            return;
+        if (!inner && names)
+            string_list_addf(faults, "%s: there is no such field", inner_path);
 
         /* The server drops a field that is null. */
-        int r = is_absent(member) ? 0 : walk(inner, member, inner_path, names_only, err);
-        if (r < 0)
-            return r;
+        if (inner && !is_absent(member))
+            walk(inner, member, inner_path, names, faults);
     }
-    return names_only ? 0 : value_check(schema, value, path, err);
+    if (!names)
+        value_list_faults(schema, value, path, faults);
 }
 
-int schema_check(const json_t *schema, const json_t *value, const char *path, Error *err) {
-    int r = schema_check_names(schema, value, path, err);
-
-    return r < 0 ? r : walk(schema, value, path, false, err);
+/* Unknown fields come first: a misspelt name explains why a required one is missing. */
+void schema_check(const json_t *schema, const json_t *value, const char *path, StringList *faults) {
+    schema_check_names(schema, value, path, faults);
+    walk(schema, value, path, false, faults);
 }
 
-int schema_check_names(const json_t *schema, const json_t *value, const char *path, Error *err) {
-    return walk(schema, value, path, true, err);
+void schema_check_names(const json_t *schema, const json_t *value, const char *path, StringList *faults) {
+    walk(schema, value, path, true, faults);
 }

@@ -3,12 +3,16 @@
 #pragma once
 
 #include "common/util/json.h"
+#include "common/util/text.h"
 
-/* `path` names the value in messages. Fails with -EBADMSG for the first fault, naming its field. */
-int schema_check(const json_t *schema, const json_t *value, const char *path, Error *err);
+/* The search ends once it has found this many. */
+#define SCHEMA_FAULTS_MAX 1000
+
+/* `path` names the value in messages. Adds each fault, naming its field. */
+void schema_check(const json_t *schema, const json_t *value, const char *path, StringList *faults);
 
 /* The same for a part that the server drops unread, such as `status`: only an unknown field is a fault. */
-int schema_check_names(const json_t *schema, const json_t *value, const char *path, Error *err);
+void schema_check_names(const json_t *schema, const json_t *value, const char *path, StringList *faults);
 
 /* Whether the text matches a schema's `pattern`, which must be valid. */
 bool schema_pattern_matches(const char *pattern, const char *text);
