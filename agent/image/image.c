@@ -1,5 +1,6 @@
 /* The steps of one pull, from a reference to a tree. */
 #include "agent/image/artifact.h"
+#include "agent/image/assembly.h"
 #include "agent/image/fault.h"
 #include "agent/image/fetch.h"
 #include "agent/image/pull.h"
@@ -9,96 +10,50 @@
 #include "agent/package/config.h"
 #include "common/util/file.h"
 
-#define INDEX_DEPTH_MAX 4
-
-static int manifest_fetch(Fetcher *fetcher, const char *image_digest, Manifest *ret, bool *ret_artifact,
-                          Error *err) {
+static int manifest_fetch(Fetcher *fetcher, const char *image_digest, Assembly *assembly, Error *err) {
     _cleanup_free_ char *digest = xstrdup(image_digest);
 
-    for (unsigned depth = 0; depth <= INDEX_DEPTH_MAX; depth++) {
+    for (unsigned depth = 0;; depth++) {
         _cleanup_json_ json_t *document = NULL;
         char *next;
 
         int r = fetch_document(fetcher, digest, &document, err);
-        if (r < 0)
+        if (r >= 0)
+            r = assembly_take_document(assembly, document, depth, err);
+        if (r != 0)
             return r;
-
-        bool index = manifest_is_index(document), artifact = document_is_artifact(document);
-        if (artifact && (index || depth > 0))
-            return error_set(err, IMAGE_INVALID, "an index of artifacts is not supported; name one artifact");
-
-        *ret_artifact = artifact;
-        r = artifact ? artifact_check_manifest(document, err) : 0;
-        if (r < 0)
-            return r;
-        if (!index)
-            return manifest_parse(document, ret, err);
 
         r = index_select(document, image_architecture(), &next, err);
+        if (r < 0 && !assembly->architecture)
+            r = index_select(document, NULL, &next, err);
         if (r < 0)
             return r;
         string_take(&digest, next);
     }
-    return error_set(err, IMAGE_INVALID, "indexes are nested deeper than the limit of %d", INDEX_DEPTH_MAX);
 }
 
-/* Returns the blob's file. */
-static int blob_obtain(Fetcher *fetcher, const char *store, const Descriptor *blob, Error *err) {
-    _cleanup_close_ int lock = store_lock_blob(store, blob->digest, err);
-    if (lock < 0)
-        return lock;
-
-    _cleanup_close_ int fd = store_open_blob(store, blob->digest, err);
-    if (fd < 0)
-        return fd;
-
-    int r = fetch_blob(fetcher, blob, fd, err);
-    return r < 0 ? error_prefix(err, r, "blob %s", blob->digest) : TAKE_FD(fd);
+static int blob_fetch(void *fetcher, const Descriptor *blob, int fd, Error *err) {
+    return fetch_blob(fetcher, blob, fd, err);
 }
 
-static int config_obtain(Fetcher *fetcher, const char *store, const Descriptor *config, json_t **ret,
-                         Error *err) {
-    _cleanup_free_ char *text = NULL;
-    size_t size;
-
-    _cleanup_close_ int fd = blob_obtain(fetcher, store, config, err);
-    if (fd < 0)
-        return fd;
-
-    (void) lseek(fd, 0, SEEK_SET);
-    int r = fd_read_all(fd, "the image's config", IMAGE_CONFIG_SIZE_MAX, &text, &size, err);
-    if (r < 0)
-        return r;
-    return json_parse(text, size, ret, err) < 0 ? error_prefix(err, IMAGE_INVALID, "the image's config") : 0;
-}
-
-static int tree_fetch(Fetcher *fetcher, const char *store, Verification *verification, Error *err) {
-    _cleanup_(manifest_done) Manifest manifest = {};
-    _cleanup_json_ json_t *config = NULL;
-    bool artifact = false;
+static int tree_fetch(Fetcher *fetcher, const PullRequest *request, Verification *verification, Error *err) {
+    _cleanup_(assembly_done) Assembly assembly = {
+        .store = request->store,
+        .architecture = request->any_architecture ? NULL : image_architecture(),
+        .fill = blob_fetch,
+        .source = fetcher,
+    };
 
     /* The manifest comes first, so that an image that is missing is not called unsigned. */
-    int r = manifest_fetch(fetcher, verification->digest, &manifest, &artifact, err);
+    int r = manifest_fetch(fetcher, verification->digest, &assembly, err);
     if (r >= 0)
         r = signatures_search(fetcher, verification, err);
-    if (r >= 0)
-        r = config_obtain(fetcher, store, &manifest.config, &config, err);
-    if (r >= 0)
-        r = artifact ? artifact_check_config(config, err)
-                     : manifest_apply_config(&manifest, config, image_architecture(), err);
-    if (r < 0)
-        return r;
-
-    LIST_FOREACH(layer, manifest.layers) {
-        _cleanup_close_ int fd = blob_obtain(fetcher, store, layer, err);
-        if (fd < 0)
-            return fd;
-    }
-    return store_add_tree(store, verification->digest, &manifest, artifact ? config : NULL, err);
+    return r < 0 ? r : assembly_finish(&assembly, verification->digest, err);
 }
 
-static int tree_use_or_fetch(Fetcher *fetcher, const char *store, Verification *verification, Error *err) {
-    const char *digest = verification->digest;
+static int tree_use_or_fetch(Fetcher *fetcher, const PullRequest *request, Verification *verification,
+                             Error *err) {
+    const char *store = request->store, *digest = verification->digest;
 
     /* Even a full disk does not keep a tree that is there from being used. */
     if (store_use_tree(store, digest))
@@ -109,26 +64,26 @@ static int tree_use_or_fetch(Fetcher *fetcher, const char *store, Verification *
         return lock;
     if (store_use_tree(store, digest)) /* Another pull has made it meanwhile. */
         return signatures_search(fetcher, verification, err);
-    return tree_fetch(fetcher, store, verification, err);
+    return tree_fetch(fetcher, request, verification, err);
 }
 
 /* Succeeds only if the store has the tree, and its digest is signed as required. */
-static int tree_obtain(Fetcher *fetcher, const char *store, const RequirementList *requirements,
+static int tree_obtain(Fetcher *fetcher, const PullRequest *request, const RequirementList *requirements,
                        const char *digest, Error *err) {
     _cleanup_(verification_done) Verification verification = verification_start(requirements, digest);
-    _cleanup_(signature_list_done) SignatureList stored = store_load_signatures(store, digest);
+    _cleanup_(signature_list_done) SignatureList stored = store_load_signatures(request->store, digest);
 
     LIST_FOREACH(signature, stored)
         verification_add(&verification, signature);
     size_t n_stored = verification.accepted.n;
 
-    int r = tree_use_or_fetch(fetcher, store, &verification, err);
+    int r = tree_use_or_fetch(fetcher, request, &verification, err);
     if (r < 0)
         return r;
 
     /* If they cannot be kept, the next pull fetches them again. */
     if (verification.accepted.n > n_stored)
-        (void) store_add_signatures(store, digest, &verification.accepted, NULL);
+        (void) store_add_signatures(request->store, digest, &verification.accepted, NULL);
     return 0;
 }
 
@@ -204,7 +159,7 @@ static int pin_check_version(const PullRequest *request, const char *tag, Fetche
 
     int r = fetch_tag(fetcher, tag, &resolved, err);
     if (r >= 0)
-        r = tree_obtain(fetcher, request->store, requirements, resolved.text, err);
+        r = tree_obtain(fetcher, request, requirements, resolved.text, err);
     if (r < 0)
         return r;
 
@@ -234,7 +189,7 @@ static int image_obtain(const PullRequest *request, const Reference *reference, 
     if (lock < 0)
         return lock;
 
-    r = tree_obtain(fetcher, request->store, requirements, digest, err);
+    r = tree_obtain(fetcher, request, requirements, digest, err);
     if (pinned && r == IMAGE_REFUSED)
         return pin_explain_refusal(digest, reference->tag, fetcher, r, err);
     if (pinned && r >= 0 && request->pinned_version)

@@ -51,13 +51,24 @@ static const char *architecture_normalize(const char *name) {
     return name;
 }
 
-/* An OS or an architecture that the platform does not name matches any host. */
-static bool platform_fits(const json_t *platform, const char *architecture) {
-    const char *its_os = json_string_at(platform, "os"), *its = json_string_at(platform, "architecture");
+bool platform_is_linux(const json_t *platform) {
+    const char *os = json_string_at(platform, "os");
 
-    if (!isempty(its_os) && strcasecmp(its_os, "linux") != 0)
+    return isempty(os) || strcasecmp(os, "linux") == 0;
+}
+
+const char *platform_architecture(const json_t *platform) {
+    const char *name = json_string_at(platform, "architecture");
+
+    return isempty(name) ? NULL : architecture_normalize(name);
+}
+
+static bool platform_fits(const json_t *platform, const char *architecture) {
+    const char *its = platform_architecture(platform);
+
+    if (!platform_is_linux(platform))
         return false;
-    return isempty(its) || strcasecmp(architecture_normalize(its), architecture) == 0;
+    return !its || !architecture || strcasecmp(its, architecture) == 0;
 }
 
 static char *platform_format(const json_t *platform) {
@@ -109,7 +120,7 @@ int index_select(const json_t *index, const char *architecture, char **ret, Erro
     if (!best) {
         _cleanup_free_ char *names = string_list_join(&offered, ", ");
         return error_set(err, IMAGE_INVALID, "there is no image for linux/%s; the index offers %s",
-                         architecture, offered.n > 0 ? names : "none");
+                         architecture ?: "*", offered.n > 0 ? names : "none");
     }
 
     int r = digest_check(json_string_at(best, "digest"), err);
@@ -164,7 +175,7 @@ int manifest_apply_config(Manifest *manifest, const json_t *config, const char *
     if (!platform_fits(config, architecture)) {
         _cleanup_free_ char *name = platform_format(config);
         return error_set(err, IMAGE_INVALID, "there is no image for linux/%s; this one is for %s",
-                         architecture, name);
+                         architecture ?: "*", name);
     }
     if (json_array_size(diff_ids) > 0 && json_array_size(diff_ids) != manifest->layers.n)
         return error_set(err, IMAGE_INVALID,

@@ -34,6 +34,11 @@ DECLARE_CODEC(manifest, Manifest)
 /* What images call the architecture that this program was built for. */
 const char *image_architecture(void);
 
+/* These read an index entry's `platform`, or an image's config. One that names no OS counts as Linux. One
+ * that names no architecture gives NULL, which here and below stands for any. */
+bool platform_is_linux(const json_t *platform);
+const char *platform_architecture(const json_t *platform);
+
 bool manifest_is_index(const json_t *document);
 
 /* Finds the digest of an index's entry for Linux on `architecture`. The caller frees it. */

@@ -23,6 +23,7 @@ static const Field pull_request_fields[] = {
     FIELD(PullRequest, fallback_digest, "fallbackDigest", codec_string, 0),
     FIELD(PullRequest, pinned_version, "pinnedVersion", codec_string, 0),
     FIELD(PullRequest, keys, "keys", codec_string_list, 0),
+    FIELD(PullRequest, any_architecture, "anyArchitecture", codec_bool, 0),
     {},
 };
 static const Codec pull_request_codec = CODEC_STRUCT(PullRequest, pull_request_fields);

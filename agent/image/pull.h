@@ -25,6 +25,9 @@ typedef struct PullRequest {
     const char *pinned_version;
 
     StringList keys; /* In PEM. If there are any, one of them must have signed the image. */
+
+    /* For a caller that runs nothing: if there is no image for this host's architecture, another will do. */
+    bool any_architecture;
 } PullRequest;
 
 typedef enum PullFault {
