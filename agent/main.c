@@ -29,7 +29,7 @@ static const char usage[] =
     "  run                  Serve the cluster, as nodewright-agent.service does\n"
     "  status [--json]      Show what has run on this host, and what is still to do\n"
     "  doctor               Check this host, its connection to the API server, and its registries\n"
-    "  validate DIR|IMAGE   List every fault in a package\n"
+    "  validate TARGET      List every fault in a package's folder, an image, an OCI layout or a manifest\n"
     "  apply [--yes] FILE   Take this host through a NodeWright manifest, with no cluster\n"
     "  install              In the DaemonSet's pod: keep the agent installed on the host\n"
     "  ready                In the DaemonSet's pod: succeed if it is, or else say why not\n"
@@ -151,7 +151,7 @@ static const struct {
     { "run", NULL, verb_run },
     { "status", NULL, verb_status, "--json", verb_status_json },
     { "doctor", NULL, verb_doctor },
-    { "validate", "DIR|IMAGE", validate_main },
+    { "validate", "TARGET", validate_main },
     { "apply", "FILE", verb_apply, "--yes", verb_apply_agreed },
     { "install", NULL, verb_install },
     { "ready", NULL, verb_ready },

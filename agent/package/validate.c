@@ -1,41 +1,68 @@
-#include <signal.h>
+#include <fcntl.h>
 #include <stdio.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
-#include "agent/host/child.h"
-#include "agent/image/pull.h"
+#include "agent/image/layout.h"
 #include "agent/image/store.h"
 #include "agent/package/check.h"
+#include "agent/package/fit.h"
+#include "agent/package/review.h"
+#include "agent/package/temporary-store.h"
 #include "agent/package/validate.h"
 #include "agent/settings.h"
-#include "common/util/file.h"
 #include "common/util/log.h"
+#include "common/util/yaml.h"
 
-static bool path_is_directory(const char *path) {
-    struct stat status;
+#define TAR_MAGIC "ustar"
+#define TAR_MAGIC_OFFSET 257
+#define GZIP_MAGIC "\x1f\x8b"
 
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+_printf_(1, 2) static void say(const char *format, ...) {
+    va_list arguments;
+
+    va_start(arguments, format);
+    _cleanup_free_ char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+
+    _cleanup_free_ char *line = string_printable(text, strlen(text));
+    (void) puts(line);
 }
 
-static int tree_validate(const char *tree, const char *shown) {
-    _cleanup_free_ char *name = string_printable(shown, strlen(shown));
+/* `where` may be NULL. Returns whether there is a fault. */
+static bool findings_show(const Findings *findings, const char *where) {
+    LIST_FOREACH(warning, findings->warnings)
+        say("warning: %s%s%s", strempty(where), where ? ": " : "", *warning);
+    LIST_FOREACH(fault, findings->faults)
+        say("fault: %s%s%s", strempty(where), where ? ": " : "", *fault);
+
+    /* The next pull may take long. */
+    (void) fflush(stdout);
+    return findings->faults.n > 0;
+}
+
+static int verdict_show(const char *target, const char *noun, bool faulty) {
+    say("%s is %s valid %s.", target, faulty ? "not a" : "a", noun);
+    return fflush(stdout) != 0 || ferror(stdout) || faulty ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int tree_validate(const char *tree, const char *target) {
     _cleanup_(findings_done) Findings findings = {};
 
     package_check(tree, &findings);
-    LIST_FOREACH(warning, findings.warnings)
-        (void) printf("warning: %s\n", *warning);
-    LIST_FOREACH(fault, findings.faults)
-        (void) printf("fault: %s\n", *fault);
-
-    (void) printf("%s is %s valid package.\n", name, findings.faults.n > 0 ? "not a" : "a");
-    return fflush(stdout) != 0 || findings.faults.n > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return verdict_show(target, "package", findings_show(&findings, NULL));
 }
 
-static int pull_and_validate(const char *reference, const char *store) {
-    _cleanup_(pull_result_done) PullResult result = image_pull(
-        &(PullRequest){ .reference = reference, .store = store, .namespace = settings_namespace() });
+static PullResult reference_pull(const char *reference, const char *store, bool any_architecture) {
+    return image_pull(&(PullRequest){
+        .reference = reference,
+        .store = store,
+        .namespace = settings_namespace(),
+        .any_architecture = any_architecture,
+    });
+}
+
+static int image_validate(const char *reference, const char *store) {
+    _cleanup_(pull_result_done) PullResult result = reference_pull(reference, store, false);
 
     if (result.fault != PULL_FAULT_NONE) {
         log_error("%s", result.message);
@@ -46,69 +73,183 @@ static int pull_and_validate(const char *reference, const char *store) {
     return tree_validate(tree, reference);
 }
 
-/* Returns the child's exit status, or 128 + n once signal n has ended it and the helpers that it started. */
-static int await_child(pid_t pid, const sigset_t *signals) {
-    int number, status;
+/* Returns whether it has a fault. */
+static bool layout_entry_show(const LayoutEntry *entry) {
+    _cleanup_(findings_done) Findings findings = {};
 
-    do
-        number = sigwaitinfo(signals, NULL);
-    while (number < 0 || (number == SIGCHLD && waitpid(pid, &status, WNOHANG) != pid));
-
-    if (number == SIGCHLD && WIFEXITED(status))
-        return WEXITSTATUS(status);
-    if (number == SIGCHLD)
-        number = WTERMSIG(status);
+    if (entry->outcome == LAYOUT_SKIPPED)
+        say("skipped: %s %s", entry->name, entry->detail);
+    else if (entry->outcome == LAYOUT_FAILED)
+        findings_fault(&findings, "%s", entry->detail);
     else
-        (void) kill(pid, SIGKILL);
+        package_check(entry->detail, &findings);
 
-    while (wait(NULL) > 0)
-        ;
-    return 128 + number;
+    bool faulty = findings_show(&findings, entry->name);
+    if (entry->outcome == LAYOUT_UNPACKED && !faulty)
+        say("valid: %s", entry->name);
+    return faulty;
 }
 
-/* A child does the work, so that the image is removed after Ctrl-C too. One can take gigabytes. */
-static int image_validate(const char *reference) {
-    static const int held[] = { SIGCHLD, SIGHUP, SIGINT, SIGTERM };
-    sigset_t signals;
+static int layout_validate(const char *folder, const char *store) {
+    _cleanup_(layout_entry_list_done) LayoutEntryList entries = {};
+    bool found = false, faulty = false;
     Error err;
 
-    (void) sigemptyset(&signals);
-    ARRAY_FOREACH(number, held)
-        (void) sigaddset(&signals, *number);
-    (void) signal(SIGCHLD, SIG_DFL);
-    (void) sigprocmask(SIG_BLOCK, &signals, NULL);
-    (void) prctl(PR_SET_CHILD_SUBREAPER, 1);
-
-    /* The default is /var/tmp, because /tmp may be too small for an image. */
-    _cleanup_free_ char *store =
-        xasprintf("%s/nodewright-XXXXXX", isempty(getenv("TMPDIR")) ? "/var/tmp" : getenv("TMPDIR"));
-    if (!mkdtemp(store)) {
-        log_error("Cannot create %s: %s", store, strerror(errno));
+    if (layout_unpack(folder, store, &entries, &err) < 0) {
+        log_error("Cannot check the OCI layout %s: %s", folder, err.message);
         return EXIT_FAILURE;
     }
 
-    pid_t pid = child_fork(&err);
-    if (pid == 0)
-        _exit(pull_and_validate(reference, store));
-    if (pid < 0)
-        log_error("%s", err.message);
-
-    int status = pid < 0 ? EXIT_FAILURE : await_child(pid, &signals);
-    if (tree_remove(store, &err) < 0)
-        log_warning("%s", err.message);
-    return status;
+    LIST_FOREACH(entry, entries) {
+        found |= entry->outcome != LAYOUT_SKIPPED;
+        faulty |= layout_entry_show(entry);
+    }
+    if (!found)
+        say("fault: index.json lists no Linux image and no package artifact");
+    return verdict_show(folder, "layout of packages", faulty || !found);
 }
 
-int validate_main(const char *dir_or_image) {
-    _cleanup_free_ char *inner = xasprintf("%s/skyhook-package", dir_or_image);
+/* An image is pulled once, however many packages name it, so a registry that is down is not waited for
+ * again. */
+typedef struct Pulled {
+    char *reference;
+    PullResult result;
+    bool foreign; /* It is only for other architectures than this host's. */
+} Pulled;
 
-    if (path_is_directory(dir_or_image))
-        return tree_validate(path_is_directory(inner) ? inner : dir_or_image, dir_or_image);
+typedef LIST(Pulled) PulledList;
 
-    /* A mistyped folder must not turn into a pull from a public registry. */
-    if (!strpbrk(dir_or_image, ":@") || strchr("./", *dir_or_image)) {
-        log_error("%s is neither a folder nor an image with a tag or digest.", dir_or_image);
+static void pulled_list_done(PulledList *list) {
+    LIST_FOREACH(pulled, *list) {
+        free(pulled->reference);
+        pull_result_done(&pulled->result);
+    }
+    free(list->items);
+}
+
+static const Pulled *package_pull(const Package *package, const char *store, PulledList *list) {
+    _cleanup_free_ char *reference = package_reference(package);
+
+    LIST_FOREACH(pulled, *list)
+        if (streq(pulled->reference, reference))
+            return pulled;
+
+    Pulled *pulled = LIST_ADD(list);
+    pulled->reference = TAKE_PTR(reference);
+    pulled->result = reference_pull(pulled->reference, store, false);
+    if (pulled->result.fault != PULL_FAULT_INVALID)
+        return pulled;
+
+    /* The cluster's nodes may have another architecture than the author's machine. */
+    _cleanup_(pull_result_done) PullResult other = reference_pull(pulled->reference, store, true);
+    pulled->foreign = other.fault == PULL_FAULT_NONE;
+    if (pulled->foreign) {
+        pull_result_done(&pulled->result);
+        pulled->result = TAKE_STRUCT(other);
+    }
+    return pulled;
+}
+
+/* Returns false if the image is out of this host's reach, which says nothing about the package. */
+static bool use_check(const PackageUse *use, const Pulled *pulled, const char *store, Findings *findings) {
+    if (pulled->result.fault == PULL_FAULT_INVALID)
+        findings_fault(findings, "%s", pulled->result.message);
+    if (pulled->result.fault != PULL_FAULT_NONE)
+        return pulled->result.fault == PULL_FAULT_INVALID;
+
+    if (pulled->foreign)
+        findings_warn(findings, "%s is not for %s, so it runs only on nodes of another architecture",
+                      pulled->reference, image_architecture());
+
+    _cleanup_free_ char *tree = store_tree_path(store, pulled->result.digest);
+    package_check_fit(tree, &pulled->result, &use->package, findings);
+    return true;
+}
+
+static int manifest_validate(const char *path, const char *store) {
+    _cleanup_(findings_done) Findings findings = {};
+    _cleanup_(pulled_list_done) PulledList images = {};
+    _cleanup_json_ json_t *documents = NULL;
+    size_t n_unchecked = 0;
+    Error err;
+
+    if (yaml_parse_manifest_file(path, &documents, &err) < 0) {
+        log_error("%s", err.message);
         return EXIT_FAILURE;
     }
-    return image_validate(dir_or_image);
+
+    _cleanup_(package_use_list_done) PackageUseList uses = manifest_review(documents, &findings);
+    bool faulty = findings_show(&findings, NULL);
+
+    LIST_FOREACH(use, uses) {
+        _cleanup_(findings_done) Findings of_package = {};
+        const Pulled *pulled = package_pull(&use->package, store, &images);
+
+        if (!use_check(use, pulled, store, &of_package)) {
+            say("unchecked: %s: %s", use->where, pulled->result.message);
+            n_unchecked++;
+        }
+        faulty |= findings_show(&of_package, use->where);
+    }
+    if (faulty || n_unchecked == 0)
+        return verdict_show(path, "manifest", faulty);
+
+    say("%s is not known to be valid: %zu of %zu packages could not be pulled.", path, n_unchecked, uses.n);
+    (void) fflush(stdout);
+    return EXIT_FAILURE;
+}
+
+static bool folder_has(const char *folder, const char *name) {
+    _cleanup_free_ char *path = xasprintf("%s/%s", folder, name);
+
+    return access(path, F_OK) == 0;
+}
+
+static int folder_validate(const char *folder) {
+    _cleanup_free_ char *inner = xasprintf("%s/skyhook-package", folder);
+
+    if (folder_has(inner, "."))
+        return tree_validate(inner, folder);
+
+    /* A package may ship files of any name. */
+    if (folder_has(folder, "config.json"))
+        return tree_validate(folder, folder);
+    if (folder_has(folder, "oci-layout") || folder_has(folder, "index.json"))
+        return temporary_store_run(layout_validate, folder);
+    return tree_validate(folder, folder);
+}
+
+/* Build tools write a layout as an archive unless they are told otherwise. */
+static bool file_is_archive(const char *path) {
+    char start[TAR_MAGIC_OFFSET + sizeof(TAR_MAGIC)] = "";
+
+    _cleanup_close_ int fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0 || pread(fd, start, sizeof(start), 0) < 0)
+        return false;
+
+    /* A manifest may have the same letters in that place, but no NUL before them. */
+    return startswith(start, GZIP_MAGIC) ||
+           (memchr(start, '\0', TAR_MAGIC_OFFSET) && startswith(start + TAR_MAGIC_OFFSET, TAR_MAGIC));
+}
+
+int validate_main(const char *target) {
+    struct stat status;
+
+    if (stat(target, &status) < 0) {
+        /* A mistyped path must not turn into a pull from a public registry. */
+        if (strpbrk(target, ":@") && !strchr("./", *target))
+            return temporary_store_run(image_validate, target);
+
+        log_error("%s is not an image with a tag or digest, and cannot be opened: %s", target,
+                  strerror(errno));
+        return EXIT_FAILURE;
+    }
+
+    if (S_ISDIR(status.st_mode))
+        return folder_validate(target);
+    if (S_ISREG(status.st_mode) && file_is_archive(target)) {
+        log_error("%s is an archive. Unpack it, and validate the folder.", target);
+        return EXIT_FAILURE;
+    }
+    return temporary_store_run(manifest_validate, target);
 }

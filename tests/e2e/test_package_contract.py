@@ -3,14 +3,15 @@
 import base64
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import yaml
 
-from harness import wait_for
+from harness import manifests, wait_for
 from harness.fleet import Rollout
 from harness.packages import write_package
-from nodelab import layout
+from nodelab import layout, registry
 
 EXAMPLES = Path(__file__).parents[2] / "crds/examples"
 STATE = "/var/lib/skyhook/demo"
@@ -383,6 +384,12 @@ def test_the_examples_install_and_uninstall(fleet):
     assert [node.boot_count() for node in fleet.nodes] == [1, 3, 2]
 
 
+def validate(node, target):
+    result = node.run("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
+                      "nodewright-agent", "validate", target, check=False)
+    return result.returncode, result.stdout + result.stderr
+
+
 def test_validate_lists_every_fault_of_a_folder_or_an_image_with_no_root(fleet, node):
     good = fleet.package("good", {"apply": ""})
     bad = fleet.package("bad", {}, files={
@@ -392,16 +399,11 @@ def test_validate_lists_every_fault_of_a_folder_or_an_image_with_no_root(fleet, 
         {"config": [step("a.sh")], "config-check": [step("a.sh")]}) + "\r\n")
     node.write("/srv/image/skyhook-package/skyhook_dir/a.sh", "#!/bin/sh\n")
 
-    def validate(target):
-        result = node.run("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
-                          "nodewright-agent", "validate", target, check=False)
-        return result.returncode, result.stdout + result.stderr
-
     for target in ("/srv/image", "/srv/image/skyhook-package", f"{good['image']}:1.0.0"):
-        status, output = validate(target)
+        status, output = validate(node, target)
         assert status == 0 and "is a valid package" in output, output
 
-    status, output = validate(f"{bad['image']}:1.0.0")
+    status, output = validate(node, f"{bad['image']}:1.0.0")
     assert status == 1
     for fault in ["config.json: package_version:", "config.json: modes.apply[1].on_host:",
                   "config.json: modes.apply[1].path: skyhook_dir/gone.sh is missing",
@@ -417,3 +419,94 @@ def test_validate_lists_every_fault_of_a_folder_or_an_image_with_no_root(fleet, 
     assert node.run("timeout", "--signal=INT", "0.3", "nodewright-agent", "validate",
                     "127.0.0.1:5999/tool:1.0.0", check=False).returncode == 124
     assert node.sh("find /var/tmp -name 'nodewright-*'") == ""
+
+
+def one_file_package(script="#!/bin/sh\ntouch /tmp/ran\n"):
+    """The shape of NVIDIA's `shellscript`."""
+    modes = [mode + suffix for mode in ("apply", "config", "uninstall") for suffix in ("", "-check")]
+    return {"config.json": config({mode: [step("run.sh", mode)] for mode in modes}, expected=["key"]),
+            "skyhook_dir/run.sh": script}
+
+
+def test_validate_checks_a_manifest_and_each_package_against_it(fleet, node, tmp_path):
+    tool = fleet.package("vetted", {}, files=one_file_package())
+    good = tool | {"configMap": {"key": ""}, "env": [TOKEN]}
+    others = [{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "tool"}},
+              {"apiVersion": "nodewright.nvidia.com/v1alpha1", "kind": "MaintenancePolicy",
+               "metadata": {"name": "default"}, "spec": {}}]
+
+    def validate_packages(**packages):
+        node.write("/srv/m.yaml", yaml.safe_dump_all([*others, manifests.nodewright("demo", packages)]))
+        status, output = validate(node, "/srv/m.yaml")
+        return status, output.splitlines()
+
+    assert validate_packages(tool=good) == (0, ["/srv/m.yaml is a valid manifest."])
+
+    status, lines = validate_packages(bare=tool, typo=good | {"evn": []}, gone=good | {"version": "2.0.0"})
+    assert status == 1
+    for start, line in zip(["fault: NodeWright demo: spec.packages.typo.evn: there is no such field",
+                            "fault: NodeWright demo, package bare: config.json: expected_config_files:",
+                            "unchecked: NodeWright demo, package gone: pulling",
+                            "/srv/m.yaml is not a valid manifest."], lines, strict=True):
+        assert line.startswith(start)
+
+    status, lines = validate_packages(tool=good, gone=good | {"version": "2.0.0"})
+    assert status == 1
+    assert lines[-1] == "/srv/m.yaml is not known to be valid: 1 of 2 packages could not be pulled."
+
+    def push(architecture, folder):
+        layer = registry.package_layer(tmp_path, folder)
+        platform = {"os": "linux", "architecture": architecture}
+        return {"platform": platform} | fleet.registry.push_manifest("vetted", architecture, {
+            "schemaVersion": 2, "mediaType": f"{registry.OCI}.manifest.v1+json",
+            "config": fleet.registry.push_blob("vetted", f"{registry.OCI}.config.v1+json",
+                                               json.dumps(platform).encode()),
+            "layers": [fleet.registry.push_blob("vetted", f"{registry.OCI}.layer.v1.tar", layer)]})
+
+    def validate_index(*images):
+        fleet.registry.push_manifest("vetted", "3.0.0", {
+            "schemaVersion": 2, "mediaType": f"{registry.OCI}.index.v1+json", "manifests": images})
+        return validate_packages(tool=good | {"version": "3.0.0"})
+
+    # The nodes may have another architecture, but its image must not stand in for a broken one.
+    write_package(tmp_path, "tool", "3.0.0", {}, one_file_package())
+    foreign = push("s390x", "skyhook-package")
+    status, lines = validate_index(foreign)
+    assert status == 0 and "only on nodes of another architecture" in lines[0], lines
+    status, lines = validate_index(foreign, push(registry.ARCHITECTURE, "elsewhere"))
+    assert status == 1 and lines[0].startswith("fault: NodeWright demo, package tool: pulling"), lines
+
+    assert node.sh("find /tmp /var/tmp -name 'nodewright-*' -o -name ran") == ""
+
+
+def test_validate_checks_each_image_of_a_layout(node, tmp_path):
+    def add(tag, architecture, files):
+        write_package(tmp_path / tag, "tool", tag, {}, files)
+        subprocess.run(f"umoci new --image built:{tag} && "
+                       f"umoci config --image built:{tag} --architecture {architecture} && "
+                       f"umoci insert --rootless --image built:{tag} {tag} /skyhook-package && "
+                       f"skopeo --insecure-policy copy --quiet oci:built:{tag} oci:oci:{tag}",
+                       shell=True, check=True, cwd=tmp_path)
+        archive = subprocess.check_output(["tar", "--create", "--gzip", "--mode=a+rX", "oci"], cwd=tmp_path)
+        node.write("/srv/oci.txt", base64.b64encode(archive).decode())
+        node.sh("cd /srv && base64 --decode oci.txt >oci.tgz && tar --extract --file=oci.tgz")
+
+    subprocess.run(["umoci", "init", "--layout", "built"], check=True, cwd=tmp_path)
+    add("1.0.0", "s390x", one_file_package())
+    assert validate(node, "/srv/oci") == (0, "valid: 1.0.0\n/srv/oci is a valid layout of packages.\n")
+
+    add("2.0.0", "amd64", one_file_package("#!/bin/sh\r\n"))
+    assert validate(node, "/srv/oci") == (
+        1, "valid: 1.0.0\n"
+           "fault: 2.0.0: skyhook_dir/run.sh has CRLF line ends; save it with LF\n"
+           "/srv/oci is not a valid layout of packages.\n")
+
+    node.sh("cd /srv && tar --create --file=oci.tar oci")
+    for archive in ("/srv/oci.tar", "/srv/oci.tgz"):
+        status, output = validate(node, archive)
+        assert status == 1 and "is an archive. Unpack it" in output
+
+    node.write("/srv/oci/index.json", json.dumps({"schemaVersion": 2, "manifests": None}))
+    status, output = validate(node, "/srv/oci")
+    assert status == 1 and "lists no Linux image" in output
+    assert node.sh("find /tmp /var/tmp -name 'nodewright-*' -o -name ran") == ""
