@@ -59,7 +59,7 @@ static void request_find_next(Decider *decider, const CheckRequest *request, Can
         if (asked && !streq(state->answered, asked)) {
             candidate = (Candidate){ request, package, asked };
             answered = false;
-        } else if (package->interval > 0) {
+        } else if (package->interval > 0 && !streq(state->halted_in, request->revision)) {
             state_schedule(state, facts, request->resource, package->interval);
             candidate.time = state->next_run;
         }

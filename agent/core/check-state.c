@@ -7,6 +7,8 @@ static const Field check_state_fields[] = {
     FIELD(CheckState, result, "result", optional_result_codec, 0),
     FIELD(CheckState, last_run, "lastRun", codec_timestamp, 0),
     FIELD(CheckState, false_starts, "falseStarts", codec_unsigned, 0),
+    FIELD(CheckState, cut_short, "cutShort", codec_unsigned, 0),
+    FIELD(CheckState, halted_in, "haltedIn", codec_string, 0),
     FIELD(CheckState, fresh, "fresh", codec_bool, 0),
     FIELD(CheckState, ends_visit, "endsVisit", codec_bool, 0),
     FIELD(CheckState, next_run, "nextRun", codec_timestamp, 0),

@@ -11,6 +11,8 @@ typedef struct CheckState {
     CheckResult *result; /* As it is reported. */
     usec_t last_run;
     unsigned false_starts;
+    unsigned cut_short; /* By shutdowns, in a row. */
+    char *halted_in;    /* The revision under which that has ended the regular checks. */
 
     bool fresh;      /* The result was found under the present place, and still holds. */
     bool ends_visit; /* A stage has run, and the checks follow before the uncordon. */

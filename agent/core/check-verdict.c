@@ -6,6 +6,9 @@
 /* The agent may have been killed just before it asked systemd, so a unit that never ran is started again. */
 #define FALSE_STARTS_MAX 2U
 
+/* A check that is cut short this often in a row may be what takes the host down, outside any budget. */
+#define CUT_SHORT_MAX 2U
+
 /* A repair has held if the package stays clean for this long, and for two intervals. */
 #define REPAIR_HOLDS_FOR (12 * USEC_PER_HOUR)
 
@@ -117,14 +120,15 @@ void check_conclude(Decider *decider, CheckVerdict verdict, const char *message,
     record_forget_check(decider->record);
 }
 
+static char *check_name(const JobResult *result) {
+    return result->step ? xasprintf("step %s of %s", result->step, strempty(result->mode))
+                        : xstrdup("the check");
+}
+
 static char *check_describe_error(Decider *decider, const Check *check, const StageUnit *unit) {
     const JobResult *result = unit->result;
-    _cleanup_free_ char *what = result->step
-                                    ? xasprintf("step %s of %s", result->step, strempty(result->mode))
-                                    : xstrdup("the check");
+    _cleanup_free_ char *what = check_name(result);
 
-    if (result->outcome == OUTCOME_CUT_SHORT)
-        return xasprintf("%s was cut short by a shutdown", what);
     if (unit->out_of_memory || result->out_of_memory)
         return xasprintf("%s was killed at the package's memory limit", what);
     if (unit->timed_out)
@@ -132,15 +136,31 @@ static char *check_describe_error(Decider *decider, const Check *check, const St
                          duration_format(check_timeout(decider, check_package(check))).text);
     if (result->outcome == OUTCOME_FAILED && result->message)
         return xstrdup(result->message);
-    if (!streq(check->boot_id, decider->facts->boot_id))
-        return xasprintf("%s was cut short by a shutdown", what);
     return xasprintf("%s was ended from outside (%s)", what, unit->ending ?: "its unit was stopped");
 }
 
-static void check_not_started(Decider *decider, const Check *check, const StageUnit *unit) {
-    Progress *progress = record_ensure(decider->record, check->resource);
+static bool check_was_cut_short(const Check *check, const JobResult *result, const char *boot_id) {
+    if (result->outcome == OUTCOME_CUT_SHORT)
+        return true;
+    return result->outcome == OUTCOME_RUNNING && !streq(check->boot_id, boot_id);
+}
 
-    if (++check_states_ensure(&progress->checks, check->package)->false_starts <= FALSE_STARTS_MAX) {
+static void check_cut_short(Decider *decider, const Check *check, CheckState *state,
+                            const JobResult *result) {
+    _cleanup_free_ char *message = check_name(result);
+
+    string_append(&message, " was cut short by a shutdown");
+    if (++state->cut_short >= CUT_SHORT_MAX) {
+        string_set(&state->halted_in, check->revision_name);
+        string_append(&message,
+                      " again, and may be its cause; no regular check runs until the packages are edited, "
+                      "or one that is asked for ends");
+    }
+    check_conclude(decider, CHECK_ERROR, message, result);
+}
+
+static void check_not_started(Decider *decider, CheckState *state, const StageUnit *unit) {
+    if (++state->false_starts <= FALSE_STARTS_MAX) {
         record_forget_check(decider->record);
         return;
     }
@@ -150,22 +170,10 @@ static void check_not_started(Decider *decider, const Check *check, const StageU
     check_conclude(decider, CHECK_ERROR, message, NULL);
 }
 
-void check_judge(Decider *decider) {
-    const Check *check = decider->record->check;
-
-    if (!check || !check->unit)
-        return;
-
-    const StageUnit *unit = host_find_unit(decider->facts->host, check->unit);
+static void check_ended(Decider *decider, const Check *check, const StageUnit *unit) {
     const JobResult *result = unit->result;
-    if (unit->running)
-        return;
 
-    if (check->abandoned)
-        record_forget_check(decider->record);
-    else if (!result)
-        check_not_started(decider, check, unit);
-    else if (result->outcome == OUTCOME_NO_CHECK)
+    if (result->outcome == OUTCOME_NO_CHECK)
         check_conclude(decider, CHECK_MISSING, result->message, result);
     else if (result->outcome == OUTCOME_SUCCEEDED && !unit->timed_out)
         check_conclude(decider, CHECK_PASSED, NULL, result);
@@ -175,5 +183,32 @@ void check_judge(Decider *decider) {
         _cleanup_free_ char *message = check_describe_error(decider, check, unit);
 
         check_conclude(decider, CHECK_ERROR, message, result);
+    }
+}
+
+void check_judge(Decider *decider) {
+    const Check *check = decider->record->check;
+
+    if (!check || !check->unit)
+        return;
+
+    const StageUnit *unit = host_find_unit(decider->facts->host, check->unit);
+    if (unit->running)
+        return;
+    if (check->abandoned) {
+        record_forget_check(decider->record);
+        return;
+    }
+
+    CheckState *state =
+        check_states_ensure(&record_ensure(decider->record, check->resource)->checks, check->package);
+    if (!unit->result)
+        check_not_started(decider, state, unit);
+    else if (check_was_cut_short(check, unit->result, decider->facts->boot_id))
+        check_cut_short(decider, check, state, unit->result);
+    else {
+        state->cut_short = 0;
+        string_set(&state->halted_in, NULL);
+        check_ended(decider, check, unit);
     }
 }

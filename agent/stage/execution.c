@@ -12,7 +12,6 @@
 #include "common/daemon/journal.h"
 
 #define RESERVE_SIZE ((off_t) 64 * 1024)
-#define CHECK_OUTPUT_MIB_MAX 1U
 
 /* timeout(1), env(1) and the shells use the codes from here on for a command that timed out, could not be run
  * or was killed. */
@@ -224,7 +223,8 @@ static char *judge(const ExecutionCommand *command, const ProcessEnd *end) {
     Error err;
 
     if (end->flooded)
-        return xasprintf("was stopped after printing more than %u MiB", CHECK_OUTPUT_MIB_MAX);
+        return xasprintf("was stopped after printing more than %u lines or %u MiB", PROCESS_QUIET_LINES_MAX,
+                         PROCESS_QUIET_MIB_MAX);
     if (end->signal)
         return xasprintf("was killed by signal %d (%s), exit code %d", end->signal, strsignal(end->signal),
                          end->code);
@@ -289,7 +289,7 @@ int execution_run(Execution *execution, const ExecutionCommand *command, Error *
         .env = command->env,
         .directory = execution->copy,
         .limits = system_runtime_limits(execution->job->runtime_units),
-        .output_max = execution->job->checks.n > 0 ? (size_t) CHECK_OUTPUT_MIB_MAX << 20 : 0,
+        .must_be_quiet = execution->job->checks.n > 0,
         .on_output = on_output,
         .on_stop = on_stop,
         .userdata = &running,

@@ -136,10 +136,13 @@ typedef struct Output {
     int fd;
     pid_t group;
     size_t bytes;
+    size_t lines;
 } Output;
 
 static bool output_is_flooded(const Process *process, const Output *output) {
-    return process->output_max > 0 && output->bytes > process->output_max;
+    if (!process->must_be_quiet)
+        return false;
+    return output->bytes > (size_t) PROCESS_QUIET_MIB_MAX << 20 || output->lines > PROCESS_QUIET_LINES_MAX;
 }
 
 /* Returns false at the end of the output. */
@@ -152,6 +155,8 @@ static bool pass_output(const Process *process, Output *output) {
 
     process->on_output(chunk, (size_t) n, process->userdata);
     output->bytes += (size_t) n;
+    for (ssize_t i = 0; i < n; i++)
+        output->lines += chunk[i] == '\n';
     if (!output_is_flooded(process, output))
         return true;
 

@@ -10,6 +10,9 @@
 /* How long a program's children may hold its output open after it has exited. */
 #define PROCESS_LINGER_USEC (2 * USEC_PER_SEC)
 
+#define PROCESS_QUIET_MIB_MAX 1U
+#define PROCESS_QUIET_LINES_MAX 10000U
+
 typedef struct ProcessLimits {
     bool set; /* Otherwise the caller's own are inherited. */
     struct rlimit values[RLIMIT_NLIMITS];
@@ -21,7 +24,7 @@ typedef struct Process {
     const StringMap *env;
     const char *directory;
     ProcessLimits limits;
-    size_t output_max; /* Past this many bytes its process group is killed. 0 for no limit. */
+    bool must_be_quiet; /* Its process group is killed if its output passes either PROCESS_QUIET limit. */
 
     /* Stdout and stderr share a pipe, which keeps them in order. */
     void (*on_output)(const char *data, size_t size, void *userdata);

@@ -366,7 +366,7 @@ def test_the_examples_install_and_uninstall(fleet):
         return Rollout(fleet.api, resource["metadata"]["name"])
 
     names = sorted(path.stem for path in EXAMPLES.glob("*.yaml"))
-    assert names == ["journald", "module-blocklist", "reboot"]
+    assert names == ["journald", "module-blocklist", "reboot", "reboot-required"]
     journald, blocklist, reboot = map(roll_out, names, fleet.nodes)
     written = [(journald, fleet.nodes[0], "/etc/systemd/journald.conf.d/60-cluster.conf", "4G"),
                (blocklist, fleet.nodes[1], "/etc/modprobe.d/module-blocklist.conf", "blacklist dccp")]

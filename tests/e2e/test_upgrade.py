@@ -85,6 +85,15 @@ def test_an_upgrade_in_mid_step_loses_and_repeats_nothing(fleet):
 
     assert_ends_well(fleet, rollout)
 
+    # The first node's record is from the release alone, which stored no inputs, times or reboots.
+    name, = rollout.get()["spec"]["packages"]
+    rollout.edit(name, reapplyOn=["Version", "Env", "ConfigMap", "Image"])
+    rollout.wait_until_complete()
+    entry, = done.report()["resources"][0]["entries"]
+    assert entry["inputsAssumed"] and entry["digest"] and not {"appliedAt", "reboots"} & set(entry)
+    assert done.modes_by_boot() == [BEFORE_REBOOT, AFTER_REBOOT]
+    assert not rollout.condition("Outdated")
+
 
 # Helm brings the manifests before any pod. Agents that come from a package may not wait for them.
 @pytest.mark.variant

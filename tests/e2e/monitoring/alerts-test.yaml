@@ -85,3 +85,27 @@ tests:
       exp_annotations:
         summary: stuck is in progress, but no node has finished for four hours.
         description: Run kubectl nodewright status stuck
+
+- name: drift that outlasts a quick repair fires, and so does a check that keeps having no verdict
+  interval: 1m
+  input_series:
+  - {series: 'nodewright_package_check_nodes{nodewright_name="tune",package_name="a",result="drifted"}', values: 2x130}
+  - {series: 'nodewright_package_check_nodes{nodewright_name="tune",package_name="b",result="error"}', values: 1x130}
+  - {series: 'nodewright_package_check_nodes{nodewright_name="tune",package_name="c",result="clean"}', values: 9x130}
+  alert_rule_test:
+  - {alertname: NodeWrightDrifted, eval_time: 29m}
+  - {alertname: NodeWrightCheckError, eval_time: 119m}
+  - alertname: NodeWrightDrifted
+    eval_time: 31m
+    exp_alerts:
+    - exp_labels: {severity: warning, nodewright_name: tune, package_name: a}
+      exp_annotations:
+        summary: "Nodes have drifted from a of tune: 2."
+        description: Run kubectl nodewright report tune
+  - alertname: NodeWrightCheckError
+    eval_time: 121m
+    exp_alerts:
+    - exp_labels: {severity: warning, nodewright_name: tune, package_name: b}
+      exp_annotations:
+        summary: "Nodes cannot check b of tune: 1."
+        description: Run kubectl nodewright verify tune

@@ -151,6 +151,23 @@ TEST_EACH(a_check_that_does_not_end_by_itself_is_no_drift_and_says_what_it_is, m
     assert_trace(world, "a:check");
 }
 
+TEST(a_check_that_keeps_taking_the_host_down_runs_again_only_when_asked) {
+    World *world = world_installed(REPORTED);
+
+    for (int i = 0; i < 2; i++) {
+        world->held = "a:check";
+        world_run_for(world, 2 * USEC_PER_HOUR);
+        shut_down(world);
+    }
+    world_run_for(world, 24 * USEC_PER_HOUR);
+    assert_trace(world, "a:check a:check");
+    assert_contains(result_of(world)->message, "may be its cause");
+
+    string_map_set(&world->assignment.spec.checks_asked, WORLD_RESOURCE, "now");
+    world_run_for(world, USEC_PER_HOUR);
+    assert_trace(world, "a:check a:check");
+}
+
 TEST(a_check_that_cannot_be_prepared_or_started_is_an_error_and_fails_no_package) {
     World *world = world_installed(REPAIRED);
 
