@@ -64,6 +64,8 @@ TEST(regular_checks_cost_a_rollout_no_write_and_none_at_rest) {
     install(3, TOOL_WITH(""));
     unsigned plain = rollout_writes("s", TOOL_WITH(""));
 
+    world_delete(SHELF_NODEWRIGHTS, "s");
+    world_settle();
     ck_assert_uint_eq(rollout_writes("t", TOOL_WITH(HOURLY)), plain);
     ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n002", "spec.checks.t.packages.tool.interval"), "1h");
 
@@ -188,6 +190,8 @@ TEST(checks_before_the_work_need_no_room_under_a_limit_and_a_drain_after_them_do
     report.resources.items[0].holds_place = false;
     report.resources.items[0].returned = report.finished = true;
     node_put_report("n000", &report);
+    world_annotate("n000", PREFIX "cordon_r", NULL);
+    world_patch(SHELF_NODES, "n000", "{'spec':{'unschedulable':false}}");
     world_settle();
     ck_assert_str_eq(world_working_text(), "");
 
