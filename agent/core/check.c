@@ -13,7 +13,7 @@
 Check *check_begin(Decider *decider, const char *resource, const char *package, const char *version) {
     Record *record = decider->record;
 
-    assert(!record->check);
+    assert(!record->check && !record_has_attempt(record, NULL));
 
     record->check = NEW(Check);
     *record->check = (Check){
