@@ -61,6 +61,16 @@ spec:
       variables.packages.map(name,
         !variables.packages[name].?gracefulShutdown.orValue('0').matches(variables.durationPattern),
         'spec.packages.' + name + '.gracefulShutdown: must be a duration, such as 30s, 1h30m or 0')
+  # A whole second, minute or hour is long enough. It is not converted, since that may overflow.
+  - name: intervals
+    expression: >-
+      variables.packages.map(name,
+        variables.packages[name].?verify.interval.optMap(value,
+          !value.matches(variables.durationPattern) || value.matches('^-.*[1-9]') ||
+          !value.matches('(^|[^.0-9])[1-9][0-9]*(h|s|m($|[^s]))') &&
+            duration(value) > duration('0s') && duration(value) < duration('1s')).orValue(false),
+        'spec.packages.' + name + '.verify.interval: must be a duration of at least 1s, such as 30m or 1h, ' +
+        'or 0 for no regular checks')
 
   - name: keys
     expression: >-
@@ -180,9 +190,9 @@ spec:
   - name: faults
     expression: >-
       (variables.budget + variables.drainDurations + variables.stageTimeouts + variables.gracefulShutdowns +
-       variables.keys + variables.names + variables.versions + variables.images + variables.configInterrupts +
-       variables.resources + variables.uninstalls + variables.dependencies + variables.removals +
-       variables.downgrades).filter(fault, fault != '')
+       variables.intervals + variables.keys + variables.names + variables.versions + variables.images +
+       variables.configInterrupts + variables.resources + variables.uninstalls + variables.dependencies +
+       variables.removals + variables.downgrades).filter(fault, fault != '')
   validations:
   # The API server drops a message that has a line break or more than 5 KiB.
   - expression: size(variables.faults) == 0
@@ -223,7 +233,57 @@ spec:
     expression: >-
       variables.packages.filter(name, !variables.packages[name].?configMap.orValue({}).all(key,
         key.matches('^[-._a-zA-Z0-9]+$') && !(key in ['.', '..'])))
+
+  - name: old
+    expression: "oldObject == null ? dyn({}) : dyn(oldObject).spec.?packages.orValue({})"
+  # A status that the previous operator wrote has no installedPackages yet.
+  - name: installed
+    expression: >-
+      variables.packages.filter(name, name in variables.old &&
+        !variables.old[name].?uninstall.apply.orValue(false) &&
+        !variables.packages[name].?uninstall.apply.orValue(false) &&
+        dyn(oldObject).?status.installedPackages.optMap(entries,
+          name + '|' + variables.old[name].version in entries).orValue(true))
+  # For each field, the packages in which it changes. The tag in a Skyhook's image does not count.
+  - name: edited
+    expression: >-
+      {'version': variables.installed.filter(name, variables.old[name].version != variables.packages[name].version),
+       'env': variables.installed.filter(name,
+         variables.old[name].?env.orValue([]) != variables.packages[name].?env.orValue([])),
+       'image': variables.installed.filter(name,
+         variables.old[name].image.find('^(.*/)?[^:]*') != variables.packages[name].image.find('^(.*/)?[^:]*')),
+       'containerSHA': variables.installed.filter(name,
+         variables.old[name].?containerSHA.orValue('') != variables.packages[name].?containerSHA.orValue('')),
+       'configMap': variables.installed.filter(name,
+         variables.old[name].?configMap.orValue({}) != variables.packages[name].?configMap.orValue({})),
+       'configMap.apply.sh': variables.installed.filter(name,
+         variables.old[name].?configMap['apply.sh'].orValue('') !=
+           variables.packages[name].?configMap['apply.sh'].orValue(''))}
+  - name: changeOf
+    expression: >-
+      {'version': 'Version', 'env': 'Env', 'image': 'Image', 'containerSHA': 'Image', 'configMap': 'ConfigMap',
+       'configMap.apply.sh': 'ConfigMap'}
+  # One edit that reapplyOn lists brings all the others to the hosts.
+  - name: reapplied
+    expression: >-
+      variables.installed.filter(name, has(variables.packages[name].reapplyOn) &&
+        variables.changeOf.exists(field,
+          variables.changeOf[field] in variables.packages[name].reapplyOn && name in variables.edited[field]))
+  # The stage `upgrade` gets the new env and image, but does not run apply.sh.
+  - name: ineffective
+    expression: >-
+      ['env', 'image', 'containerSHA', 'configMap.apply.sh'].map(field,
+        [variables.edited[field].map(name,
+          !(name in variables.reapplied) && (field == 'configMap.apply.sh' || !(name in variables.edited.version)),
+          'spec.packages.' + name + '.' + field)].map(paths, size(paths) == 0 ? '' :
+            paths.join(', ').find('^[^,]*(,[^,]*){0,4}') +
+            (size(paths) > 5 ? ' and ' + string(size(paths) - 5) + ' more' : '') +
+            ': this edit does not run apply again on nodes that have the package; add ' + variables.changeOf[field] +
+            ' to its reapplyOn, or run: kubectl nodewright reapply ' + object.metadata.name)[0]
+      ).filter(warning, warning != '')
   validations:
+  - expression: size(variables.ineffective) == 0
+    messageExpression: variables.ineffective.join('. ')
   - expression: size(variables.cancelled) == 0
     messageExpression: >-
       variables.cancelled.map(name, 'spec.packages.' + name + '.uninstall.apply').join(', ') +

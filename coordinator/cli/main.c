@@ -29,12 +29,14 @@ static int verb_run(const Verb *verb, Cli *cli, Error *err) {
     return verb->run(cli, err);
 }
 
-static int run(const char *const *words, Error *err) {
+static int run(const char *const *words, int *error_status, Error *err) {
     _cleanup_(route_done) Route route = {};
     _cleanup_(cli_done) Cli cli = {};
     bool help = streq(words[0], "help");
 
     int r = route_parse(words + help, &route, &cli, err);
+    if (route.verb && route.verb->error_status)
+        *error_status = route.verb->error_status;
     if (!route.verb && cli.line.arguments.n > 0)
         r = error_set(err, -EINVAL, "unknown verb \"%s\"", cli_argument(&cli, 0));
     if (r < 0)
@@ -63,7 +65,7 @@ int main(int argc, char *argv[]) {
 
     const char *const *words = (const char *const *) argv + 1;
     const char *slash = strrchr(argv[0], '/');
-    int r = 0;
+    int r = 0, error_status = EXIT_FAILURE;
 
     /* For completion, kubectl runs a program of this name. It is installed as a link to the plugin. */
     if (streq(slash ? slash + 1 : argv[0], "kubectl_complete-nodewright"))
@@ -71,7 +73,7 @@ int main(int argc, char *argv[]) {
     else if (streq(words[0], "__complete"))
         complete_print(words + 1);
     else
-        r = run(words, &err);
+        r = run(words, &error_status, &err);
 
     if (r >= 0) {
         if (fflush(stdout) == 0 && !ferror(stdout))
@@ -80,5 +82,5 @@ int main(int argc, char *argv[]) {
     }
 
     print_note("Error: %s", err.message);
-    return EXIT_FAILURE;
+    return error_status;
 }

@@ -2,7 +2,8 @@
 #include "coordinator/cli/args/connection.h"
 
 static const char *const format_names[] = {
-    [FORMAT_TABLE] = "table", [FORMAT_WIDE] = "wide", [FORMAT_JSON] = "json", [FORMAT_YAML] = "yaml", NULL,
+    [FORMAT_TABLE] = "table", [FORMAT_WIDE] = "wide", [FORMAT_JSON] = "json",
+    [FORMAT_YAML] = "yaml",   [FORMAT_CSV] = "csv",   NULL,
 };
 
 static const Flag flag_output = { "output", 'o', FLAG_STRING, "FORMAT", "The output format", format_names };
@@ -119,6 +120,9 @@ int verb_check(const Verb *verb, const CommandLine *line, Error *err) {
     int r = verb_check_arguments(verb, line, err);
     if (r < 0)
         return r;
+
+    if (!verb->prints_csv && streq(flag_string(line, &flag_output), format_names[FORMAT_CSV]))
+        return error_set(err, -EINVAL, "only `report` prints CSV");
 
     /* An unset shell variable must not turn "these nodes" into "all nodes". */
     for (const Flag *const *flag = verb->flags; flag && *flag; flag++) {

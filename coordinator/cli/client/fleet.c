@@ -7,6 +7,10 @@
 /* How far this machine's clock may be ahead of the leader's before we conclude that there is no leader. */
 #define CLOCK_SKEW_MAX (30 * USEC_PER_SEC)
 
+#define REFRESH_USEC (250 * USEC_PER_MSEC)
+#define RELOAD_DELAY_USEC (2 * USEC_PER_SEC)
+#define RELOAD_REFUSALS_MAX 15
+
 /* One list, and the watch that may follow it. */
 typedef struct Feed {
     Fleet *fleet;
@@ -67,13 +71,14 @@ static int feed_on_event(const char *type, const json_t *object, void *userdata,
     return MIN(r, 0);
 }
 
-static int fleet_list_source(Fleet *fleet, Feed *feed, const ClusterSource *source, bool verbose,
-                             Error *err) {
+static int fleet_list_source(Fleet *fleet, Feed *feed, const ClusterSource *source, bool metadata_only,
+                             bool verbose, Error *err) {
     *feed = (Feed){ fleet, source };
     feed->call = (KubeCall){
         .resource = source->collection,
         .label_selector = source->label_selector,
         .field_selector = source->field_selector,
+        .metadata_only = metadata_only,
     };
 
     int r = session_list_each(fleet->reader->session, &feed->call, feed_on_event, feed, &feed->version, err);
@@ -147,20 +152,45 @@ static void fleet_derive(Fleet *fleet) {
         cluster->predecessor = xstrdup("see the resource's Waiting condition");
 }
 
-int fleet_load(Cli *cli, Fleet **ret, Error *err) {
-    _cleanup_(fleet_freep) Fleet *fleet = NEW(Fleet);
+static Fleet *fleet_new(Cli *cli) {
+    Fleet *fleet = NEW(Fleet);
     FleetReader *reader = fleet->reader = NEW(FleetReader);
 
     reader->session = cli->session;
     reader->settings = lease_settings(NULL);
     fleet->cluster.settings = &reader->settings;
     fleet->namespace = cli_namespace(cli);
+    return fleet;
+}
+
+int fleet_load_reports(Cli *cli, Fleet **ret, Error *err) {
+    _cleanup_(fleet_freep) Fleet *fleet = fleet_new(cli);
+
+    for (size_t i = 0; i < CLUSTER_SOURCES; i++) {
+        const ClusterSource *source = &cluster_sources[i];
+
+        if (source->type != SOURCE_RESOURCES && !source_type_is_per_node(source->type))
+            continue;
+
+        int r = fleet_list_source(fleet, &fleet->reader->feeds[i], source, source->type == SOURCE_NODES,
+                                  cli->verbose, err);
+        if (r < 0)
+            return r;
+    }
+
+    *ret = TAKE_PTR(fleet);
+    return 0;
+}
+
+int fleet_load(Cli *cli, Fleet **ret, Error *err) {
+    _cleanup_(fleet_freep) Fleet *fleet = fleet_new(cli);
 
     for (size_t i = 0; i < CLUSTER_SOURCES; i++) {
         if (cluster_sources[i].namespaced)
             continue;
 
-        int r = fleet_list_source(fleet, &reader->feeds[i], &cluster_sources[i], cli->verbose, err);
+        int r =
+            fleet_list_source(fleet, &fleet->reader->feeds[i], &cluster_sources[i], false, cli->verbose, err);
         if (r < 0)
             return r;
     }
@@ -209,13 +239,33 @@ static void fleet_start_watches(Fleet *fleet) {
         watches_add(reader->watches, &lease_feed->call, &lease_feed->version, lease_feed_on_event, reader);
 }
 
-int fleet_follow(Fleet *fleet, usec_t deadline, Error *err) {
+static int fleet_follow(Fleet *fleet, usec_t deadline, Error *err) {
     if (!fleet->reader->watches)
         fleet_start_watches(fleet);
 
     int r = watches_run(fleet->reader->watches, deadline, err);
     fleet_derive(fleet);
     return r;
+}
+
+int fleet_refresh(Cli *cli, Fleet **fleet, usec_t deadline, Error *err) {
+    int r = fleet_follow(*fleet, MIN(deadline, clock_now(CLOCK_MONOTONIC) + REFRESH_USEC), err);
+    unsigned tries = 0;
+
+    for (unsigned refusals = 0; r == -EIDRM || kube_result_is_transient(r); tries++) {
+        if (clock_now(CLOCK_MONOTONIC) >= deadline)
+            return r;
+        if (tries == 1)
+            print_note("Warning: %s; trying again.", err->message);
+        if (tries > 0)
+            sleep_for(RELOAD_DELAY_USEC);
+
+        *fleet = fleet_free(*fleet);
+        r = fleet_load(cli, fleet, err);
+        if (result_may_be_from_a_starting_server(r) && ++refusals < RELOAD_REFUSALS_MAX)
+            r = -EHOSTUNREACH;
+    }
+    return r >= 0 && tries > 1 ? FLEET_WARNED : r;
 }
 
 /* NULL if a coordinator leads, or if we cannot tell. */

@@ -10,7 +10,7 @@
 #include "coordinator/status/view.h"
 
 typedef struct Fleet {
-    Cluster cluster; /* The caller may change it, unless it calls fleet_follow(). */
+    Cluster cluster; /* The caller may change it, unless it calls fleet_refresh(). */
     const char *namespace;
     Predecessor predecessor;
     struct FleetReader *reader;
@@ -19,11 +19,20 @@ typedef struct Fleet {
 /* Borrows from `cli`. It succeeds even if the user may not read the coordinator's Lease or the objects of the
  * previous operator. */
 int fleet_load(Cli *cli, Fleet **ret, Error *err);
+
+/* Lists only the resources, the assignments and the Nodes' metadata. That tells which nodes a resource
+ * selects and what they have of it, but not what they wait for. */
+int fleet_load_reports(Cli *cli, Fleet **ret, Error *err);
+
 Fleet *fleet_free(Fleet *fleet);
 DEFINE_CLEANUP(Fleet *, fleet_free);
 
-/* Applies changes until `deadline` (CLOCK_MONOTONIC). After a failure, load the fleet again. */
-int fleet_follow(Fleet *fleet, usec_t deadline, Error *err);
+#define FLEET_WARNED 1
+
+/* Applies changes for a moment. If the watch breaks it loads the fleet again until `deadline`
+ * (CLOCK_MONOTONIC), since a pipeline that waits for hours must survive a restart of the API server. Returns
+ * FLEET_WARNED if it has printed a warning about that. */
+int fleet_refresh(Cli *cli, Fleet **fleet, usec_t deadline, Error *err);
 
 Moment fleet_now(void);
 

@@ -105,14 +105,24 @@ static int delivery_try(Delivery *delivery, Error *err) {
     return delivery_write(delivery, assignment, &version, err);
 }
 
-int request_send(Session *session, const char *node, const Request *request, RequestCheck *check,
-                 const void *userdata, int64_t *ret_number, Error *err) {
+int request_id_new(char **ret, Error *err) {
     uint64_t nonce;
 
     if (RAND_bytes((unsigned char *) &nonce, sizeof(nonce)) != 1)
         return error_set(err, -EIO, "cannot get random bytes for the request's ID");
 
-    _cleanup_free_ char *source = xasprintf("kubectl-%016" PRIx64, nonce);
+    *ret = xasprintf("kubectl-%016" PRIx64, nonce);
+    return 0;
+}
+
+int request_send(Session *session, const char *node, const Request *request, RequestCheck *check,
+                 const void *userdata, int64_t *ret_number, Error *err) {
+    _cleanup_free_ char *source = NULL;
+
+    int r = request_id_new(&source, err);
+    if (r < 0)
+        return r;
+
     _cleanup_free_ char *selector = xasprintf("metadata.name=%s", node);
     Delivery delivery = {
         .session = session,
@@ -124,7 +134,7 @@ int request_send(Session *session, const char *node, const Request *request, Req
     };
     delivery.request.source = source;
 
-    int r = delivery_try(&delivery, err);
+    r = delivery_try(&delivery, err);
     for (unsigned n = 1; n <= CONFLICTS_MAX && r == -ESTALE; n++) {
         sleep_for(backoff_jitter(backoff_delay(10 * USEC_PER_MSEC, USEC_PER_SEC, n)));
         r = delivery_try(&delivery, err);

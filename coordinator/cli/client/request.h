@@ -5,6 +5,9 @@
 #include "common/api/assignment.h"
 #include "coordinator/cli/client/session.h"
 
+/* Makes an ID that no other user's command has. The caller frees *ret. */
+int request_id_new(char **ret, Error *err);
+
 /* A check gets the exact version of the assignment that the request would be added to. It can cancel the
  * request by failing. */
 typedef int RequestCheck(const json_t *assignment, const void *userdata, Error *err);

@@ -6,6 +6,14 @@ void resource_history_done(ResourceHistory *stored) {
     history_done(&stored->history);
 }
 
+int revisions_list(Cli *cli, const char *resource, json_t **ret, Error *err) {
+    _cleanup_free_ char *selector = xasprintf(API_GROUP "/name%s%s", resource ? "=" : "", strempty(resource));
+    const KubeCall call = { KUBE_GET, &kube_controller_revisions, cli_namespace(cli),
+                            .label_selector = selector };
+
+    return session_list(cli->session, &call, ret, NULL, err);
+}
+
 int resource_history_load(Cli *cli, const char *name, ResourceHistory *stored, Error *err) {
     _cleanup_json_ json_t *objects = NULL;
 
@@ -13,11 +21,7 @@ int resource_history_load(Cli *cli, const char *name, ResourceHistory *stored, E
     if (r < 0)
         return r;
 
-    _cleanup_free_ char *selector = xasprintf(API_GROUP "/name=%s", stored->resource.metadata.name);
-    const KubeCall call = { KUBE_GET, &kube_controller_revisions, cli_namespace(cli),
-                            .label_selector = selector };
-
-    r = session_list(cli->session, &call, &objects, NULL, err);
+    r = revisions_list(cli, stored->resource.metadata.name, &objects, err);
     if (r < 0)
         return r;
 
@@ -30,6 +34,6 @@ int resource_history_load(Cli *cli, const char *name, ResourceHistory *stored, E
             err, -ENOENT,
             "the namespace %s has no revision of %s: either the coordinator has stored none yet, "
             "or it runs in another namespace, which you can give with --namespace",
-            call.namespace, stored->resource.metadata.name);
+            cli_namespace(cli), stored->resource.metadata.name);
     return 0;
 }

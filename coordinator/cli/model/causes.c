@@ -44,6 +44,19 @@ bool cause_group_has_failed_node(const CauseGroup *group) {
     return false;
 }
 
+bool node_has_drifted(const ResourceView *resource, const NodeView *node) {
+    if (!node->selected || !node->progress || resource->resource->metadata.deleted)
+        return false;
+
+    LIST_FOREACH(package, resource->resource->revision.packages) {
+        const CheckResult *result = check_results_find(&node->progress->checks, package);
+
+        if (result && result->verdict == CHECK_FAILED)
+            return true;
+    }
+    return false;
+}
+
 int resource_find_node(const ResourceView *resource, const char *name, const NodeView **ret, Error *err) {
     LIST_FOREACH(node, resource->nodes)
         if (streq(node->name, name)) {

@@ -16,5 +16,8 @@ void cause_groups_done(CauseGroupList *groups);
 
 bool cause_group_has_failed_node(const CauseGroup *group);
 
+/* Whether the last checks of some package have failed. That holds up no work, so it is no cause. */
+bool node_has_drifted(const ResourceView *resource, const NodeView *node);
+
 /* Fails with -ENOENT if the node is neither selected by the resource nor holds one of its places. */
 int resource_find_node(const ResourceView *resource, const char *name, const NodeView **ret, Error *err);

@@ -1,4 +1,6 @@
 #include "coordinator/cli/model/forecast.h"
+#include "coordinator/cli/model/edit-effect.h"
+#include "coordinator/cli/model/forecast-edits.h"
 #include "coordinator/cli/model/played-cluster.h"
 #include "coordinator/cli/model/visit-time.h"
 #include "coordinator/core/admit.h"
@@ -11,6 +13,7 @@
 static const Field group_fields[] = {
     FIELD(ForecastGroup, nodes, "nodes", codec_string_list, FIELD_ALWAYS),
     FIELD(ForecastGroup, plan, "steps", plan_codec, FIELD_ALWAYS),
+    FIELD(ForecastGroup, reapplies, "reapplies", codec_string_list, 0),
     {},
 };
 static const Codec group_codec = CODEC_STRUCT(ForecastGroup, group_fields);
@@ -24,6 +27,15 @@ static const Field hold_fields[] = {
 };
 static const Codec hold_codec = CODEC_STRUCT(ForecastHold, hold_fields);
 static const Codec holds_codec = CODEC_LIST(hold_codec);
+
+static const Field miss_fields[] = {
+    FIELD(ForecastMiss, package, "package", codec_string, 0),
+    FIELD(ForecastMiss, reapply_on, "changes", codec_string_list, FIELD_ALWAYS),
+    FIELD(ForecastMiss, nodes, "nodes", codec_string_list, FIELD_ALWAYS),
+    {},
+};
+static const Codec miss_codec = CODEC_STRUCT(ForecastMiss, miss_fields);
+static const Codec misses_codec = CODEC_LIST(miss_codec);
 
 static const Codec batches_codec = CODEC_LIST(codec_string_list);
 static const Field compartment_fields[] = {
@@ -50,6 +62,7 @@ static const Field forecast_fields[] = {
     FIELD(Forecast, groups, "groups", groups_codec, FIELD_ALWAYS),
     FIELD(Forecast, compartments, "compartments", compartments_codec, FIELD_ALWAYS),
     FIELD(Forecast, holds, "held", holds_codec, FIELD_ALWAYS),
+    FIELD(Forecast, misses, "noEffect", misses_codec, FIELD_ALWAYS),
     FIELD(Forecast, up_to_date, "upToDate", codec_string_list, FIELD_ALWAYS),
     FIELD(Forecast, notes, "notes", codec_string_list, FIELD_ALWAYS),
     {},
@@ -121,18 +134,48 @@ static size_t play_compartment(const Play *play, const Target *target) {
     return (size_t) (found - play->forecast->compartments.items);
 }
 
-static size_t group_ensure(Forecast *forecast, Plan *plan) {
+static StringList plan_describe_reapplies(const Plan *plan, const EntryList *entries,
+                                          const Revision *revision) {
+    StringList reapplies = {};
+
+    LIST_FOREACH(step, *plan) {
+        if (step->stage != STAGE_APPLY)
+            continue;
+
+        _cleanup_free_ char *why = edit_describe_reapply(entries, revision_find(revision, step->package));
+        if (why)
+            string_list_add_unique(&reapplies, why);
+    }
+    return reapplies;
+}
+
+static size_t group_ensure(Play *play, Plan *plan, const EntryList *entries) {
+    _cleanup_(string_list_done) StringList reapplies =
+        plan_describe_reapplies(plan, entries, &play_rollout(play)->resource->revision);
+    Forecast *forecast = play->forecast;
+
     LIST_FOREACH(group, forecast->groups)
-        if (codec_equal(&plan_codec, &group->plan, plan))
+        if (codec_equal(&plan_codec, &group->plan, plan) &&
+            codec_equal(&codec_string_list, &group->reapplies, &reapplies))
             return (size_t) (group - forecast->groups.items);
 
-    LIST_ADD(&forecast->groups)->plan = TAKE_STRUCT(*plan);
+    *LIST_ADD(&forecast->groups) = (ForecastGroup){ TAKE_STRUCT(*plan), .reapplies = TAKE_STRUCT(reapplies) };
     return forecast->groups.n - 1;
 }
 
-static const Outcome *outcome_ensure(Play *play, const EntryList *entries) {
+/* Each node has its own times, and no plan depends on them. */
+static char *entries_key(const EntryList *entries) {
     _cleanup_json_ json_t *json = codec_encode(&entry_list_codec, entries);
-    _cleanup_free_ char *key = json_canonical(json);
+    json_t *entry;
+    size_t i;
+
+    json_array_foreach(json, i, entry)
+        json_object_del(entry, "appliedAt");
+    return json_canonical(json);
+}
+
+static const Outcome *outcome_ensure(Play *play, const EntryList *entries) {
+    _cleanup_free_ char *key = entries_key(entries);
     const json_t *known = json_object_get(play->outcome_index, key);
     const Rollout *rollout = play_rollout(play);
 
@@ -146,7 +189,7 @@ static const Outcome *outcome_ensure(Play *play, const EntryList *entries) {
     _cleanup_(plan_done) Plan plan =
         plan_build(&outcome->end, &rollout->resource->revision, rollout->removing,
                    play->fleet->cluster.settings->reapply_on_reboot);
-    outcome->group = plan.n > 0 ? group_ensure(play->forecast, &plan) : SIZE_MAX;
+    outcome->group = plan.n > 0 ? group_ensure(play, &plan, entries) : SIZE_MAX;
 
     /* Otherwise the node would be admitted for ever. */
     assert(plan_status(&outcome->end, &rollout->resource->revision, rollout->removing) != PLAN_WORK);
@@ -588,10 +631,11 @@ ForecastList fleet_forecast(const Cluster *cluster, const Workloads *workloads, 
         fleet.now.wall = play_start_time(&play, now.wall + FIRST_REPORTS_TIMEOUT);
         play.visit = visit_time_estimate(play_rollout(&play), visit);
         play_start(&play);
-        play_to_end(&play);
 
         const Resource *original =
             must(SORTED_FIND(cluster->resources[play.forecast->kind], play.forecast->name));
+        forecast_note_edits(play.forecast, cluster, original, play_rollout(&play));
+        play_to_end(&play);
         forecast_count_down(&play);
         forecast_sum_up(&play, !original->status.rollout.first_seen);
         forecast_note_gates(play.forecast, cluster, original);

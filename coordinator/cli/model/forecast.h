@@ -3,6 +3,7 @@
  * plan. */
 #pragma once
 
+#include "common/plan/inputs.h"
 #include "common/plan/steps.h"
 #include "coordinator/cli/model/workloads.h"
 #include "coordinator/writes.h"
@@ -11,7 +12,16 @@
 typedef struct ForecastGroup {
     Plan plan;
     StringList nodes;
+    StringList reapplies; /* A sentence for each package that they have, and would apply again. */
 } ForecastGroup;
+
+/* Nodes that have a package, and on which no stage would act on the same edits of it. */
+typedef struct ForecastMiss {
+    char *package;
+    Changes changes;
+    StringList reapply_on; /* The same, as `reapplyOn` spells them. */
+    StringList nodes;
+} ForecastMiss;
 
 /* Nodes that would not start, or not reach the end, for the same reason. */
 typedef struct ForecastHold {
@@ -43,6 +53,7 @@ typedef struct Forecast {
     LIST(ForecastGroup) groups;
     LIST(ForecastCompartment) compartments;
     LIST(ForecastHold) holds;
+    LIST(ForecastMiss) misses;
     StringList up_to_date;
     StringList notes; /* Sentences on what the forecast assumes, and on what the spec leaves undone. */
 } Forecast;

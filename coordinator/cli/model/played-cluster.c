@@ -26,6 +26,16 @@ static CachedAssignment assignment_for(const Cluster *original, const Node *node
     return copy;
 }
 
+/* Nobody knows what the checks will say, so they are taken to spare no node its drain or its interrupt. */
+static void revision_detach_checks(Revision *revision) {
+    LIST_DETACH(&revision->packages);
+    LIST_FOREACH(package, revision->packages)
+        if (package->verify) {
+            package->verify = memcpy(NEW(Verify), package->verify, sizeof(Verify));
+            package->verify->before_work = false;
+        }
+}
+
 Cluster played_cluster_new(const Cluster *original, usec_t monotonic) {
     Cluster cluster = *original;
 
@@ -41,6 +51,7 @@ Cluster played_cluster_new(const Cluster *original, usec_t monotonic) {
             resource->metadata.finalizers = (StringList){};
             codec_copy(&resource_status_codec, &resource->status, &borrowed.status);
             codec_copy(&codec_string_list, &resource->metadata.finalizers, &borrowed.metadata.finalizers);
+            revision_detach_checks(&resource->revision);
         }
     }
 
@@ -60,6 +71,9 @@ void played_cluster_done(Cluster *cluster) {
         LIST_FOREACH(resource, cluster->resources[kind]) {
             resource_status_done(&resource->status);
             string_list_done(&resource->metadata.finalizers);
+            LIST_FOREACH(package, resource->revision.packages)
+                free(package->verify);
+            free(resource->revision.packages.items);
         }
         free(cluster->resources[kind].items);
     }

@@ -144,6 +144,17 @@ static void price_print(const Price *price, bool wide) {
     }
 }
 
+static void miss_print(const Forecast *forecast, const ForecastMiss *miss, bool wide) {
+    _cleanup_free_ char *fields = changes_describe(miss->changes),
+                        *values = string_list_join(&miss->reapply_on, ", ");
+    _cleanup_free_ char *verdict = xasprintf("would not get the new %s of %s", fields, miss->package);
+
+    nodes_print(STYLE_WARNING, &miss->nodes, verdict, wide);
+    print_line("  The edit has no effect there, since `apply` does not run again.");
+    print_line("  Add %s to the package's reapplyOn, or afterwards run: kubectl nodewright reapply %s",
+               values, forecast->name);
+}
+
 void forecast_print(const Forecast *forecast, const Price *price, bool wide) {
     _cleanup_(table_done) Table table = table_new("COMPARTMENT CEILING BATCH SIZE NODES");
 
@@ -157,6 +168,8 @@ void forecast_print(const Forecast *forecast, const Price *price, bool wide) {
         nodes_print(STYLE_BOLD, &group->nodes, "would run", wide);
         LIST_FOREACH(line, lines)
             print_line("  %s", *line);
+        LIST_FOREACH(why, group->reapplies)
+            print_line("  %s", *why);
     }
 
     LIST_FOREACH(hold, forecast->holds) {
@@ -166,6 +179,8 @@ void forecast_print(const Forecast *forecast, const Price *price, bool wide) {
 
     if (forecast->up_to_date.n > 0)
         nodes_print(STYLE_GOOD, &forecast->up_to_date, "would have nothing to do", wide);
+    LIST_FOREACH(miss, forecast->misses)
+        miss_print(forecast, miss, wide);
 
     LIST_FOREACH(compartment, forecast->compartments)
         batches_add_rows(&table, compartment, wide);

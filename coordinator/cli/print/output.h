@@ -12,6 +12,7 @@ typedef enum Format {
     FORMAT_WIDE,
     FORMAT_JSON,
     FORMAT_YAML,
+    FORMAT_CSV, /* Only for a verb that has `prints_csv`. */
 } Format;
 
 static inline bool format_is_data(Format format) {

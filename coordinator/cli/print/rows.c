@@ -46,7 +46,7 @@ static void table_add_value(Table *table, const json_t *value) {
     else if (json_is_boolean(value))
         table_add(table, json_is_true(value) ? "true" : "false");
     else
-        table_add(table, json_string_value(value));
+        table_add(table, json_is_null(value) ? VALUE_UNKNOWN : json_string_value(value));
 }
 
 void print_rows(const json_t *rows, const Column *columns) {

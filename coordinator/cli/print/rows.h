@@ -5,6 +5,9 @@
 #include "common/api/resource.h"
 #include "coordinator/cli/print/output.h"
 
+/* How a null shows. A key that a row lacks does not apply to it, and shows as nothing. */
+#define VALUE_UNKNOWN "unknown"
+
 typedef struct Column {
     const char *header; /* NULL ends the list of columns. */
     const char *key;    /* NULL shows the row's packages as "<complete>/<total>". */

@@ -233,6 +233,13 @@ static void waiting_draw(StatusTable *table, const ResourceView *resource) {
     }
 }
 
+static void drift_draw(StatusTable *table, const ResourceView *resource) {
+    _cleanup_(string_list_done) StringList lines = resource_describe_drift(resource, NULL);
+
+    LIST_FOREACH(line, lines)
+        status_table_add(table, STYLE_WARNING, "%s", *line);
+}
+
 static bool resource_needs_only_time(const ResourceView *resource) {
     LIST_FOREACH(node, resource->nodes)
         if (node->cause != REASON_NONE && !node_needs_only_time(node))
@@ -250,6 +257,7 @@ StatusTable status_table_draw(const ResourceView *resource, usec_t wall) {
     nodes_draw(&table, resource, true, wall);
     nodes_draw(&table, resource, false, wall);
     waiting_draw(&table, resource);
+    drift_draw(&table, resource);
     if (!resource_needs_only_time(resource))
         status_table_add(&table, STYLE_DIM, "To see what to do: kubectl nodewright why %s", resource->name);
     return table;

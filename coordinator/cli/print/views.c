@@ -1,11 +1,19 @@
 #include "coordinator/cli/print/views.h"
+#include "coordinator/status/message.h"
 
 json_t *resource_to_json(const ResourceView *resource) {
+    int drifted = 0, outdated = 0;
+
+    LIST_FOREACH(node, resource->nodes) {
+        drifted += node_has_drifted(resource, node);
+        outdated += node->outdated;
+    }
     return must(json_pack(
-        "{ss so sI ss sb si si}", "kind", kind_to_string(resource->resource->kind), "name",
+        "{ss so sI ss sb si si si si}", "kind", kind_to_string(resource->resource->kind), "name",
         json_text(resource->name), "generation", (json_int_t) resource->resource->metadata.generation,
         "status", status_to_string(resource->status), "deleting", resource->resource->metadata.deleted != 0,
-        "selectedNodes", (int) resource->selected, "completeNodes", (int) resource->completed));
+        "selectedNodes", (int) resource->selected, "completeNodes", (int) resource->completed, "driftedNodes",
+        drifted, "outdatedNodes", outdated));
 }
 
 usec_t node_waiting_since(const NodeView *node) {
@@ -39,6 +47,33 @@ char *resource_headline(const ResourceView *resource) {
                      resource->status == STATUS_IN_PROGRESS ? "in progress"
                                                             : status_to_string(resource->status),
                      resource->completed, resource->selected);
+}
+
+static void lines_add_names(StringList *lines, const char *lead, const Names *names) {
+    _cleanup_free_ char *text = names_format(names);
+
+    if (names->n > 0)
+        string_list_addf(lines, "%s: %s", lead, text);
+}
+
+StringList resource_describe_drift(const ResourceView *resource, const NodeView *only) {
+    Names drifted = {}, outdated = {};
+    StringList lines = {};
+
+    LIST_FOREACH(node, resource->nodes) {
+        if (only && node != only)
+            continue;
+        if (node_has_drifted(resource, node))
+            names_add(&drifted, node->name);
+        if (node->outdated)
+            names_add(&outdated, node->name);
+    }
+
+    lines_add_names(&lines, "Drifted", &drifted);
+    lines_add_names(&lines, "Installed from an earlier spec", &outdated);
+    if (lines.n > 0)
+        string_list_addf(&lines, "To see what differs: kubectl nodewright report %s", resource->name);
+    return lines;
 }
 
 Style cause_style(Reason cause) {

@@ -10,6 +10,10 @@ json_t *node_to_json(const NodeView *node);
 /* Returns a line such as "NAME: erroring, 1/3 nodes complete". The caller frees it. */
 char *resource_headline(const ResourceView *resource);
 
+/* Sentences that name the nodes that have drifted or are outdated, among all or `only` that one, and the
+ * command that says more. Empty if there are none. */
+StringList resource_describe_drift(const ResourceView *resource, const NodeView *only);
+
 /* When the node's agent began to wait within this resource's grant, by the node's clock. 0 if that is not
  * known. */
 usec_t node_waiting_since(const NodeView *node);

@@ -34,6 +34,19 @@ static json_t *package_to_json(const PackageState *package) {
                           "image", isempty(package->image) ? NULL : package->image));
 }
 
+static void row_add_drift(json_t *row, const Node *node, const char *resource) {
+    for (Kind kind = 0; kind < _KIND_MAX; kind++) {
+        _cleanup_free_ char *type = xasprintf("%s/%s/Drifted", kind_group(kind), resource);
+        const Condition *drifted = condition_find(&node->conditions, type);
+
+        if (!drifted)
+            continue;
+
+        json_put(row, "drift", json_text(strempty(drifted->message)));
+        print_note("%s has drifted from %s: %s", node->metadata.name, resource, strempty(drifted->message));
+    }
+}
+
 static void node_status_add(const Cli *cli, json_t *rows, const Node *node) {
     const char *filter = flag_string(&cli->line, &flag_resource_filter);
     _cleanup_(string_list_done) StringList names = node_resource_names(node);
@@ -51,6 +64,7 @@ static void node_status_add(const Cli *cli, json_t *rows, const Node *node) {
         json_put(row, "skyhookName", json_text(*name));
         row_add_summary(row, &state);
         row_add_node(row, node);
+        row_add_drift(row, node, *name);
         if (state.n > 0)
             json_put(row, "packages", json_array());
         LIST_FOREACH(package, state)

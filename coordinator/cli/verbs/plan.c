@@ -234,6 +234,14 @@ static StringList plan_run_warnings(const PlanRun *run, size_t n_shown) {
     return warnings;
 }
 
+/* `seen.drains` is false while the checks may yet spare the drain, but a plan shows the worst case. */
+static bool target_may_drain(const Rollout *rollout, const Target *target) {
+    if (target->seen.drains)
+        return true;
+    return target->seen.plan == PLAN_WORK &&
+           plan_needs_drain(&target->seen.entries, &rollout->resource->revision, rollout->removing);
+}
+
 static void plan_run_load_workloads(PlanRun *run, Cli *cli) {
     _cleanup_(reconcile_done) Reconcile result = { &coordinator_rules };
 
@@ -241,7 +249,7 @@ static void plan_run_load_workloads(PlanRun *run, Cli *cli) {
     LIST_FOREACH(rollout, result.rollouts)
         if (plan_run_concerns(run, rollout->resource))
             LIST_FOREACH(target, rollout->targets)
-                if (target->seen.drains)
+                if (target_may_drain(rollout, target))
                     workloads_add_node(&run->workloads, target->node->name);
 
     run->workloads.protected_pods = run->fleet->cluster.maintenance.spec.protected_pods;

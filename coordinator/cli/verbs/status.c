@@ -3,10 +3,6 @@
 #include "coordinator/cli/print/screen.h"
 #include "coordinator/cli/verbs/verb.h"
 
-#define REFRESH_USEC (250 * USEC_PER_MSEC)
-#define RELOAD_DELAY_USEC (2 * USEC_PER_SEC)
-#define RELOAD_REFUSALS_MAX 15
-
 static const Flag flag_watch = { "watch", 'w', .help = "Keep showing the status until interrupted" };
 static const Flag flag_wait = {
     "wait", .help = "Like --watch, but exit 0 when the rollout completes and 1 when it stops"
@@ -15,26 +11,11 @@ static const Flag flag_timeout = {
     "timeout", 0, FLAG_DURATION, "DURATION", "With --wait or --watch: give up after this long, and exit 1",
 };
 
-/* Follows the fleet for one refresh interval. If the watch breaks it loads the fleet again, since a pipeline
- * that waits for hours must survive a restart of the API server. */
-static int fleet_refresh(Cli *cli, Fleet **fleet, Screen *screen, usec_t deadline, Error *err) {
-    int r = fleet_follow(*fleet, MIN(deadline, clock_now(CLOCK_MONOTONIC) + REFRESH_USEC), err);
+static int status_refresh(Cli *cli, Fleet **fleet, Screen *screen, usec_t deadline, Error *err) {
+    int r = fleet_refresh(cli, fleet, deadline, err);
 
-    for (unsigned tries = 0, refusals = 0; r == -EIDRM || kube_result_is_transient(r); tries++) {
-        if (clock_now(CLOCK_MONOTONIC) >= deadline)
-            return r;
-        if (tries == 1) {
-            print_note("Warning: %s; trying again.", err->message);
-            screen_keep_lines(screen);
-        }
-        if (tries > 0)
-            sleep_for(RELOAD_DELAY_USEC);
-
-        *fleet = fleet_free(*fleet);
-        r = fleet_load(cli, fleet, err);
-        if (result_may_be_from_a_starting_server(r) && ++refusals < RELOAD_REFUSALS_MAX)
-            r = -EHOSTUNREACH;
-    }
+    if (r == FLEET_WARNED)
+        screen_keep_lines(screen);
     return r;
 }
 
@@ -50,7 +31,7 @@ static int status_run(Cli *cli, Error *err) {
         return error_set(err, -EINVAL, "--timeout needs --wait or --watch");
 
     int r = fleet_load(cli, &fleet, err);
-    for (bool deletion_is_success = false; r >= 0; r = fleet_refresh(cli, &fleet, &screen, deadline, err)) {
+    for (bool deletion_is_success = false; r >= 0; r = status_refresh(cli, &fleet, &screen, deadline, err)) {
         _cleanup_(fleet_view_done) FleetView view = {};
         const ResourceView *resource;
 

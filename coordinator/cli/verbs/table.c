@@ -10,6 +10,10 @@
     V(plan) \
     V(history) \
     V(undo) \
+    /* What the hosts have */ \
+    V(report) \
+    V(verify) \
+    V(reapply) \
     /* Controlling a rollout */ \
     V(approve) \
     V(retry) \

@@ -21,7 +21,9 @@ typedef struct Verb {
     Argument arguments[VERB_ARGUMENTS_MAX];
     const Flag *const *flags; /* See FLAGS(). May be NULL. */
     bool offline;             /* The verb has no session until it calls cli_connect(). */
+    bool prints_csv;
+    int error_status; /* The exit status after an error, for a verb in which 1 means something else. */
 
-    /* Returns the exit status, or a negative errno. In that case `err` is printed, and the status is 1. */
+    /* Returns the exit status, or a negative errno. In that case `err` is printed. */
     int (*run)(Cli *cli, Error *err);
 } Verb;

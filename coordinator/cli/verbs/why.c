@@ -96,10 +96,13 @@ static bool remedy_is_printed(const CauseGroupList *groups, const CauseGroup *gr
 
 static void cause_groups_print(const AdviceContext *context, const CauseGroupList *groups) {
     _cleanup_free_ char *headline = resource_headline(context->resource);
+    _cleanup_(string_list_done) StringList drift = resource_describe_drift(context->resource, context->only);
 
     print_line("%s", headline);
     if (context->only && groups->n == 0)
         print_line("%s waits for nothing.", context->only->name);
+    LIST_FOREACH(line, drift)
+        print_line("%s", *line);
 
     LIST_FOREACH(group, *groups) {
         print_newline();

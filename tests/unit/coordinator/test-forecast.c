@@ -1,6 +1,6 @@
 /* A forecast is held against what the coordinator's core then does. */
 #include "coordinator/cli/model/forecast.h"
-#include "tests/unit/coordinator/world.h"
+#include "tests/unit/cli/reports.h"
 
 #define TOOL_2 "'packages':{'tool':{'version':'2.0.0'}}"
 #define BY_TWO "'interruptionBudget':{'count':2}"
@@ -248,4 +248,90 @@ TEST(a_limit_that_stays_full_is_a_hold_whatever_windows_open) {
     ck_assert_uint_eq(forecast.working, 1);
     ck_assert_uint_eq(forecast.holds.n, 1);
     assert_contains(forecast.holds.items->message, "is filled by n002 (cordoned)");
+}
+
+#define NEW_ENV "'env':[{'name':'A','value':'1'}]"
+#define UPGRADE "'version':'2.0.0'"
+#define SEEN "'digest':'sha256:0','revision':'r-a'"
+
+static void assert_notes(const Forecast *forecast, const char *part, bool expected) {
+    _cleanup_free_ char *notes = string_list_join(&forecast->notes, "\n");
+
+    ck_assert_msg(!!strstr(notes, part) == expected, "the notes are: %s", notes);
+}
+
+static const struct {
+    const char *image, *edit;
+    const char *canary; /* What an agent has made of the image of 2.0.0, if one has seen it. */
+    const char *missed, *reapplied;
+    bool empty_upgrade;
+} effects[] = {
+    { "r/tool", NEW_ENV, .missed = "Env" },
+    { "r/tool", "'image':'r/other'," NEW_ENV, .missed = "Env Image" },
+    { "r/tool", "'configMap':{'a':'1'}" },
+    { "r/tool", "'configMap':{'apply.sh':'1'}", .missed = "ConfigMap" },
+    { "r/tool", NEW_ENV ",'reapplyOn':['Env']", .reapplied = "reapplyOn covers its new env" },
+    { "r/tool", NEW_ENV ",'uninstall':{'enabled':true,'apply':true}" },
+    { "r/tool", UPGRADE "," NEW_ENV },
+    { "r/tool", UPGRADE, SEEN },
+    { "r/tool", UPGRADE, SEEN ",'stepless':{'upgrade':true}", "Version", .empty_upgrade = true },
+    { "r/tool", UPGRADE ",'reapplyOn':['Version']", SEEN ",'stepless':{'upgrade':true}",
+      .reapplied = "its new version" },
+    { "r/shellscript", UPGRADE ",'configMap':{'apply.sh':'1'}", NULL, "Version ConfigMap",
+      .empty_upgrade = true },
+    { "r/shellscript", "'configMap':{'config.sh':'1'}," NEW_ENV },
+};
+
+TEST_EACH(forecast_says_what_an_edit_does_to_hosts_that_have_the_package, effects) {
+    world_start(2);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL_AT_ONCE);
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'packages':{'tool':{'image':'%s'}}}}", effects[_i].image);
+    world_finish();
+    if (effects[_i].canary)
+        node_edit_entry("n001", "{'version':'2.0.0','inputs':null,%s}", effects[_i].canary);
+    tool_edit(effects[_i].edit);
+
+    _cleanup_(forecast_done) Forecast forecast = forecast_of("r");
+    _cleanup_free_ char *missed =
+        forecast.misses.n > 0 ? string_list_join(&forecast.misses.items->reapply_on, " ") : NULL;
+    const StringList *reapplies = forecast.groups.n > 0 ? &forecast.groups.items->reapplies : &(StringList){};
+
+    ck_assert_pstr_eq(missed, effects[_i].missed);
+    ck_assert(!missed || forecast.misses.items->nodes.n == (effects[_i].canary ? 1 : 2));
+    assert_notes(&forecast, "2.0.0 has no upgrade steps", effects[_i].empty_upgrade);
+    ck_assert_uint_eq(reapplies->n, !!effects[_i].reapplied);
+    LIST_FOREACH(why, *reapplies)
+        assert_contains(*why, strempty(effects[_i].reapplied));
+}
+
+TEST(forecast_tells_a_repair_from_a_reapply) {
+    world_start(3);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL_AT_ONCE);
+    world_finish();
+    node_edit_entry("n000", "{'drifted':true}");
+    node_edit_entry("n001", "{'reapplyAsked':true}");
+    tool_edit("'verify':{'onDrift':'Repair'}");
+
+    _cleanup_(forecast_done) Forecast forecast = forecast_of("r");
+    ck_assert_uint_eq(forecast.rebooted, 2);
+    ck_assert_uint_eq(forecast.groups.n, 2);
+    assert_contains(forecast.groups.items[0].reapplies.items[0], "tool has drifted");
+    assert_contains(forecast.groups.items[1].reapplies.items[0], "as `reapply` has asked");
+}
+
+TEST_LOOP(forecast_takes_checks_before_work_to_spare_no_node, 2) {
+    world_start(3);
+    world_set_maintenance("'limits':[{'name':'fleet','maxUnavailable':1}]");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL_AT_ONCE);
+    tool_edit("'verify':{'beforeWork':true}");
+
+    /* The second time, the nodes are asking their checks already. */
+    if (_i == 1)
+        world_settle();
+
+    _cleanup_(forecast_done) Forecast forecast = forecast_of("r");
+    ck_assert_uint_eq(forecast.working, 3);
+    ck_assert_uint_eq(forecast.rebooted, 3);
+    ck_assert_uint_eq(forecast.most_down, 1);
+    assert_notes(&forecast, "Up to 3 nodes whose checks pass would be spared", true);
 }

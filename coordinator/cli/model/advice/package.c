@@ -1,10 +1,15 @@
 /* Advice for causes that lie in one of the resource's packages. */
 #include "coordinator/cli/model/advice/advisers.h"
 
-static const Entry *node_find_erroring_entry(const NodeView *node) {
+static const Entry *node_find_failed_entry(const NodeView *node) {
     LIST_FOREACH(entry, *node->entries) {
+        /* After a repair that has failed, the stages are complete all the same. */
+        bool failed = entry->state == STATE_ERRORING ||
+                      (node->failure && failure_is(node->failure, REASON_REPAIR_FAILED) &&
+                       streq(node->failure->package, entry->name));
+
         /* The name is a bare argument of the command, where a leading dash would make it a flag. */
-        if (entry->state == STATE_ERRORING && entry->name[0] != '-')
+        if (failed && entry->name[0] != '-')
             return entry;
     }
     return NULL;
@@ -13,7 +18,7 @@ static const Entry *node_find_erroring_entry(const NodeView *node) {
 /* The logs of one node are enough to start with. */
 void advise_step_failed(RemedyBuilder *builder) {
     LIST_FOREACH(node, builder->group->nodes) {
-        const Entry *entry = node_find_erroring_entry(*node);
+        const Entry *entry = node_find_failed_entry(*node);
         if (!entry)
             continue;
 
