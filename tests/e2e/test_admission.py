@@ -157,6 +157,8 @@ def store(api):
     "negative stage timeout": (tool(stageTimeout="-1h"), "tool.stageTimeout: must be a duration"),
     "stage timeout in days": (tool(stageTimeout="1d"), "tool.stageTimeout: must be a duration"),
     "empty duration": (tool(gracefulShutdown=""), "tool.gracefulShutdown: must be a duration"),
+    **{f"interval {value}": (tool(verify={"interval": value}), "tool.verify.interval: must be a duration of")
+       for value in ["1d", "-1h", "999ms", "0.01m"]},
     **{f"package named {name!r}": ({"packages": {name: package()}}, ": rename the package")
        for name in ["a", "cuda12", "Tool", "to_ol", "tool-", "a" * 44, "to\nol"]},
     "name unlike key": (tool(name="other"), "spec.packages.tool.name: differs from the key"),
@@ -213,6 +215,7 @@ def many_packages():
     "null drain settings": {"drainConfig": {"timeout": None, "gracePeriod": None, "force": None}},
     **{f"duration {value}": {"drainConfig": {"timeout": value}, **tool(stageTimeout=value)}
        for value in ["0", "-0s", "1h30m", "+1.5h", ".5s", "10µs"]},
+    **{f"interval {value}": tool(verify={"interval": value}) for value in ["0", "0s", "1000ms", ".5h", "1m"]},
     "negative graceful shutdown": tool(gracefulShutdown="-1s"),
     **{f"package named {name}": {"packages": {name: package(name=name)}}
        for name in ["ab", "cuda12-tools", "a" * 43]},
@@ -440,6 +443,45 @@ def test_cancelling_an_uninstall_draws_a_warning(lab, store, kind):
     store(resource(tool(uninstall=APPLIED), kind))
     assert "tool.uninstall.apply: the uninstall is cancelled" in warnings({"apply": False})
     assert warnings(APPLIED) == ""
+
+
+def edit_warnings(lab, kind, packages):
+    edit = json.dumps({"spec": {"priority": 1, "packages": packages}})
+    return lab.kubectl("patch", kind, NAME, "--dry-run=server", "--type=merge", "--patch", edit).stderr
+
+
+ENV = {"env": [{"name": "A", "value": "1"}]}
+SCRIPT = {"configMap": {"apply.sh": "new"}}
+
+
+@both_groups
+def test_an_edit_that_reaches_no_installed_host_draws_a_warning(lab, store, kind):
+    packages = {"tool": package(configMap={"apply.sh": "old"}), "nowhere": package(),
+                "gone": package(uninstall=APPLIED)}
+    store(resource({"packages": packages}, kind), {"installedPackages": ["gone|1.0.0", "tool|1.0.0"]})
+
+    for fields, field, change in [
+            (ENV, "env", "Env"), (ENV | {"reapplyOn": ["Version", "Image"]}, "env", "Env"),
+            ({"image": "other"}, "image", "Image"), ({"containerSHA": DIGEST}, "containerSHA", "Image"),
+            (SCRIPT, "configMap.apply.sh", "ConfigMap"),
+            (SCRIPT | ENV | {"version": "2.0.0"}, "configMap.apply.sh", "ConfigMap")]:
+        assert edit_warnings(lab, kind, {"tool": fields}).endswith(
+            f"'nodewright-warnings': spec.packages.tool.{field}: this edit does not run apply again on nodes "
+            f"that have the package; add {change} to its reapplyOn, or run: kubectl nodewright reapply {NAME}\n")
+
+    for fields in [{"env": []}, ENV | {"reapplyOn": ["Env"]}, ENV | {"version": "2.0.0"},
+                   ENV | {"configMap": {"a": "1"}, "reapplyOn": ["ConfigMap"]}, {"configMap": {"a": "1"}},
+                   SCRIPT | {"version": "2.0.0", "reapplyOn": ["Version"]}, ENV | {"uninstall": APPLIED}]:
+        assert edit_warnings(lab, kind, {"tool": fields, "nowhere": ENV, "gone": ENV}) == ""
+
+
+def test_an_edit_of_hundreds_of_packages_draws_one_short_warning(lab, store):
+    names = store(resource(many_packages()))["spec"]["packages"]
+    edit = ENV | SCRIPT | {"image": "other", "containerSHA": DIGEST, "reapplyOn": ["Version"]}
+
+    warning = edit_warnings(lab, "NodeWright", dict.fromkeys(names, edit))
+
+    assert warning.count(" and 295 more: this edit") == 4 and len(warning) < 2000
 
 
 def test_an_object_from_before_the_rules_can_be_managed_but_not_edited(api, store):

@@ -41,7 +41,7 @@ def test_a_viewer_can_look_and_an_editor_can_act(fleet, node, roles, tmp_path):
         return plugin.run(*command.split(), status=status, env={"KUBECONFIG": pki.kubeconfig_path(user)})
 
     steps = {"apply": "echo tuned", "config": ""}
-    packages = {"tuning": fleet.package("tuning", steps, configMap={"a": "1"})}
+    packages = {"tuning": fleet.package("tuning", steps, configMap={"a": "1"}, verify={})}
     (tmp_path / "tune.json").write_text(json.dumps(manifests.nodewright("tune", packages)))
     rollout = fleet.roll_out("tune", packages)
     rollout.wait_until_complete()
@@ -51,13 +51,16 @@ def test_a_viewer_can_look_and_an_editor_can_act(fleet, node, roles, tmp_path):
              lambda results: not any(result.returncode for result in results))
 
     for command in ("status tune --wait", "why tune", f"plan -f {tmp_path}/tune.json", "node status",
-                    "node list --nodewright tune", "package status tuning --nodewright tune"):
+                    "node list --nodewright tune", "package status tuning --nodewright tune", "report"):
         as_user("viewer", command)
     logs = "package logs tuning --nodewright tune"
-    for command in (logs, "pause tune -y", "reset tune -y", "undo tune -y"):
+    reapply = f"reapply tune {node.name} --package tuning -y"
+    for command in (logs, "pause tune -y", "reset tune -y", "undo tune -y", reapply):
         assert re.search("forbidden|may not", as_user("viewer", command, status=1).stderr)
+    assert "forbidden" in as_user("viewer", "verify tune", status=2).stderr
 
     assert "tuned" in as_user("editor", logs).stdout
+    as_user("editor", "verify tune")
     for command in ("pause tune -y", "resume tune -y", "undo tune -y", "dp reset tune -y", "reset tune -y"):
         as_user("editor", command)
     node.wait_for_step("apply", count=2)

@@ -1,4 +1,5 @@
 #include "coordinator/cli/model/forecast.h"
+#include "common/plan/waiver.h"
 #include "coordinator/cli/model/edit-effect.h"
 #include "coordinator/cli/model/forecast-edits.h"
 #include "coordinator/cli/model/played-cluster.h"
@@ -590,6 +591,24 @@ static void forecast_note_gates(Forecast *forecast, const Cluster *cluster, cons
                          node->value);
 }
 
+/* A node that is asking its checks has a place with no drain. If they fail, it waits for its turn again. */
+static void playback_end_checks(Playback *fleet, const Cluster *original) {
+    LIST_FOREACH(rollout, fleet->result.rollouts) {
+        const Resource *resource =
+            must(SORTED_FIND(original->resources[rollout->resource->kind], rollout->name));
+
+        LIST_FOREACH(target, rollout->targets) {
+            const Observation *seen = &target->seen;
+
+            if (!seen->grant || !seen->grant->no_drain || !seen->drains)
+                continue;
+            if (!waiver_leaves_drain(&seen->entries, &resource->revision, &(CheckResultList){},
+                                     rollout->removing))
+                played_node_give_back(&fleet->cluster, rollout, target->node);
+        }
+    }
+}
+
 static void playback_done(Playback *fleet) {
     reconcile_done(&fleet->result);
     played_cluster_done(&fleet->cluster);
@@ -620,6 +639,8 @@ ForecastList fleet_forecast(const Cluster *cluster, const Workloads *workloads, 
     /* The coordinator takes the resources on, and the time for the agents' first reports passes. */
     playback_reconcile(&fleet);
     playback_store(&fleet);
+    playback_reconcile(&fleet);
+    playback_end_checks(&fleet, cluster);
     fleet.now.wall += FIRST_REPORTS_TIMEOUT;
     playback_reconcile(&fleet);
 

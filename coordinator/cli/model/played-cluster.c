@@ -185,6 +185,13 @@ static void played_node_lift_hold(Cluster *cluster, const Rollout *rollout, cons
         }
 }
 
+void played_node_give_back(Cluster *cluster, const Rollout *rollout, NodeInfo *node) {
+    played_node_rest(cluster, node);
+    played_node_lift_hold(cluster, rollout, node);
+    played_node_drop_place(cluster, rollout, node);
+    played_report(cluster, rollout, node)->holds_place = false;
+}
+
 void played_node_take_room(Cluster *cluster, const Rollout *rollout, const Target *target, bool takes) {
     Place *place = assignment_find_place(&played_assignment(cluster, target->node)->spec, rollout->name);
 

@@ -20,6 +20,9 @@ void played_cluster_store(Cluster *cluster, const Rollout *rollout);
 /* The node's agent is idle, and its Node is Ready in the boot that the agent reports. */
 void played_node_rest(Cluster *cluster, NodeInfo *node);
 
+/* The node is at rest with its work still to do, and needs a new admission. */
+void played_node_give_back(Cluster *cluster, const Rollout *rollout, NodeInfo *node);
+
 /* The node is at rest, and holds a place in its compartment's open batch. */
 void played_node_hold_place(Cluster *cluster, const Rollout *rollout, const Target *target);
 

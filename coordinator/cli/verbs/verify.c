@@ -13,13 +13,22 @@ static const Flag flag_timeout = {
     "timeout", 0, FLAG_DURATION, "DURATION", "How long to wait for the answers (default 5m; 0 for no limit)",
 };
 
+static void revision_note_unasked(const Revision *revision) {
+    Names names = {};
+
+    LIST_FOREACH(package, revision->packages)
+        if (!package->verify && !package->uninstall_apply)
+            names_add(&names, package->name);
+
+    _cleanup_free_ char *text = names_format(&names);
+    if (names.n > 0)
+        print_note("Note: packages with no `verify` are left out: %s", text);
+}
+
 static void survey_start(Survey *survey, const NamedTargets *named) {
     _cleanup_(message_groups_done) MessageGroups barred = {};
 
-    LIST_FOREACH(package, named->rollout->resource->revision.packages)
-        if (!package->verify && !package->uninstall_apply)
-            print_note("Note: %s is left out, since it has no `verify`.", package->name);
-
+    revision_note_unasked(&named->rollout->resource->revision);
     LIST_FOREACH(target, named->targets) {
         const char *bar = survey_add(survey, named->rollout, *target);
 
