@@ -467,7 +467,8 @@ def test_an_edit_that_reaches_no_installed_host_draws_a_warning(lab, store, kind
             (SCRIPT | ENV | {"version": "2.0.0"}, "configMap.apply.sh", "ConfigMap")]:
         assert edit_warnings(lab, kind, {"tool": fields}).endswith(
             f"'nodewright-warnings': spec.packages.tool.{field}: this edit does not run apply again on nodes "
-            f"that have the package; add {change} to its reapplyOn, or run: kubectl nodewright reapply {NAME}\n")
+            f"that have the package; add {change} to its reapplyOn, "
+            f"or run: kubectl nodewright reapply {NAME}\n")
 
     for fields in [{"env": []}, ENV | {"reapplyOn": ["Env"]}, ENV | {"version": "2.0.0"},
                    ENV | {"configMap": {"a": "1"}, "reapplyOn": ["ConfigMap"]}, {"configMap": {"a": "1"}},
