@@ -477,7 +477,6 @@ spec:
                         The edits that run apply again on hosts that have the package, followed by its other
                         stages and its interrupt. Image covers image and containerSHA.
                       type: array
-                      maxItems: 4
                       items:
                         type: string
                         enum: [Version, Env, ConfigMap, Image]

@@ -56,3 +56,10 @@ bool revision_has_checks(const Revision *revision) {
             return true;
     return false;
 }
+
+bool revision_checks_regularly(const Revision *revision) {
+    LIST_FOREACH(package, revision->packages)
+        if (package->verify && package->verify->interval > 0 && !package->uninstall_apply)
+            return true;
+    return false;
+}

@@ -37,5 +37,6 @@ char *revision_name(const char *resource, const char *uid, const json_t *spec);
 /* Whether any package has an interrupt, for its install or for a change of its configuration. */
 bool revision_can_interrupt(const Revision *revision);
 
-/* Whether any package has `verify`. */
+/* Whether any package has `verify`, and whether with an interval. */
 bool revision_has_checks(const Revision *revision);
+bool revision_checks_regularly(const Revision *revision);

@@ -26,8 +26,12 @@ static void request_add(const Reconcile *reconcile, const Rollout *rollout, cons
     bool asked = assignment_awaits_checks(&target->node->cached->assignment, rollout->name);
     CheckRequest request = {};
 
+    if (!asked && !revision_checks_regularly(&resource->revision))
+        return;
+
+    /* Those with no interval are listed too, since the agent may see the plugin's question before we do. */
     LIST_FOREACH(package, resource->revision.packages) {
-        if (!package->verify || package->uninstall_apply || (package->verify->interval == 0 && !asked))
+        if (!package->verify || package->uninstall_apply)
             continue;
 
         const StringList *keys =
@@ -39,8 +43,6 @@ static void request_add(const Reconcile *reconcile, const Rollout *rollout, cons
         if (keys)
             codec_copy(&codec_string_list, &checked->keys, keys);
     }
-    if (request.packages.n == 0 && !asked)
-        return;
 
     request.resource = xstrdup(rollout->name);
     request.uid = xstrdup(resource->metadata.uid);

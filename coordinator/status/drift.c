@@ -49,13 +49,6 @@ static bool target_is_clean(const Rollout *rollout, const Target *target) {
     return any;
 }
 
-static bool revision_checks_regularly(const Revision *revision) {
-    LIST_FOREACH(package, revision->packages)
-        if (package->verify && package->verify->interval > 0)
-            return true;
-    return false;
-}
-
 static void conditions_set_drifted(StatusBuilder *builder, const Rollout *rollout) {
     _cleanup_free_ char *drift = rollout_describe_checks(rollout, CHECK_FAILED);
     _cleanup_free_ char *errors = rollout_describe_checks(rollout, CHECK_ERROR);

@@ -106,6 +106,12 @@ TEST(with_no_interval_a_node_may_check_only_while_it_is_asked) {
     ck_assert_str_eq(request_of("n000"), "");
 }
 
+TEST(a_standing_request_lists_every_package_that_a_question_would_cover) {
+    install(1, "'packages':{'other':{'image':'r/other','version':'1.0.0'" HOURLY "},"
+               "'tool':{'image':'r/tool','version':'1.0.0','verify':{}}}");
+    ck_assert_str_eq(request_of("n000"), "1.0.0");
+}
+
 TEST(an_idle_node_keeps_only_the_secrets_of_packages_that_it_checks) {
     _cleanup_(grant_values_done) GrantValues values = {};
     _cleanup_(key_pair_done) KeyPair key = key_pair_generate();
