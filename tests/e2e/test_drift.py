@@ -21,7 +21,8 @@ def closed_window():
 
 
 def result_of(node):
-    checks = [check for resource in node.report().get("resources", []) for check in resource.get("checks", [])]
+    resources = node.report().get("resources", [])
+    checks = [check for resource in resources for check in resource.get("checks", [])]
     return checks[0] if checks else {}
 
 
@@ -122,7 +123,8 @@ def test_checks_at_rest_write_nothing_and_only_a_no_is_drift(fleet, node):
     assert rollout.wait_for_condition("Drifted")["message"] == (
         f"{node.name}: tool: step apply-check.sh of apply-check exited with 3.")
     assert "hunter2" not in result_of(node)["output"]
-    wait_for("the Node's condition", lambda: status.condition(node.get(), "nodewright.nvidia.com/demo/Drifted"))
+    wait_for("the Node's condition",
+             lambda: status.condition(node.get(), "nodewright.nvidia.com/demo/Drifted"))
     assert "tool at 20" in node.sh("nodewright-agent status")
     assert rollout.status()["status"] == "complete"
     assert node.node_state("demo")["tool|1.0.0"].get("restarts", 0) == 0
