@@ -184,3 +184,31 @@ def test_the_example_reboots_a_host_that_asks_within_its_window_and_none_that_ca
     assert [node.boot_count() for node in fleet.nodes] == [2, 1, 1]
     assert set(fleet.history.ever_cordoned()) == {asks.name}
     assert rollout.condition("Drifted")["reason"] == "CheckError"
+
+
+def test_an_edit_of_the_config_map_does_not_take_from_a_check_what_apply_has_left(fleet, node):
+    tool = fleet.package("tool", {"apply": "touch $SKYHOOK_DIR/left-by-apply", "config": "true",
+                                  "apply-check": "test -e $SKYHOOK_DIR/left-by-apply"},
+                         configMap={"a.conf": "1"}, interrupt=REBOOT,
+                         verify={"interval": "1h", "onDrift": "Repair"})
+    rollout = fleet.roll_out("demo", {"tool": tool})
+    rollout.wait_until_complete()
+    assert node.boot_count() == 2
+
+    rollout.edit("tool", configMap={"a.conf": "2"})
+    rollout.wait_until_complete()
+    assert node.boot_count() == 2
+
+
+def test_the_example_is_not_outdated_by_another_sentinel(fleet, node):
+    resource = yaml.safe_load((EXAMPLES / "reboot-required.yaml").read_text())
+    package = resource["spec"]["packages"]["reboot-required"]
+    package["image"] = fleet.registry.push(EXAMPLES / "reboot-required", "reboot-required:1.0.0")
+    fleet.api.create(resource)
+    rollout = Rollout(fleet.api, "reboot-required")
+    rollout.wait_until_complete()
+
+    rollout.edit("reboot-required", env=[{"name": "SENTINEL", "value": "/run/reboot-needed"}])
+    rollout.wait_until_complete()
+    time.sleep(2)
+    assert not rollout.condition("Outdated")

@@ -134,3 +134,47 @@ TEST(a_check_that_takes_the_host_down_is_not_asked_again) {
     world_run(world);
     assert_trace(world, "a:check " FULL_VISIT);
 }
+
+TEST(an_edit_does_not_take_away_the_interrupt_that_post_interrupt_check_then_asks_for) {
+    World *world = world_new();
+
+    world->failing = "a:post-interrupt";
+    world_grant(world, SPEC(PACKAGE("a", CHECKED ENV("typo"))));
+    world_run_for(world, USEC_PER_HOUR);
+    (void) world_take_trace(world);
+
+    world->refutes = true;
+    world_grant(world, SPEC(PACKAGE("a", CHECKED ENV("right"))));
+    world_run_for(world, USEC_PER_HOUR);
+    (void) world_request(world, REQUEST_RETRY);
+    world_offer(world, GRANT_RUN);
+    world_run_for(world, USEC_PER_HOUR);
+    ck_assert_msg(world->boots == 1, "%s", world_take_trace(world));
+}
+
+TEST(checks_that_lacked_a_secret_are_asked_once_it_is_there) {
+    World *world = world_new();
+
+    world->missing_value = "a";
+    world_grant(world, SPEC(PACKAGE("a", CHECKED)));
+    assert_trace(world, "");
+
+    world->missing_value = NULL;
+    world_run_for(world, USEC_PER_HOUR);
+    assert_trace(world, "a:check a:apply a:config a:post-interrupt");
+}
+
+TEST(an_image_that_cannot_be_pulled_holds_up_no_package_that_needs_no_drain) {
+    World *plain = world_new();
+
+    plain->bad_image = "b";
+    plain->bad_image_state = INPUT_FAILING;
+    world_grant(plain, SPEC(PACKAGE("a", "") "," PACKAGE("b", REBOOT)));
+    assert_trace(plain, "a:apply a:config");
+
+    World *world = world_new();
+    world->bad_image = "b";
+    world->bad_image_state = INPUT_FAILING;
+    world_grant(world, SPEC(PACKAGE("a", "") "," PACKAGE("b", CHECKED)));
+    assert_trace(world, "a:apply a:config");
+}

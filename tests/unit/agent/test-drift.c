@@ -282,3 +282,51 @@ TEST(repairs_that_hold_for_half_a_day_may_come_without_end) {
     }
     ck_assert_uint_eq(world_entry(world, "a")->reboots, 7);
 }
+
+TEST(drift_is_not_repaired_if_an_edit_of_the_config_map_has_put_the_check_right) {
+    World *world = world_installed(
+        SPEC(PACKAGE("a", REBOOT CONFIG("wrong") VERIFY("'interval':'1h','onDrift':'Repair'"))));
+
+    world_drift(world);
+    world->verdict = CHECK_PASSED;
+    world_grant(world,
+                SPEC(PACKAGE("a", REBOOT CONFIG("right") VERIFY("'interval':'1h','onDrift':'Repair'"))));
+    ck_assert_msg(world->boots == 1, "%s", world_take_trace(world));
+}
+
+TEST(an_upgrade_that_leaves_drift_reboots_once_in_its_visit) {
+    World *world = world_installed(REPAIRED);
+
+    /* As in shellscript: only `apply` brings what the new version's apply-check looks for. */
+    world->verdict = CHECK_FAILED;
+    world->apply_cures = true;
+    world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", REBOOT VERIFY("'interval':'1h','onDrift':'Repair'"))));
+    ck_assert_msg(world->boots == 2, "%s", world_take_trace(world));
+}
+
+TEST(a_slow_check_does_not_cost_the_next_package_its_turn) {
+    World *world = world_installed(
+        SPEC(PACKAGE("a", VERIFY("'interval':'1h'")) "," PACKAGE("b", VERIFY("'interval':'1h'"))));
+
+    for (int i = 0; i < 4; i++) {
+        world->held = "a:check";
+        world->now = world->decision.wake_at;
+        world_run(world);
+        world->now += 2 * USEC_PER_MINUTE;
+        world_end_held(world, OUTCOME_SUCCEEDED);
+        world_run(world);
+    }
+    assert_trace(world, "a:check b:check a:check b:check a:check b:check a:check b:check");
+}
+
+TEST(checks_that_are_asked_for_while_an_edit_waits_do_not_answer_with_an_old_pass) {
+    World *world = world_installed(SPEC(PACKAGE("a", CONFIG("1") VERIFY("'interval':'1h'"))));
+
+    /* The edit has no grant yet, as outside a window. */
+    string_map_set(&world->revision.packages.items[0].config_map, "grub.conf", "2");
+    world->verdict = CHECK_FAILED;
+    string_map_set(&world->assignment.spec.checks_asked, WORLD_RESOURCE, "now");
+    world_run_for(world, 3 * USEC_PER_HOUR);
+    ck_assert_str_eq(world_report(world)->checks_answered, "now");
+    ck_assert_int_ne(result_of(world)->verdict, CHECK_PASSED);
+}

@@ -1,6 +1,7 @@
 /* What the coordinator asks of idle nodes, and what it makes of their checks. */
 #include "common/api/sealed-values.h"
 #include "common/plan/inputs.h"
+#include "common/plan/plan.h"
 #include "tests/unit/coordinator/world.h"
 
 #define TOOL_WITH(more) \
@@ -224,4 +225,125 @@ TEST(an_edit_that_nothing_acts_on_names_the_nodes_and_the_command) {
     world_settle();
     ck_assert_str_eq(world_finish(), "1 1");
     ck_assert_str_eq(condition_of("r", "Outdated", "status"), "");
+}
+
+#define REPAIRED ",'verify':{'interval':'1h','onDrift':'Repair'}"
+
+/* As the agent reports it, once the node is in `apply`. */
+static void node_begin_apply(const char *node) {
+    Report report = node_report(node);
+
+    (void) plan_begin(&report_find(&report, "r")->entries, tool(), STAGE_APPLY);
+    node_put_report(node, &report);
+    world_settle();
+}
+
+TEST(a_reapply_leaves_no_node_under_the_cordon_that_is_meant_for_new_ones) {
+    install(3, TOOL_WITH(",'reapplyOn':['Env']") ",'runtimeRequired':true,'autoTaintNewNodes':true,"
+                                                 "'runtimeRequiredCordonAfter':true,"
+                                                 "'interruptionBudget':{'count':1}");
+    for (unsigned i = 0; i < 3; i++)
+        world_patch(SHELF_NODES, node_name(i), "{'spec':{'unschedulable':null}}");
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'packages':{'tool':{'env':[{'name':'A','value':'1'}]}}}}");
+    world_settle();
+
+    unsigned cordoned = 0;
+    for (unsigned i = 0; i < 3; i++) {
+        const char *node = world_working_text();
+
+        node_begin_apply(node);
+        node_succeed(node);
+        world_settle();
+    }
+    for (unsigned i = 0; i < 3; i++)
+        cordoned += streq(text_at(SHELF_NODES, node_name(i), "spec.unschedulable"), "true");
+    ck_assert_str_eq(status_of("r"), "complete");
+    ck_assert_uint_eq(cordoned, 0);
+}
+
+TEST(repairs_that_an_edit_causes_begin_with_the_canaries) {
+    world_start(2);
+    world_patch(SHELF_NODES, "n001", "{'metadata':{'labels':{'ring':'canary'}}}");
+    world_add_policy("p", "'compartments':[{'name':'canary','selector':{'matchLabels':{'ring':'canary'}},"
+                          "'budget':{'count':1},'soak':'24h'}],"
+                          "'default':{'budget':{'count':1},'after':['canary']}");
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL_WITH(REPAIRED) ",'deploymentPolicy':'p'");
+    world_settle();
+    (void) world_finish();
+    world_wait(25 * USEC_PER_HOUR);
+    (void) world_finish();
+    ck_assert_str_eq(status_of("r"), "complete");
+
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'packages':{'tool':{'env':[{'name':'A','value':'1'}]}}}}");
+    world_settle();
+    node_find("n001", CHECK_FAILED, false);
+    node_fail("n001");
+    node_find("n000", CHECK_FAILED, false);
+    ck_assert_str_eq(world_working_text(), "");
+}
+
+TEST(nodes_that_were_spared_their_reboot_do_not_grow_the_batch_of_the_first_that_gets_it) {
+    world_start(15);
+    world_add_policy("p", "'default':{'budget':{'percent':100},"
+                          "'strategy':{'exponential':{'initialBatch':1,'growthFactor':2}}}");
+    world_add_resource(KIND_NODEWRIGHT, "r",
+                       TOOL_WITH(",'verify':{'beforeWork':true}") ",'deploymentPolicy':'p'");
+    world_settle();
+
+    for (int batch = 0; batch < 3; batch++) {
+        const StringList *spared = world_working();
+
+        LIST_FOREACH(node, *spared) {
+            ck_assert(grant_forbids_drain(*node));
+            node_succeed(*node);
+        }
+        world_settle();
+    }
+
+    const StringList *asked = world_working();
+    LIST_FOREACH(node, *asked)
+        node_find(*node, CHECK_FAILED, true);
+    LIST_FOREACH(node, *asked) {
+        Report report = node_report(*node);
+
+        report.resources.items[0].holds_place = false;
+        report.resources.items[0].returned = report.resources.items[0].untouched = report.finished = true;
+        node_put_report(*node, &report);
+        world_annotate(*node, PREFIX "cordon_r", NULL);
+        world_patch(SHELF_NODES, *node, "{'spec':{'unschedulable':false}}");
+    }
+    world_settle();
+    ck_assert(!grant_forbids_drain(world_working()->items[0]));
+    ck_assert_uint_eq(world_working()->n, 1);
+}
+
+TEST(a_repair_prefers_idle_nodes_however_old_the_revision_is) {
+    install(1, TOOL_WITH(REPAIRED) ",'preferIdleFor':'72h'");
+    world_wait(30 * 24 * USEC_PER_HOUR);
+    (void) world_finish();
+    ck_assert_str_eq(status_of("r"), "complete");
+
+    node_find("n000", CHECK_FAILED, false);
+    ck_assert_str_eq(world_working_text(), "n000");
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.grant.ifIdle"), "true");
+}
+
+/* The agent answers `verify` with the packages that it finds in the request, and does not wait for more. */
+TEST(a_request_for_checks_names_every_package_that_verify_is_to_run) {
+    install(1, "'packages':{'other':{'image':'r/other','version':'1.0.0'" HOURLY "},"
+               "'tool':{'image':'r/tool','version':'1.0.0','verify':{}}}");
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.checks.r.packages.other.version"), "1.0.0");
+    ck_assert_str_eq(request_of("n000"), "1.0.0");
+}
+
+TEST(a_drained_node_is_handed_over_to_a_resource_that_has_yet_to_ask_its_checks) {
+    world_start(1);
+    world_add_resource(KIND_NODEWRIGHT, "a", TOOL);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL);
+    world_settle();
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.content.successor"), "r");
+
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'packages':{'tool':{'verify':{'beforeWork':true}}}}}");
+    world_settle();
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.content.successor"), "r");
 }
