@@ -511,6 +511,7 @@ spec:
                               description: >-
                                 The stages are being repeated. If that is because the host booted, it causes
                                 no further reboot.
+                            inService: {type: boolean, description: It is a repair or an edit that has the stages repeated.}
                             drifted: {type: boolean, description: Its checks failed when they last ran at rest.}
                             reapplyAsked: {type: boolean, description: A user has asked for `apply` again.}
                             inputs:
@@ -528,6 +529,7 @@ spec:
                                 apply: {type: boolean, description: It has none for `apply`.}
                                 upgrade: {type: boolean, description: It has none for `upgrade`.}
                                 config: {type: boolean, description: It has none for `config`.}
+                                postInterrupt: {type: boolean, description: It has none for `post-interrupt`.}
                             waiver:
                               type: string
                               description: >-
@@ -916,6 +918,7 @@ spec:
                               description: >-
                                 The stages are being repeated. If that is because the host booted, it causes
                                 no further reboot.
+                            inService: {type: boolean, description: It is a repair or an edit that has the stages repeated.}
                             drifted: {type: boolean, description: Its checks failed when they last ran at rest.}
                             reapplyAsked: {type: boolean, description: A user has asked for `apply` again.}
                             inputs:
@@ -933,6 +936,7 @@ spec:
                                 apply: {type: boolean, description: It has none for `apply`.}
                                 upgrade: {type: boolean, description: It has none for `upgrade`.}
                                 config: {type: boolean, description: It has none for `config`.}
+                                postInterrupt: {type: boolean, description: It has none for `post-interrupt`.}
                             waiver:
                               type: string
                               description: >-

@@ -748,6 +748,9 @@ spec:
                         cause:
                           description: What failed in the last failed batch.
                           type: string
+                        drained:
+                          description: With `verify.beforeWork`, a node that was drained for this revision has succeeded.
+                          type: boolean
                         carried:
                           description: The members that it took over from the batch before, as they only waited for pods.
                           type: array

@@ -73,7 +73,10 @@ static void assignment_bind(Decider *decider, const Assignment *assignment) {
 /* Stops the attempts of entries that are being overwritten, and discards their results. NULL matches any
  * package or version. */
 static void tasks_abandon(Progress *progress, const char *package, const char *version) {
-    check_states_remove(&progress->checks, package);
+    if (package)
+        check_states_remove(&progress->checks, package);
+    else
+        check_state_list_done(&progress->checks);
     LIST_FOREACH(task, progress->tasks) {
         if (package && !streq(task->package, package))
             continue;

@@ -10,6 +10,17 @@ static bool package_is_due_a_repair(const Progress *progress, const Package *pac
     return !removing && plan_is_repair(&progress->entries, package);
 }
 
+/* A repair that comes before the interrupt shares it. One that is found to be due after it costs another. */
+static bool interrupt_may_hide_drift(const Progress *progress, const CheckState *state,
+                                     const Package *package, bool removing) {
+    const Entry *entry = entry_list_find(&progress->entries, package->name, package->version);
+
+    if (!state || !state->ends_visit || state->applied || !package_is_repaired(package))
+        return false;
+    return plan_next_stage(&progress->entries, package, removing) == STAGE_INTERRUPT &&
+           entry->stage == STAGE_CONFIG;
+}
+
 bool check_is_due_first(const Progress *progress, const Package *package, bool removing) {
     const CheckState *state = check_states_find(&progress->checks, package->name);
 
@@ -18,7 +29,8 @@ bool check_is_due_first(const Progress *progress, const Package *package, bool r
 
     /* The drift may have passed while the node waited for its turn, as when someone has rebooted it. */
     return waiver_is_possible(&progress->entries, package, removing) ||
-           package_is_due_a_repair(progress, package, removing);
+           package_is_due_a_repair(progress, package, removing) ||
+           interrupt_may_hide_drift(progress, state, package, removing);
 }
 
 void check_begin_in_visit(Decider *decider, Progress *progress, const Package *package) {
@@ -92,6 +104,7 @@ void check_note_stage(Progress *progress, const Package *package, Stage stage) {
     if (!state->repairing)
         check_state_forget_result(state);
     state->fresh = false;
+    state->applied |= stage == STAGE_APPLY;
     state->ends_visit = state->repairing || package->verify->interval > 0;
 }
 

@@ -27,6 +27,15 @@ static void state_schedule(CheckState *state, const Facts *facts, const char *re
         state->next_run = next_turn(facts, resource, MIN(interval, CATCH_UP_WITHIN));
 }
 
+void check_schedule_excuse_delay(Decider *decider, const Check *check) {
+    usec_t wall = decider->facts->wall;
+
+    LIST_FOREACH(progress, decider->record->resources)
+        LIST_FOREACH(state, progress->checks)
+            if (state->next_run > 0 && state->next_run + LATE_AFTER >= check->start)
+                state->next_run = MAX(state->next_run, wall);
+}
+
 typedef struct Candidate {
     const CheckRequest *request;
     const CheckedPackage *package;

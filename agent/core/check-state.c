@@ -11,6 +11,7 @@ static const Field check_state_fields[] = {
     FIELD(CheckState, halted_in, "haltedIn", codec_string, 0),
     FIELD(CheckState, fresh, "fresh", codec_bool, 0),
     FIELD(CheckState, ends_visit, "endsVisit", codec_bool, 0),
+    FIELD(CheckState, applied, "applied", codec_bool, 0),
     FIELD(CheckState, next_run, "nextRun", codec_timestamp, 0),
     FIELD(CheckState, postponed, "postponed", codec_bool, 0),
     FIELD(CheckState, answered, "answered", codec_string, 0),
@@ -49,6 +50,7 @@ static const Field check_fields[] = {
     FIELD(Check, keep_copy, "keepCopy", codec_bool, 0),
     FIELD(Check, unit, "unit", codec_string, 0),
     FIELD(Check, boot_id, "bootID", codec_string, 0),
+    FIELD(Check, prior_shutdown_at, "priorShutdownAt", codec_timestamp, 0),
     FIELD(Check, abandoned, "abandoned", codec_bool, 0),
     {},
 };
@@ -56,7 +58,7 @@ const Codec check_codec = CODEC_STRUCT(Check, check_fields);
 
 CheckState *check_states_find(const CheckStateList *states, const char *package) {
     LIST_FOREACH(state, *states)
-        if (!package || streq(state->package, package))
+        if (streq(state->package, package))
             return state;
     return NULL;
 }
@@ -72,7 +74,9 @@ CheckState *check_states_ensure(CheckStateList *states, const char *package) {
 }
 
 void check_states_remove(CheckStateList *states, const char *package) {
-    for (CheckState *state; (state = check_states_find(states, package));) {
+    CheckState *state = check_states_find(states, package);
+
+    if (state) {
         check_state_done(state);
         LIST_REMOVE(states, state);
     }

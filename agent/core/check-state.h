@@ -16,6 +16,7 @@ typedef struct CheckState {
 
     bool fresh;      /* The result was found under the present place, and still holds. */
     bool ends_visit; /* A stage has run, and the checks follow before the uncordon. */
+    bool applied;    /* One of those stages was `apply`. */
 
     usec_t next_run;
     bool postponed; /* That is not a regular time. It makes up for one that was missed. */
@@ -38,8 +39,6 @@ DECLARE_CODEC(check_state_list, CheckStateList)
 
 CheckState *check_states_find(const CheckStateList *states, const char *package);
 CheckState *check_states_ensure(CheckStateList *states, const char *package);
-
-/* With NULL, those of all packages. */
 void check_states_remove(CheckStateList *states, const char *package);
 void check_state_forget_result(CheckState *state);
 
@@ -70,7 +69,8 @@ typedef struct Check {
 
     char *unit; /* NULL while it is being prepared. */
     char *boot_id;
-    bool abandoned; /* It is being stopped, and its result is of no interest. */
+    usec_t prior_shutdown_at; /* As in Progress. */
+    bool abandoned;           /* It is being stopped, and its result is of no interest. */
 } Check;
 
 DECLARE_CODEC(check, Check)

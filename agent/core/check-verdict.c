@@ -113,7 +113,8 @@ void check_conclude(Decider *decider, CheckVerdict verdict, const char *message,
     }
 
     state->fresh = check->in_visit;
-    state->ends_visit = state->postponed = false;
+    check_schedule_excuse_delay(decider, check);
+    state->ends_visit = state->applied = state->postponed = false;
     state->next_run = state->false_starts = 0;
     if (check->asked)
         string_set(&state->answered, check->asked);
@@ -139,17 +140,19 @@ static char *check_describe_error(Decider *decider, const Check *check, const St
     return xasprintf("%s was ended from outside (%s)", what, unit->ending ?: "its unit was stopped");
 }
 
-static bool check_was_cut_short(const Check *check, const JobResult *result, const char *boot_id) {
-    if (result->outcome == OUTCOME_CUT_SHORT)
+/* One that ends in time may still have asked for the shutdown. */
+static bool check_met_shutdown(const Check *check, const JobResult *result, const Facts *facts) {
+    if (result->outcome == OUTCOME_CUT_SHORT || !streq(check->boot_id, facts->boot_id))
         return true;
-    return result->outcome == OUTCOME_RUNNING && !streq(check->boot_id, boot_id);
+    return facts->host->shutdown_at > 0 && facts->host->shutdown_at != check->prior_shutdown_at;
 }
 
 static void check_cut_short(Decider *decider, const Check *check, CheckState *state,
                             const JobResult *result) {
     _cleanup_free_ char *message = check_name(result);
+    bool ended = result->outcome != OUTCOME_CUT_SHORT && result->outcome != OUTCOME_RUNNING;
 
-    string_append(&message, " was cut short by a shutdown");
+    string_append(&message, " was %s by a shutdown", ended ? "followed" : "cut short");
     if (++state->cut_short >= CUT_SHORT_MAX) {
         string_set(&state->halted_in, check->revision_name);
         string_append(&message,
@@ -204,7 +207,7 @@ void check_judge(Decider *decider) {
         check_states_ensure(&record_ensure(decider->record, check->resource)->checks, check->package);
     if (!unit->result)
         check_not_started(decider, state, unit);
-    else if (check_was_cut_short(check, unit->result, decider->facts->boot_id))
+    else if (check_met_shutdown(check, unit->result, decider->facts))
         check_cut_short(decider, check, state, unit->result);
     else {
         state->cut_short = 0;

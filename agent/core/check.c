@@ -95,7 +95,8 @@ static void check_aim_at_installed(Check *check, const Progress *progress, const
 
     *LIST_ADD(&check->stages) = STAGE_APPLY;
     *LIST_ADD(&check->stages) = STAGE_CONFIG;
-    if (entry->interrupted || entry->stage == STAGE_POST_INTERRUPT)
+    if (plan_is_installed(&progress->entries, package) &&
+        (entry->interrupted || entry->stage == STAGE_POST_INTERRUPT))
         *LIST_ADD(&check->stages) = STAGE_POST_INTERRUPT;
 
     /* A check may read what the steps have left in their folder. Another image gets a folder of its own. */
@@ -127,12 +128,22 @@ static bool check_has_revision(Decider *decider, Check *check) {
     return check_await(decider, check, &facts->revision_wait, facts->revision_wait.reason);
 }
 
+/* In a visit, the package may still have its interrupt ahead. */
+static bool check_has_subject(const Check *check, const EntryList *entries, const Package *package) {
+    if (check->before_work || plan_is_installed(entries, package))
+        return true;
+    return check->in_visit &&
+           (plan_is_repair(entries, package) || plan_next_stage(entries, package, false) == STAGE_INTERRUPT);
+}
+
 /* Returns false if it has changed the record, or if there is nothing to check. */
 static bool check_has_aim(Decider *decider, Check *check, const Progress *progress) {
     const Package *package = check_package(check);
 
-    if (!package || (!check->before_work && !plan_is_installed(&progress->entries, package))) {
-        check_conclude(decider, CHECK_NONE, NULL, NULL);
+    if (!package || !check_has_subject(check, &progress->entries, package)) {
+        /* Whoever asks must not take an earlier result for the answer. */
+        check_conclude(decider, package && check->asked ? CHECK_ERROR : CHECK_NONE,
+                       "it has stages to run first", NULL);
         return false;
     }
     if (check->stages.n > 0)
@@ -170,6 +181,7 @@ static void check_start(Decider *decider, Check *check, Progress *progress) {
     string_set(&state->digest, digest);
     string_set(&check->digest, digest);
     string_set(&check->boot_id, decider->facts->boot_id);
+    check->prior_shutdown_at = decider->facts->host->shutdown_at;
     check->artifact = inputs_find(decider->facts, check->package)->image.artifact;
     check->unit = xasprintf(STAGE_UNIT_PREFIX "%s-check-%" PRId64 ".service", check->package, check->number);
 

@@ -132,6 +132,9 @@ void check_conclude(Decider *decider, CheckVerdict verdict, const char *message,
 /* check-schedule.c: the checks of an idle node. */
 void check_schedule_follow(Decider *decider);
 
+/* Checks whose time has come while this one ran have not been missed. */
+void check_schedule_excuse_delay(Decider *decider, const Check *check);
+
 /* check-gate.c: the checks of a visit. */
 
 /* Whether the checks must run before the package's next stage, since they may make it or its interrupt

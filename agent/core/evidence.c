@@ -156,7 +156,7 @@ static bool attempt_refutes_waiver(const Attempt *attempt, const Entry *entry, c
 /* The stages have changed a host that was right before them. That is no failure of theirs. */
 static void attempt_withdraw_waiver(Decider *decider, Progress *progress, Task *task, Entry *entry,
                                     const JobResult *result) {
-    waiver_withdraw(entry);
+    entry_withdraw_waiver(entry);
     task_begin_pass(decider, task);
     decider_event(decider, EVENT_CHECKED, progress, task->package, STAGE_POST_INTERRUPT,
                   "%s %s needs its interrupt after all: %s.", task->package, entry->version,

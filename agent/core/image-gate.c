@@ -59,7 +59,7 @@ static void task_store_image(Decider *decider, Progress *progress, Task *task, c
     /* The checks that passed were those of another image. */
     LIST_FOREACH(entry, progress->entries)
         if (entry_awaits_image(entry, package) && !streq(entry->digest, image->digest))
-            waiver_withdraw(entry);
+            entry_withdraw_waiver(entry);
 
     string_set(&task->reference, reference);
     string_set(&task->digest, image->digest);

@@ -1,7 +1,7 @@
 /* Takes the grant's packages through their stages. At the end it uncordons the node and gives up its
  * place. */
 #include "agent/core/decider.h"
-#include "common/plan/plan.h"
+#include "common/plan/waiver.h"
 
 typedef struct Work {
     Decider *decider;
@@ -16,7 +16,8 @@ typedef struct Work {
     bool images_pending; /* Some image is still being pulled. */
     bool images_awaited; /* One of those depends on nothing that another package could do. */
     bool busy;           /* A stage is running or about to, so the interrupt and the uncordon must wait. */
-    bool checking;     /* Some package's checks are next. They never run beside a stage, so none may start. */
+    bool awaits_checks;  /* Some package's checks are next, so no interrupt may begin. */
+    bool checking;       /* They are ready. They never run beside a stage, so none may start. */
     bool interrupting; /* An interrupt is running. No stage may start, as it would count for that one too. */
     MergedInterrupt merged;
 } Work;
@@ -122,15 +123,23 @@ static void work_on_checks(Work *work) {
     bool may_begin = !progress_has_attempt(work->progress) && !work->images_awaited;
 
     LIST_FOREACH(package, work->revision->packages) {
-        const Task *task = progress_find_task(work->progress, package->name);
+        Task *task = progress_find_task(work->progress, package->name);
 
         if (!work_awaits_checks(work, task, package))
             continue;
 
-        work->busy = work->checking = true;
-        if (may_begin && task->image_checked && !work->decider->record->check)
+        /* Their error would cost an interrupt, so they wait for a Secret as the stage would. */
+        bool ready = task->image_checked;
+        if (ready && waiver_is_possible(&work->progress->entries, package, work->removing))
+            ready = gate_values(work->decider, work->progress, task);
+
+        work->awaits_checks |= !task->retry.failure;
+        work->checking |= ready;
+        if (ready && may_begin && !work->decider->record->check)
             check_begin_in_visit(work->decider, work->progress, package);
     }
+    work->busy |= work->awaits_checks;
+    work->checking |= work->decider->record->check != NULL;
 }
 
 static bool work_may_drain(Work *work) {
@@ -198,7 +207,7 @@ static void work_on_stages(Work *work, bool uninstalls, Turns *turns) {
 
         /* Under `serial` a failed package holds up the rest, unless an interrupt is waiting for them. */
         turns->held = !task->retry.failure || !turns->merging;
-        if (!task->retry.failure)
+        if (!task->retry.failure && !work_awaits_checks(work, task, package))
             work_on_stage(work, task, package);
     }
 }
@@ -336,6 +345,9 @@ static void work_advance(Work *work) {
     Turns turns = { .held = work->busy };
     work_on_stages(work, true, &turns);
     work_on_stages(work, false, &turns);
+    if (work->awaits_checks)
+        return;
+
     work->merged = plan_merge(&work->progress->entries, work->revision, work->removing);
     interrupt_mark_entries(&work->merged, work->progress);
 }

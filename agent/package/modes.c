@@ -29,6 +29,7 @@ Stepless modes_find_stepless(const PackageConfig *config, const StringMap *confi
         .apply = !mode_has_steps(config, config_map, MODE_APPLY),
         .upgrade = !mode_has_steps(config, config_map, MODE_UPGRADE),
         .config = !mode_has_steps(config, config_map, MODE_CONFIG),
+        .post_interrupt = !mode_has_steps(config, config_map, MODE_POST_INTERRUPT),
     };
 }
 

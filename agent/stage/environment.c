@@ -26,6 +26,8 @@ StringMap environment_of_job(const Job *job, const char *hostname) {
     set_taking(&env, "SKYHOOK_LOG_DIR", job_logs_path(&job->identity));
     set_taking(&env, "SKYHOOK_NODE_ORDER", xasprintf("%u", job->node_order));
     string_map_set(&env, "COPY_RESOLV", "false");
+    if (job->before_work)
+        string_map_set(&env, "NODEWRIGHT_BEFORE_WORK", "true");
 
     /* The list of files with logins is empty, since the pull secret is never written to a file. */
     if (job->artifact) {

@@ -200,11 +200,10 @@ static int run_mode(Execution *execution, StepMode mode, Error *err) {
 }
 
 int steps_run(Execution *execution, Error *err) {
-    /* A stage is named after its work mode. */
-    int mode = step_mode_from_string(stage_to_string(execution->job->stage));
-    if (mode < 0)
-        return error_set(err, mode, "the job names no stage");
+    if (execution->job->stage == STAGE_NONE)
+        return error_set(err, -EINVAL, "the job names no stage");
 
+    StepMode mode = stage_work_mode(execution->job->stage);
     int r = staging_fill_copy(execution->job, err);
     if (r < 0)
         return error_prefix(err, r, "staging the package");

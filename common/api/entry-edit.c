@@ -17,7 +17,7 @@ void entry_take_state(Entry *entry, const PackageState *package) {
     entry->stage = package->stage;
     entry->state = package->state == STATE_UNKNOWN ? STATE_IN_PROGRESS : package->state;
     entry->restarts = package->restarts;
-    entry->reapplying = entry->drifted = entry->reapply_asked = false;
+    entry->reapplying = entry->in_service = entry->drifted = entry->reapply_asked = false;
     string_set(&entry->waiver, NULL);
     if (!package_state_is_past_interrupt(package))
         return;

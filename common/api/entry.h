@@ -51,6 +51,7 @@ typedef struct Stepless {
     bool apply;
     bool upgrade;
     bool config;
+    bool post_interrupt;
 } Stepless;
 
 typedef struct Entry {
@@ -73,6 +74,7 @@ typedef struct Entry {
     char *armed_boot_id;     /* The boot in which the last stage before the interrupt ended. */
     bool post_interrupt_owed;
     bool reapplying; /* The stages are being repeated. If a boot is why, that must not cause another. */
+    bool in_service; /* It is not a boot, but a repair or an edit. */
 
     /* Why an installed package may be applied again. */
     bool drifted; /* Its checks failed when they last ran at rest. */
@@ -94,6 +96,10 @@ DECLARE_CODEC(entry, Entry)
 
 static inline bool entry_awaits_interrupt(const Entry *entry) {
     return stage_is_interrupt(entry->stage) && entry->state != STATE_COMPLETE;
+}
+
+static inline bool entry_is_lost_in_boot(const Entry *entry) {
+    return entry->reapplying && !entry->in_service;
 }
 
 typedef LIST(Entry) EntryList;

@@ -57,6 +57,17 @@ bool revision_has_checks(const Revision *revision) {
     return false;
 }
 
+bool revision_checks_before_work(const Revision *revision) {
+    LIST_FOREACH(package, revision->packages)
+        if (package->verify && package->verify->before_work)
+            return true;
+    return false;
+}
+
+bool package_is_repaired(const Package *package) {
+    return package->verify && package->verify->on_drift == ON_DRIFT_REPAIR;
+}
+
 bool revision_checks_regularly(const Revision *revision) {
     LIST_FOREACH(package, revision->packages)
         if (package->verify && package->verify->interval > 0 && !package->uninstall_apply)

@@ -40,3 +40,7 @@ bool revision_can_interrupt(const Revision *revision);
 /* Whether any package has `verify`, and whether with an interval. */
 bool revision_has_checks(const Revision *revision);
 bool revision_checks_regularly(const Revision *revision);
+bool revision_checks_before_work(const Revision *revision);
+
+/* Whether it has `onDrift: Repair`. */
+bool package_is_repaired(const Package *package);

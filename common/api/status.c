@@ -27,6 +27,7 @@ static const Field batch_fields[] = {
     FIELD(Batch, size, "size", codec_unsigned, 0),
     FIELD(Batch, reset_id, "resetID", codec_int64, 0),
     FIELD(Batch, cause, "cause", codec_string, 0),
+    FIELD(Batch, drained, "drained", codec_bool, 0),
     FIELD(Batch, carried, "carried", codec_string_list, 0),
     FIELD(Batch, awaited, "awaitedNodes", codec_string_list, 0),
     {},

@@ -56,6 +56,7 @@ typedef struct Batch {
     unsigned size;    /* How many nodes have joined it. */
     int64_t reset_id; /* Nodes that failed in a batch with a lower ID get a retry. */
     char *cause;      /* What failed in the last failed batch. */
+    bool drained;     /* With `beforeWork`: a node that was drained for this revision has succeeded. */
 
     /* Nodes that count as failed but may still finish. When they all complete, a stop is lifted. */
     StringList awaited;

@@ -93,7 +93,12 @@ Changes entry_changes(const Entry *entry, const Package *package) {
 Changes entries_changes(const EntryList *entries, const Package *package) {
     const Entry *entry = entry_list_find(entries, package->name, package->version);
 
-    return entry && !stage_is_uninstall(entry->stage) ? entry_changes(entry, package) : 0;
+    if (!entry || stage_is_uninstall(entry->stage))
+        return 0;
+
+    /* In a package that has only checks, nothing else reads `env`, and they get the present one. */
+    bool only_checks = entry->stepless.apply && entry->stepless.config && entry->stepless.post_interrupt;
+    return entry_changes(entry, package) & ~(only_checks ? CHANGE_BIT(CHANGE_ENV) : 0);
 }
 
 static unsigned stage_parts(const Entry *entry) {

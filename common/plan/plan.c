@@ -86,11 +86,19 @@ static bool entry_has_waiver(const Entry *entry, const Package *package) {
     return streq(entry->waiver, inputs);
 }
 
+void entry_withdraw_waiver(Entry *entry) {
+    if (!entry->waiver)
+        return;
+
+    string_set(&entry->waiver, NULL);
+    entry->interrupted = false;
+}
+
 bool entry_owes_own_interrupt(const Entry *entry, const Package *package) {
     if (package->interrupt.type == INTERRUPT_NONE || stage_is_uninstall(entry->stage))
         return false;
-    if (entry_has_waiver(entry, package))
-        return false;
+    if (entry->waiver)
+        return !entry_has_waiver(entry, package);
     return !entry->interrupted || (entry->reapplying && package->interrupt.type != INTERRUPT_REBOOT);
 }
 
@@ -168,7 +176,7 @@ static bool entry_is_edited(const Entry *entry, const Package *package) {
 }
 
 static bool entry_needs_repair(const Entry *entry, const Package *package) {
-    return entry->drifted && package->verify && package->verify->on_drift == ON_DRIFT_REPAIR;
+    return entry->drifted && package_is_repaired(package);
 }
 
 static bool entry_is_due_again(const Entry *entry, const Package *package) {
@@ -184,7 +192,7 @@ static Stage install_next_stage(const EntryList *entries, const Package *package
         return STAGE_APPLY;
     if (entry_never_installed(entry))
         return entry->stage;
-    if (entry_is_due_again(entry, package))
+    if (entry_is_edited(entry, package))
         return STAGE_APPLY;
     if (stage_precedes_config(entry->stage))
         return STAGE_CONFIG;
@@ -194,6 +202,10 @@ static Stage install_next_stage(const EntryList *entries, const Package *package
         return STAGE_CONFIG;
     if (config_changed(entry, package))
         return STAGE_CONFIG;
+
+    /* Only now, as the edit may have put the host or the check right. */
+    if (entry_needs_repair(entry, package))
+        return STAGE_APPLY;
 
     /* An interrupt that was waived and is asked for again comes first, however far the entry has got. */
     if (entry_awaits_interrupt(entry) || entry_has_debt(entry, package))
@@ -353,6 +365,7 @@ static bool entry_must_start_over(const Entry *entry, const Entry *leaving, Stag
 
 /* The entry keeps its configuration, so that `config` still sees which keys have changed. */
 static void entry_apply_again(Entry *entry) {
+    entry->in_service |= !entry->reapplying;
     entry->reapplying |= !stage_precedes_config(entry->stage);
     entry->post_interrupt_owed |= entry->interrupted || entry->stage == STAGE_POST_INTERRUPT;
     entry->interrupted = false;
@@ -373,7 +386,7 @@ Entry *plan_begin(EntryList *entries, const Package *package, Stage stage) {
 
     entry->drifted = false;
     if (!entry_has_waiver(entry, package) || (stage == STAGE_APPLY && entry->reapplying))
-        string_set(&entry->waiver, NULL);
+        entry_withdraw_waiver(entry);
 
     if (stage == STAGE_APPLY) {
         string_take(&entry->inputs, package_inputs(package));
@@ -432,7 +445,7 @@ static void entry_clear_debt(Entry *entry) {
     string_list_done(&entry->changed_keys);
     string_list_done(&entry->reboot_keys);
     string_set(&entry->armed_boot_id, NULL);
-    entry->reapplying = false;
+    entry->reapplying = entry->in_service = false;
 }
 
 /* After a downgrade, the entry of the higher version stays for display. Its debt has moved to `heir`. */
@@ -505,7 +518,7 @@ void plan_reapply(const EntryList *entries, Entry *entry) {
     entry->state = STATE_IN_PROGRESS;
     entry->restarts = 0;
     entry->post_interrupt_owed = entry->interrupted;
-    entry->drifted = false;
+    entry->drifted = entry->in_service = false;
     string_set(&entry->waiver, NULL);
     string_set(&entry->armed_boot_id, NULL);
 }
@@ -522,6 +535,8 @@ void plan_tidy(EntryList *entries, const Package *package) {
     Entry *entry = entry_list_find(entries, package->name, package->version);
     if (!entry)
         return;
+
+    entry->drifted &= package->verify != NULL;
 
     /* A rule that is added later must not cause an interrupt for changes that needed none when they were
      * made. */

@@ -74,5 +74,8 @@ StringList entry_config_changes(const Entry *from, const Entry *to);
  * configuration. */
 void entry_condense_config(Entry *entry);
 
+/* For when what the checks found no longer holds. The interrupt is then owed after all. */
+void entry_withdraw_waiver(Entry *entry);
+
 /* Whether the package's own `interrupt` is owed: `interruptPending` in a Node's annotation. */
 bool entry_owes_own_interrupt(const Entry *entry, const Package *package);

@@ -66,14 +66,6 @@ Entry *waiver_grant(EntryList *entries, const Package *package) {
     return entry;
 }
 
-void waiver_withdraw(Entry *entry) {
-    if (!entry->waiver)
-        return;
-
-    string_set(&entry->waiver, NULL);
-    entry->interrupted = false;
-}
-
 bool waiver_leaves_drain(const EntryList *entries, const Revision *revision, const CheckResultList *results,
                          bool removing) {
     _cleanup_(entry_list_done) EntryList hoped = {};

@@ -17,9 +17,6 @@ CheckVerdict waiver_verdict(const CheckResultList *results, const Package *packa
 /* Begins the package's first stage, without its interrupt. */
 Entry *waiver_grant(EntryList *entries, const Package *package);
 
-/* For when the evidence no longer holds. The interrupt is then owed after all. */
-void waiver_withdraw(Entry *entry);
-
 /* What plan_needs_drain() would say if all the checks that have yet to be asked passed. */
 bool waiver_leaves_drain(const EntryList *entries, const Revision *revision, const CheckResultList *results,
                          bool removing);

@@ -171,13 +171,6 @@ static void grant_note_deselection(const Target *target) {
     plan_grant(target->node, &grant);
 }
 
-static bool revision_checks_before_work(const Revision *revision) {
-    LIST_FOREACH(package, revision->packages)
-        if (package->verify && package->verify->before_work)
-            return true;
-    return false;
-}
-
 static bool grant_is_enough(const Rollout *rollout, const Target *target) {
     /* A node that its checks have shown to need a drain gives its place back, and is chosen like any other.
      */

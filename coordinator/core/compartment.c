@@ -149,7 +149,7 @@ static void compartment_restart(Rollout *rollout, Compartment *compartment) {
     Batch *batch = &compartment->status.batch;
 
     batch->id = batch->reset_id = ++rollout->batches.state.last_batch_id;
-    batch->open = false;
+    batch->open = batch->drained = false;
     batch->size = 0;
     string_list_done(&batch->carried);
 }

@@ -2,6 +2,7 @@
 
 #include "common/api/runtime-taint.h"
 #include "common/plan/inputs.h"
+#include "common/plan/steps.h"
 #include "common/plan/waiver.h"
 #include "coordinator/core/default-budget.h"
 #include "coordinator/core/reconcile.h"
@@ -26,9 +27,11 @@ static PlanStatus target_plan(const Rollout *rollout, const Observation *seen) {
     return plan_status(&seen->entries, revision, rollout->removing);
 }
 
-static bool target_needs_drain(const Rollout *rollout, const Observation *seen) {
+static bool target_needs_drain(const Rollout *rollout, const NodeInfo *node, const Observation *seen) {
     if (seen->plan != PLAN_WORK || rollout->resource->fault >= SPEC_BAD_PACKAGES)
         return false;
+    if (node->report && node->report->drained && node->object->unschedulable)
+        return plan_needs_drain(&seen->entries, &rollout->resource->revision, rollout->removing);
 
     /* A node whose checks may spare it the drain first gets a place without one, in which it asks them. */
     return waiver_leaves_drain(&seen->entries, &rollout->resource->revision,
@@ -126,7 +129,7 @@ static void observe_selected(const Cluster *cluster, const Rollout *rollout, Tar
     if (node->report && cluster->settings->reapply_on_reboot && !rollout->removing)
         seen->awaits_boot = !streq(node->report->boot_id, node->object->boot_id);
     seen->plan = target_plan(rollout, seen);
-    seen->drains = target_needs_drain(rollout, seen);
+    seen->drains = target_needs_drain(rollout, node, seen);
     seen->outdated = target_find_outdated(rollout, seen);
     seen->is_new = default_budget_exempts(cluster, rollout, node);
 }

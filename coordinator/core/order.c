@@ -1,4 +1,8 @@
+#include "common/plan/inputs.h"
 #include "coordinator/core/soak.h"
+
+/* For a check to start, run and be reported. */
+#define CHECK_ALLOWANCE (15 * USEC_PER_MINUTE)
 
 static bool policy_has_order(const Policy *policy) {
     const CompartmentSpec *fallback = &policy->fallback;
@@ -47,6 +51,31 @@ static bool target_is_reset(const Rollout *rollout, const Target *target) {
     return target->seen.entries.n == 0;
 }
 
+static bool target_is_asked_to_reapply(const Rollout *rollout, const Target *target) {
+    LIST_FOREACH(entry, target->seen.entries)
+        if (entry->reapply_asked)
+            return true;
+    if (target->node->cached)
+        LIST_FOREACH(request, node_spec(target->node)->requests)
+            if (request->type == REQUEST_REAPPLY && streq(request->resource, rollout->name))
+                return true;
+    return false;
+}
+
+/* An edit that runs nothing may make the node drift, and the repair would then install it. A check that finds
+ * no change is not reported, so only the time shows that it has run. Returns that time, or 0. */
+static usec_t target_checks_edit_by(const Rollout *rollout, const Target *target) {
+    usec_t interval = 0;
+
+    if (!target->seen.outdated)
+        return 0;
+
+    LIST_FOREACH(package, rollout->resource->revision.packages)
+        if (package_is_repaired(package) && entries_changes(&target->seen.entries, package))
+            interval = MAX(interval, package->verify->interval);
+    return interval > 0 ? usec_add(rollout->batches.state.revised_at + CHECK_ALLOWANCE, interval) : 0;
+}
+
 /* Returns whether the revision has changed nothing on any node, and has nothing left to change. */
 static bool order_count(Rollout *rollout) {
     bool idle = true;
@@ -60,6 +89,9 @@ static bool order_count(Rollout *rollout) {
         order->nodes++;
         order->unfinished += !target->state.complete;
         order->reset += !target->state.complete && target_is_reset(rollout, target);
+        order->reapplies |= target_is_asked_to_reapply(rollout, target);
+        if (!target->compartment->status.soak.passed)
+            order->checked_by = MAX(order->checked_by, target_checks_edit_by(rollout, target));
         idle = idle && target->state.complete && !target_has_run_revision(rollout, target);
     }
     return idle;
@@ -87,14 +119,16 @@ static bool compartment_prove(Deadlines *deadlines, Rollout *rollout, Compartmen
     if (rollout->removing)
         return compartment_is_finished(compartment);
 
-    if (order->nodes > 0 && order->reset == order->nodes)
+    if ((order->nodes > 0 && order->reset == order->nodes) || order->reapplies)
         soak->passed = false;
     if (soak->passed)
         return true;
 
     if (compartment->spec->soak > 0 || soak->failed)
         soak_watch(deadlines, rollout, compartment);
-    if (order->nodes == 0 || !compartment_is_finished(compartment))
+    if (order->checked_by && (rollout->urgent || wall_deadline_has_passed(deadlines, order->checked_by)))
+        order->checked_by = 0;
+    if (order->nodes == 0 || !compartment_is_finished(compartment) || order->checked_by || order->reapplies)
         return false;
     if (compartment->spec->soak == 0 || idle)
         return true;

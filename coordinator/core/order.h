@@ -12,6 +12,8 @@ typedef struct CompartmentOrder {
     unsigned nodes;        /* Those that can prove a revision: they are selected, and not ignored. */
     unsigned unfinished;   /* Of those. */
     unsigned reset;        /* Of those, the nodes that ran this revision, and were then told to forget it. */
+    bool reapplies;        /* One of them has been asked to apply a package again. */
+    usec_t checked_by;     /* Until then their checks may yet find drift by an edit, and repair it. Or 0. */
     bool proved;           /* It is complete and has soaked, but may come after one that has not. */
     const char *unhealthy; /* A node whose state may yet fail the soak, or NULL. */
     const char *unheard;   /* The soak's time is over, and the agent of this node has never watched it. */

@@ -151,11 +151,35 @@ static bool batch_has_ended(const Rollout *rollout, const Compartment *compartme
     return score.succeeded + score.failed > 0;
 }
 
+/* Nodes that their checks have spared the interrupt prove nothing about it, so the first that needs it begins
+ * the ramp again. */
+static void ramp_await_drained_node(const Rollout *rollout, Compartment *compartment) {
+    Batch *batch = &compartment->status.batch;
+    bool wanted = false;
+
+    if (batch->drained || !compartment->pace.strategy)
+        return;
+    if (!revision_checks_before_work(&rollout->resource->revision))
+        return;
+
+    LIST_FOREACH(target, rollout->targets) {
+        if (target->budget_owner != compartment)
+            continue;
+
+        wanted |= target->seen.drains && target_is_eligible(target);
+        if (target->state.phase == PHASE_DONE && target_is_in_batch(target, compartment, batch->id))
+            batch->drained |= target->seen.place && !target->seen.place->no_drain && target->state.complete;
+    }
+    if (wanted && !batch->drained)
+        compartment->status.state.last_batch_size = 0;
+}
+
 void score_batch(const Reconcile *reconcile, Rollout *rollout, Compartment *compartment) {
     BatchState *state = &compartment->status.state;
 
     if (batch_has_ended(rollout, compartment))
         batch_close(rollout, compartment);
+    ramp_await_drained_node(rollout, compartment);
 
     if (awaited_nodes_have_recovered(reconcile, rollout, &compartment->status.batch)) {
         state->should_stop = state->last_batch_failed = false;

@@ -9,17 +9,39 @@ static usec_t rollout_patient_until(const Reconcile *reconcile, const Rollout *r
     return until > reconcile->now.wall ? until : 0;
 }
 
+static usec_t resource_has_work_since(const Resource *resource, usec_t wall) {
+    const Condition *ready = condition_find(&resource->status.conditions, "Ready");
+
+    return usec_whole_seconds(ready && streq(ready->status, "False") ? ready->last_transition : wall);
+}
+
+usec_t resource_prefers_idle_since(const Resource *resource, usec_t revised_at, usec_t wall) {
+    /* Repairs come with no new revision. */
+    LIST_FOREACH(package, resource->revision.packages)
+        if (package_is_repaired(package)) {
+            usec_t since = resource_has_work_since(resource, wall);
+
+            return MAX(since, revised_at);
+        }
+    return revised_at;
+}
+
 usec_t rollout_idle_only_until(const Reconcile *reconcile, const Rollout *rollout) {
-    return rollout_patient_until(reconcile, rollout, rollout->batches.state.revised_at,
-                                 rollout->resource->spec.prefer_idle_for);
+    const Resource *resource = rollout->resource;
+
+    if (resource->spec.prefer_idle_for == 0)
+        return 0;
+
+    usec_t since =
+        resource_prefers_idle_since(resource, rollout->batches.state.revised_at, reconcile->now.wall);
+    return rollout_patient_until(reconcile, rollout, since, resource->spec.prefer_idle_for);
 }
 
 /* Further revisions do not start that time again, or weekly ones would leave a node behind for good. */
 usec_t rollout_spares_long_jobs_until(const Reconcile *reconcile, const Rollout *rollout) {
-    const Condition *ready = condition_find(&rollout->resource->status.conditions, "Ready");
-    usec_t since = ready && streq(ready->status, "False") ? ready->last_transition : reconcile->now.wall;
-
-    return rollout_patient_until(reconcile, rollout, usec_whole_seconds(since), LONG_JOBS_SPARED_FOR);
+    return rollout_patient_until(reconcile, rollout,
+                                 resource_has_work_since(rollout->resource, reconcile->now.wall),
+                                 LONG_JOBS_SPARED_FOR);
 }
 
 static bool target_has_visit_ahead(const Target *target) {

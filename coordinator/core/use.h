@@ -2,6 +2,7 @@
  * change which node goes. */
 #pragma once
 
+#include "common/api/resource.h"
 #include "common/api/use.h"
 
 typedef struct Reconcile Reconcile;
@@ -40,3 +41,6 @@ usec_t rollout_idle_only_until(const Reconcile *reconcile, const Rollout *rollou
 
 /* The same for the time in which a node waits for a long job in service. */
 usec_t rollout_spares_long_jobs_until(const Reconcile *reconcile, const Rollout *rollout);
+
+/* From when `preferIdleFor` counts. */
+usec_t resource_prefers_idle_since(const Resource *resource, usec_t revised_at, usec_t wall);

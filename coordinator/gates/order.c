@@ -21,6 +21,9 @@ GateResult gate_after(const Reconcile *reconcile, const Rollout *rollout, const 
     if (awaited->order.unhealthy && awaited->order.unfinished == 0 && !awaited->status.soak.failed)
         return (GateResult){};
 
+    if (awaited->order.checked_by && awaited->order.unfinished == 0)
+        return (GateResult){ REASON_COMPARTMENT_UNCHECKED, awaited->status.name, awaited->order.checked_by };
+
     bool empty = awaited->order.nodes == 0 && !compartment_is_stopped(awaited);
     return (GateResult){ empty ? REASON_COMPARTMENT_EMPTY : REASON_COMPARTMENT, awaited->status.name };
 }

@@ -20,7 +20,7 @@ bool rollout_is_runtime_required(const Rollout *rollout) {
 static bool target_is_reapplying(const Target *target) {
     if (target->seen.plan == PLAN_WORK)
         LIST_FOREACH(entry, target->seen.entries)
-            if (entry->reapplying)
+            if (entry_is_lost_in_boot(entry))
                 return true;
     return target->seen.awaits_boot;
 }

@@ -39,7 +39,7 @@ static void events_add_failure(NodePatchBuilder *builder, const Rollout *rollout
 static bool target_has_rebooted_into_work(const Target *target) {
     if (target->seen.awaits_boot)
         return true;
-    return target->seen.entries.n > 0 && target->seen.entries.items[0].reapplying;
+    return target->seen.entries.n > 0 && entry_is_lost_in_boot(&target->seen.entries.items[0]);
 }
 
 void events_add_status(NodePatchBuilder *builder, const Rollout *rollout, const Target *target,

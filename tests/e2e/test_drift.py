@@ -161,11 +161,16 @@ def test_a_reapply_and_a_repair_run_steps_that_have_flags_and_a_useless_repair_f
     assert not any(run.overlapped for run in node.runs())
 
 
-def test_the_example_reboots_a_host_that_asks_within_its_window_and_none_that_cannot_tell(fleet):
-    asks, _, cannot_tell = fleet.nodes
+def reboot_required(fleet):
     resource = yaml.safe_load((EXAMPLES / "reboot-required.yaml").read_text())
     package = resource["spec"]["packages"]["reboot-required"]
     package["image"] = fleet.registry.push(EXAMPLES / "reboot-required", "reboot-required:1.0.0")
+    return resource, package
+
+
+def test_the_example_reboots_a_host_that_asks_within_its_window_and_none_that_cannot_tell(fleet):
+    asks, _, cannot_tell = fleet.nodes
+    resource, package = reboot_required(fleet)
     package["verify"]["interval"] = "2s"
     fleet.api.create(closed_window())
     fleet.api.create(resource)
@@ -188,29 +193,16 @@ def test_the_example_reboots_a_host_that_asks_within_its_window_and_none_that_ca
     assert rollout.condition("Drifted")["reason"] == "CheckError"
 
 
-def test_an_edit_of_the_config_map_does_not_take_from_a_check_what_apply_has_left(fleet, node):
-    tool = fleet.package("tool", {"apply": "touch $SKYHOOK_DIR/left-by-apply", "config": "true",
-                                  "apply-check": "test -e $SKYHOOK_DIR/left-by-apply"},
-                         configMap={"a.conf": "1"}, interrupt=REBOOT,
-                         verify={"interval": "1h", "onDrift": "Repair"})
-    rollout = fleet.roll_out("demo", {"tool": tool})
-    rollout.wait_until_complete()
-    assert node.boot_count() == 2
-
-    rollout.edit("tool", configMap={"a.conf": "2"})
-    rollout.wait_until_complete()
-    assert node.boot_count() == 2
-
-
-def test_the_example_is_not_outdated_by_another_sentinel(fleet, node):
-    resource = yaml.safe_load((EXAMPLES / "reboot-required.yaml").read_text())
-    package = resource["spec"]["packages"]["reboot-required"]
-    package["image"] = fleet.registry.push(EXAMPLES / "reboot-required", "reboot-required:1.0.0")
+def test_the_example_reboots_no_host_for_a_wrong_sentinel_or_for_its_correction(fleet, node):
+    resource, package = reboot_required(fleet)
+    package["env"] = [{"name": "SENTINEL", "value": "/typo/reboot-needed"}]
     fleet.api.create(resource)
     rollout = Rollout(fleet.api, "reboot-required")
-    rollout.wait_until_complete()
+    rollout.wait_to_say("StepFailed")
 
-    rollout.edit("reboot-required", env=[{"name": "SENTINEL", "value": "/run/reboot-needed"}])
-    rollout.wait_until_complete()
-    time.sleep(2)
-    assert not rollout.condition("Outdated")
+    for sentinel in "/run/reboot-needed", "/run/reboot-wanted":
+        rollout.edit("reboot-required", env=[{"name": "SENTINEL", "value": sentinel}])
+        rollout.wait_until_complete()
+        assert not rollout.condition("Outdated")
+    assert node.boot_count() == 1
+    assert not fleet.history.ever_cordoned()

@@ -23,7 +23,8 @@ Stepless cluster_find_stepless(const Cluster *cluster, const Package *package) {
     if (image_runs_scripts(package->image))
         return (Stepless){ .apply = !string_map_get(files, "apply.sh"),
                            .upgrade = !string_map_get(files, "upgrade.sh"),
-                           .config = !string_map_get(files, "config.sh") };
+                           .config = !string_map_get(files, "config.sh"),
+                           .post_interrupt = !string_map_get(files, "post_interrupt.sh") };
 
     LIST_FOREACH(cached, cluster->assignments)
         LIST_FOREACH(report, cached->assignment.status.resources)

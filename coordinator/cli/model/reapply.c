@@ -5,7 +5,29 @@
 
 void reapply_done(Reapply *reapply) {
     free(reapply->stepless.items);
+    free(reapply->turns.items);
     free(reapply->items.items);
+}
+
+/* A compartment's turn is later than those of all that it comes after. */
+static void reapply_number_compartments(Reapply *reapply) {
+    const __typeof__(reapply->rollout->batches.compartments) *all = &reapply->rollout->batches.compartments;
+
+    while (reapply->turns.n < all->n)
+        *LIST_ADD(&reapply->turns) = 0;
+
+    for (size_t round = 1; round < all->n; round++)
+        for (size_t i = 0; i < all->n; i++) {
+            if (!all->items[i].spec)
+                continue;
+
+            LIST_FOREACH(name, all->items[i].spec->after) {
+                const Compartment *other = must(SORTED_FIND(*all, *name));
+                unsigned before = reapply->turns.items[other - all->items];
+
+                reapply->turns.items[i] = MAX(reapply->turns.items[i], before + 1);
+            }
+        }
 }
 
 int reapply_begin(const Cluster *cluster, const Rollout *rollout, const char *package, bool forced,
@@ -26,6 +48,7 @@ int reapply_begin(const Cluster *cluster, const Rollout *rollout, const char *pa
     *ret = (Reapply){ rollout, cluster, only, only && forced };
     LIST_FOREACH(each, resource->revision.packages)
         *LIST_ADD(&ret->stepless) = cluster_find_stepless(cluster, each);
+    reapply_number_compartments(ret);
     return 0;
 }
 
@@ -67,8 +90,11 @@ static bool reapply_add_package(Reapply *reapply, const Target *target, const Pa
     const Entry *entry = entry_list_find(entries, package->name, package->version);
     Stepless stepless =
         reapply->stepless.items[package - reapply->rollout->resource->revision.packages.items];
-    ReapplyItem item = { target, package, entries_changes(entries, package),
-                         entry_describe_refusal(entry, target->node->report) };
+    ReapplyItem item = {
+        target, package, entries_changes(entries, package),
+        entry_describe_refusal(entry, target->node->report),
+        reapply->turns.items[target->compartment - reapply->rollout->batches.compartments.items]
+    };
 
     if (!item.changes && !reapply->forced)
         return false;

@@ -9,6 +9,7 @@ typedef struct ReapplyItem {
     const Package *package;
     Changes changes;     /* 0 if it is not outdated. */
     const char *refusal; /* Why the node cannot be asked, or NULL. */
+    unsigned turn;       /* Of its compartment. */
 } ReapplyItem;
 
 /* It borrows from the rollout. */
@@ -19,6 +20,7 @@ typedef struct Reapply {
     bool forced;         /* That package is taken even where it is not outdated. */
 
     LIST(Stepless) stepless; /* For each package of the spec. */
+    LIST(unsigned) turns;    /* For each compartment. */
     LIST(ReapplyItem) items;
     unsigned nodes; /* Those that are to be asked, and how many of them their work then drains and reboots. */
     unsigned drained;

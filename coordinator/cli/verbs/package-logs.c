@@ -97,10 +97,12 @@ static void line_print_text(const Logs *logs, const Source *source, const LogLin
     }
 
     print_text(STYLE_DIM, "%s ", timestamp_format(line->time - fraction).text);
-    if (line->attempt > 0)
-        print_text(STYLE_DIM, "[%s %u] ", strempty(stage_to_string(line->stage)), line->attempt);
-    else
+    if (line->attempt == 0)
         print_text(STYLE_DIM, "[agent] ");
+    else if (line->stage == STAGE_NONE)
+        print_text(STYLE_DIM, "[check] ");
+    else
+        print_text(STYLE_DIM, "[%s %u] ", stage_to_string(line->stage), line->attempt);
     print_line("%s", line->text);
 }
 

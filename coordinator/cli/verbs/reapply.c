@@ -61,10 +61,19 @@ static int item_on_assignment(const json_t *assignment, const void *userdata, Er
     return 0;
 }
 
+/* Canaries are asked first. The others would not wait for one that has no work yet. */
+static int item_compare_turn(const void *a, const void *b) {
+    const ReapplyItem *first = a, *second = b;
+
+    return CMP(first->turn, second->turn) ?: CMP(first->target, second->target)
+               ?: CMP(first->package, second->package);
+}
+
 /* Returns how many requests could not be sent. */
-static size_t reapply_send(const Reapply *reapply, Session *session) {
+static size_t reapply_send(Reapply *reapply, Session *session) {
     size_t failed = 0;
 
+    LIST_SORT(&reapply->items, item_compare_turn);
     LIST_FOREACH(item, reapply->items) {
         const Request request = reapply_request(reapply, item);
         const NodeInfo *node = item->target->node;

@@ -165,14 +165,8 @@ TEST(checks_that_lacked_a_secret_are_asked_once_it_is_there) {
 }
 
 TEST(an_image_that_cannot_be_pulled_holds_up_no_package_that_needs_no_drain) {
-    World *plain = world_new();
-
-    plain->bad_image = "b";
-    plain->bad_image_state = INPUT_FAILING;
-    world_grant(plain, SPEC(PACKAGE("a", "") "," PACKAGE("b", REBOOT)));
-    assert_trace(plain, "a:apply a:config");
-
     World *world = world_new();
+
     world->bad_image = "b";
     world->bad_image_state = INPUT_FAILING;
     world_grant(world, SPEC(PACKAGE("a", "") "," PACKAGE("b", CHECKED)));

@@ -126,6 +126,11 @@ static void stop_from_outside(World *world) {
     world_end_held(world, OUTCOME_RUNNING);
 }
 
+static void schedule_shutdown(World *world) {
+    world->host.shutdown_at = world->now + USEC_PER_HOUR;
+    world_end_held(world, OUTCOME_SUCCEEDED);
+}
+
 static const struct {
     void (*end)(World *world);
     const char *message;
@@ -133,6 +138,7 @@ static const struct {
     { hang, "step check.sh of apply-check did not end within 10m" },
     { shut_down, "step check.sh of apply-check was cut short by a shutdown" },
     { world_boot, "step check.sh of apply-check was cut short by a shutdown" },
+    { schedule_shutdown, "was followed by a shutdown" },
     { run_out_of_memory, "memory limit" },
     { stop_from_outside, "was ended from outside" },
 };

@@ -267,27 +267,6 @@ TEST(a_reapply_leaves_no_node_under_the_cordon_that_is_meant_for_new_ones) {
     ck_assert_uint_eq(cordoned, 0);
 }
 
-TEST(repairs_that_an_edit_causes_begin_with_the_canaries) {
-    world_start(2);
-    world_patch(SHELF_NODES, "n001", "{'metadata':{'labels':{'ring':'canary'}}}");
-    world_add_policy("p", "'compartments':[{'name':'canary','selector':{'matchLabels':{'ring':'canary'}},"
-                          "'budget':{'count':1},'soak':'24h'}],"
-                          "'default':{'budget':{'count':1},'after':['canary']}");
-    world_add_resource(KIND_NODEWRIGHT, "r", TOOL_WITH(REPAIRED) ",'deploymentPolicy':'p'");
-    world_settle();
-    (void) world_finish();
-    world_wait(25 * USEC_PER_HOUR);
-    (void) world_finish();
-    ck_assert_str_eq(status_of("r"), "complete");
-
-    world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'packages':{'tool':{'env':[{'name':'A','value':'1'}]}}}}");
-    world_settle();
-    node_find("n001", CHECK_FAILED, false);
-    node_fail("n001");
-    node_find("n000", CHECK_FAILED, false);
-    ck_assert_str_eq(world_working_text(), "");
-}
-
 TEST(nodes_that_were_spared_their_reboot_do_not_grow_the_batch_of_the_first_that_gets_it) {
     world_start(15);
     world_add_policy("p", "'default':{'budget':{'percent':100},"
@@ -352,4 +331,67 @@ TEST(a_drained_node_is_handed_over_to_a_resource_that_has_yet_to_ask_its_checks)
     world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'packages':{'tool':{'verify':{'beforeWork':true}}}}}");
     world_settle();
     ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.content.successor"), "r");
+}
+
+/* n001 is the canary, and has passed. */
+static void install_after_canary(const char *soak) {
+    world_start(2);
+    world_patch(SHELF_NODES, "n001", "{'metadata':{'labels':{'ring':'canary'}}}");
+    _cleanup_free_ char *policy =
+        xasprintf("'compartments':[{'name':'canary','selector':{'matchLabels':{'ring':'canary'}},"
+                  "'budget':{'count':1}%s}],'default':{'budget':{'count':1},'after':['canary']}",
+                  soak);
+    world_add_policy("p", policy);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL_WITH(REPAIRED) ",'deploymentPolicy':'p'");
+    world_settle();
+    (void) world_finish();
+    world_wait(25 * USEC_PER_HOUR);
+    (void) world_finish();
+    ck_assert_str_eq(status_of("r"), "complete");
+}
+
+TEST(a_repair_that_an_edit_causes_waits_until_the_canaries_have_had_their_check) {
+    install_after_canary("");
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'packages':{'tool':{'env':[{'name':'A','value':'1'}]}}}}");
+    world_settle();
+    node_find("n000", CHECK_FAILED, false);
+    world_wait(USEC_PER_HOUR);
+    ck_assert_str_eq(world_working_text(), "");
+    assert_contains(condition_of("r", "Waiting", "message"), "canary to run its checks with the edit");
+
+    world_wait(15 * USEC_PER_MINUTE);
+    ck_assert_str_eq(world_working_text(), "n000");
+}
+
+TEST(a_repair_with_no_edit_waits_for_no_canary) {
+    install_after_canary(",'soak':'24h'");
+    node_find("n000", CHECK_FAILED, false);
+    ck_assert_str_eq(world_working_text(), "n000");
+}
+
+TEST(a_reapply_begins_with_the_canaries_and_their_soak) {
+    install_after_canary(",'soak':'24h'");
+    for (unsigned i = 2; i > 0; i--) {
+        Report report = node_report(node_name(i - 1));
+
+        report.resources.items[0].entries.items[0].reapply_asked = true;
+        node_put_report(node_name(i - 1), &report);
+        world_settle();
+    }
+    ck_assert_str_eq(world_working_text(), "n001");
+
+    node_succeed("n001");
+    world_wait(23 * USEC_PER_HOUR);
+    ck_assert_str_eq(world_working_text(), "");
+}
+
+TEST(repairs_that_an_edit_causes_begin_with_the_canaries) {
+    install_after_canary(",'soak':'24h'");
+    world_patch(SHELF_NODEWRIGHTS, "r", "{'spec':{'packages':{'tool':{'env':[{'name':'A','value':'1'}]}}}}");
+    world_settle();
+    node_find("n001", CHECK_FAILED, false);
+    node_fail("n001");
+    node_find("n000", CHECK_FAILED, false);
+    world_wait(48 * USEC_PER_HOUR);
+    ck_assert_str_eq(world_working_text(), "");
 }

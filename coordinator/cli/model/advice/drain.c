@@ -90,7 +90,9 @@ void advise_in_use(RemedyBuilder *builder) {
     advice_add_for_pods_on_nodes(builder, "kubectl get pods --all-namespaces");
 
     const Resource *resource = builder->context->resource->resource;
-    usec_t idle_only_until = usec_add(resource->status.rollout.revised_at, resource->spec.prefer_idle_for);
+    usec_t since =
+        resource_prefers_idle_since(resource, resource->status.rollout.revised_at, builder->context->wall);
+    usec_t idle_only_until = usec_add(since, resource->spec.prefer_idle_for);
     LIST_FOREACH(node, builder->group->nodes)
         if ((*node)->until && (*node)->until <= idle_only_until) {
             advice_add(builder, ADVICE_INSTEAD, "To take nodes with jobs from now on:");

@@ -1,8 +1,12 @@
 #!/bin/sh
-# Asks whether the host needs a reboot: the configMap key command.sh if there is one, and otherwise the file
-# $SENTINEL. With "not-required" a yes fails the check. With "can-tell", which runs before any reboot, only
-# the lack of an answer does.
+# Fails if the host needs a reboot. It asks the configMap key command.sh if there is one, and otherwise looks for
+# the file $SENTINEL.
 set -u
+
+# An error before the install would mean the declared reboot. The install asks again, and an error then means none.
+if [ "${NODEWRIGHT_BEFORE_WORK:-}" = true ]; then
+    exit 0
+fi
 
 script=$SKYHOOK_DIR/configmaps/command.sh
 sentinel=${SENTINEL:-/var/run/reboot-required}
@@ -24,7 +28,10 @@ if [ "$answer" -gt 1 ]; then
     echo "Cannot tell whether a reboot is required: the answer was $answer."
     exit 126
 fi
-if [ "$answer" -eq 0 ] && [ "$1" = not-required ]; then
+if [ "$answer" -eq 0 ]; then
+    if [ -f "$sentinel.pkgs" ]; then
+        sort -u "$sentinel.pkgs"
+    fi
     echo "A reboot is required."
     exit 1
 fi
