@@ -13,12 +13,9 @@ static bool package_is_due_a_repair(const Progress *progress, const Package *pac
 /* A repair that comes before the interrupt shares it. One that is found to be due after it costs another. */
 static bool interrupt_may_hide_drift(const Progress *progress, const CheckState *state,
                                      const Package *package, bool removing) {
-    const Entry *entry = entry_list_find(&progress->entries, package->name, package->version);
-
     if (!state || !state->ends_visit || state->applied || !package_is_repaired(package))
         return false;
-    return plan_next_stage(&progress->entries, package, removing) == STAGE_INTERRUPT &&
-           entry->stage == STAGE_CONFIG;
+    return plan_next_stage(&progress->entries, package, removing) == STAGE_INTERRUPT;
 }
 
 bool check_is_due_first(const Progress *progress, const Package *package, bool removing) {
@@ -104,7 +101,7 @@ void check_note_stage(Progress *progress, const Package *package, Stage stage) {
     if (!state->repairing)
         check_state_forget_result(state);
     state->fresh = false;
-    state->applied |= stage == STAGE_APPLY;
+    state->applied |= stage == STAGE_APPLY || stage == STAGE_INTERRUPT;
     state->ends_visit = state->repairing || package->verify->interval > 0;
 }
 

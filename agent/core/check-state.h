@@ -16,7 +16,7 @@ typedef struct CheckState {
 
     bool fresh;      /* The result was found under the present place, and still holds. */
     bool ends_visit; /* A stage has run, and the checks follow before the uncordon. */
-    bool applied;    /* One of those stages was `apply`. */
+    bool applied;    /* One of those was `apply` or the interrupt, so no check comes before that. */
 
     usec_t next_run;
     bool postponed; /* That is not a regular time. It makes up for one that was missed. */

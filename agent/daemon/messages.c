@@ -135,7 +135,8 @@ static char *status_text(const Record *record, const Wait *wait, const Wait *api
     LIST_FOREACH(progress, record->resources)
         LIST_FOREACH(entry, progress->entries)
             if (entry->drifted)
-                return xasprintf("Idle; %s of %s has drifted", entry->name, progress->name);
+                return xasprintf("Idle; %s of %s had drifted when it was last checked", entry->name,
+                                 progress->name);
     return xstrdup("Idle");
 }
 

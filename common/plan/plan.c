@@ -536,8 +536,6 @@ void plan_tidy(EntryList *entries, const Package *package) {
     if (!entry)
         return;
 
-    entry->drifted &= package->verify != NULL;
-
     /* A rule that is added later must not cause an interrupt for changes that needed none when they were
      * made. */
     if (entry_is_at(entry, STAGE_CONFIG, STATE_COMPLETE) && !entry_has_debt(entry, package))

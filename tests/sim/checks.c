@@ -188,6 +188,21 @@ void checks_on_apply(Machine *machine, Account *account, const Package *package)
     evidence->upgraded = evidence->failed = false;
 }
 
+/* What the checks have found does not cover an edit, however late that comes. */
+void checks_on_stage(Machine *machine, Account *account, const Package *package, Stage stage) {
+    const Package *spared = account->evidence.spared;
+
+    if (!spared || !account->allowed.own || stage_is_uninstall(stage))
+        return;
+    if (!packages_differ(spared, package) && package->verify && package->verify->before_work)
+        return;
+
+    account->evidence.spared = NULL;
+    account->owed.own = true;
+    if (stage == STAGE_POST_INTERRUPT && package->interrupt.type != INTERRUPT_NONE)
+        violation(NEVER_WAIVED, "%s keeps the waiver of %s after an edit", machine->name, package->name);
+}
+
 static void host_show_drift_again(void *userdata) {
     world_on_activity(NULL);
 }
