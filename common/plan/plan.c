@@ -388,6 +388,11 @@ Entry *plan_begin(EntryList *entries, const Package *package, Stage stage) {
     if (!entry_has_waiver(entry, package) || (stage == STAGE_APPLY && entry->reapplying))
         entry_withdraw_waiver(entry);
 
+    /* No check has seen the host as this version leaves it. */
+    LIST_FOREACH(other, *entries)
+        if (other != entry && streq(other->name, entry->name))
+            entry_withdraw_waiver(other);
+
     if (stage == STAGE_APPLY) {
         string_take(&entry->inputs, package_inputs(package));
         entry->inputs_assumed = entry->reapply_asked = false;

@@ -198,7 +198,7 @@ def test_the_example_reboots_no_host_for_a_wrong_sentinel_or_for_its_correction(
     package["env"] = [{"name": "SENTINEL", "value": "/typo/reboot-needed"}]
     fleet.api.create(resource)
     rollout = Rollout(fleet.api, "reboot-required")
-    rollout.wait_to_say("StepFailed")
+    rollout.wait_to_say("NodesFailed", "exited with 126")
 
     for sentinel in "/run/reboot-needed", "/run/reboot-wanted":
         rollout.edit("reboot-required", env=[{"name": "SENTINEL", "value": sentinel}])

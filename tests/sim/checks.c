@@ -192,14 +192,16 @@ void checks_on_apply(Machine *machine, Account *account, const Package *package)
 void checks_on_stage(Machine *machine, Account *account, const Package *package, Stage stage) {
     const Package *spared = account->evidence.spared;
 
-    if (!spared || !account->allowed.own || stage_is_uninstall(stage))
+    if (!spared || stage_is_uninstall(stage))
         return;
     if (!packages_differ(spared, package) && package->verify && package->verify->before_work)
         return;
 
     account->evidence.spared = NULL;
-    account->owed.own = true;
-    if (stage == STAGE_POST_INTERRUPT && package->interrupt.type != INTERRUPT_NONE)
+
+    /* A boot that nobody asked for may or may not have paid it. */
+    account->owed.own = TAKE_AND_SET(account->allowed.own, true);
+    if (account->owed.own && stage == STAGE_POST_INTERRUPT && package->interrupt.type != INTERRUPT_NONE)
         violation(NEVER_WAIVED, "%s keeps the waiver of %s after an edit", machine->name, package->name);
 }
 
