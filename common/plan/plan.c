@@ -97,8 +97,8 @@ void entry_withdraw_waiver(Entry *entry) {
 bool entry_owes_own_interrupt(const Entry *entry, const Package *package) {
     if (package->interrupt.type == INTERRUPT_NONE || stage_is_uninstall(entry->stage))
         return false;
-    if (entry->waiver)
-        return !entry_has_waiver(entry, package);
+    if (entry_has_waiver(entry, package))
+        return false;
     return !entry->interrupted || (entry->reapplying && package->interrupt.type != INTERRUPT_REBOOT);
 }
 
@@ -385,7 +385,10 @@ Entry *plan_begin(EntryList *entries, const Package *package, Stage stage) {
         entry = entry_start_over(entries, package);
 
     entry->drifted = false;
-    if (!entry_has_waiver(entry, package) || (stage == STAGE_APPLY && entry->reapplying))
+
+    /* After `config` an edit leaves the waiver, and the last word, to `post-interrupt-check`. */
+    if (!entry->interrupted &&
+        (!entry_has_waiver(entry, package) || (stage == STAGE_APPLY && entry->reapplying)))
         entry_withdraw_waiver(entry);
 
     /* No check has seen the host as this version leaves it. */

@@ -188,23 +188,6 @@ void checks_on_apply(Machine *machine, Account *account, const Package *package)
     evidence->upgraded = evidence->failed = false;
 }
 
-/* What the checks have found does not cover an edit, however late that comes. */
-void checks_on_stage(Machine *machine, Account *account, const Package *package, Stage stage) {
-    const Package *spared = account->evidence.spared;
-
-    if (!spared || stage_is_uninstall(stage))
-        return;
-    if (!packages_differ(spared, package) && package->verify && package->verify->before_work)
-        return;
-
-    account->evidence.spared = NULL;
-
-    /* A boot that nobody asked for may or may not have paid it. */
-    account->owed.own = TAKE_AND_SET(account->allowed.own, true);
-    if (account->owed.own && stage == STAGE_POST_INTERRUPT && package->interrupt.type != INTERRUPT_NONE)
-        violation(NEVER_WAIVED, "%s keeps the waiver of %s after an edit", machine->name, package->name);
-}
-
 static void host_show_drift_again(void *userdata) {
     world_on_activity(NULL);
 }

@@ -186,7 +186,6 @@ void account_start_again(Account *account) {
 static void stage_announce(Machine *machine, Account *account, const Package *package, Stage stage) {
     if (stage == STAGE_APPLY)
         checks_on_apply(machine, account, package);
-    checks_on_stage(machine, account, package, stage);
 
     bool finished = account->done & STAGE_BIT(stage), repeated = false;
 

@@ -631,7 +631,6 @@ void check_unit_stop(Machine *machine);
 void check_unit_forget(Machine *machine);
 void check_unit_on_shutdown(Machine *machine);
 void checks_on_save(Machine *machine, const Record *former, const Decision *decision);
-void checks_on_stage(Machine *machine, Account *account, const Package *package, Stage stage);
 void checks_on_apply(Machine *machine, Account *account, const Package *package);
 void checks_on_unit_success(const Unit *unit, Account *account);
 bool package_lacks_reapply(const Account *account, const Package *package);

@@ -176,15 +176,13 @@ TEST(an_image_that_cannot_be_pulled_holds_up_no_package_that_needs_no_drain) {
 TEST(a_waiver_does_not_outlast_a_stage_of_another_version) {
     World *world = world_new();
 
-    world->held = "a:config";
+    world->failing = "a:config";
     world_grant(world, SPEC(PACKAGE_AT("a", "3.0.0", CHECKED)));
-    world->held = "a:apply";
+    world->failing = "a:apply";
     world_grant(world, SPEC(PACKAGE_AT("a", "2.0.0", CHECKED)));
-    world_end_held(world, OUTCOME_STOPPED);
-    world_run(world);
 
+    world->failing = NULL;
     world_grant(world, SPEC(PACKAGE_AT("a", "3.0.0", CHECKED)));
-    world_end_held(world, OUTCOME_STOPPED);
     world_run_for(world, USEC_PER_HOUR);
     ck_assert_msg(world->boots == 1, "%s", world_take_trace(world));
 }
