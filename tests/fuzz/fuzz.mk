@@ -19,7 +19,7 @@ FUZZED := $(call find,tests/fuzz common/api common/manifest common/plan common/u
     $(addprefix agent/cluster/,claims cordon env node) \
     $(addprefix coordinator/outbound/,access gate-protocol) \
     $(addprefix coordinator/cli/,args/flags args/pattern client/credential model/manifest print/output) \
-    coordinator/kube/lease coordinator/signature-rules tests/unit/coordinator/shadow agent/apply/manifest agent/core/record agent/core/eviction-list agent/daemon/local-grant coordinator/metrics/address)
+    coordinator/kube/lease coordinator/signature-rules tests/unit/coordinator/shadow agent/apply/manifest agent/core/check-state agent/core/record agent/core/eviction-list agent/daemon/local-grant coordinator/metrics/address)
 
 .PHONY: fuzz fuzz-smoke fuzz-tools
 
