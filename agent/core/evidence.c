@@ -157,6 +157,7 @@ static bool attempt_refutes_waiver(const Attempt *attempt, const Entry *entry, c
 static void attempt_withdraw_waiver(Decider *decider, Progress *progress, Task *task, Entry *entry,
                                     const JobResult *result) {
     entry_withdraw_waiver(entry);
+    string_set(&entry->armed_boot_id, task->attempt->boot_id);
     task_begin_pass(decider, task);
     decider_event(decider, EVENT_CHECKED, progress, task->package, STAGE_POST_INTERRUPT,
                   "%s %s needs its interrupt after all: %s.", task->package, entry->version,

@@ -8,6 +8,9 @@
 
 #define REPAIRS_MAX 3
 
+/* Regular checks never stop, and one that breaks now and then would keep the fleet from its rest. */
+#define BREAKING_ENDS (2 * USEC_PER_HOUR)
+
 void checks_draw(PackageIntent *package) {
     if (!world.has_checks)
         return;
@@ -109,8 +112,8 @@ void check_unit_start(Machine *machine, const Check *check, const Action *action
         return;
     }
 
-    Handler *end = fault_occurs(FAULT_CHECK_HAS_NO_VERDICT, machine->name) ? ends[draw(ELEMENTSOF(ends))]
-                                                                           : check_unit_answer;
+    bool broken = now() < BREAKING_ENDS && fault_occurs(FAULT_CHECK_HAS_NO_VERDICT, machine->name);
+    Handler *end = broken ? ends[draw(ELEMENTSOF(ends))] : check_unit_answer;
     trace(machine->name, "%s starts for %s", check->unit, check->resource);
     unit->shown.running = true;
     unit->shown.result = &unit->result;
@@ -234,6 +237,9 @@ static void repair_follow(Evidence *evidence, const Event *event) {
         evidence->uncured = event->type == EVENT_DRIFTED;
     else if (event->type == EVENT_CHECKED)
         evidence->uncured = false;
+
+    /* What an earlier check found is no ground for a repair. */
+    evidence->failed &= event->type != EVENT_CHECK_ERROR;
 }
 
 void checks_on_save(Machine *machine, const Record *former, const Decision *decision) {

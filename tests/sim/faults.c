@@ -192,6 +192,9 @@ void faults_begin(uint64_t seed) {
 }
 
 bool faults_include(const char *text) {
+    for (Fault fault = 0; fault < _FAULT_MAX; fault++)
+        if (storm.rarities[fault] > 0 && strstr(hazards[fault].name, text))
+            return true;
     for (unsigned i = 0; i < storm.n_kinds; i++)
         if (strstr(strikes[storm.kinds[i]]->name, text))
             return true;

@@ -393,7 +393,7 @@ Machine *machine_add(void) {
 
     *machine = (Machine){ .name = { 'n', (char) ('0' + world.n_machines++) }, .zoned = one_in(3) };
     machine->control_plane = one_in(2);
-    machine->prebuilt = one_in(2);
+    machine->prebuilt = one_in(2) || faults_include("host that was right");
     FOR_RESOURCES(r)
     machine->selected[r] = !one_in(8);
     machine_wipe(machine);

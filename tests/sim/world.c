@@ -118,7 +118,8 @@ static void world_draw(void) {
           world.limits.reapply_on_reboot ? ", reapply on reboot" : "");
 
     workloads_draw();
-    world.has_checks = faults_include("drift") || faults_include("verify") || one_in(5);
+    world.has_checks = faults_include("drift") || faults_include("verify") ||
+                       faults_include("host that was right") || one_in(5);
     world.has_runtime_taint = faults_include("runtimeRequired") || one_in(5);
     world.nodes_join_tainted = world.has_runtime_taint && !one_in(3);
     for (unsigned n = 2 + draw(one_in(4) ? 4 : 2); n > 0; n--)

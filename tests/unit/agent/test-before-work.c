@@ -92,6 +92,19 @@ TEST(stages_that_leave_the_host_in_need_of_its_interrupt_get_it_and_fail_nothing
     assert_complete(world);
 }
 
+TEST(a_boot_after_post_interrupt_check_has_said_no_is_the_interrupt) {
+    World *world = world_new();
+
+    world->held = "a:post-interrupt";
+    world->refutes = true;
+    world_grant(world, SPEC(PACKAGE("a", CHECKED)));
+    world_end_held(world, OUTCOME_FAILED);
+    world_boot(world);
+    world_run(world);
+    ck_assert_msg(world->boots == 1, "%s", world_take_trace(world));
+    assert_complete(world);
+}
+
 TEST(a_post_interrupt_that_cannot_run_causes_no_reboot) {
     World *world = world_new();
 
