@@ -280,6 +280,11 @@ static bool fleet_only_waits(void) {
 
 /* An urgent resource may be held by its compartments' order or by a gate, which shows only on a free node. */
 static bool resource_must_pass(const ResourceView *resource, const char *other) {
+    /* A stop may keep it from the node anyway. */
+    LIST_FOREACH(compartment, resource->resource->status.compartments)
+        if (compartment->state.should_stop)
+            return false;
+
     if (resource_is_urgent(resource->name))
         return !resource->resource->spec.policy && !world.outbound.present;
 
