@@ -274,6 +274,7 @@ void machine_boot(void *userdata) {
 
     (void) snprintf(machine->boot_id, sizeof(machine->boot_id), "boot%u-%s", ++machine->boots, machine->name);
     trace(machine->name, "is up in %s", machine->boot_id);
+    world.last_activity = now();
     if (machine->forgetful)
         machine_reimage(machine);
     if (isempty(machine->machine_id))
