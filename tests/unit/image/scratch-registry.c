@@ -1,4 +1,3 @@
-#include <archive.h>
 #include <netinet/in.h>
 #include <openssl/pem.h>
 #include <sys/socket.h>
@@ -102,17 +101,9 @@ json_t *registry_put_blob(const char *host, const char *type, const char *data, 
 }
 
 json_t *registry_put_layer(const char *host, const char *type, const char *entries) {
-    _cleanup_(manifest_done) Manifest manifest = {};
-    _cleanup_free_ char *data = NULL;
     size_t size;
-    Error err;
+    _cleanup_free_ char *data = scratch_layer_new(entries, &size);
 
-    scratch_add_layer(&manifest, entries, ARCHIVE_FILTER_GZIP);
-
-    const char *path =
-        test_path(keep(xasprintf("store/blobs/%s", image_digest_hex(manifest.layers.items[0].digest))));
-    assert_ok(file_read(path, BODY_SIZE_MAX, &data, &size, &err));
-    assert_ok(tree_remove(path, &err));
     return registry_put_blob(host, type, data, size);
 }
 

@@ -96,6 +96,13 @@ static size_t layer_write(char *buffer, const char *entries, int filter) {
     return size;
 }
 
+char *scratch_layer_new(const char *entries, size_t *ret_size) {
+    char *buffer = xcalloc(LAYER_SIZE_MAX, 1);
+
+    *ret_size = layer_write(buffer, entries, ARCHIVE_FILTER_GZIP);
+    return buffer;
+}
+
 void scratch_add_layer(Manifest *manifest, const char *entries, int filter) {
     _cleanup_free_ char *buffer = xcalloc(LAYER_SIZE_MAX, 1);
     Descriptor *layer = LIST_ADD(&manifest->layers);

@@ -23,3 +23,6 @@ const RuntimeConfig *scratch_runtime(void);
 /* Builds a layer, compressed by a libarchive filter, as a blob of the store test_path("store"). `entries` is
  * a list such as "a/; a/file=text; a/soft->file; a/hard=>a/file; a/fifo|; a/device!; 4755 a/setuid=text". */
 void scratch_add_layer(Manifest *manifest, const char *entries, int filter);
+
+/* The bytes of such a layer, compressed with gzip. */
+char *scratch_layer_new(const char *entries, size_t *ret_size);

@@ -1,5 +1,3 @@
-#include <archive.h>
-
 #include "agent/image/hash.h"
 #include "agent/image/layout.h"
 #include "common/api/reference.h"
@@ -36,16 +34,9 @@ static json_t *put_json(const char *type, const json_t *json) {
 }
 
 static json_t *put_layer(const char *type, const char *entries) {
-    _cleanup_(manifest_done) Manifest manifest = {};
-    _cleanup_free_ char *data = NULL;
     size_t size;
-    Error err;
+    _cleanup_free_ char *data = scratch_layer_new(entries, &size);
 
-    scratch_add_layer(&manifest, entries, ARCHIVE_FILTER_GZIP);
-
-    _cleanup_free_ char *name =
-        xasprintf("store/blobs/%s", image_digest_hex(manifest.layers.items[0].digest));
-    assert_ok(file_read(test_path(name), SIZE_MAX, &data, &size, &err));
     return put_blob(type, data, size);
 }
 
