@@ -9,15 +9,21 @@ import sys
 import time
 from pathlib import Path
 
-from nodelab import cluster, layout
-from nodelab.util import LabError, say, tail
+from nodelab import cluster, layout, release
+from nodelab.util import LabError, run, say, tail
 
-from . import fleet, hosts, table
+from . import fleet, hosts, shapes, table
+from .rig import Rig
 
 # Each part's sizes, as the targets ask for them, and what it measures.
 PARTS = {
     "rollout": ([500, 5000], "CPU, writes, pods, the resource's object and the spread of grants"),
-    "memory": ([5000], "the coordinator's peak RSS"),
+    "server": ([1000], "the API server's and etcd's CPU for a rollout, against the last release's"),
+    "busy": ([500], "writes in a rollout with a limit, a window and pods to drain"),
+    "memory": ([15000], "the coordinator's peak RSS, with one resource"),
+    "crowd": ([5000], "the same with five resources and a MaintenancePolicy"),
+    "resources": ([10, 80], "the coordinator's CPU and status writes for that many resources on two nodes"),
+    "plugin": ([5000], "status, why, plan and report against a bare client"),
     "rest": ([1000], "requests at rest"),
     "report": ([100, 5000], "the coordinator's CPU for one report"),
     "batches": ([100, 5000], "the time between batches"),
@@ -25,9 +31,11 @@ PARTS = {
     "watches": ([1000, 5000], "what the agents' watches cost the API server"),
     "restart": ([1000, 5000], "the spread of agents after a restart of the API server"),
     "agent": ([3], "real agents: writes, memory and wake-ups"),
+    "packages": ([13, 128], "a real agent's CPU for that many packages"),
     "pull": ([1024], "pulling a layer of that many MiB"),
 }
-ON_HOSTS = {"agent": hosts.agent, "pull": hosts.pull}
+ON_HOSTS = {"agent": hosts.agent, "packages": hosts.packages, "pull": hosts.pull}
+IN_OWN_LABS = {"busy": shapes.busy, "crowd": shapes.crowd, "resources": shapes.resources} | ON_HOSTS
 
 
 def part_argument(text):
@@ -37,7 +45,7 @@ def part_argument(text):
     if not given:
         return name, PARTS[name][0]
 
-    least = 1 if name in ON_HOSTS else 3 * fleet.BATCH_SIZE
+    least = 1 if name in IN_OWN_LABS else 3 * fleet.BATCH_SIZE
     if not all(size.isdecimal() and int(size) >= least for size in listed.split(",")):
         raise argparse.ArgumentTypeError(f"the sizes of {name} must be numbers from {least}, not {listed!r}")
     return name, sorted({int(size) for size in listed.split(",")})
@@ -47,7 +55,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser(
         prog="tests/bench/bench", formatter_class=argparse.RawDescriptionHelpFormatter,
         description="Measures the coordinator and the agent in the lab, which it replaces.",
-        epilog="parts:\n" + "\n".join(f"  {name + '=' + ','.join(map(str, sizes)):20}{what}"
+        epilog="parts:\n" + "\n".join(f"  {name + '=' + ','.join(map(str, sizes)):22}{what}"
                                       for name, (sizes, what) in PARTS.items()))
     parser.add_argument("parts", nargs="*", type=part_argument, metavar="PART[=SIZE,...]",
                         help="all of them by default")
@@ -56,6 +64,8 @@ def parse_arguments():
     parser.add_argument("--step", type=float, default=0, metavar="SECONDS",
                         help="how long each stage and reboot of a played rollout takes (default 0)")
     parser.add_argument("--fairness", action="store_true", help="leave API priority and fairness on")
+    parser.add_argument("--release", action="store_true",
+                        help="measure the last release's daemons, in the parts with played nodes")
     parser.add_argument("--perf", type=Path, metavar="FOLDER",
                         help="profile the coordinator into FOLDER/PART-SIZE.data, which distorts the figures")
     options = parser.parse_args()
@@ -64,7 +74,15 @@ def parse_arguments():
     if options.perf and not shutil.which("perf"):
         parser.error("--perf needs perf, which Debian has in linux-perf")
     options.parts = dict(options.parts) or {name: sizes for name, (sizes, _) in PARTS.items()}
+    if options.release and options.parts.keys() & ON_HOSTS:
+        parser.error(f"--release needs a list of parts without {', '.join(ON_HOSTS)}")
     return options
+
+
+def build_release():
+    tree = release.ensure()
+    run("env", "-i", f"PATH={layout.SYSTEM_PATH}", "make", "-C", tree, "build/bench-load")
+    return tree
 
 
 @contextlib.contextmanager
@@ -85,7 +103,7 @@ def own_lab(what, failures):
 def measure(options, figures, failures):
     fleets = collections.defaultdict(set)
     for part, sizes in options.parts.items():
-        for size in sizes if part not in ON_HOSTS else []:
+        for size in sizes if part not in IN_OWN_LABS else []:
             fleets[size].add(part)
 
     for size, parts in sorted(fleets.items()):
@@ -94,7 +112,15 @@ def measure(options, figures, failures):
                 if part in parts:
                     figures[part][size] = measured
 
-    for part, function in ON_HOSTS.items():
+        if size in figures["server"]:
+            # Bodies in the audit log cost the server CPU, so they are kept for both or for neither.
+            former = argparse.Namespace(**vars(options) | {"tree": build_release()})
+            ours = figures["server"].pop(size)
+            with own_lab(f"the release's fleet of {size}", failures):
+                theirs = fleet.rollout(Rig(size, former, with_bodies="floor" in parts)).server_cpu
+                figures["server"][size] = (ours, theirs)
+
+    for part, function in IN_OWN_LABS.items():
         for size in options.parts.get(part, []):
             with own_lab(f"{part}={size}", failures):
                 figures[part][size] = function(size, options)
@@ -105,6 +131,7 @@ def main():
     figures, failures, began = collections.defaultdict(dict), [], time.monotonic()
     try:
         cluster.build("all", "build/bench-load")
+        options.tree = build_release() if options.release else layout.CHECKOUT
         measure(options, figures, failures)
     except LabError as error:
         sys.exit(f"bench: {error}")

@@ -93,6 +93,10 @@ class Recording:
     def writes(self):
         return [request for request in self.requests() if request.is_product_write()]
 
+    def reads(self):
+        """The agents'. Each page of a list counts, and each renewal of a watch."""
+        return [request for request in self.requests() if request.user == AGENT and not request.is_write()]
+
     def reports(self):
         """The reports that were stored: for each node that made any, oldest first."""
         by_node = collections.defaultdict(list)
@@ -114,9 +118,9 @@ class Recording:
         return self._last_write
 
 
-def describe_writes(writes, size):
+def describe(requests, size):
     """What they were, for each of that many nodes."""
     kinds = collections.Counter(
-        f"{write.user.removeprefix('nodewright-')} {write.verb} {write.resource}"
-        + ("" if write.succeeded() else f" ({write.code})") for write in writes)
+        f"{request.user.removeprefix('nodewright-')} {request.verb} {request.resource}"
+        + ("" if request.succeeded() else f" ({request.code})") for request in requests)
     return ", ".join(f"{count / size:.2f} {kind}" for kind, count in kinds.most_common()) or "none"

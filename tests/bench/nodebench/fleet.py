@@ -8,7 +8,7 @@ from types import SimpleNamespace as Figures
 from harness import manifests
 from nodelab.util import LabError, in_parallel, wait_for
 
-from . import audit, floors, resource
+from . import audit, floors, nodes, plugin, resource
 from .process import describe_cpu
 from .rig import Rig, package
 
@@ -54,10 +54,9 @@ def rollout(rig):
         cpu = tally.read()
     rig.connected_at = time.time()
 
-    requests, writes = recording.requests(), recording.writes()
-    rebooted = {request.name for request in requests
-                if request.user == audit.AGENT and request.verb == "list"
-                and request.resource == "nodeassignments"}
+    requests, writes, reads = list(recording.requests()), recording.writes(), recording.reads()
+    rebooted = [body for body in rig.api.list("NodeAssignment")
+                if body["status"]["bootID"] != nodes.FIRST_BOOT_ID]
     if len(rebooted) != rig.size:
         raise LabError(f"the rollout is complete, but {len(rebooted)} agents came back from a reboot")
 
@@ -65,14 +64,15 @@ def rollout(rig):
               if write.resource == "nodeassignments" and write.verb == "patch" and write.succeeded()}
     changes = [(old, new) for old, new in zip(versions, versions[1:]) if old.status != new.status]
     routine = [new.seen for old, new in changes if not is_batch_change(old.status, new.status)]
-    reads = sum(request.user == audit.AGENT and not request.is_write() for request in requests)
 
     rig.say(f"rolled out in {seconds:.1f} s; CPU: {describe_cpu(cpu)}")
-    rig.say(f"writes for each node: {audit.describe_writes(writes, rig.size)}")
-    rig.say(f"{reads / rig.size:.1f} reads by each agent; {sum(each.code == 429 for each in requests)} "
-            f"requests were turned away; {rig.lab.coordinator.log().count('event is lost')} events were lost")
+    rig.say(f"writes for each node: {audit.describe(writes, rig.size)}")
+    rig.say(f"reads by each agent: {audit.describe(reads, rig.size)}")
+    rig.say(f"{sum(each.code == 429 for each in requests)} requests were turned away; "
+            f"{rig.lab.coordinator.log().count('event is lost')} events were lost")
     return Figures(
-        seconds=seconds, cpu=cpu["coordinator"], writes=len(writes) / rig.size, requests=requests,
+        seconds=seconds, cpu=cpu["coordinator"], server_cpu=cpu["API server"] + cpu["etcd"],
+        writes=len(writes) / rig.size, reads=len(reads) / rig.size, requests=requests,
         pods=sum(write.verb == "create" and write.resource == "pods" for write in writes),
         grants=spread(grants.values(), recording.began), object_size=max(each.size for each in versions),
         status_writes=len(changes), routine_writes=busiest(routine, STATUS_WINDOW))
@@ -136,7 +136,7 @@ def report(rig, batches):
     count = sum(map(len, recording.reports().values()))
     background = idle_cpu / idle_seconds * seconds
     rig.say(f"{count} single reports took {cpu * 1000:.1f} ms of CPU, {background * 1000:.1f} ms of it as at "
-            f"rest; writes for each: {audit.describe_writes(recording.writes(), count)}")
+            f"rest; writes for each: {audit.describe(recording.writes(), count)}")
     return (cpu - background) / count
 
 
@@ -201,9 +201,12 @@ def measure(size, parts, options):
     """Yields (part, figures). Every part leaves the fleet fit for those that follow."""
     rig = Rig(size, options, with_bodies="floor" in parts)
 
-    if parts & {"rollout", "memory", "floor"}:
+    if parts & {"rollout", "server", "memory", "plugin", "floor"}:
         whole = rollout(rig)
         yield "rollout", whole
+        yield "server", whole.server_cpu
+    if "plugin" in parts:
+        yield "plugin", plugin.measure(rig)
     if "memory" in parts:
         yield "memory", memory(rig)
     if "rest" in parts:

@@ -4,17 +4,20 @@ import io
 import itertools
 import json
 import shutil
+import string
 import sys
 import tarfile
 import time
 from types import SimpleNamespace as Figures
 
+from harness import manifests
 from harness.fleet import Fleet
 from nodelab import cluster, layout, network
 from nodelab.util import LabError, run, say
 
 from . import audit, resource
 from .process import MIB, status_field
+from .server import ApiServer
 
 SMALL_LAYER_MIB = 2
 PULLS = 2
@@ -35,6 +38,7 @@ def _agent_status(node):
 
 def agent(size, options):
     cluster.up(size)
+    ApiServer(with_bodies=True, fairness=options.fairness)
     fleet = Fleet()
     package = fleet.package(resource.NAME, {"apply": "", "config": "", "post-interrupt": ""},
                             interrupt=resource.REBOOT)
@@ -47,7 +51,9 @@ def agent(size, options):
     writes = [write for write in recording.writes() if write.subject() in map(str, fleet.nodes)]
     if any(node.boot_count() != 2 for node in fleet.nodes):
         raise LabError("the rollout is complete, but not every node has rebooted once")
-    say(f"writes for each real node: {audit.describe_writes(writes, size)}")
+    reads = recording.reads()
+    say(f"writes for each real node: {audit.describe(writes, size)}")
+    say(f"reads by each real agent: {audit.describe(reads, size)}")
 
     for write in recording.reports()["node-1"]:
         report = write.body[0]["value"]
@@ -61,8 +67,30 @@ def agent(size, options):
     after = [_agent_status(node) for node in fleet.nodes]
     sleeps = [sum(status_field(status, "voluntary_ctxt_switches") for status in statuses)
               for statuses in (before, after)]
-    return Figures(writes=len(writes) / size, wake_ups=(sleeps[1] - sleeps[0]) / size / seconds * 60,
+    return Figures(writes=len(writes) / size, reads=len(reads) / size,
+                   wake_ups=(sleeps[1] - sleeps[0]) / size / seconds * 60,
                    anonymous=max(status_field(status, "RssAnon") for status in after))
+
+
+def packages(count, options):
+    cluster.up(1)
+    ApiServer(with_bodies=False, fairness=options.fairness)
+    fleet = Fleet()
+    node = fleet.nodes[0]
+    letters = string.ascii_lowercase
+    names = [f"part-{first}{second}" for first in letters for second in letters][:count]
+    entries = {name: fleet.package(name, {"apply": "", "config": ""}) for name in names}
+    resource.introduce(fleet.api, 1)
+
+    def cpu():
+        return int(node.sh(f"cat /proc/{node.agent_pid()}/schedstat").split()[0]) / 1e9
+
+    recording, before = audit.Recording(), cpu()
+    resource.roll_out_new(fleet.api, [manifests.nodewright("many", entries)], 1)
+    seconds = recording.wait_for_quiet() - recording.began
+    say(f"{count} packages took {seconds:.1f} s; for each: "
+        f"{audit.describe(recording.writes() + recording.reads(), count)}")
+    return cpu() - before
 
 
 def _push_programs(registry, mebibytes):

@@ -1,4 +1,4 @@
-"""The one NodeWright that the benchmark rolls out."""
+"""The NodeWrights that the benchmark rolls out."""
 
 import contextlib
 import json
@@ -76,3 +76,14 @@ def roll_out(api, package, size):
         edited = set_package(api, package, interruptionBudget={"percent": 100})
         _wait_until_complete(versions, edited, size)
     return versions
+
+
+def roll_out_new(api, bodies, size):
+    """Creates further resources at once, and waits until all are complete."""
+    def pending():
+        return [body["metadata"]["name"] for body in api.list("NodeWright")
+                if body.get("status", {}).get("completeNodes") != f"{size}/{size}"]
+
+    for body in bodies:
+        api.create(body)
+    wait_for("the resources to be complete", pending, lambda names: not names, STALL_SECONDS + size, 1)

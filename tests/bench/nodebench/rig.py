@@ -5,6 +5,7 @@ import resource as limits
 import time
 
 from nodelab import cluster, control_plane, kube, layout, pki
+from nodelab.coordinator import Coordinator
 from nodelab.service import Service
 from nodelab.util import in_parallel, say, wait_for
 
@@ -12,14 +13,13 @@ from . import audit, nodes, resource
 from .process import Process, Tally
 from .server import ApiServer, process_of
 
-PROGRAM = layout.BUILD / "bench-load"
-
 # An agent's connections, and the pair of sockets with which libcurl wakes itself.
 FILES_PER_AGENT = 8
 
 
-def package(version):
-    return {"image": "registry.example.com/platform/tuning", "version": version, "interrupt": resource.REBOOT}
+def package(version, interrupt=resource.REBOOT):
+    fields = {"image": "registry.example.com/platform/tuning", "version": version}
+    return fields | ({"interrupt": interrupt} if interrupt else {})
 
 
 def raise_file_limit():
@@ -40,11 +40,11 @@ class Load:
     def token_path(self, name):
         return self._homes[name] / "nodes" / name / "token"
 
-    def start(self):
+    def start(self, tree):
         for home, service in self._services.items():
             os.mkfifo(home / "commands")
             self._fifos.append((home / "commands").open("r+b", buffering=0))
-            service.start(PROGRAM, pki.kubeconfig_path("kubelet"), home)
+            service.start(tree / "build/bench-load", pki.kubeconfig_path("kubelet"), home)
 
     def tell(self, command):
         for fifo in self._fifos:
@@ -57,27 +57,28 @@ class Load:
 class Rig:
     """When it has been made, every node is known, and the fleet is at rest."""
 
-    def __init__(self, size, options, with_bodies):
+    def __init__(self, size, options, with_bodies=False):
         self.size = size
         self.options = options
         self.names = [nodes.name_of(number) for number in range(size)]
         self.load = Load(self.names)
 
         self.lab = cluster.start_bare(0)
+        self.lab.coordinator = Coordinator(tree=options.tree)
         self.api = self.lab.api
         self.server = ApiServer(with_bodies, options.fairness)
         self.etcd = process_of(Service("etcd"))
-        self.lab.apply_manifests()
+        self.lab.apply_manifests(options.tree)
         control_plane.log_in_service_account(self.api, audit.COORDINATOR)
         self._register()
 
-        self.load.start()
+        self.load.start(options.tree)
         self.load.tell(f"steps {options.step}s")
         self.load.tell("heartbeats on")
         self.start_agents()
         self.start_coordinator()
         meeting = resource.introduce(self.api, size)
-        self.say(f"writes to meet a node: {audit.describe_writes(meeting.writes(), size)}")
+        self.say(f"writes to meet a node: {audit.describe(meeting.writes(), size)}")
 
     def say(self, message):
         say(f"{time.strftime('%T')} {self.size} nodes: {message}")

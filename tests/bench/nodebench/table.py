@@ -3,6 +3,7 @@
 from .fleet import STATUS_WINDOW
 from .hosts import SMALL_LAYER_MIB
 from .process import MIB
+from .shapes import RESOURCES_IN_A_CROWD
 
 
 def _mib(size):
@@ -18,23 +19,73 @@ def _spread(what, spread, size):
             f"all after {spread.last:.1f} s", "under half in any second", spread.busiest < size / 2)
 
 
+def _memory(what, each, mebibytes):
+    peak = max(each.serving, each.starting)
+    return (f"Coordinator's peak RSS, {what}",
+            f"{_mib(peak)} (rollout {_mib(each.serving)}, start-up {_mib(each.starting)})",
+            f"{mebibytes} MiB", peak <= mebibytes * MIB)
+
+
+def _at_most(what, measured, most):
+    return what, f"{measured:.1f}", f"{most}", round(measured, 1) <= most
+
+
+def _ratio(what, measured, base, most, show="{:.2f} s".format):
+    return (what, f"{measured / base:.2f} times ({show(measured)}, {show(base)})", f"{most:.3g} times",
+            measured / base <= most)
+
+
 def memory(by_size):
     for size, each in by_size.items():
-        peak = max(each.serving, each.starting)
-        yield (f"Coordinator's peak RSS, {size:,} nodes",
-               f"{_mib(peak)} (rollout {_mib(each.serving)}, start-up {_mib(each.starting)})", "48 MiB",
-               peak <= 48 * MIB)
+        yield _memory(f"{size:,} nodes", each, 48 if size <= 5000 else 80)
+
+
+def crowd(by_size):
+    for size, each in by_size.items():
+        yield _memory(f"{size:,} nodes, {RESOURCES_IN_A_CROWD} resources and a policy", each, 48)
+
+
+def server(by_size):
+    for size, (ours, theirs) in by_size.items():
+        yield _ratio(f"API server's and etcd's CPU, {size:,} nodes, against the release", ours, theirs, 0.5)
+
+
+def busy(by_size):
+    for size, each in by_size.items():
+        yield _at_most(f"Writes for each of {size:,} nodes with a limit, a window and a pod, but for "
+                       f"{each.evictions:.1f} evictions", each.writes, 12)
+
+
+def resources(by_count):
+    few, many = min(by_count), max(by_count)
+    what, most = f"{many} resources against {few}", 1.25 * many / few
+    yield _ratio(f"Coordinator's CPU, {what}", by_count[many].cpu, by_count[few].cpu, most)
+    yield _ratio(f"Status writes, {what}", by_count[many].status_writes, by_count[few].status_writes, most,
+                 str)
+
+
+def packages(by_count):
+    few, many = min(by_count), max(by_count)
+    yield _ratio(f"Agent's CPU, {many} packages against {few}", by_count[many], by_count[few],
+                 12 / (128 / 13) * many / few)
+
+
+def plugin(by_size):
+    for size, commands in by_size.items():
+        for verb, each in commands.items():
+            yield _ratio(f"`{verb}` at {size:,} nodes, against a bare client's same reads", each.seconds,
+                         each.floor, 2)
 
 
 def rollout(by_size):
     few, many = min(by_size), max(by_size)
     small, large = by_size[few], by_size[many]
     if few < many:
-        ratio, most = large.cpu / small.cpu, 1.2 * many / few
-        yield (f"Coordinator's CPU for a rollout, {many:,} nodes against {few:,}",
-               f"{ratio:.1f} times ({large.cpu:.2f} s, {small.cpu:.2f} s)", f"{most:g} times", ratio <= most)
+        yield _ratio(f"Coordinator's CPU for a rollout, {many:,} nodes against {few:,}", large.cpu, small.cpu,
+                     1.1 * many / few)
     for size, each in by_size.items():
-        yield f"Writes for each known node, {size:,} nodes", f"{each.writes:.1f}", "14", each.writes <= 14
+        yield _at_most(f"Writes for each known node, {size:,} nodes", each.writes, 10)
+    yield _at_most(f"Reads by each agent, {few:,} nodes", small.reads, 6)
 
     pods = sum(each.pods for each in by_size.values())
     yield "Pods created", str(pods), "0", pods == 0
@@ -67,9 +118,8 @@ def rest(by_size):
 
 def floor(by_size):
     for size, each in by_size.items():
-        ratio = each.seconds / each.floor
-        yield (f"{size:,} nodes at 100%, against a bare client's same writes",
-               f"{ratio:.2f} times ({each.seconds:.1f} s, {each.floor:.1f} s)", "1.5 times", ratio <= 1.5)
+        yield _ratio(f"{size:,} nodes at 100%, against a bare client's same writes", each.seconds, each.floor,
+                     1.25)
 
 
 def batches(by_size):
@@ -98,8 +148,8 @@ def restart(by_size):
 
 def agent(by_size):
     for size, each in by_size.items():
-        yield (f"Writes for each of {size} real nodes, but for the resource's", f"{each.writes:.1f}", "14",
-               each.writes <= 14)
+        yield _at_most(f"Writes for each of {size} real nodes, but for the resource's", each.writes, 10)
+        yield _at_most(f"Reads by each of {size} real agents", each.reads, 6)
         yield "Agent's anonymous memory at rest", _mib(each.anonymous), "3 MiB", each.anonymous <= 3 * MIB
         yield "Agent's wake-ups at rest", f"{each.wake_ups:.1f} a minute", "", None
 
@@ -114,7 +164,8 @@ def pull(by_size):
 
 
 ROWS = {part.__name__: part
-        for part in (memory, rollout, report, rest, floor, batches, restart, watches, agent, pull)}
+        for part in (floor, server, rollout, busy, resources, packages, crowd, memory, plugin, report, rest,
+                     batches, restart, watches, agent, pull)}
 
 
 def render(figures, scaled):
