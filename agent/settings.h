@@ -10,7 +10,8 @@
 #define RECORD_FILE STATE_DIRECTORY "/record.json"
 #define TOKEN_FILE STATE_DIRECTORY "/token"
 #define KEY_FILE STATE_DIRECTORY "/key.json"
-#define ADDRESSES_FILE STATE_DIRECTORY "/api-addresses"
+#define ADDRESSES_NAME "api-addresses"
+#define ADDRESSES_FILE STATE_DIRECTORY "/" ADDRESSES_NAME
 #define LOCAL_GRANT_FILE STATE_DIRECTORY "/apply.json"
 #define RESULTS_DIRECTORY STATE_DIRECTORY "/results"
 #define IMAGE_STORE STATE_DIRECTORY "/images"

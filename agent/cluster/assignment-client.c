@@ -26,11 +26,18 @@ struct AssignmentClient {
 
     Reporter reporter;
     KubeRequest *write;
+    usec_t written_at; /* When the last stored report was sent. */
     Timer next_offer;
 };
 
 const Assignment *assignment_client_get(const AssignmentClient *client) {
     return client->assignment.name ? &client->assignment : NULL;
+}
+
+usec_t assignment_client_confirmed_at(const AssignmentClient *client) {
+    if (!kube_watch_is_synced(client->watch) || !kube_watch_covers(client->watch, 0) || client->wait.reason)
+        return 0;
+    return MAX(client->written_at, kube_watch_listed_at(client->watch));
 }
 
 const char *assignment_client_unknown_field(const AssignmentClient *client) {
@@ -166,6 +173,8 @@ static void client_on_written(const KubeReply *reply, void *userdata) {
     };
 
     client->write = kube_request_free(client->write);
+    if (reply->result >= 0)
+        client->written_at = client->reporter.sent_at;
 
     ReplyAction action = reporter_on_reply(&client->reporter, &outcome, client->assignment.resource_version,
                                            clock_now(CLOCK_MONOTONIC));

@@ -20,6 +20,10 @@ AssignmentClient *assignment_client_free(AssignmentClient *client);
  * older than the one before. */
 const Assignment *assignment_client_get(const AssignmentClient *client);
 
+/* The monotonic time at which a list or a stored report last showed that to be the server's. It is 0 if the
+ * watch has had trouble since. */
+usec_t assignment_client_confirmed_at(const AssignmentClient *client);
+
 /* The path of a field in its spec that this agent does not know, or NULL. */
 const char *assignment_client_unknown_field(const AssignmentClient *client);
 

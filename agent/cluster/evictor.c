@@ -1,7 +1,6 @@
 #include "agent/cluster/evictor.h"
 #include "agent/cluster/reply.h"
 #include "common/api/keys.h"
-#include "common/kube/watch.h"
 
 /* A message names this many pods, and counts the rest. */
 #define PODS_NAMED_MAX 3
@@ -34,9 +33,9 @@ typedef struct DrainPod {
 } DrainPod;
 
 struct Evictor {
-    KubeClient *client;
+    Link *link;
     EvictorOptions options;
-    KubeWatch *watch;
+    MirrorReader *reader;
     LIST(DrainPod *) pods; /* By namespace and name, so that the same pods give the same report. */
     bool passed_trial;
     Timer notify;
@@ -223,7 +222,6 @@ static void evictor_on_updated(json_t *object, void *userdata) {
         *LIST_ADD(&evictor->pods) = drain_pod;
         LIST_SORT(&evictor->pods, drain_pod_compare);
     }
-    evictor_notify(evictor);
 }
 
 static void evictor_on_deleted(const char *namespace, const char *name, void *userdata) {
@@ -237,7 +235,6 @@ static void evictor_on_deleted(const char *namespace, const char *name, void *us
         drain_pod_free(*entry);
         LIST_REMOVE(&evictor->pods, entry);
     }
-    evictor_notify(evictor);
 }
 
 static void drain_pod_ask(DrainPod *drain_pod, Ask ask);
@@ -317,7 +314,8 @@ static void drain_pod_ask(DrainPod *drain_pod, Ask ask) {
     };
     drain_pod->requested = true;
     drain_pod->ask = ask;
-    drain_pod->request = kube_request_start(drain_pod->evictor->client, &call, drain_pod_on_reply, drain_pod);
+    drain_pod->request =
+        kube_request_start(drain_pod->evictor->link->client, &call, drain_pod_on_reply, drain_pod);
 }
 
 void evictor_remove_pods(Evictor *evictor) {
@@ -456,9 +454,7 @@ void evictor_observe(const Evictor *evictor, PodSummary *ret) {
 
     *ret = (PodSummary){};
 
-    int r = kube_watch_error(evictor->watch, &error);
-    if (r >= 0 && !kube_watch_is_served(evictor->watch))
-        r = error_set(&error, -ENOENT, "the server does not serve pods");
+    int r = mirror_check(evictor->link->pods, &error);
     if (r < 0) {
         ret->failed = true;
         wait_set(&ret->wait, cluster_failure_reason(r), "Cannot list the node's pods: %s", error.message);
@@ -471,7 +467,7 @@ void evictor_observe(const Evictor *evictor, PodSummary *ret) {
     }
 
     ret->found_job = evictor_finds_job(evictor);
-    ret->listed = kube_watch_is_synced(evictor->watch);
+    ret->listed = r > 0;
     if (ret->listed)
         summary_protected(ret, evictor);
     if (ret->listed && ret->protected == 0)
@@ -483,23 +479,14 @@ void pod_summary_done(PodSummary *summary) {
     blocker_list_done(&summary->blockers);
 }
 
-Evictor *evictor_new(KubeClient *client, const EvictorOptions *options) {
-    _cleanup_free_ char *selector = xasprintf("spec.nodeName=%s", options->node_name);
+Evictor *evictor_new(Link *link, const EvictorOptions *options) {
     Evictor *evictor = NEW(Evictor);
-    const KubeWatchOptions watch = {
-        .resource = &kube_pods,
-        .field_selector = selector,
-        .updated = evictor_on_updated,
-        .deleted = evictor_on_deleted,
-        .synced = evictor_notify,
-        .error_changed = evictor_notify,
-        .userdata = evictor,
-    };
+    const MirrorOptions reader = { options->since, evictor_on_updated, evictor_on_deleted, evictor_notify,
+                                   evictor };
 
-    evictor->client = client;
-    evictor->options = *options;
-    evictor->watch = kube_watch_new(client, &watch);
-    timer_init(&evictor->notify, kube_client_event(client), options->changed, options->userdata);
+    *evictor = (Evictor){ link, *options };
+    timer_init(&evictor->notify, kube_client_event(link->client), options->changed, options->userdata);
+    evictor->reader = mirror_reader_new(link->pods, &reader);
     return evictor;
 }
 
@@ -510,7 +497,7 @@ Evictor *evictor_free(Evictor *evictor) {
     LIST_FOREACH(entry, evictor->pods)
         drain_pod_free(*entry);
     free(evictor->pods.items);
-    kube_watch_free(evictor->watch);
+    mirror_reader_free(evictor->reader);
     timer_done(&evictor->notify);
     free(evictor);
     return NULL;

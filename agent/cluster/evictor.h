@@ -1,16 +1,15 @@
-/* One round of a drain: lists the node's pods, evicts each at most once, and watches them leave. The owner
+/* One round of a drain: finds the node's pods, evicts each at most once, and watches them leave. The owner
  * decides whether to evict, and when to start another round. */
 #pragma once
 
+#include "agent/cluster/link.h"
 #include "agent/core/eviction-list.h"
-#include "common/api/report.h"
-#include "common/kube/client.h"
 
 typedef struct Evictor Evictor;
 
 /* All of these must outlive the evictor. */
 typedef struct EvictorOptions {
-    const char *node_name;
+    usec_t since; /* As in MirrorOptions. */
     const char *namespace;
     const Revision *revision;
     const SelectorList *protected_pods; /* Besides those of the revision. */
@@ -49,7 +48,7 @@ typedef struct PodSummary {
 
 void pod_summary_done(PodSummary *summary);
 
-Evictor *evictor_new(KubeClient *client, const EvictorOptions *options);
+Evictor *evictor_new(Link *link, const EvictorOptions *options);
 Evictor *evictor_free(Evictor *evictor);
 
 void evictor_observe(const Evictor *evictor, PodSummary *ret);

@@ -211,6 +211,7 @@ TokenKeeper *token_keeper_new(sd_event *event, const KubeConfig *first, const To
 
     own.token = (KubeMaterial){ .file = (char *) options->path };
     own.certificate = own.key = (KubeMaterial){};
+    own.multiplex = true;
 
     keeper->options = *options;
     keeper->first_path = xstrdup(first->token.file);

@@ -8,14 +8,13 @@
 #define CACHE_SIZE_MAX ((size_t) 4 * 1024 * 1024)
 
 struct Values {
-    KubeClient *client;
-    char *node_name;
+    Link *link;
     char *cache_path;
     void (*changed)(void *userdata);
     void *userdata;
 
     ValuesState state;
-    KubeRequest *request;
+    MirrorReader *node;
     Retry retry;
     Timer cache_delay;
     bool refused; /* The last failure was not transient, so the cache must not hide it. */
@@ -49,7 +48,7 @@ static bool values_load(Values *values) {
         return false;
 
     /* The cache may have been copied with another host's disk. */
-    if (!streq(kept.node.name, values->node_name))
+    if (!streq(kept.node.name, values->link->node_name))
         return false;
 
     codec_copy(&cluster_values_codec, &values->state.values, &kept);
@@ -58,7 +57,7 @@ static bool values_load(Values *values) {
 }
 
 static void values_finish(Values *values) {
-    values->request = kube_request_free(values->request);
+    values->node = mirror_reader_free(values->node);
     retry_reset(&values->retry);
     timer_at(&values->cache_delay, USEC_INFINITY);
 
@@ -85,44 +84,51 @@ static void values_on_cache_delay(void *userdata) {
     (void) values_fall_back(userdata);
 }
 
-static void values_fail(Values *values, int result, const Error *error, usec_t least_usec) {
+static void values_fail(Values *values, int result, const Error *error) {
     Reason reason = result == -ENOENT ? REASON_VALUE_MISSING : cluster_failure_reason(result);
     _cleanup_free_ char *message = xasprintf("Cannot prepare the environment of steps: %s", error->message);
 
-    values->refused = !kube_result_is_transient(result);
+    values->node = mirror_reader_free(values->node);
+    values->refused = result != -EAGAIN && !kube_result_is_transient(result);
     if (values_fall_back(values))
         return;
 
-    retry_later(&values->retry, least_usec);
+    retry_later(&values->retry, 0);
     if (cluster_wait_update(&values->state.wait, reason, message))
         values->changed(values->userdata);
 }
 
-static int values_decode_service(ClusterValues *result, const KubeReply *reply, Error *err) {
-    if (reply->result < 0)
-        return error_set(err, reply->result, "%s", reply->error.message);
+static int values_read_service(Values *values, Error *err) {
+    AddressKeeper *keeper = values->link->addresses[ADDRESSES_OF_SERVICE];
+    ClusterValues *result = &values->state.values;
+    const char *address;
 
-    const json_t *service = reply->body;
-    const char *host = json_string_at(service, "spec.clusterIP");
-    json_int_t port = json_integer_value(json_at(json_array_get(json_at(service, "spec.ports"), 0), "port"));
+    int r = address_keeper_get(keeper, &address, err);
+    if (r < 0) {
+        address_keeper_refresh(keeper);
+        return r;
+    }
 
-    if (isempty(host) || port <= 0)
-        return error_set(err, -ENOENT, "the Service default/kubernetes has no address");
-
-    string_set(&result->service_host, host);
-    result->service_port = (unsigned) port;
+    const char *host = address + (*address == '['), *colon = strrchr(address, ':') ?: strchr(address, '\0');
+    string_take(&result->service_host, xstrndup(host, MIN(strcspn(host, "]"), (size_t) (colon - host))));
+    result->service_port = (unsigned) strtoul(colon + !!*colon, NULL, 10);
     return 0;
 }
 
-static void values_on_service(const KubeReply *reply, void *userdata) {
+static void values_on_node(void *userdata) {
     Values *values = userdata;
+    OwnNode *node = &values->state.values.node;
     Error error;
 
-    values->request = kube_request_free(values->request);
-
-    int r = values_decode_service(&values->state.values, reply, &error);
+    int r = link_read_node(values->link, node, &error);
+    if (r == 0)
+        return;
+    if (r > 0 && !node->name)
+        r = error_set(&error, -ENOENT, "there is no Node %s", values->link->node_name);
+    if (r > 0)
+        r = values_read_service(values, &error);
     if (r < 0) {
-        values_fail(values, r, &error, reply->retry_after_usec);
+        values_fail(values, r, &error);
         return;
     }
 
@@ -130,42 +136,30 @@ static void values_on_service(const KubeReply *reply, void *userdata) {
     values_finish(values);
 }
 
-static void values_on_node(const KubeReply *reply, void *userdata) {
-    const KubeCall call = { .resource = &kube_services, .namespace = "default", .name = "kubernetes" };
-    Values *values = userdata;
-    Error error;
-
-    values->request = kube_request_free(values->request);
-
-    int r = cluster_reply_decode(reply, &own_node_codec, &values->state.values.node, &error);
-    if (r < 0)
-        values_fail(values, r, &error, reply->retry_after_usec);
-    else
-        values->request = kube_request_start(values->client, &call, values_on_service, values);
-}
-
 static void values_begin(void *userdata) {
     Values *values = userdata;
-    const KubeCall call = { .resource = &kube_nodes, .name = values->node_name };
+    const MirrorOptions options = { .since = mirror_recently(),
+                                    .changed = values_on_node,
+                                    .userdata = values };
 
-    values->request = kube_request_start(values->client, &call, values_on_node, values);
+    values->node = mirror_reader_new(values->link->node, &options);
 }
 
-Values *values_new(KubeClient *client, const ValuesOptions *options) {
+Values *values_new(Link *link, const ValuesOptions *options) {
+    sd_event *event = kube_client_event(link->client);
     Values *values = NEW(Values);
 
     *values = (Values){
-        .client = client,
-        .node_name = xstrdup(options->node_name),
-        .cache_path = xasprintf("%s/cluster-values.json", options->cache_directory),
+        .link = link,
+        .cache_path = xasprintf("%s/cluster-values.json", link->directory),
         .changed = options->changed,
         .userdata = options->userdata,
     };
     wait_set(&values->state.wait, REASON_API_CALL, "Reading the environment of steps from the API server");
 
-    retry_init(&values->retry, kube_client_event(client), CLUSTER_RETRY_FIRST_USEC, CLUSTER_RETRY_MOST_USEC,
-               values_begin, values);
-    timer_init(&values->cache_delay, kube_client_event(client), values_on_cache_delay, values);
+    retry_init(&values->retry, event, CLUSTER_RETRY_FIRST_USEC, CLUSTER_RETRY_MOST_USEC, values_begin,
+               values);
+    timer_init(&values->cache_delay, event, values_on_cache_delay, values);
     timer_after(&values->cache_delay, options->cache_delay_usec ?: CACHE_DELAY_DEFAULT_USEC);
     values_begin(values);
     return values;
@@ -175,12 +169,11 @@ Values *values_free(Values *values) {
     if (!values)
         return NULL;
 
-    kube_request_free(values->request);
+    mirror_reader_free(values->node);
     retry_done(&values->retry);
     timer_done(&values->cache_delay);
     wait_done(&values->state.wait);
     cluster_values_done(&values->state.values);
-    free(values->node_name);
     free(values->cache_path);
     free(values);
     return NULL;

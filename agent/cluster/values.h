@@ -1,18 +1,13 @@
-/* Fetches what an attempt needs from the API server: the Node, and the API service's address. It retries
+/* Gathers what an attempt needs from the API server: the Node, and the API service's address. It retries
  * every failure. If the server is unreachable, it falls back to what it last read, from disk. */
 #pragma once
 
 #include "agent/cluster/env.h"
-#include "common/api/report.h"
-#include "common/kube/client.h"
+#include "agent/cluster/link.h"
 
 typedef struct Values Values;
 
-/* All of these are copied. */
 typedef struct ValuesOptions {
-    const char *node_name;
-    const char *cache_directory;
-
     /* It runs from the event loop, never from within values_new(), and may free the object. */
     void (*changed)(void *userdata);
     void *userdata;
@@ -27,7 +22,7 @@ typedef struct ValuesState {
     ClusterValues values;
 } ValuesState;
 
-Values *values_new(KubeClient *client, const ValuesOptions *options);
+Values *values_new(Link *link, const ValuesOptions *options);
 
 /* Returns NULL. */
 Values *values_free(Values *values);

@@ -1,8 +1,6 @@
 #include <sys/inotify.h>
 #include <systemd/sd-daemon.h>
 
-#include "agent/cluster/addresses.h"
-#include "agent/cluster/assignment-client.h"
 #include "agent/cluster/token.h"
 #include "agent/core/step.h"
 #include "agent/daemon/agent.h"
@@ -40,8 +38,7 @@ typedef struct Agent {
 
     Monitor *monitor;
     TokenKeeper *token;                  /* NULL with no cluster. */
-    AssignmentClient *assignment_client; /* NULL until there is a token. */
-    AddressKeeper *addresses;            /* Likewise. */
+    AssignmentClient *assignment_client; /* The link's. NULL until there is a token. */
     bool connected;                      /* As systemd was last told. */
     LogResponder logs;
     Timer wake;
@@ -51,8 +48,7 @@ typedef struct Agent {
 static void agent_done(Agent *agent) {
     agent_loop_done(&agent->loop);
     log_responder_done(&agent->logs);
-    address_keeper_free(agent->addresses);
-    assignment_client_free(agent->assignment_client);
+    link_free(agent->context.link);
     token_keeper_free(agent->token);
     unsealer_done(&agent->context.unsealer);
     monitor_free(agent->monitor);
@@ -177,8 +173,8 @@ static void agent_on_event(const Agent *agent, const Record *record, const Event
 
         folder_mark_reboot_complete(agent->context.settings, event->resource, task);
     }
-    if (event->type == EVENT_GRANT_ACCEPTED && agent->addresses)
-        address_keeper_refresh(agent->addresses);
+    if (event->type == EVENT_GRANT_ACCEPTED && agent->assignment_client)
+        link_refresh_addresses(agent->context.link);
 }
 
 static int agent_save(void *userdata, const Record *record, const Decision *decision, Error *err) {
@@ -301,10 +297,8 @@ static void agent_on_token(void *userdata) {
     Agent *agent = userdata;
 
     if (!agent->assignment_client && token_keeper_has_token(agent->token)) {
-        agent->assignment_client =
-            assignment_client_new(agent->context.client, agent->context.settings->node_name,
-                                  agent_prepare_assignment, agent_wake, agent);
-        agent->addresses = address_keeper_new(agent->context.client, ADDRESSES_FILE);
+        link_start(agent->context.link, agent_prepare_assignment, agent_wake, agent);
+        agent->assignment_client = agent->context.link->assignment;
     }
     agent_wake(agent);
 }
@@ -321,7 +315,7 @@ static void agent_join_cluster(Agent *agent, const KubeConfig *cluster) {
     };
 
     agent->token = token_keeper_new(agent->context.event, cluster, &options);
-    agent->context.client = token_keeper_client(agent->token);
+    agent->context.link = link_new(token_keeper_client(agent->token), settings->node_name, STATE_DIRECTORY);
     agent_on_token(agent);
 }
 

@@ -1,15 +1,15 @@
 /* What the agent's background work needs from the daemon. */
 #pragma once
 
+#include "agent/cluster/link.h"
 #include "agent/cluster/unsealer.h"
 #include "agent/settings.h"
-#include "common/kube/client.h"
 
 typedef struct Context {
     sd_event *event;
     const Settings *settings;
-    char *program;      /* The path of the agent's binary, which stage units run. */
-    KubeClient *client; /* NULL with no cluster. */
+    char *program; /* The path of the agent's binary, which stage units run. */
+    Link *link;    /* NULL with no cluster. */
     Unsealer unsealer;
 
     /* Schedules another decision. It does not decide before it returns. */

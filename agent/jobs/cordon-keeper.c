@@ -2,7 +2,6 @@
 #include "agent/cluster/reply.h"
 #include "agent/jobs/table.h"
 #include "common/daemon/retry.h"
-#include "common/kube/watch.h"
 
 /* The pause doubles with each write, and is reset after a minute without writes. */
 #define PAUSE_FIRST_USEC (250 * USEC_PER_MSEC)
@@ -10,15 +9,16 @@
 #define PAUSE_RESET_USEC USEC_PER_MINUTE
 
 struct CordonKeeper {
-    KubeClient *client;
+    Link *link;
     void (*changed)(void *userdata);
     void *userdata;
 
-    KubeWatch *watch;
+    MirrorReader *reader;
     OwnNode node;
     Wait watch_wait;
 
     KubeRequest *request;
+    uint64_t write_number;
     Retry pause;
     usec_t written_at;
     Wait write_wait;
@@ -32,26 +32,16 @@ static void wait_set_if_forbidden(Wait *wait, const char *what, int result, cons
         wait_done(wait);
 }
 
-static void keeper_on_updated(json_t *object, void *userdata) {
-    CordonKeeper *keeper = userdata;
-
-    own_node_done(&keeper->node);
-    (void) codec_decode(&own_node_codec, object, &keeper->node, NULL);
-    keeper->changed(keeper->userdata);
-}
-
-static void keeper_on_deleted(const char *namespace, const char *name, void *userdata) {
-    CordonKeeper *keeper = userdata;
-
-    own_node_done(&keeper->node);
-    keeper->changed(keeper->userdata);
-}
-
-static void keeper_on_error_changed(void *userdata) {
+static void keeper_on_node(void *userdata) {
+    _cleanup_(own_node_done) OwnNode node = {};
     CordonKeeper *keeper = userdata;
     Error error;
 
-    int r = kube_watch_error(keeper->watch, &error);
+    int r = link_read_node(keeper->link, &node, &error);
+    if (r > 0) {
+        own_node_done(&keeper->node);
+        keeper->node = TAKE_STRUCT(node);
+    }
     wait_set_if_forbidden(&keeper->watch_wait, "watch the node's cordon", r, &error);
     keeper->changed(keeper->userdata);
 }
@@ -60,6 +50,7 @@ static void keeper_on_written(const KubeReply *reply, void *userdata) {
     CordonKeeper *keeper = userdata;
 
     keeper->request = kube_request_free(keeper->request);
+    mirror_end_write(keeper->link->node, keeper->write_number, reply);
     retry_later(&keeper->pause, reply->retry_after_usec);
     wait_set_if_forbidden(&keeper->write_wait, "restore the cordon", reply->result, &reply->error);
     keeper->changed(keeper->userdata);
@@ -79,26 +70,18 @@ void cordon_keeper_offer(CordonKeeper *keeper, const json_t *patch) {
         retry_reset(&keeper->pause);
 
     const KubeCall call = own_node_patch_call(&keeper->node, patch);
-    keeper->request = kube_request_start(keeper->client, &call, keeper_on_written, keeper);
+    keeper->write_number = mirror_begin_write(keeper->link->node, call.if_version);
+    keeper->request = kube_request_start(keeper->link->client, &call, keeper_on_written, keeper);
 }
 
-CordonKeeper *cordon_keeper_new(KubeClient *client, const char *node_name, void (*changed)(void *userdata),
-                                void *userdata) {
-    _cleanup_free_ char *selector = xasprintf("metadata.name=%s", node_name);
+CordonKeeper *cordon_keeper_new(Link *link, void (*changed)(void *userdata), void *userdata) {
     CordonKeeper *keeper = NEW(CordonKeeper);
-    const KubeWatchOptions options = {
-        .resource = &kube_nodes,
-        .field_selector = selector,
-        .updated = keeper_on_updated,
-        .deleted = keeper_on_deleted,
-        .error_changed = keeper_on_error_changed,
-        .userdata = keeper,
-    };
 
-    *keeper = (CordonKeeper){ .client = client, .changed = changed, .userdata = userdata };
-    retry_init(&keeper->pause, kube_client_event(client), PAUSE_FIRST_USEC, PAUSE_MAX_USEC, changed,
+    *keeper = (CordonKeeper){ link, changed, userdata };
+    retry_init(&keeper->pause, kube_client_event(link->client), PAUSE_FIRST_USEC, PAUSE_MAX_USEC, changed,
                userdata);
-    keeper->watch = kube_watch_new(client, &options);
+    keeper->reader =
+        mirror_reader_new(link->node, &(MirrorOptions){ .changed = keeper_on_node, .userdata = keeper });
     return keeper;
 }
 
@@ -107,7 +90,7 @@ CordonKeeper *cordon_keeper_free(CordonKeeper *keeper) {
         return NULL;
 
     kube_request_free(keeper->request);
-    kube_watch_free(keeper->watch);
+    mirror_reader_free(keeper->reader);
     retry_done(&keeper->pause);
     own_node_done(&keeper->node);
     wait_done(&keeper->watch_wait);
@@ -127,8 +110,7 @@ const Wait *cordon_keeper_wait(const CordonKeeper *keeper) {
 static void *cordon_job_start(void *userdata, const JobRequest *request) {
     const Context *context = userdata;
 
-    return cordon_keeper_new(context->client, context->settings->node_name, context->changed,
-                             context->userdata);
+    return cordon_keeper_new(context->link, context->changed, context->userdata);
 }
 
 static void cordon_job_cancel(void *job) {

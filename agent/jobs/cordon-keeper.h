@@ -3,21 +3,19 @@
  * cheap. */
 #pragma once
 
-#include "agent/cluster/node.h"
-#include "common/api/report.h"
-#include "common/kube/client.h"
+#include "agent/cluster/link.h"
 
 typedef struct CordonKeeper CordonKeeper;
 
 /* `changed` runs from the event loop when the Node or the wait has changed, and when a pause has ended. */
-CordonKeeper *cordon_keeper_new(KubeClient *client, const char *node_name, void (*changed)(void *userdata),
-                                void *userdata);
+CordonKeeper *cordon_keeper_new(Link *link, void (*changed)(void *userdata), void *userdata);
 
 /* Returns NULL. */
 CordonKeeper *cordon_keeper_free(CordonKeeper *keeper);
 DEFINE_CLEANUP(CordonKeeper *, cordon_keeper_free);
 
-/* The Node as read since the keeper was created. NULL until then, or if the Node is gone. */
+/* The Node, no older than the writes from before the keeper was created. NULL until it is known, or if it is
+ * gone. */
 const OwnNode *cordon_keeper_node(const CordonKeeper *keeper);
 
 /* Set while the API server refuses the watch, or has refused the last write. */

@@ -15,9 +15,10 @@
 /* A server that throttles the agent can make a round last so long that its first reads are out of date. */
 #define FACTS_AGE_MAX_USEC (20 * USEC_PER_SEC)
 
+#define CONFIRMING "confirm that the node may be disrupted"
+
 struct Drain {
-    KubeClient *client;
-    char *node_name;
+    Link *link;
     char *node_uid;
     char *namespace;
     Revision revision;
@@ -35,13 +36,17 @@ struct Drain {
 
     DrainState state;
     bool notify_pending;
-    Retry retry; /* Begins the next round. */
+    Retry retry;     /* Begins the next round. */
+    bool has_waited; /* The next round follows a pause, and so trusts no earlier read. */
     unsigned conflicts;
 
     /* The present round. */
-    usec_t round_started_at;
+    usec_t since;   /* It uses no read from before then. */
+    usec_t read_at; /* The time of the oldest that it has used. */
     PreconditionFacts facts;
     KubeRequest *request;
+    uint64_t write_number;
+    MirrorReader *node_reader;
     Timer claimed; /* Resumes the round once the record has the claim. */
     Evictor *evictor;
     bool facts_expired; /* The round has evicted or waited since it read the facts. */
@@ -75,6 +80,7 @@ static void drain_notify(Drain *drain) {
 
 static void drain_end_round(Drain *drain) {
     drain->request = kube_request_free(drain->request);
+    drain->node_reader = mirror_reader_free(drain->node_reader);
     timer_at(&drain->claimed, USEC_INFINITY);
     drain->evictor = evictor_free(drain->evictor);
     drain->facts_expired = false;
@@ -86,6 +92,7 @@ static void drain_end_round(Drain *drain) {
 
 static void drain_retry_now(Drain *drain) {
     drain_end_round(drain);
+    drain->has_waited = false;
     timer_after(&drain->retry.timer, 0);
 }
 
@@ -166,7 +173,8 @@ static void drain_advance(Drain *drain, const PodSummary *summary) {
         drain_retry_now(drain);
         return;
     }
-    if (clock_now(CLOCK_MONOTONIC) - drain->round_started_at > FACTS_AGE_MAX_USEC) {
+    usec_t read_at = usec_min(drain->read_at, mirror_listed_at(drain->link->pods));
+    if (clock_now(CLOCK_MONOTONIC) - read_at > FACTS_AGE_MAX_USEC) {
         drain_retry_later(drain, REASON_API_UNREACHABLE,
                           "The API server answered too slowly, so the checks before the drain are repeated",
                           0);
@@ -197,7 +205,7 @@ static void drain_on_pods(void *userdata) {
 
 static void drain_list_pods(Drain *drain) {
     const EvictorOptions options = {
-        .node_name = drain->node_name,
+        .since = drain->since,
         .namespace = drain->namespace,
         .revision = &drain->revision,
         .protected_pods = &drain->protected_pods,
@@ -210,22 +218,25 @@ static void drain_list_pods(Drain *drain) {
     };
 
     drain->conflicts = 0;
-    drain->evictor = evictor_new(drain->client, &options);
+    drain->evictor = evictor_new(drain->link, &options);
 }
 
 static void drain_call(Drain *drain, const KubeCall *call, KubeCallback *callback) {
     kube_request_free(drain->request);
-    drain->request = kube_request_start(drain->client, call, callback, drain);
+    drain->request = kube_request_start(drain->link->client, call, callback, drain);
 }
 
 static void drain_on_cordoned(Drain *drain) {
     drain_set_flag(drain, &drain->state.cordoned, true);
+    mirror_expire(drain->link->pods);
     drain_list_pods(drain);
 }
 
 static void drain_on_cordon_written(const KubeReply *reply, void *userdata) {
     Drain *drain = userdata;
     Error error;
+
+    mirror_end_write(drain->link->node, drain->write_number, reply);
 
     int r = cluster_reply_decode(reply, &own_node_codec, &drain->facts.node, &error);
     if (r >= 0 && !drain->facts.node.unschedulable)
@@ -254,11 +265,14 @@ static void drain_place_cordon(Drain *drain) {
 
     json_t *cordon = foreign ? NULL : cordon_place_patch(node, &drain->claim, &(StringList){ &key, 1 });
     _cleanup_json_ json_t *patch = marks_add(cordon, node, drain->grant.resource);
-    const KubeCall call = own_node_patch_call(node, patch);
-    if (patch)
-        drain_call(drain, &call, drain_on_cordon_written);
-    else
+    if (!patch) {
         drain_on_cordoned(drain);
+        return;
+    }
+
+    const KubeCall call = own_node_patch_call(node, patch);
+    drain->write_number = mirror_begin_write(drain->link->node, call.if_version);
+    drain_call(drain, &call, drain_on_cordon_written);
 }
 
 static void drain_on_claimed(void *userdata) {
@@ -284,7 +298,7 @@ static bool drain_decode_fact(Drain *drain, const KubeReply *reply, const Codec 
     if (r >= 0 || r == -ENOENT)
         return true;
 
-    drain_fail(drain, "confirm that the node may be disrupted", r, &error, reply->retry_after_usec);
+    drain_fail(drain, CONFIRMING, r, &error, reply->retry_after_usec);
     return false;
 }
 
@@ -300,56 +314,86 @@ static void drain_check_preconditions(Drain *drain) {
     drain_retry_later(drain, wait_reason(&why), why.message, 0);
 }
 
-static void drain_on_node(const KubeReply *reply, void *userdata) {
+static void drain_on_node(void *userdata) {
     Drain *drain = userdata;
+    Error error;
 
-    if (drain_decode_fact(drain, reply, &own_node_codec, &drain->facts.node))
+    int r = link_read_node(drain->link, &drain->facts.node, &error);
+    if (r == 0)
+        return;
+
+    drain->read_at = usec_min(drain->read_at, mirror_listed_at(drain->link->node));
+    drain->node_reader = mirror_reader_free(drain->node_reader);
+    if (r < 0)
+        drain_fail(drain, CONFIRMING, r, &error, 0);
+    else
         drain_check_preconditions(drain);
     drain_notify(drain);
 }
 
-static void drain_on_resource(const KubeReply *reply, void *userdata) {
-    Drain *drain = userdata;
-    const KubeCall call = { .resource = &kube_nodes, .name = drain->node_name };
+static void drain_read_node(Drain *drain) {
+    const MirrorOptions options = { .since = drain->since, .changed = drain_on_node, .userdata = drain };
 
-    if (drain_decode_fact(drain, reply, &precondition_resource_codec, &drain->facts.resource))
-        drain_call(drain, &call, drain_on_node);
-    drain_notify(drain);
+    drain->node_reader = mirror_reader_new(drain->link->node, &options);
 }
 
 static void drain_on_assignment(const KubeReply *reply, void *userdata) {
     _cleanup_json_ json_t *assignment = NULL;
     Drain *drain = userdata;
-    const KubeCall call = { .resource = &resource_collections[drain->grant.kind],
-                            .name = drain->grant.resource,
-                            .metadata_only = true };
 
     if (drain_decode_fact(drain, reply, &codec_json, &assignment)) {
         drain->facts.serial = json_integer_value(json_at(assignment, "spec.serial"));
-        drain_call(drain, &call, drain_on_resource);
+        drain_read_node(drain);
     }
+    drain_notify(drain);
+}
+
+static void drain_read_assignment(Drain *drain) {
+    const KubeCall call = { .resource = &assignment_collection, .name = drain->link->node_name };
+    const AssignmentClient *client = drain->link->assignment;
+    usec_t confirmed_at = client ? assignment_client_confirmed_at(client) : 0;
+
+    if (confirmed_at <= drain->since) {
+        drain_call(drain, &call, drain_on_assignment);
+        return;
+    }
+
+    const Assignment *assignment = assignment_client_get(client);
+    drain->facts.serial = assignment ? assignment->spec.serial : 0;
+    drain->read_at = usec_min(drain->read_at, confirmed_at);
+    drain_read_node(drain);
+}
+
+static void drain_on_resource(const KubeReply *reply, void *userdata) {
+    Drain *drain = userdata;
+
+    if (drain_decode_fact(drain, reply, &precondition_resource_codec, &drain->facts.resource))
+        drain_read_assignment(drain);
     drain_notify(drain);
 }
 
 static void drain_begin_round(void *userdata) {
     Drain *drain = userdata;
-    const KubeCall call = { .resource = &assignment_collection, .name = drain->node_name };
+    const KubeCall call = { .resource = &resource_collections[drain->grant.kind],
+                            .name = drain->grant.resource,
+                            .metadata_only = true };
 
     drain_end_round(drain);
-    drain->round_started_at = clock_now(CLOCK_MONOTONIC);
+    drain->read_at = clock_now(CLOCK_MONOTONIC);
+    drain->since = TAKE_AND_SET(drain->has_waited, true) ? drain->read_at : mirror_recently();
     if (drain->evict)
-        drain_call(drain, &call, drain_on_assignment);
+        drain_call(drain, &call, drain_on_resource);
     else
         drain_list_pods(drain);
 }
 
-Drain *drain_new(KubeClient *client, const DrainOptions *options) {
+Drain *drain_new(Link *link, const DrainOptions *options) {
+    sd_event *event = kube_client_event(link->client);
     usec_t first = options->retry_usec ?: RETRY_FIRST_DEFAULT_USEC;
     Drain *drain = NEW(Drain);
 
     *drain = (Drain){
-        .client = client,
-        .node_name = xstrdup(options->node_name),
+        .link = link,
         .node_uid = xstrdup(options->node_uid),
         .namespace = xstrdup(options->namespace),
         .evict = options->evict,
@@ -370,9 +414,8 @@ Drain *drain_new(KubeClient *client, const DrainOptions *options) {
 
     wait_set(&drain->state.wait, REASON_DRAINING, "%s",
              options->evict ? "Cordoning and draining the node" : "Looking for pods that have not left");
-    retry_init(&drain->retry, kube_client_event(client), first, first * RETRY_GROWTH, drain_begin_round,
-               drain);
-    timer_init(&drain->claimed, kube_client_event(client), drain_on_claimed, drain);
+    retry_init(&drain->retry, event, first, first * RETRY_GROWTH, drain_begin_round, drain);
+    timer_init(&drain->claimed, event, drain_on_claimed, drain);
     drain_begin_round(drain);
     return drain;
 }
@@ -393,7 +436,6 @@ Drain *drain_free(Drain *drain) {
     revision_done(&drain->revision);
     selector_list_done(&drain->protected_pods);
     grant_done(&drain->grant);
-    free(drain->node_name);
     free(drain->node_uid);
     free(drain->namespace);
     free(drain);
@@ -423,7 +465,6 @@ static void *drain_job_start(void *userdata, const JobRequest *request) {
     const Record *record = request->record;
     const Progress *progress = record_find(record, request->needs->drain_resource);
     const DrainOptions options = {
-        .node_name = context->settings->node_name,
         .node_uid = record->node_uid,
         .namespace = context->settings->namespace,
         .revision = &progress->revision,
@@ -442,7 +483,10 @@ static void *drain_job_start(void *userdata, const JobRequest *request) {
         .retry_usec = MIN(context->settings->limits.retry_delay, RETRY_FIRST_DEFAULT_USEC),
     };
 
-    return drain_new(context->client, &options);
+    /* Pods may have come while the node had no cordon. */
+    if (TAKE_AND_SET(context->link->cordon_breaks, record->cordon_breaks) != record->cordon_breaks)
+        mirror_expire(context->link->pods);
+    return drain_new(context->link, &options);
 }
 
 static void drain_job_cancel(void *job) {

@@ -1,21 +1,20 @@
 /* JOB_DRAIN checks that the grant still stands, cordons the node, waits for its protected pods, and evicts
- * the others. The coordinator may be down, so the drain reads the assignment, the resource and the Node again
- * before each round of evictions and after each wait.
+ * the others. The coordinator may be down, so the drain reads the resource before each round of evictions and
+ * after each wait. That also shows that the server still answers. The assignment, the Node and the pods come
+ * from the agent's watches, if those have been confirmed lately, and are otherwise read again too.
  *
  * It retries every failure, and has no timeout of its own. It places the cordon once. JOB_CORDON restores a
  * cordon that someone removes later. */
 #pragma once
 
 #include "agent/cluster/cordon.h"
+#include "agent/cluster/link.h"
 #include "agent/core/eviction-list.h"
-#include "common/api/assignment.h"
-#include "common/kube/client.h"
 
 typedef struct Drain Drain;
 
 /* The drain copies all of these. */
 typedef struct DrainOptions {
-    const char *node_name;
     const char *node_uid;
     const char *namespace; /* The agent's. The previous operator's pods in it are not evicted. */
     const Revision *revision;
@@ -54,7 +53,7 @@ typedef struct DrainState {
     const OwnNode *unclaimed;
 } DrainState;
 
-Drain *drain_new(KubeClient *client, const DrainOptions *options);
+Drain *drain_new(Link *link, const DrainOptions *options);
 
 /* Leaves the cordon as it is. Returns NULL. */
 Drain *drain_free(Drain *drain);

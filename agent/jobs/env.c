@@ -82,7 +82,7 @@ static void *env_job_start(void *userdata, const JobRequest *request) {
     *env = (EnvJob){ context, xstrdup(subject.revision_name) };
     codec_copy(&package_codec, &env->package, subject.package);
 
-    if (request->record->local || !context->client) {
+    if (request->record->local || !context->link) {
         struct utsname host = {};
 
         (void) uname(&host);
@@ -91,13 +91,7 @@ static void *env_job_start(void *userdata, const JobRequest *request) {
         return env;
     }
 
-    const ValuesOptions options = {
-        .node_name = context->settings->node_name,
-        .cache_directory = STATE_DIRECTORY,
-        .changed = env_on_values,
-        .userdata = env,
-    };
-    env->values = values_new(context->client, &options);
+    env->values = values_new(context->link, &(ValuesOptions){ env_on_values, env });
     return env;
 }
 

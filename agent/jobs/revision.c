@@ -77,7 +77,7 @@ static void revision_send(void *userdata) {
         .name = job->name,
     };
 
-    job->request = kube_request_start(job->context->client, &call, revision_on_reply, job);
+    job->request = kube_request_start(job->context->link->client, &call, revision_on_reply, job);
 }
 
 static void *revision_job_start(void *context, const JobRequest *request) {

@@ -5,7 +5,7 @@
 #include "common/kube/watch.h"
 
 /* Most visits need only the list, and have ended the job by then. */
-#define WATCH_DELAY_USEC (500 * USEC_PER_MSEC)
+#define WATCH_DELAY_USEC (2 * USEC_PER_SEC)
 
 typedef enum FeedType {
     FEED_SLICES,
@@ -173,7 +173,7 @@ static void feed_open(Feed *feed, const KubeResource *resource) {
     feed_close(feed);
     feed->resource = resource;
     feed->objects = must(json_object());
-    feed->watch = kube_watch_new(context->client, &options);
+    feed->watch = kube_watch_new(context->link->client, &options);
 }
 
 static void feed_on_synced(void *userdata) {

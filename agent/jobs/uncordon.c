@@ -4,14 +4,16 @@
 #include "common/daemon/retry.h"
 
 struct Uncordon {
-    KubeClient *client;
-    char *node_name;
+    Link *link;
     Release release;
     void (*changed)(void *userdata);
     void *userdata;
 
     UncordonState state;
+    usec_t started_at;
+    MirrorReader *reader;
     KubeRequest *request;
+    uint64_t write_number;
     Retry retry;
     unsigned conflicts;
 };
@@ -35,6 +37,7 @@ static void uncordon_on_written(const KubeReply *reply, void *userdata) {
     Uncordon *uncordon = userdata;
 
     uncordon->request = kube_request_free(uncordon->request);
+    mirror_end_write(uncordon->link->node, uncordon->write_number, reply);
     if (reply->result >= 0)
         uncordon_finish(uncordon);
     else if (reply->result == -ESTALE && ++uncordon->conflicts <= CLUSTER_CONFLICTS_MAX)
@@ -43,51 +46,56 @@ static void uncordon_on_written(const KubeReply *reply, void *userdata) {
         uncordon_fail(uncordon, reply->result, &reply->error, reply->retry_after_usec);
 }
 
-static void uncordon_on_node(const KubeReply *reply, void *userdata) {
+static void uncordon_read_node(void *userdata);
+
+static void uncordon_on_node(void *userdata) {
     _cleanup_(own_node_done) OwnNode node = {};
+    _cleanup_json_ json_t *patch = NULL;
     Uncordon *uncordon = userdata;
+    Link *link = uncordon->link;
     Error error;
 
-    uncordon->request = kube_request_free(uncordon->request);
+    int r = link_read_node(link, &node, &error);
+    if (r == 0)
+        return;
 
-    int r = cluster_reply_decode(reply, &own_node_codec, &node, &error);
-    if (r < 0 && r != -ENOENT) {
-        uncordon_fail(uncordon, r, &error, reply->retry_after_usec);
+    bool fresh = mirror_listed_at(link->node) >= uncordon->started_at;
+    uncordon->reader = mirror_reader_free(uncordon->reader);
+    if (r < 0) {
+        uncordon_fail(uncordon, r, &error, 0);
         return;
     }
 
-    _cleanup_json_ json_t *patch = NULL;
-    uncordon->state.refused = !release_patch(&uncordon->release, &node, &patch);
-    if (!patch) {
+    /* A write fails if the mirror has lagged. With none to make, only a new list can tell. */
+    bool allowed = release_patch(&uncordon->release, &node, &patch);
+    if (patch) {
+        const KubeCall call = own_node_patch_call(&node, patch);
+
+        uncordon->write_number = mirror_begin_write(link->node, call.if_version);
+        uncordon->request = kube_request_start(link->client, &call, uncordon_on_written, uncordon);
+    } else if (fresh) {
+        uncordon->state.refused = !allowed;
         uncordon_finish(uncordon);
-        return;
+    } else {
+        mirror_expire(link->node);
+        uncordon_read_node(uncordon);
     }
-
-    const KubeCall call = own_node_patch_call(&node, patch);
-    uncordon->request = kube_request_start(uncordon->client, &call, uncordon_on_written, uncordon);
 }
 
 static void uncordon_read_node(void *userdata) {
     Uncordon *uncordon = userdata;
-    const KubeCall call = { .resource = &kube_nodes, .name = uncordon->node_name };
+    const MirrorOptions options = { .changed = uncordon_on_node, .userdata = uncordon };
 
-    uncordon->request = kube_request_start(uncordon->client, &call, uncordon_on_node, uncordon);
+    uncordon->reader = mirror_reader_new(uncordon->link->node, &options);
 }
 
-Uncordon *uncordon_new(KubeClient *client, const char *node_name, Release release,
-                       void (*changed)(void *userdata), void *userdata) {
+Uncordon *uncordon_new(Link *link, Release release, void (*changed)(void *userdata), void *userdata) {
     Uncordon *uncordon = NEW(Uncordon);
 
-    *uncordon = (Uncordon){
-        .client = client,
-        .node_name = xstrdup(node_name),
-        .release = release,
-        .changed = changed,
-        .userdata = userdata,
-    };
+    *uncordon = (Uncordon){ link, release, changed, userdata, .started_at = clock_now(CLOCK_MONOTONIC) };
     wait_set(&uncordon->state.wait, REASON_API_CALL, "Uncordoning the node");
-    retry_init(&uncordon->retry, kube_client_event(client), CLUSTER_RETRY_FIRST_USEC, CLUSTER_RETRY_MOST_USEC,
-               uncordon_read_node, uncordon);
+    retry_init(&uncordon->retry, kube_client_event(link->client), CLUSTER_RETRY_FIRST_USEC,
+               CLUSTER_RETRY_MOST_USEC, uncordon_read_node, uncordon);
     uncordon_read_node(uncordon);
     return uncordon;
 }
@@ -96,11 +104,11 @@ Uncordon *uncordon_free(Uncordon *uncordon) {
     if (!uncordon)
         return NULL;
 
+    mirror_reader_free(uncordon->reader);
     kube_request_free(uncordon->request);
     retry_done(&uncordon->retry);
     wait_done(&uncordon->state.wait);
     release_done(&uncordon->release);
-    free(uncordon->node_name);
     free(uncordon);
     return NULL;
 }
@@ -112,9 +120,8 @@ const UncordonState *uncordon_state(const Uncordon *uncordon) {
 static void *uncordon_job_start(void *userdata, const JobRequest *request) {
     const Context *context = userdata;
 
-    return uncordon_new(context->client, context->settings->node_name,
-                        release_from_record(request->record, request->needs->uncordon), context->changed,
-                        context->userdata);
+    return uncordon_new(context->link, release_from_record(request->record, request->needs->uncordon),
+                        context->changed, context->userdata);
 }
 
 static void uncordon_job_cancel(void *job) {

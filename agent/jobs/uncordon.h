@@ -2,9 +2,8 @@
  * cordon. The job retries every failure, and writes nothing if there is no hold or no Node. */
 #pragma once
 
+#include "agent/cluster/link.h"
 #include "agent/core/release.h"
-#include "common/api/report.h"
-#include "common/kube/client.h"
 
 typedef struct Uncordon Uncordon;
 
@@ -16,8 +15,7 @@ typedef struct UncordonState {
 
 /* It takes over the release. `changed` runs from the event loop, never from within this function, and may
  * free the job. */
-Uncordon *uncordon_new(KubeClient *client, const char *node_name, Release release,
-                       void (*changed)(void *userdata), void *userdata);
+Uncordon *uncordon_new(Link *link, Release release, void (*changed)(void *userdata), void *userdata);
 
 /* Returns NULL. */
 Uncordon *uncordon_free(Uncordon *uncordon);

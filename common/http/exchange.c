@@ -13,6 +13,9 @@
 #define KEEPALIVE_INTERVAL_SEC 5L
 #define KEEPALIVE_PROBES 3
 
+/* No probes are sent while data awaits its acknowledgement, so that gets the same time. */
+#define UNACKNOWLEDGED_MAX_MSEC ((KEEPALIVE_IDLE_SEC + KEEPALIVE_PROBES * KEEPALIVE_INTERVAL_SEC) * 1000)
+
 DEFINE_CLEANUP(CURLU *, curl_url_cleanup);
 DEFINE_CLEANUP(char *, curl_free);
 
@@ -33,6 +36,7 @@ static int exchange_on_socket(void *userdata, curl_socket_t fd, curlsocktype pur
     exchange->looking_up = false;
     exchange->has_socket = true;
     (void) setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){ KEEPALIVE_PROBES }, sizeof(int));
+    (void) setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){ UNACKNOWLEDGED_MAX_MSEC }, sizeof(int));
     return CURL_SOCKOPT_OK;
 }
 
@@ -166,7 +170,6 @@ static void exchange_set_transport(HttpExchange *exchange, usec_t timeout_usec) 
     CURL *curl = exchange->curl;
 
     compat_allow_only_http(curl);
-    (void) curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long) CURL_HTTP_VERSION_1_1);
     (void) curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     (void) curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
 
@@ -208,6 +211,10 @@ int http_exchange_new(const HttpRequest *request, HttpExchange **ret, Error *err
     exchange->method = xstrdup(request->method);
     exchange->body_size_max = request->body_size_max ?: SIZE_MAX;
     exchange_set_transport(exchange, request->timeout_usec);
+    (void) curl_easy_setopt(exchange->curl, CURLOPT_HTTP_VERSION,
+                            (long) (request->multiplex ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
+    (void) curl_easy_setopt(exchange->curl, CURLOPT_PIPEWAIT,
+                            (long) (request->multiplex && request->patient));
 
     int r = exchange_set_destination(exchange, request, err);
     if (r >= 0)

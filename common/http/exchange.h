@@ -1,8 +1,5 @@
 /* One HTTP request and its answer, as a libcurl handle that is ready to run: on the event loop (pool.h), or
- * with curl_easy_perform().
- *
- * It speaks HTTP/1.1 only. Each request then has a connection to itself, so a connection that dies or a
- * stream that stalls takes no other request with it. */
+ * with curl_easy_perform(). */
 #pragma once
 
 #include <curl/curl.h>
@@ -28,6 +25,13 @@ typedef struct HttpRequest {
     bool unverified;             /* Skips verifying the server's certificate. */
     const char *certificate;     /* PEM */
     const char *key;             /* PEM */
+
+    /* Offers HTTP/2, so that a pool's requests share one connection and one handshake. Otherwise each has a
+     * connection to itself, and no large answer holds up another. */
+    bool multiplex;
+
+    /* Waits for a connection that is being made, to share it. libcurl keeps no deadline meanwhile. */
+    bool patient;
 
     usec_t timeout_usec;
     size_t body_size_max; /* Of the answer, as far as it has not been taken from `body`. */

@@ -85,7 +85,7 @@ void kube_client_read_reply(KubeClient *client, const KubeMessage *message, cons
 }
 
 void kube_client_note_silence(KubeClient *client, const HttpTransfer *transfer) {
-    http_pool_distrust(client->pool);
+    http_transfer_distrust(transfer);
     failover_abandon(&client->failover, transfer->exchange);
 }
 

@@ -45,6 +45,7 @@ static const Field config_fields[] = {
     FIELD(KubeConfig, tls_server_name, "tlsServerName", codec_string, 0),
     FIELD(KubeConfig, proxy_url, "proxyURL", codec_string, 0),
     FIELD(KubeConfig, addresses_file, "addressesFile", codec_string, 0),
+    FIELD(KubeConfig, multiplex, "multiplex", codec_bool, 0),
     FIELD(KubeConfig, namespace, "namespace", codec_string, 0),
     FIELD(KubeConfig, authority, "authority", material_codec, 0),
     FIELD(KubeConfig, token, "token", material_codec, 0),

@@ -36,6 +36,7 @@ typedef struct KubeConfig {
     char *proxy_url;       /* NULL follows the environment's https_proxy and no_proxy. */
     char *addresses_file;  /* If set, it lists other addresses of the same server: see failover.h. */
     char *namespace;       /* The pod's or the context's; NULL if there is none. */
+    bool multiplex;        /* As in HttpRequest. */
 
     KubeMaterial authority; /* PEM. With none, the system's authorities are trusted. */
     KubeMaterial token;

@@ -97,6 +97,14 @@ StringList kube_addresses_from_slice(const json_t *slice) {
     return addresses;
 }
 
+StringList kube_addresses_from_service(const json_t *service) {
+    StringList addresses = {};
+
+    addresses_add(&addresses, json_string_at(service, "spec.clusterIP"),
+                  json_integer_value(json_at(json_array_get(json_at(service, "spec.ports"), 0), "port")));
+    return addresses;
+}
+
 StringList kube_addresses_load(const char *path) {
     _cleanup_free_ char *text = NULL;
     StringList addresses = {};

@@ -31,6 +31,9 @@ void failover_abandon(Failover *failover, const HttpExchange *exchange);
 /* The ready addresses in an EndpointSlice, as "host:port", sorted. The caller releases the list. */
 StringList kube_addresses_from_slice(const json_t *slice);
 
+/* That of a Service, if it has one. */
+StringList kube_addresses_from_service(const json_t *service);
+
 /* The file has one address on each line. An unreadable file gives an empty list. */
 StringList kube_addresses_load(const char *path);
 int kube_addresses_save(const char *path, const StringList *addresses, Error *err);

@@ -26,6 +26,7 @@ struct KubeWatch {
     char *version;        /* Where watching resumes. NULL while a list is needed. */
     bool broken;          /* The connection has broken since the last list. */
     unsigned renewals;    /* How many watches have ended normally since the last list. */
+    usec_t list_began_at; /* Of the present or the last list. */
     bool synced;
     bool served;
     int result;
@@ -195,6 +196,7 @@ static void watch_finish_list(KubeWatch *watch, const char *version) {
 static void watch_begin_list(KubeWatch *watch) {
     string_set(&watch->continue_token, NULL);
     watch->pages = 0;
+    watch->list_began_at = clock_now(CLOCK_MONOTONIC);
     json_decref(watch->unlisted);
     watch->unlisted = must(json_copy(watch->known));
 }
@@ -405,7 +407,9 @@ static int watch_build_message(KubeWatch *watch, Error *err) {
     };
 
     kube_message_done(&watch->message);
-    return kube_message_build(&call, &watch->message, err);
+    int r = kube_message_build(&call, &watch->message, err);
+    watch->message.patient = true;
+    return r;
 }
 
 static void watch_on_retry(void *userdata) {
@@ -455,6 +459,7 @@ KubeWatch *kube_watch_new(KubeClient *client, const KubeWatchOptions *options) {
     watch->client = client;
     watch->known = must(json_object());
     watch->served = true;
+    watch->list_began_at = clock_now(CLOCK_MONOTONIC);
     timer_init(&watch->silence, kube_client_event(client), watch_on_silence, watch);
     retry_init(&watch->retry, kube_client_event(client), own->retry_first_usec, own->retry_most_usec,
                watch_on_retry, watch);
@@ -494,6 +499,23 @@ void kube_watch_relist(KubeWatch *watch) {
     /* A server that is failing is not asked any sooner. */
     if (watch->result >= 0 || !timer_is_armed(&watch->retry.timer))
         timer_after(&watch->retry.timer, 0);
+}
+
+void kube_watch_restart(KubeWatch *watch) {
+    watch->result = 0;
+    watch->error.message[0] = '\0';
+    watch->served = true;
+    watch->broken = false;
+    watch->list_began_at = clock_now(CLOCK_MONOTONIC);
+    kube_watch_relist(watch);
+}
+
+bool kube_watch_covers(const KubeWatch *watch, usec_t since) {
+    return watch->list_began_at >= since && !watch->broken && watch->served && watch->result >= 0;
+}
+
+usec_t kube_watch_listed_at(const KubeWatch *watch) {
+    return watch->list_began_at;
 }
 
 void kube_watch_set_spread(KubeWatch *watch, usec_t spread) {

@@ -54,6 +54,15 @@ DEFINE_CLEANUP(KubeWatch *, kube_watch_free);
 /* Starts a consistent list. At the next `synced`, the owner has seen all that was stored before this call. */
 void kube_watch_relist(KubeWatch *watch);
 
+/* The same, for an owner that knows the server to be back: it forgets any error, and does not back off. */
+void kube_watch_restart(KubeWatch *watch);
+
+/* When the present or the last list began, on the monotonic clock. */
+usec_t kube_watch_listed_at(const KubeWatch *watch);
+
+/* Whether that was no earlier than `since`, and nothing has gone wrong after it. */
+bool kube_watch_covers(const KubeWatch *watch, usec_t since);
+
 /* After the server has gone away, each attempt waits a random time of up to `spread`, which is 0 by default.
  * An idle owner sets it so that a whole fleet does not reconnect at once. */
 void kube_watch_set_spread(KubeWatch *watch, usec_t spread);

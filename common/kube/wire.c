@@ -224,6 +224,8 @@ int kube_message_to_exchange(const KubeMessage *message, const KubeConfig *confi
         .unverified = config->unverified,
         .certificate = certificate,
         .key = key,
+        .multiplex = config->multiplex,
+        .patient = message->patient,
         .timeout_usec = timeout_usec,
         .body_size_max = KUBE_REPLY_SIZE_MAX,
     };

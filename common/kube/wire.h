@@ -18,6 +18,7 @@ typedef struct KubeMessage {
     char *body;
     char *description; /* "patching nodes/worker-1" */
     bool of_nodes;     /* See answer_parse(). */
+    bool patient;      /* As in HttpRequest. */
 } KubeMessage;
 
 void kube_message_done(KubeMessage *message);

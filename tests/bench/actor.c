@@ -1,6 +1,4 @@
 #include "tests/bench/actor.h"
-#include "agent/cluster/addresses.h"
-#include "agent/cluster/assignment-client.h"
 #include "agent/core/step.h"
 #include "common/util/log.h"
 #include "tests/bench/jobs.h"
@@ -19,9 +17,8 @@ struct Actor {
     char *boot_id;
     Timer step;
 
-    Context context; /* Its client is NULL while the agent is stopped. */
-    AssignmentClient *assignment_client;
-    AddressKeeper *addresses;
+    KubeClient *client; /* NULL while the agent is stopped, like the context's link. */
+    Context context;
     Timer wake;
     Timer deadline; /* The last decision's. */
 
@@ -37,25 +34,23 @@ static void actor_wake(void *userdata) {
 
 void actor_start(Actor *actor) {
     _cleanup_free_ char *token = xasprintf("%s/token", actor->name);
-    _cleanup_free_ char *addresses = xasprintf("%s/api-addresses", actor->name);
     KubeConfig config = actor->group->cluster;
 
-    if (actor->assignment_client)
+    if (actor->client)
         return;
 
     config.token = (KubeMaterial){ .file = token };
-    actor->context.client = kube_client_new(actor->group->event, &config, "nodewright-agent");
-    actor->assignment_client =
-        assignment_client_new(actor->context.client, actor->name, NULL, actor_wake, actor);
-    actor->addresses = address_keeper_new(actor->context.client, addresses);
+    config.multiplex = true;
+    actor->client = kube_client_new(actor->group->event, &config, "nodewright-agent");
+    actor->context.link = link_new(actor->client, actor->name, actor->name);
+    link_start(actor->context.link, NULL, actor_wake, actor);
     actor_wake(actor);
 }
 
 void actor_stop(Actor *actor) {
     jobs_done(&actor->loop.jobs);
-    actor->addresses = address_keeper_free(actor->addresses);
-    actor->assignment_client = assignment_client_free(actor->assignment_client);
-    actor->context.client = kube_client_free(actor->context.client);
+    actor->context.link = link_free(actor->context.link);
+    actor->client = kube_client_free(actor->client);
     timer_at(&actor->wake, USEC_INFINITY);
     timer_at(&actor->deadline, USEC_INFINITY);
 }
@@ -143,8 +138,8 @@ static void actor_observe(void *userdata, Facts *facts) {
     facts->limits = &actor->settings.limits;
     facts->machine_id = actor->name;
     facts->boot_id = actor->boot_id;
-    facts->assignment = assignment_client_get(actor->assignment_client);
-    facts->api_wait = *assignment_client_wait(actor->assignment_client);
+    facts->assignment = assignment_client_get(actor->context.link->assignment);
+    facts->api_wait = *assignment_client_wait(actor->context.link->assignment);
     facts->public_key = PUBLIC_KEY;
 }
 
@@ -158,7 +153,7 @@ static int actor_save(void *userdata, const Record *record, const Decision *deci
 
     LIST_FOREACH(event, decision->events)
         if (event->type == EVENT_GRANT_ACCEPTED)
-            address_keeper_refresh(actor->addresses);
+            link_refresh_addresses(actor->context.link);
     return 0;
 }
 
@@ -195,7 +190,7 @@ static void actor_forget_unit(void *userdata, const char *name) {
 static void actor_offer_report(void *userdata, const Report *report, bool urgent, bool alive) {
     Actor *actor = userdata;
 
-    assignment_client_offer_report(actor->assignment_client, report, &(LogPageList){}, urgent, alive);
+    assignment_client_offer_report(actor->context.link->assignment, report, &(LogPageList){}, urgent, alive);
 
     /* A real shutdown lasts long enough for an urgent report, so the time starts once that is stored. */
     if (!actor->host.shutting_down || urgent)
@@ -226,7 +221,7 @@ static const StepOps actor_ops = {
 static void actor_on_wake(void *userdata) {
     Actor *actor = userdata;
 
-    if (actor->assignment_client)
+    if (actor->client)
         agent_step(&actor->loop, &actor->host);
 }
 

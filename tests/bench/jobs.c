@@ -19,14 +19,8 @@ static JobState instant_result(const void *job) {
 /* The environment is read from the API server as usual, and then not used. */
 static void *env_start(void *userdata, const JobRequest *request) {
     const Context *context = userdata;
-    const ValuesOptions options = {
-        .node_name = context->settings->node_name,
-        .cache_directory = context->settings->node_name,
-        .changed = context->changed,
-        .userdata = context->userdata,
-    };
 
-    return values_new(context->client, &options);
+    return values_new(context->link, &(ValuesOptions){ context->changed, context->userdata });
 }
 
 static void env_cancel(void *job) {

@@ -77,6 +77,8 @@ static void client_on_written(Call *call) {
     const ReportReply reply = { call->result, object_version(call->object) };
 
     client->write = NULL;
+    if (call->result >= 0)
+        client->written_at = client->reporter.sent_at;
 
     ReplyAction action =
         reporter_on_reply(&client->reporter, &reply, object_version(client->assignment), now());

@@ -1,6 +1,7 @@
 /* The simulation's rows of the table of jobs. They model the calls that agent/jobs makes. Which jobs run, the
  * preconditions of a drain and the patches of the cordon are the real code. */
 #include "agent/cluster/marks.h"
+#include "agent/cluster/mirror.h"
 #include "agent/core/precondition.h"
 #include "agent/core/release.h"
 #include "tests/sim/world.h"
@@ -32,7 +33,9 @@ typedef struct SimJob {
     bool evicts;
     bool if_idle;
     bool was_refused;
-    usec_t round_began;
+    bool has_waited;
+    usec_t since; /* These two are as in agent/jobs/drain.c. */
+    usec_t read_at;
     PreconditionFacts facts; /* Borrowed. */
     Wait refusal;
 
@@ -218,7 +221,7 @@ static void drain_on_pods(Call *call) {
     if (call_failed(call))
         return;
 
-    if (now() - job->round_began > FACTS_AGE_MAX)
+    if (now() - job->read_at > FACTS_AGE_MAX)
         job_retry(job, REASON_API_UNREACHABLE, "the answers are too old");
     else if (drain_is_held(job))
         job_retry(job, REASON_PROTECTED_PODS, "jobs are still there");
@@ -265,13 +268,8 @@ static void drain_place_cordon(SimJob *job) {
         drain_on_cordoned(job);
 }
 
-static void drain_on_node(Call *call) {
-    SimJob *job = call->userdata;
-
-    if (call_failed(call))
-        return;
-
-    job->facts.node = own_node_from(call->object);
+static void drain_judge(SimJob *job, OwnNode node) {
+    job->facts.node = node;
     if (!preconditions_hold(&job->facts, &job->grant, job->serial, job->node_uid, &job->refusal)) {
         reached("a fresh read forbids a drain");
 
@@ -289,16 +287,24 @@ static void drain_on_node(Call *call) {
         job_retry(job, REASON_DRAIN_BLOCKED, CORDON_LIFTED_MESSAGE);
 }
 
-static void drain_on_resource(Call *call) {
-    SimJob *job = call->userdata;
-    const Metadata *metadata = call->object ? &call->object->resource.metadata : &(Metadata){};
+static void drain_on_node(Call *call) {
+    if (!call_failed(call))
+        drain_judge(call->userdata, own_node_from(call->object));
+}
 
-    if (call_failed(call))
+/* The watch may lag, but it is no older than the agent's own writes. */
+static void drain_read_node(SimJob *job) {
+    const Watch *watch = &job->machine->agent.node_watch;
+    const OwnNode *node = jobs_watched_node(job->machine);
+
+    if (!node || !job->state.drain.cordoned || watch->listed_at <= job->since) {
+        job_get(job, COLLECTION_NODES, job->machine->name, drain_on_node);
         return;
+    }
 
-    job->facts.resource = (PreconditionResource){ metadata->uid, metadata->deleted ? (char *) "set" : NULL,
-                                                  metadata->annotations };
-    job_get(job, COLLECTION_NODES, job->machine->name, drain_on_node);
+    reached("a drain takes its Node from the watch");
+    job->read_at = MIN(job->read_at, watch->listed_at);
+    drain_judge(job, *node);
 }
 
 static void drain_on_assignment(Call *call) {
@@ -308,16 +314,38 @@ static void drain_on_assignment(Call *call) {
         return;
 
     job->facts.serial = call->object ? call->object->assignment.spec.serial : 0;
-    job_get(job, (Collection) job->grant.kind, resource_names[index_of(job->grant.resource)],
-            drain_on_resource);
+    drain_read_node(job);
+}
+
+static void drain_on_resource(Call *call) {
+    SimJob *job = call->userdata;
+    const AssignmentClient *client = &job->machine->agent.assignment_client;
+    const Metadata *metadata = call->object ? &call->object->resource.metadata : &(Metadata){};
+    usec_t confirmed_at = MAX(client->written_at, client->watch.listed_at);
+
+    if (call_failed(call))
+        return;
+
+    job->facts.resource = (PreconditionResource){ metadata->uid, metadata->deleted ? (char *) "set" : NULL,
+                                                  metadata->annotations };
+    if (client->listing || client->wait.reason || confirmed_at <= job->since) {
+        job_get(job, COLLECTION_ASSIGNMENTS, job->machine->name, drain_on_assignment);
+        return;
+    }
+
+    job->facts.serial = client->assignment ? client->assignment->assignment.spec.serial : 0;
+    job->read_at = MIN(job->read_at, confirmed_at);
+    drain_read_node(job);
 }
 
 static void drain_begin(void *userdata) {
     SimJob *job = userdata;
 
-    job->round_began = now();
+    job->read_at = now();
+    job->since = now() - (TAKE_AND_SET(job->has_waited, true) ? 0 : MIN(now(), MIRROR_AGE_MAX_USEC));
     if (job->evicts)
-        job_get(job, COLLECTION_ASSIGNMENTS, job->machine->name, drain_on_assignment);
+        job_get(job, (Collection) job->grant.kind, resource_names[index_of(job->grant.resource)],
+                drain_on_resource);
     else
         drain_list_pods(job);
 }
@@ -398,9 +426,14 @@ static void uncordon_begin(void *userdata) {
 
 static void *uncordon_start(void *machine, const JobRequest *request) {
     SimJob *job = job_new(machine, request, uncordon_begin);
+    const OwnNode *node = jobs_watched_node(machine);
+    json_t *patch = NULL;
 
     job->release = release_from_record(request->record, request->needs->uncordon);
-    uncordon_begin(job);
+    if (node && release_patch(&job->release, node, &patch) && patch)
+        job_patch_node(job, node, patch, uncordon_on_written);
+    else
+        uncordon_begin(job);
     return job;
 }
 

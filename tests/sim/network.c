@@ -110,6 +110,7 @@ static void watch_deliver(void *userdata) {
             if (watch_wants(watch, *object))
                 watch->on_object(*object, watch->userdata);
         watch->next = end;
+        watch->listed_at = now();
     } else if (end - watch->next > 1 && one_in(4)) {
         end = watch->next + 1 + draw((unsigned) (end - watch->next - 1));
         watch_schedule(watch);

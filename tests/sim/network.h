@@ -48,6 +48,7 @@ typedef struct Watch {
 
     bool synced;
     bool relisting;
+    usec_t listed_at;
     usec_t stalled_until; /* It brings no event before then, and shows no error. A new list ends that. */
     size_t next;          /* In the collection's history. */
     Alarm alarm;

@@ -193,6 +193,7 @@ typedef struct AssignmentClient {
 
     Reporter reporter;
     Call *write;
+    usec_t written_at; /* When the last stored report was sent. */
     Alarm next_offer;
 } AssignmentClient;
 

@@ -5,6 +5,9 @@
 #include "tests/unit/kube/peer.h"
 
 #define GET_ASSIGNMENT "GET /apis/nodewright.nvidia.com/v1alpha1/nodeassignments/n"
+#define GET_RESOURCE "GET /apis/nodewright.nvidia.com/v1alpha1/nodewrights/r"
+#define LIST_NODE "GET /api/v1/nodes?fieldSelector=metadata.name%3Dn&limit="
+#define WATCH_NODE "GET /api/v1/nodes?fieldSelector=metadata.name%3Dn&watch="
 #define LIST_PODS "GET /api/v1/pods?fieldSelector=spec.nodeName%3Dn&limit="
 #define WATCH_PODS "GET /api/v1/pods?fieldSelector=spec.nodeName%3Dn&watch="
 #define EVICT "POST /api/v1/namespaces/ns/pods/p/eviction"
@@ -30,11 +33,13 @@
 
 typedef struct Fixture {
     Peer *peer;
+    Link *link;
     Drain *drain;
     DrainState seen; /* The flags, as of the last call back. */
     char *wait;
     EvictionList eviction_list;
     bool if_idle;
+    bool cordoned;
     bool claims_late; /* The test calls drain_set_claim() itself. */
 } Fixture;
 
@@ -53,12 +58,16 @@ static void on_changed(void *userdata) {
         f->drain = drain_free(f->drain);
 }
 
+static Link *link_to(Peer *peer) {
+    peer_tolerate(peer, WATCH_NODE);
+    return link_new(peer_client(peer), "n", test_path("."));
+}
+
 /* Called again, it begins the drain of the next stage. */
 static void fixture_init(Fixture *f, const char *spec, bool evict, usec_t retry_usec) {
     const Grant grant = { .resource = (char *) "r", .uid = (char *) "r" };
     _cleanup_(revision_done) Revision revision = {};
     const DrainOptions options = {
-        .node_name = "n",
         .node_uid = "n",
         .namespace = "ours",
         .revision = &revision,
@@ -68,6 +77,7 @@ static void fixture_init(Fixture *f, const char *spec, bool evict, usec_t retry_
         .if_idle = f->if_idle,
         .grant = evict ? &grant : NULL,
         .serial = 3,
+        .cordoned = f->cordoned,
         .changed = on_changed,
         .userdata = f,
         .retry_usec = retry_usec,
@@ -76,22 +86,32 @@ static void fixture_init(Fixture *f, const char *spec, bool evict, usec_t retry_
 
     assert_ok(codec_decode(&revision_codec, test_json("%s", spec), &revision, &err));
     f->peer = f->peer ?: peer_new();
+    f->link = f->link ?: link_to(f->peer);
     f->seen = (DrainState){};
-    f->drain = drain_new(peer_client(f->peer), &options);
+    f->drain = drain_new(f->link, &options);
 }
 
 static void fixture_done(Fixture *f) {
     drain_free(f->drain);
+    link_free(f->link);
     peer_free(f->peer);
     free(f->wait);
     eviction_list_done(&f->eviction_list);
 }
 
-static void answer_facts(Fixture *f, int serial, const char *node) {
+static void answer_node(Peer *peer, const char *node) {
+    peer_answer(peer_expect(peer, LIST_NODE), 200, "{'metadata':{'resourceVersion':'7'},'items':[%s]}", node);
+}
+
+/* A round that follows no pause takes the Node and the pods from the watches. */
+static void answer_quick_round(Fixture *f, int serial) {
+    peer_answer(peer_expect(f->peer, GET_RESOURCE), 200, "{'metadata':{'uid':'r'}}");
     peer_answer(peer_expect(f->peer, GET_ASSIGNMENT), 200, "{'spec':{'serial':%d}}", serial);
-    peer_answer(peer_expect(f->peer, "GET /apis/nodewright.nvidia.com/v1alpha1/nodewrights/r"), 200,
-                "{'metadata':{'uid':'r'}}");
-    peer_answer(peer_expect(f->peer, "GET /api/v1/nodes/n"), 200, "%s", node);
+}
+
+static void answer_facts(Fixture *f, int serial, const char *node) {
+    answer_quick_round(f, serial);
+    answer_node(f->peer, node);
 }
 
 static void answer_pods(Fixture *f, const char *pods) {
@@ -154,13 +174,11 @@ TEST_LOOP(the_last_pod_to_go_leads_to_fresh_reads_and_only_then_clears_the_node,
     ck_assert(f.seen.found_pods);
 
     delete_pod(&f, POD("p", ""));
+    answer_quick_round(&f, _i ? 3 : 4);
     if (_i) {
-        answer_round(&f, "");
         RUN_UNTIL(f.peer, f.seen.cleared);
-    } else {
-        answer_facts(&f, 4, FREE_NODE);
+    } else
         expect_wait(&f, "WaitingForGrant: The grant for NodeWright r has been withdrawn");
-    }
     peer_expect_nothing(f.peer);
 }
 
@@ -236,7 +254,7 @@ TEST_EACH(a_pod_that_changed_during_its_dry_run_is_judged_again, changes_during_
     peer_answer(dry_run, 201, "{}");
     expect_wait(&f, changes_during_a_dry_run[_i].wait);
     ck_assert(!f.eviction_list.pods.items[0].removed);
-    peer_expect(f.peer, GET_ASSIGNMENT);
+    peer_expect(f.peer, GET_RESOURCE);
     peer_expect_nothing(f.peer);
 }
 
@@ -245,7 +263,7 @@ TEST(a_pod_that_goes_during_its_dry_run_does_not_count_as_removed) {
 
     refuse_by_budget(&f);
     delete_pod(&f, POD("p", ""));
-    answer_round(&f, "");
+    answer_quick_round(&f, 3);
     RUN_UNTIL(f.peer, f.seen.cleared);
     ck_assert(!f.eviction_list.pods.items[0].removed);
 }
@@ -271,7 +289,7 @@ TEST_EACH(a_refusal_for_a_pod_that_has_gone_holds_up_nothing, stale_refusals) {
     peer_answer(expect_eviction(&f, false), stale_refusals[_i], "{}");
     expect_wait(&f, "DrainBlocked");
     delete_pod(&f, POD("p", ""));
-    answer_round(&f, "");
+    answer_quick_round(&f, 3);
     RUN_UNTIL(f.peer, f.seen.cleared);
 }
 
@@ -348,8 +366,9 @@ TEST(a_replacement_stays_if_its_budget_allows_in_this_drain_and_the_next) {
     peer_answer(peer_expect(f.peer, TRY_REPLACEMENT), 201, "{}");
     RUN_UNTIL(f.peer, f.seen.cleared);
 
+    f.cordoned = true;
     fixture_init(&f, "{}", true, QUICK);
-    answer_round(&f, POD_OF("set", "again", ""));
+    answer_quick_round(&f, 3);
     peer_answer(peer_expect(f.peer, TRY_REPLACEMENT), 201, "{}");
     RUN_UNTIL(f.peer, f.seen.cleared);
     ck_assert(!f.seen.found_pods);
@@ -363,6 +382,7 @@ TEST(a_drain_that_timed_out_on_a_replacement_is_over_only_when_its_budget_allows
     peer_answer(peer_expect(f.peer, EVICT), 201, "{}");
     RUN_UNTIL(f.peer, f.eviction_list.pods.n == 1);
     drain_free(f.drain);
+    link_free(TAKE_PTR(f.link));
     peer_free(TAKE_PTR(f.peer));
 
     fixture_init(&f, "{}", false, QUICK);
@@ -506,10 +526,10 @@ TEST(nothing_is_removed_while_a_protected_pod_runs) {
     ck_assert(!f.seen.found_pods);
 
     delete_pod(&f, POD("job", ""));
-    answer_facts(&f, 3, HELD_NODE);
-    PeerCall *list = peer_expect(f.peer, LIST_PODS);
+    PeerCall *read = peer_expect(f.peer, GET_RESOURCE);
     peer_expect_nothing(f.peer);
-    peer_answer(list, 200, "{'metadata':{'resourceVersion':'1'},'items':[" POD("p", "") "]}");
+    peer_answer(read, 200, "{'metadata':{'uid':'r'}}");
+    peer_answer(peer_expect(f.peer, GET_ASSIGNMENT), 200, "{'spec':{'serial':3}}");
     assert_json_equal(peer_expect(f.peer, "DELETE /api/v1/namespaces/ns/pods/p")->body,
                       test_json("{'preconditions':{'uid':'uid-p'}}"));
 }
@@ -530,9 +550,58 @@ TEST(without_evict_it_only_looks) {
     answer_pods(&f, POD("p", ""));
     expect_wait(&f, "Draining: Waiting for pods to leave: ns/p");
     delete_pod(&f, POD("p", ""));
-    answer_pods(&f, "");
     RUN_UNTIL(f.peer, f.seen.cleared);
     peer_expect_nothing(f.peer);
+}
+
+/* Returns the watch of the pods. */
+static PeerCall *clear_and_begin_next_stage(Fixture *f) {
+    answer_round(f, "");
+    RUN_UNTIL(f->peer, f->seen.cleared);
+
+    PeerCall *watch = peer_expect(f->peer, WATCH_PODS);
+    peer_stream_begin(watch);
+    f->cordoned = true;
+    fixture_init(f, "{}", true, 0);
+    return watch;
+}
+
+TEST(the_next_stage_reads_the_pause_itself) {
+    FIXTURE("{}", true, 0);
+
+    clear_and_begin_next_stage(&f);
+    peer_answer(peer_expect(f.peer, GET_RESOURCE), 200,
+                "{'metadata':{'uid':'r','annotations':{'nodewright.nvidia.com/pause':'true'}}}");
+    peer_answer(peer_expect(f.peer, GET_ASSIGNMENT), 200, "{'spec':{'serial':3}}");
+    expect_wait(&f, "Paused");
+}
+
+TEST(the_next_stage_sees_a_pod_that_has_come_and_lists_nothing) {
+    FIXTURE("{}", true, 0);
+
+    peer_stream(clear_and_begin_next_stage(&f), "{'type':'ADDED','object':" POD("p", "") "}");
+    answer_quick_round(&f, 3);
+    peer_expect(f.peer, EVICT);
+    peer_expect_nothing(f.peer);
+}
+
+TEST(the_next_stage_does_not_trust_a_watch_that_has_broken) {
+    FIXTURE("{}", true, 0);
+
+    peer_hang_up(clear_and_begin_next_stage(&f));
+    answer_quick_round(&f, 3);
+    answer_pods(&f, POD("p", ""));
+    peer_expect(f.peer, EVICT);
+}
+
+TEST(pods_that_were_listed_before_the_cordon_are_listed_again) {
+    FIXTURE("{}", false, 0);
+
+    answer_pods(&f, "");
+    RUN_UNTIL(f.peer, f.seen.cleared);
+    fixture_init(&f, "{}", true, 0);
+    answer_round(&f, POD("p", ""));
+    peer_expect(f.peer, EVICT);
 }
 
 static unsigned changes;
@@ -549,12 +618,15 @@ static void count(void *userdata) {
     changes++;
 }
 
-TEST(an_uncordon_whose_answer_was_lost_reads_again_and_writes_no_more) {
-    _cleanup_(peer_freep) Peer *peer = peer_new();
-    _cleanup_(uncordon_freep) Uncordon *release =
-        uncordon_new(peer_client(peer), "n", healthy_release(), count, NULL);
+#define UNCORDON_FIXTURE()                            \
+    _cleanup_(peer_freep) Peer *peer = peer_new();    \
+    _cleanup_(link_freep) Link *link = link_to(peer); \
+    _cleanup_(uncordon_freep) Uncordon *release = uncordon_new(link, healthy_release(), count, NULL)
 
-    peer_answer(peer_expect(peer, "GET /api/v1/nodes/n"), 200, HELD_NODE);
+TEST(an_uncordon_whose_answer_was_lost_reads_again_and_writes_no_more) {
+    UNCORDON_FIXTURE();
+
+    answer_node(peer, HELD_NODE);
     PeerCall *patch = peer_expect(peer, PATCH_NODE);
     ck_assert_str_eq(json_string_at(patch->body, "metadata.resourceVersion"), "7");
     ck_assert(json_is_null(json_at(patch->body, "spec.unschedulable")));
@@ -562,25 +634,35 @@ TEST(an_uncordon_whose_answer_was_lost_reads_again_and_writes_no_more) {
     RUN_UNTIL(peer, changes == 1);
     ck_assert_str_eq(uncordon_state(release)->wait.reason, reason_name(REASON_API_UNREACHABLE));
 
-    peer_answer(peer_expect(peer, "GET /api/v1/nodes/n"), 200, FREE_NODE);
+    answer_node(peer, FREE_NODE);
     RUN_UNTIL(peer, changes == 2);
     ck_assert(uncordon_state(release)->done);
     peer_expect_nothing(peer);
 }
 
+TEST(an_uncordon_does_not_take_a_watch_at_its_word_that_there_is_no_cordon) {
+    UNCORDON_FIXTURE();
+
+    answer_node(peer, FREE_NODE);
+    RUN_UNTIL(peer, uncordon_state(release)->done);
+
+    uncordon_free(release);
+    release = uncordon_new(link, healthy_release(), count, NULL);
+    answer_node(peer, HELD_NODE);
+    peer_expect(peer, PATCH_NODE);
+}
+
 TEST(an_uncordon_that_keeps_losing_the_race_says_so_and_tries_again_later) {
-    _cleanup_(peer_freep) Peer *peer = peer_new();
-    _cleanup_(uncordon_freep) Uncordon *release =
-        uncordon_new(peer_client(peer), "n", healthy_release(), count, NULL);
+    UNCORDON_FIXTURE();
 
     for (unsigned i = 0; i <= CLUSTER_CONFLICTS_MAX; i++) {
         ck_assert_uint_eq(changes, 0);
-        peer_answer(peer_expect(peer, "GET /api/v1/nodes/n"), 200, HELD_NODE);
+        answer_node(peer, HELD_NODE);
         peer_answer(peer_expect(peer, PATCH_NODE), 409, "{}");
     }
     RUN_UNTIL(peer, changes == 1);
     ck_assert(startswith(uncordon_state(release)->wait.message, "Cannot uncordon the node"));
-    peer_expect(peer, "GET /api/v1/nodes/n");
+    peer_expect(peer, LIST_NODE);
 }
 
 static void keeper_insist(void *userdata) {
@@ -592,12 +674,12 @@ static void keeper_insist(void *userdata) {
 
 TEST(a_keeper_spaces_its_writes_ever_wider_and_tells_of_a_refusal) {
     _cleanup_(peer_freep) Peer *peer = peer_new();
+    _cleanup_(link_freep) Link *link = link_to(peer);
     _cleanup_(cordon_keeper_freep) CordonKeeper *keeper = NULL;
     usec_t answered = 0;
 
-    keeper = cordon_keeper_new(peer_client(peer), "n", keeper_insist, &keeper);
-    peer_answer(peer_expect(peer, "GET /api/v1/nodes?fieldSelector=metadata.name%3Dn&limit="), 200,
-                "{'metadata':{'resourceVersion':'7'},'items':[" FREE_NODE "]}");
+    keeper = cordon_keeper_new(link, keeper_insist, &keeper);
+    answer_node(peer, FREE_NODE);
 
     for (unsigned i = 0; i < 4; i++) {
         PeerCall *patch = peer_expect(peer, PATCH_NODE);
@@ -605,7 +687,7 @@ TEST(a_keeper_spaces_its_writes_ever_wider_and_tells_of_a_refusal) {
         ck_assert_str_eq(json_string_at(patch->body, "metadata.resourceVersion"), "7");
         ck_assert_uint_ge(clock_now(CLOCK_MONOTONIC) - answered, (60 * USEC_PER_MSEC) << i);
         answered = clock_now(CLOCK_MONOTONIC);
-        peer_answer(patch, i < 3 ? 200 : 403, "{'message':'frozen'}");
+        peer_answer(patch, i < 3 ? 200 : 403, i < 3 ? FREE_NODE : "{'message':'frozen'}");
     }
     RUN_UNTIL(peer, cordon_keeper_wait(keeper)->reason);
     ck_assert(endswith(cordon_keeper_wait(keeper)->message, "frozen"));

@@ -21,11 +21,13 @@ static void count_call(void *calls) {
 
 static Context context_for(Peer *peer, unsigned *calls) {
     static const Settings settings = { .namespace = "ours" };
+    static Link link;
 
+    link.client = peer_client(peer);
     return (Context){
         .event = kube_client_event(peer_client(peer)),
         .settings = &settings,
-        .client = peer_client(peer),
+        .link = &link,
         .changed = count_call,
         .userdata = calls,
     };

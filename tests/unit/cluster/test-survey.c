@@ -13,9 +13,10 @@ static void ignore(void *userdata) {
 
 static void *survey_start(Peer *peer, SurveyNeeds needs) {
     static const Settings settings = { .node_name = "n" };
-    static Context context = { .settings = &settings, .changed = ignore };
+    static Link link;
+    static Context context = { .settings = &settings, .link = &link, .changed = ignore };
 
-    context.client = peer_client(peer);
+    link.client = peer_client(peer);
     return survey_job_ops.start(&context, &(JobRequest){ .needs = &(Needs){ .survey = needs } });
 }
 

@@ -21,6 +21,7 @@ typedef struct PeerConnection {
 typedef LIST(PeerCall *) PeerCalls;
 
 struct Peer {
+    const char *tolerated;
     sd_event *event;
     sd_event_source *listener;
     SSL_CTX *tls;
@@ -236,7 +237,12 @@ void peer_expect_nothing(Peer *peer) {
 
     RUN_UNTIL(peer, clock_now(CLOCK_MONOTONIC) > end);
     LIST_FOREACH(call, peer->unexpected)
-        ck_abort_msg("unexpected %s", (*call)->line);
+        if (!peer->tolerated || !startswith((*call)->line, peer->tolerated))
+            ck_abort_msg("unexpected %s", (*call)->line);
+}
+
+void peer_tolerate(Peer *peer, const char *prefix) {
+    peer->tolerated = prefix;
 }
 
 /* The client may have hung up, which is for the test to notice. */

@@ -36,6 +36,9 @@ PeerCall *peer_expect(Peer *peer, const char *prefix);
 /* Runs the loop for a moment, and fails if any request has come that was not expected. */
 void peer_expect_nothing(Peer *peer);
 
+/* Makes that pass over the requests whose line starts with `prefix`, which must outlive the peer. */
+void peer_tolerate(Peer *peer, const char *prefix);
+
 /* In JSON, ' stands for ". `headers` is "" or lines that end in CRLF. */
 void peer_answer_with(PeerCall *call, unsigned status, const char *headers, const char *json);
 void peer_answer(PeerCall *call, unsigned status, const char *format, ...) _printf_(3, 4);
