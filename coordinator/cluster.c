@@ -53,9 +53,19 @@ static const Field identity_fields[] = {
 };
 static const Codec identity_codec = CODEC_STRUCT(Assignment, identity_fields);
 
-static void cached_assignment_done(CachedAssignment *cached) {
-    assignment_done(&cached->assignment);
+/* This and the next take NULL. */
+static void cluster_release_assignment(Cluster *cluster, CachedAssignment *cached) {
+    if (!cached)
+        return;
+    value_pool_release(&cluster->pool, &assignment_codec, &cached->assignment);
     free(cached->fault);
+}
+
+static void cluster_release_node(Cluster *cluster, Node *node) {
+    if (!node)
+        return;
+    free(TAKE_PTR(node->metadata.resource_version));
+    value_pool_release(&cluster->pool, &node_codec, node);
 }
 
 static void stored_revision_done(StoredRevision *revision) {
@@ -70,22 +80,17 @@ static void applied_config_done(AppliedConfig *config) {
     codec_done(&applied_config_codec, config);
 }
 
-static void node_release_strings(Cluster *cluster, Node *node) {
-    if (!node)
-        return;
-    string_pool_release(&cluster->strings, &node->metadata.labels);
-    string_pool_release(&cluster->strings, &node->metadata.annotations);
-}
-
 void cluster_done(Cluster *cluster) {
     for (Kind kind = 0; kind < _KIND_MAX; kind++) {
         CLEAR(&cluster->resources[kind], resource_done);
         CLEAR(&cluster->policies[kind], policy_done);
     }
     LIST_FOREACH(node, cluster->nodes)
-        node_release_strings(cluster, node);
-    CLEAR(&cluster->nodes, node_done);
-    CLEAR(&cluster->assignments, cached_assignment_done);
+        cluster_release_node(cluster, node);
+    LIST_FOREACH(cached, cluster->assignments)
+        cluster_release_assignment(cluster, cached);
+    free(cluster->nodes.items);
+    free(cluster->assignments.items);
     CLEAR(&cluster->revisions, stored_revision_done);
     CLEAR(&cluster->applied_configs, applied_config_done);
     maintenance_policy_done(&cluster->maintenance);
@@ -150,6 +155,9 @@ int cluster_put_node(Cluster *cluster, const json_t *object, Error *err) {
     if (r < 0)
         return r;
 
+    LIST_FOREACH(condition, node.conditions)
+        condition->last_transition = 0;
+
     /* The last reconcile points into the cached Node, and a heartbeat must not end its life. */
     if (cluster_has_same_node(cluster, &node)) {
         Node *cached = must(SORTED_FIND(cluster->nodes, node.metadata.name));
@@ -159,10 +167,13 @@ int cluster_put_node(Cluster *cluster, const json_t *object, Error *err) {
         return CLUSTER_UNCHANGED;
     }
 
-    string_pool_share(&cluster->strings, &node.metadata.labels);
-    string_pool_share(&cluster->strings, &node.metadata.annotations);
-    node_release_strings(cluster, SORTED_FIND(cluster->nodes, node.metadata.name));
-    PUT(&cluster->nodes, node.metadata.name, node, node_done);
+    char *version = TAKE_PTR(node.metadata.resource_version);
+    value_pool_share(&cluster->pool, &node_codec, &node);
+    node.metadata.resource_version = version;
+
+    Node *old = SORTED_FIND(cluster->nodes, node.metadata.name);
+    cluster_release_node(cluster, old);
+    *(old ?: SORTED_INSERT(&cluster->nodes, node.metadata.name)) = node;
     return 0;
 }
 
@@ -203,6 +214,22 @@ usec_t cluster_heard_at(const Cluster *cluster, const Assignment *assignment, us
     return codec_identical(&report_codec, &before, &after) ? old->heard : now;
 }
 
+/* Of a node at rest. Without its times, a report shares most of its parts with those of the others. The
+ * timings that `old` lacks have yet to be counted, and the last one tells the next time which those are. */
+static void assignment_drop_history(Assignment *assignment, const CachedAssignment *old) {
+    TimingList *timings = &assignment->status.timings;
+    int64_t counted = old ? report_last_timing(&old->assignment.status) : INT64_MAX;
+
+    LIST_FOREACH(report, assignment->status.resources)
+        LIST_FOREACH(entry, report->entries)
+            entry->applied_at = 0;
+
+    while (timings->n > 1 && timings->items[0].number <= counted) {
+        timing_done(timings->items);
+        LIST_REMOVE(timings, timings->items);
+    }
+}
+
 int cluster_put_assignment(Cluster *cluster, const json_t *object, usec_t now, Error *err) {
     CachedAssignment cached = {};
 
@@ -216,8 +243,15 @@ int cluster_put_assignment(Cluster *cluster, const json_t *object, usec_t now, E
         string_set(&content->values_source, NULL);
     string_set(&content->sealed_values, NULL);
 
+    CachedAssignment *old = SORTED_FIND(cluster->assignments, cached.assignment.name);
+    if (!cluster->keeps_history && cached.assignment.spec.places.n == 0 &&
+        assignment_grant_has_ended(&cached.assignment))
+        assignment_drop_history(&cached.assignment, old);
+
     cached.heard = cluster_heard_at(cluster, &cached.assignment, now);
-    PUT(&cluster->assignments, cached.assignment.name, cached, cached_assignment_done);
+    value_pool_share(&cluster->pool, &assignment_codec, &cached.assignment);
+    cluster_release_assignment(cluster, old);
+    *(old ?: SORTED_INSERT(&cluster->assignments, cached.assignment.name)) = cached;
     return 0;
 }
 
@@ -358,12 +392,19 @@ void cluster_drop_policy(Cluster *cluster, Kind kind, const char *name) {
 }
 
 void cluster_drop_node(Cluster *cluster, const char *name) {
-    node_release_strings(cluster, SORTED_FIND(cluster->nodes, name));
-    DROP(&cluster->nodes, name, node_done);
+    Node *node = SORTED_FIND(cluster->nodes, name);
+
+    cluster_release_node(cluster, node);
+    if (node)
+        LIST_REMOVE(&cluster->nodes, node);
 }
 
 void cluster_drop_assignment(Cluster *cluster, const char *name) {
-    DROP(&cluster->assignments, name, cached_assignment_done);
+    CachedAssignment *cached = SORTED_FIND(cluster->assignments, name);
+
+    cluster_release_assignment(cluster, cached);
+    if (cached)
+        LIST_REMOVE(&cluster->assignments, cached);
 }
 
 void cluster_drop_revision(Cluster *cluster, const char *name) {

@@ -9,7 +9,7 @@
 #include "common/api/maintenance.h"
 #include "common/api/resource.h"
 #include "common/util/sorted.h"
-#include "common/util/string-pool.h"
+#include "common/util/value-pool.h"
 #include "coordinator/answers.h"
 #include "coordinator/deliveries.h"
 #include "coordinator/named-values.h"
@@ -76,7 +76,8 @@ typedef struct Cluster {
     PermitLedger ledger;
     NamedValues values;
     char *values_role_version; /* NULL if there is no such Role. */
-    StringPool strings;        /* Holds the strings of the Nodes' labels and annotations. */
+    ValuePool pool;            /* Holds all that the Nodes and the assignments point to. */
+    bool keeps_history;        /* For the plugin. Otherwise the cache drops what no decision needs. */
 
     /* What the leader knows of its own connection to the API server. */
     char *write_error;        /* Why the server keeps refusing one of our writes, or NULL. */

@@ -23,6 +23,10 @@
 #define STATUS_DELAY_PER_NODE ((usec_t) 200)
 #define STATUS_DELAY_MAX USEC_PER_SEC
 
+/* With this many grants waiting, and for a moment after, the API server counts as the limit. */
+#define BACKLOG_LEAST 16
+#define BACKLOG_AFTERMATH USEC_PER_SEC
+
 /* For each priority in one run, so that a change to all nodes does not hold up the first writes. */
 #define NODES_PER_RUN_MAX 256
 
@@ -34,12 +38,15 @@ struct Reconciler {
     /* These are monotonic. */
     usec_t reconcile_at; /* A node has changed, or a deadline comes. */
     usec_t status_at;    /* The resources' writes are due, with a reconcile whatever the pace. */
+    usec_t release_at;   /* No hold ends sooner. */
+    usec_t backlog_end;
 };
 
 Reconciler *reconciler_new(void) {
     Reconciler *reconciler = NEW(Reconciler);
 
     reconciler->result.rules = &coordinator_rules;
+    reconciler->release_at = USEC_INFINITY;
     return reconciler;
 }
 
@@ -172,10 +179,45 @@ static usec_t reconciler_next_reconcile(const Reconciler *reconciler) {
     return MIN(reconciler->status_at, MAX(reconciler->reconcile_at, result->now.monotonic + pace));
 }
 
+/* Takes the write of the node's keys off the end of the list, if that is to wait. */
+static void reconciler_hold_keys(Reconciler *reconciler, WriteList *list, size_t first, NodeInfo *node,
+                                 usec_t now) {
+    Write *write = list->writes.n > first ? &list->writes.items[list->writes.n - 1] : NULL;
+
+    hold_update(&node->hold, write ? write->passing : PASSING_NOT, now);
+    if (!write || write->passing == PASSING_NOT)
+        return;
+
+    usec_t end = hold_end(&node->hold, reconciler->backlog_end);
+    node->held = end > now;
+    if (!node->held)
+        return;
+
+    reconciler->release_at = MIN(reconciler->release_at, end);
+    write_done(write);
+    list->writes.n--;
+}
+
+static void reconciler_release_holds(Reconciler *reconciler, usec_t now) {
+    usec_t next = USEC_INFINITY;
+
+    LIST_FOREACH(node, reconciler->result.nodes) {
+        usec_t end =
+            node->held && !node->changed ? hold_end(&node->hold, reconciler->backlog_end) : USEC_INFINITY;
+
+        if (end > now)
+            next = MIN(next, end);
+        else
+            node_queue_add(&reconciler->queue, node);
+    }
+    reconciler->release_at = MAX(next, now + PACE_MAX);
+}
+
 /* This and the next return whether there is more to take, and lack of room was not why nothing was taken. */
-static bool reconciler_write_nodes(Reconciler *reconciler, WriteList *list, Priority priority, size_t room,
-                                   usec_t wall) {
+static bool reconciler_write_nodes(Reconciler *reconciler, WriteList *list, Priority priority, Room rooms,
+                                   Moment now) {
     const Reconcile *result = &reconciler->result;
+    size_t room = priority == PRIORITY_URGENT ? rooms.urgent : rooms.other;
 
     for (size_t n = 0, written = 0; n < NODES_PER_RUN_MAX && written < room; n++) {
         NodeInfo *node = node_queue_pop(&reconciler->queue, result, priority);
@@ -185,7 +227,10 @@ static bool reconciler_write_nodes(Reconciler *reconciler, WriteList *list, Prio
             break;
 
         node_relink(node, result->cluster);
-        node_write(list, result, node, wall);
+        node_write(list, result, node, now.wall);
+        node->held = false;
+        if (rooms.holds)
+            reconciler_hold_keys(reconciler, list, first, node, now.monotonic);
         if (list->writes.n > first) {
             list->writes.items[first].urgent = priority == PRIORITY_URGENT;
             written++;
@@ -231,10 +276,16 @@ WriteList reconciler_run(Reconciler *reconciler, const Cluster *cluster, Moment 
     if (reconciler_next_reconcile(reconciler) <= now.monotonic)
         reconciler_reconcile(reconciler, &list, cluster, now);
 
-    bool more = reconciler_write_nodes(reconciler, &list, PRIORITY_URGENT, room.urgent, now.wall);
-    more |= reconciler_write_nodes(reconciler, &list, PRIORITY_NORMAL, room.other, now.wall);
+    if (reconciler->queue.length[PRIORITY_URGENT] >= BACKLOG_LEAST)
+        reconciler->backlog_end = now.monotonic + BACKLOG_AFTERMATH;
+    if (reconciler->release_at <= now.monotonic)
+        reconciler_release_holds(reconciler, now.monotonic);
+
+    bool more = reconciler_write_nodes(reconciler, &list, PRIORITY_URGENT, room, now);
+    more |= reconciler_write_nodes(reconciler, &list, PRIORITY_NORMAL, room, now);
     more |= reconciler_write_deletions(reconciler, &list, room.other);
 
-    list.wake = more ? now.monotonic : reconciler_next_reconcile(reconciler);
+    list.wake =
+        more ? now.monotonic : usec_min(reconciler_next_reconcile(reconciler), reconciler->release_at);
     return list;
 }

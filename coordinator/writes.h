@@ -6,6 +6,7 @@
 
 #include "common/api/grant-values.h"
 #include "coordinator/cluster.h"
+#include "coordinator/hold.h"
 
 /* What `version` annotations say: the release of the upstream operator whose behaviour we offer, since tools
  * compare against that, and then our own. */
@@ -63,6 +64,7 @@ typedef struct Write {
     const char *version; /* The object's resourceVersion, or NULL if it is not to be compared. */
     bool routine;        /* Only says how far a rollout has come, so it can wait a moment. */
     bool urgent;         /* A node's work waits for it. */
+    Passing passing;
 
     const Resource *resource;
     const Node *node;

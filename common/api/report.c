@@ -145,3 +145,11 @@ ResourceReport *report_find(const Report *report, const char *resource) {
             return item;
     return NULL;
 }
+
+int64_t report_last_timing(const Report *report) {
+    int64_t last = 0;
+
+    LIST_FOREACH(timing, report->timings)
+        last = MAX(last, timing->number);
+    return last;
+}

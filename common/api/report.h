@@ -186,6 +186,9 @@ DECLARE_CODEC(report, Report)
 
 ResourceReport *report_find(const Report *report, const char *resource);
 
+/* The highest number among its timings, or 0. */
+int64_t report_last_timing(const Report *report);
+
 /* A shallow copy. Jobs come and go all the time, so a report of them is no sign that any work gets further.
  */
 static inline Report report_without_uses(const Report *report) {

@@ -3,6 +3,7 @@
 
 #include "common/plan/calendar.h"
 #include "coordinator/cluster.h"
+#include "coordinator/hold.h"
 
 /* Why a node that may still be in service counts against the limits. */
 typedef enum Claim {
@@ -44,8 +45,10 @@ typedef struct NodeInfo {
     /* These belong to the caller of reconcile_run(), which zeroes them when it observes the node. */
     bool changed; /* The Node or the assignment has changed, so the pointers above may dangle. */
     bool queued;
+    bool held;
     uint8_t queue_priority;
     uint64_t queue_signature;
+    Hold hold; /* Only this is kept. */
 } NodeInfo;
 
 static inline const AssignmentSpec *node_spec(const NodeInfo *node) {

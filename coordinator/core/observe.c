@@ -230,7 +230,7 @@ static bool node_is_tainted_after_boot(const Reconcile *reconcile, const Node *n
 
 static void observe_node(const Reconcile *reconcile, NodeInfo *node, const Node *object,
                          const CachedAssignment *cached) {
-    *node = (NodeInfo){ node->name, object };
+    *node = (NodeInfo){ node->name, object, .hold = node->hold };
     node->control_plane = node_is_control_plane(object);
     node->clique = string_map_get(&object->metadata.labels, "nvidia.com/gpu.clique");
     node->in_driver_upgrade = node_driver_upgrade_state(object);

@@ -378,6 +378,7 @@ Room write_tracker_room(const WriteTracker *tracker, usec_t now) {
     return (Room){
         .urgent = MIN(urgent, allowance),
         .other = now < tracker->right_of_way_end ? 0 : other,
+        .holds = true,
     };
 }
 

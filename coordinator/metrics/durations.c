@@ -64,15 +64,11 @@ static void durations_count(Durations *durations, const Timing *timing, const Cl
 
 int64_t durations_last_timing(const Cluster *cluster, const char *node) {
     const CachedAssignment *cached = SORTED_FIND(cluster->assignments, node);
-    int64_t last_timing = 0;
 
     /* The first report that we see predates all of our grants, so an earlier leader counted its timings. */
     if (!cached || !cached->assignment.status.node_uid)
         return INT64_MAX;
-
-    LIST_FOREACH(timing, cached->assignment.status.timings)
-        last_timing = MAX(last_timing, timing->number);
-    return last_timing;
+    return report_last_timing(&cached->assignment.status);
 }
 
 void durations_observe(Durations *durations, const Cluster *cluster, const char *node, int64_t last_timing) {

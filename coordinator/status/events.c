@@ -2,15 +2,20 @@
 #include "coordinator/status/explain.h"
 #include "coordinator/status/message.h"
 
+/* With a NULL subject, it is about the Node. */
+static void event_add_about(NodePatchBuilder *builder, const Rollout *rollout, const Resource *subject,
+                            const char *reason, const char *action, bool warning, const char *text) {
+    _cleanup_free_ char *excerpt = excerpt_of(text);
+
+    write_add_event(&builder->write, subject, reason, action, warning, "[nodewright:%s] on [%s]: %s",
+                    rollout->name, builder->node->metadata.name, excerpt);
+}
+
 /* Adds one event about the Node, and one about the resource. */
 static void event_add_twice(NodePatchBuilder *builder, const Rollout *rollout, const char *reason,
                             const char *action, bool warning, const char *text) {
-    _cleanup_free_ char *excerpt = excerpt_of(text);
-    const Resource *const subjects[] = { NULL, rollout->resource };
-
-    ARRAY_FOREACH(subject, subjects)
-        write_add_event(&builder->write, *subject, reason, action, warning, "[nodewright:%s] on [%s]: %s",
-                        rollout->name, builder->node->metadata.name, excerpt);
+    event_add_about(builder, rollout, NULL, reason, action, warning, text);
+    event_add_about(builder, rollout, rollout->resource, reason, action, warning, text);
 }
 
 static void events_add_failure(NodePatchBuilder *builder, const Rollout *rollout, const Failure *failure) {
@@ -42,6 +47,19 @@ static bool target_has_rebooted_into_work(const Target *target) {
     return target->seen.entries.n > 0 && entry_is_lost_in_boot(&target->seen.entries.items[0]);
 }
 
+static void events_add_completion(NodePatchBuilder *builder, const Rollout *rollout) {
+    if (!rollout->removing)
+        write_add_event(&builder->write, NULL, "State", "MarkComplete", false, "NodeWright [%s] complete.",
+                        rollout->name);
+}
+
+void events_add_unseen_visit(NodePatchBuilder *builder, const Rollout *rollout, const Target *target) {
+    const char *before = node_patch_stored(builder, rollout->resource->kind, "status", rollout->name);
+
+    if (target->state.complete && !target->seen.annotation.requested && streq(before, "complete"))
+        events_add_completion(builder, rollout);
+}
+
 void events_add_status(NodePatchBuilder *builder, const Rollout *rollout, const Target *target,
                        Status status) {
     const char *before = node_patch_stored(builder, rollout->resource->kind, "status", rollout->name);
@@ -70,9 +88,8 @@ void events_add_status(NodePatchBuilder *builder, const Rollout *rollout, const 
     } else if (status == STATUS_ERRORING) {
         LIST_FOREACH(failure, target->seen.report->failures)
             events_add_failure(builder, rollout, failure);
-    } else if (status == STATUS_COMPLETE && !rollout->removing) {
-        write_add_event(&builder->write, NULL, "State", "MarkComplete", false, "NodeWright [%s] complete.",
-                        rollout->name);
+    } else if (status == STATUS_COMPLETE) {
+        events_add_completion(builder, rollout);
     } else if (streq(before, "complete") && target_has_rebooted_into_work(target)) {
         event_add_twice(builder, rollout, "Reboot", "ResetNodeState", false,
                         "the host has rebooted, so its packages run again");
@@ -103,17 +120,19 @@ static void event_add_from_agent(NodePatchBuilder *builder, const Rollout *rollo
     static const struct {
         const char *reason;
         const char *action;
-        bool warning;
-    } kinds[] = {
-        { "Drain", NODE_EVENT_PODS_REMOVED, false },    { "Cordon", NODE_EVENT_CORDON_RESTORED, true },
-        { "Cordon", NODE_EVENT_CORDON_CEDED, true },    { "Apply", NODE_EVENT_RAN_UNPINNED, true },
-        { "Apply", NODE_EVENT_TAG_UNRESOLVED, true },   { "Cordon", NODE_EVENT_LEFT_CORDONED, true },
-        { "Drain", NODE_EVENT_VOLUMES_ATTACHED, true },
+    } warnings[] = {
+        { "Cordon", NODE_EVENT_CORDON_RESTORED }, { "Cordon", NODE_EVENT_CORDON_CEDED },
+        { "Apply", NODE_EVENT_RAN_UNPINNED },     { "Apply", NODE_EVENT_TAG_UNRESOLVED },
+        { "Cordon", NODE_EVENT_LEFT_CORDONED },   { "Drain", NODE_EVENT_VOLUMES_ATTACHED },
     };
 
-    ARRAY_FOREACH(kind, kinds)
-        if (streq(kind->action, event->reason))
-            event_add_twice(builder, rollout, kind->reason, kind->action, kind->warning, event->message);
+    /* Every busy node has one, so the resource gets none. */
+    if (streq(event->reason, NODE_EVENT_PODS_REMOVED))
+        event_add_about(builder, rollout, NULL, "Drain", NODE_EVENT_PODS_REMOVED, false, event->message);
+
+    ARRAY_FOREACH(warning, warnings)
+        if (streq(warning->action, event->reason))
+            event_add_twice(builder, rollout, warning->reason, warning->action, true, event->message);
 }
 
 static void events_add_from_agent(NodePatchBuilder *builder, const Rollout *rollout,

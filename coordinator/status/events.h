@@ -9,6 +9,10 @@
 void events_add_status(NodePatchBuilder *builder, const Rollout *rollout, const Target *target,
                        Status status);
 
+/* For a change of the node's entries. A Node that goes from `complete` to `complete` has had a quick visit.
+ */
+void events_add_unseen_visit(NodePatchBuilder *builder, const Rollout *rollout, const Target *target);
+
 /* For the pods that hold up the node's drain, and for what only its agent has seen. */
 void events_add_reported(NodePatchBuilder *builder, const Rollout *rollout, const ResourceReport *report);
 

@@ -33,8 +33,7 @@ static const Rollout *node_find_cause(Lifecycle lifecycle, const Reconcile *reco
 }
 
 void lifecycle_conditions_set(NodePatchBuilder *builder, const Reconcile *reconcile, const NodeInfo *node) {
-    const NodePatch *patch = &builder->write.patch;
-    bool is_written = patch->annotations.n + patch->labels.n + patch->conditions.n > 0, busy = false;
+    bool is_written = !node_patch_is_empty(builder), busy = false;
 
     LIST_FOREACH(rollout, reconcile->rollouts)
         busy |= rollout_target(reconcile, rollout, node)->state.counts_against_budget;

@@ -3,6 +3,7 @@
 #include "coordinator/status/drift.h"
 #include "coordinator/status/events.h"
 #include "coordinator/status/lifecycle-conditions.h"
+#include "coordinator/status/passing.h"
 #include "coordinator/status/runtime-taint.h"
 #include "coordinator/status/summary.h"
 
@@ -99,6 +100,8 @@ static void target_set_state(NodePatchBuilder *builder, const Rollout *rollout, 
     _cleanup_free_ char *text = state_format(rollout, target, &state), *stamp = node_state_stamp(&state);
     Kind kind = rollout->resource->kind;
 
+    if (!streq(text, target_stored_state(rollout, target)))
+        events_add_unseen_visit(builder, rollout, target);
     node_patch_annotate(builder, kind, "nodeState", rollout->name, text);
     node_patch_annotate(builder, kind, "stamp", rollout->name, stamp);
     node_patch_annotate(builder, kind, "version", rollout->name, OPERATOR_VERSION);
@@ -310,5 +313,7 @@ void node_metadata_write(WriteList *list, const Reconcile *reconcile, const Node
     node_set_overall(&builder, reconcile, node, has_skyhook_keys);
     runtime_taint_set_condition(&builder, reconcile, node);
     lifecycle_conditions_set(&builder, reconcile, node);
+    if (!node_patch_is_empty(&builder))
+        builder.write.passing = node_patch_passing(&builder, reconcile, node);
     node_patch_finish(&builder, list);
 }

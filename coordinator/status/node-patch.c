@@ -11,10 +11,14 @@ NodePatchBuilder node_patch_start(const Node *node, usec_t wall) {
     };
 }
 
-void node_patch_finish(NodePatchBuilder *builder, WriteList *list) {
+bool node_patch_is_empty(const NodePatchBuilder *builder) {
     const NodePatch *patch = &builder->write.patch;
 
-    if (patch->annotations.n + patch->labels.n + patch->conditions.n > 0)
+    return patch->annotations.n + patch->labels.n + patch->conditions.n == 0;
+}
+
+void node_patch_finish(NodePatchBuilder *builder, WriteList *list) {
+    if (!node_patch_is_empty(builder))
         *LIST_ADD(&list->writes) = builder->write;
     else
         write_done(&builder->write);

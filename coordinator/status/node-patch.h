@@ -12,6 +12,8 @@ typedef struct NodePatchBuilder {
 
 NodePatchBuilder node_patch_start(const Node *node, usec_t wall);
 
+bool node_patch_is_empty(const NodePatchBuilder *builder);
+
 /* Adds the write to the list, unless it changes nothing. */
 void node_patch_finish(NodePatchBuilder *builder, WriteList *list);
 

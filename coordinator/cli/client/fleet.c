@@ -159,6 +159,7 @@ static Fleet *fleet_new(Cli *cli) {
     reader->session = cli->session;
     reader->settings = lease_settings(NULL);
     fleet->cluster.settings = &reader->settings;
+    fleet->cluster.keeps_history = true;
     fleet->namespace = cli_namespace(cli);
     return fleet;
 }
