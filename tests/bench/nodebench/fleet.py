@@ -101,24 +101,29 @@ def rest(rig):
 
 
 def begin_batches(rig):
-    """Begins a rollout in small batches, and holds the first in its first stage."""
+    """Begins a rollout in small batches, and holds the first in its first stage. Returns that batch's nodes,
+    and a recording that begins once the others have said how busy they are."""
+    def admitted():
+        status = rig.api.get("NodeWright", resource.NAME)["status"]
+        return [] if status["status"] == "complete" else sorted(status["rollout"].get("admissions", {}))
+
     recording = audit.Recording()
     rig.load.tell("steps held")
     rig.api.create(manifests.policy("batches", {"count": BATCH_SIZE}, initialBatch=BATCH_SIZE))
     resource.set_package(rig.api, package("2.0.0"), deploymentPolicy="batches", interruptionBudget=None)
-    wait_for("the first batch", lambda: len(recording.reports()), BATCH_SIZE.__eq__, 60 + rig.size, 0.5)
+    first = wait_for("the first batch", admitted, lambda names: len(names) == BATCH_SIZE, 300, 0.5)
     recording.wait_for_quiet()
-    return recording
+    return first, audit.Recording()
 
 
-def report(rig, batches):
+def report(rig, first_batch):
     def cpu_during(action):
         cpu, began = rig.coordinator.cpu(), time.monotonic()
         action()
         return rig.coordinator.cpu() - cpu, time.monotonic() - began
 
     def step_nodes():
-        for name in list(batches.reports())[:STEPPED_NODES]:
+        for name in first_batch[:STEPPED_NODES]:
             while not rig.api.get("NodeAssignment", name)["status"].get("finished"):
                 step = audit.Recording()
                 rig.load.tell(f"step {name}")
@@ -213,9 +218,9 @@ def measure(size, parts, options):
         yield "rest", rest(rig)
 
     if parts & {"report", "batches"}:
-        batches = begin_batches(rig)
+        first_batch, batches = begin_batches(rig)
     if "report" in parts:
-        yield "report", report(rig, batches)
+        yield "report", report(rig, first_batch)
     if "batches" in parts:
         between = gaps(rig, batches)
 
