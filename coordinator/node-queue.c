@@ -94,6 +94,13 @@ static Priority node_priority(const Reconcile *reconcile, const NodeInfo *node) 
     return node_needs_taint_for(reconcile, node) ? PRIORITY_URGENT : PRIORITY_NORMAL;
 }
 
+static bool node_is_at_work(const Reconcile *reconcile, const NodeInfo *node) {
+    LIST_FOREACH(rollout, reconcile->rollouts)
+        if (phase_is_moving(rollout_target(reconcile, rollout, node)->state.phase))
+            return true;
+    return false;
+}
+
 void node_queue_remove(NodeQueue *queue, NodeInfo *node) {
     if (!TAKE_AND_SET(node->queued, false))
         return;
@@ -114,6 +121,7 @@ void node_queue_refill(NodeQueue *queue, Reconcile *reconcile) {
 
     /* The reconcile may have removed nodes, so all are counted again. */
     memset(queue->length, 0, sizeof(queue->length));
+    queue->at_work = 0;
     LIST_FOREACH(node, reconcile->nodes) {
         bool was_queued = TAKE_AND_SET(node->queued, false);
 
@@ -125,6 +133,8 @@ void node_queue_refill(NodeQueue *queue, Reconcile *reconcile) {
         bool changed = TAKE_AND_SET(node->queue_signature, signature) != signature;
 
         node->queue_priority = node_priority(reconcile, node);
+        node->at_work = node_is_at_work(reconcile, node);
+        queue->at_work += node->at_work;
         if (was_queued || changed || has_write)
             node_queue_add(queue, node);
     }

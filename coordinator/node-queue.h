@@ -14,6 +14,7 @@ typedef enum Priority {
 typedef struct NodeQueue {
     size_t length[_PRIORITY_MAX];
     size_t cursor[_PRIORITY_MAX]; /* The nodes are taken round-robin, so that none is passed over for ever. */
+    size_t at_work;               /* The nodes, queued or not, that are on their way through a place. */
 } NodeQueue;
 
 /* After a reconcile: adds the nodes that are new or have changed, those with a new result, and those with a

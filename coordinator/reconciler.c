@@ -11,10 +11,15 @@
 #include "coordinator/status/node-metadata.h"
 #include "coordinator/status/runtime-taint.h"
 #include "coordinator/status/status.h"
+#include "coordinator/status/summary.h"
 
 /* The least time between two reconciles for the nodes' sake. It grows with the fleet, as their cost does. */
 #define PACE_PER_NODE ((usec_t) 100)
 #define PACE_MAX (100 * USEC_PER_MSEC)
+
+/* With no more nodes at work, theirs are few events, and any may let the next node start. So they keep no
+ * pace. */
+#define AT_WORK_FEW 16
 
 /* While grants wait for room, the API server is the limit, and deciding sooner would start no node sooner. */
 #define PACE_FACTOR_WITH_BACKLOG 5
@@ -23,9 +28,13 @@
 #define STATUS_DELAY_PER_NODE ((usec_t) 200)
 #define STATUS_DELAY_MAX USEC_PER_SEC
 
-/* With this many grants waiting, and for a moment after, the API server counts as the limit. */
+/* The statuses that only show progress are built together, and no more often than this for each resource. */
+#define SURVEY_INTERVAL_PER_RESOURCE (20 * USEC_PER_MSEC)
+
+/* The API server counts as the limit while this many grants wait, for a moment after each change of their
+ * number. */
 #define BACKLOG_LEAST 16
-#define BACKLOG_AFTERMATH USEC_PER_SEC
+#define BACKLOG_AFTERMATH (2 * USEC_PER_SEC)
 
 /* For each priority in one run, so that a change to all nodes does not hold up the first writes. */
 #define NODES_PER_RUN_MAX 256
@@ -33,11 +42,14 @@
 struct Reconciler {
     Reconcile result;
     NodeQueue queue;
+    size_t backlog;           /* The urgent nodes, as of the last reconcile. */
+    bool pressing;            /* The next reconcile keeps no pace. */
     StringList changed_names; /* Sorted. Those with no Node may have left an assignment to delete. */
 
     /* These are monotonic. */
     usec_t reconcile_at; /* A node has changed, or a deadline comes. */
-    usec_t status_at;    /* The resources' writes are due, with a reconcile whatever the pace. */
+    usec_t status_at;    /* The resources' writes are due. */
+    usec_t survey_at;    /* Until then, only the resources' writes that cannot wait are worked out. */
     usec_t release_at;   /* No hold ends sooner. */
     usec_t backlog_end;
 };
@@ -78,6 +90,7 @@ void reconciler_note_node(Reconciler *reconciler, const char *name, bool changed
     /* The last result says nothing of a changed node, so its writes wait for the next. */
     if (changed && node) {
         node->changed = true;
+        reconciler->pressing |= node->at_work && reconciler->queue.at_work <= AT_WORK_FEW;
         node_queue_remove(&reconciler->queue, node);
     }
 
@@ -89,7 +102,8 @@ void reconciler_note_node(Reconciler *reconciler, const char *name, bool changed
 }
 
 void reconciler_note_other(Reconciler *reconciler) {
-    reconciler->status_at = 0;
+    reconciler->pressing = true;
+    reconciler->reconcile_at = reconciler->status_at = 0;
 }
 
 void reconciler_note_answer(Reconciler *reconciler, const Question *question) {
@@ -127,11 +141,26 @@ static void ledger_write(WriteList *list, const Reconcile *result) {
             ->permits = permits_to_store(result);
 }
 
-static void resources_write(WriteList *list, const Reconcile *result) {
+/* Whether a node or a user waits for one of its writes. */
+static bool rollout_is_pressing(const Reconcile *result, const Rollout *rollout) {
+    const Resource *resource = rollout->resource;
+
+    if (!rollout->grantable || rollout->removing || !batches_are_stored(rollout))
+        return true;
+    if (resource->status.observed_generation != resource->metadata.generation)
+        return true;
+    return !streq(resource->status.status, status_to_string(rollout_status(result, rollout)));
+}
+
+static void resources_write(WriteList *list, const Reconcile *result, bool all) {
     ledger_write(list, result);
-    values_role_write_deletion(list, result->cluster);
     LIST_FOREACH(rollout, result->rollouts)
-        rollout_write(list, result, rollout);
+        if (all || rollout_is_pressing(result, rollout))
+            rollout_write(list, result, rollout);
+    if (!all)
+        return;
+
+    values_role_write_deletion(list, result->cluster);
     maintenance_status_write(list, result);
     skyhooks_write_superseded(list, result->cluster, result->now.wall);
     standby_write_pod_deletions(list, result->cluster);
@@ -146,37 +175,48 @@ static void node_write(WriteList *list, const Reconcile *result, const NodeInfo 
     assignment_write_deletion(list, result->cluster, node->name);
 }
 
-static void reconciler_reconcile(Reconciler *reconciler, WriteList *list, const Cluster *cluster,
-                                 Moment now) {
+static void reconciler_reconcile(Reconciler *reconciler, const Cluster *cluster, Moment now) {
     Reconcile *result = &reconciler->result;
     usec_t wake = reconcile_run(result, cluster, now);
     Deadlines deadlines = deadlines_start(result);
-    bool status_due = reconciler->status_at <= now.monotonic || result->new_permits.n > 0;
+    usec_t delay =
+        result->new_permits.n > 0 ? 0 : MIN(result->nodes.n * STATUS_DELAY_PER_NODE, STATUS_DELAY_MAX);
 
     node_queue_refill(&reconciler->queue, result);
+    size_t backlog = reconciler->queue.length[PRIORITY_URGENT];
+    if (TAKE_AND_SET(reconciler->backlog, backlog) != backlog && backlog >= BACKLOG_LEAST)
+        reconciler->backlog_end = now.monotonic + BACKLOG_AFTERMATH;
+
     LIST_FOREACH(rollout, result->rollouts) {
         (void) wall_deadline_has_passed(&deadlines, skyhook_keys_expiry(result, rollout));
-        status_due |= !batches_are_stored(rollout);
+        delay = batches_are_stored(rollout) ? delay : 0;
     }
+    reconciler->pressing = false;
     reconciler->reconcile_at = MIN(wake, deadlines.next);
-
-    if (status_due) {
-        resources_write(list, result);
-        reconciler->status_at = USEC_INFINITY;
-    } else {
-        usec_t delay = MIN(result->nodes.n * STATUS_DELAY_PER_NODE, STATUS_DELAY_MAX);
-
-        reconciler->status_at = MIN(reconciler->status_at, now.monotonic + delay);
-    }
+    reconciler->status_at = MIN(reconciler->status_at, now.monotonic + delay);
 }
 
+static void reconciler_write_resources(Reconciler *reconciler, WriteList *list, bool holds, usec_t now) {
+    const Reconcile *result = &reconciler->result;
+    bool all = !holds || now >= reconciler->survey_at;
+
+    resources_write(list, result, all);
+    reconciler->status_at = all ? USEC_INFINITY : reconciler->survey_at;
+    if (all && result->rollouts.n > 1)
+        reconciler->survey_at =
+            now + MIN(result->rollouts.n * SURVEY_INTERVAL_PER_RESOURCE, STATUS_DELAY_MAX);
+}
+
+/* A status is built from a result that is current, whatever the pace. */
 static usec_t reconciler_next_reconcile(const Reconciler *reconciler) {
     const Reconcile *result = &reconciler->result;
-    usec_t pace = MIN(result->nodes.n * PACE_PER_NODE, PACE_MAX);
+    usec_t pace = reconciler->pressing ? 0 : MIN(result->nodes.n * PACE_PER_NODE, PACE_MAX);
 
     if (reconciler->queue.length[PRIORITY_URGENT] > 0)
         pace *= PACE_FACTOR_WITH_BACKLOG;
-    return MIN(reconciler->status_at, MAX(reconciler->reconcile_at, result->now.monotonic + pace));
+
+    usec_t earliest = MIN(result->now.monotonic + pace, reconciler->status_at);
+    return MAX(reconciler->reconcile_at, earliest);
 }
 
 /* Takes the write of the node's keys off the end of the list, if that is to wait. */
@@ -274,10 +314,10 @@ WriteList reconciler_run(Reconciler *reconciler, const Cluster *cluster, Moment 
     if (wall_clock_has_jumped(reconciler->result.now, now))
         reconciler_note_other(reconciler);
     if (reconciler_next_reconcile(reconciler) <= now.monotonic)
-        reconciler_reconcile(reconciler, &list, cluster, now);
+        reconciler_reconcile(reconciler, cluster, now);
+    if (reconciler->status_at <= now.monotonic)
+        reconciler_write_resources(reconciler, &list, room.holds, now.monotonic);
 
-    if (reconciler->queue.length[PRIORITY_URGENT] >= BACKLOG_LEAST)
-        reconciler->backlog_end = now.monotonic + BACKLOG_AFTERMATH;
     if (reconciler->release_at <= now.monotonic)
         reconciler_release_holds(reconciler, now.monotonic);
 
@@ -285,7 +325,7 @@ WriteList reconciler_run(Reconciler *reconciler, const Cluster *cluster, Moment 
     more |= reconciler_write_nodes(reconciler, &list, PRIORITY_NORMAL, room, now);
     more |= reconciler_write_deletions(reconciler, &list, room.other);
 
-    list.wake =
-        more ? now.monotonic : usec_min(reconciler_next_reconcile(reconciler), reconciler->release_at);
+    usec_t wake = usec_min(reconciler->status_at, reconciler->release_at);
+    list.wake = more ? now.monotonic : usec_min(wake, reconciler_next_reconcile(reconciler));
     return list;
 }

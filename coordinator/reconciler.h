@@ -32,7 +32,7 @@ const Question *reconciler_next_question(const Reconciler *reconciler, usec_t no
 typedef struct Room {
     size_t urgent;
     size_t other;
-    bool holds; /* Keys that only show a passing state may be held back. */
+    bool holds; /* Writes that only show a passing state may be held back. */
 } Room;
 
 /* Takes nodes from the queue until the room runs out. The list's `wake` is now if there was room for more. */

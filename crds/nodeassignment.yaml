@@ -701,7 +701,7 @@ spec:
                   description: When those last changed, by the node's clock.
                 timings:
                   type: array
-                  description: The last 32 measurements, oldest first, for the coordinator's histograms.
+                  description: Up to 32 measurements of the latest work, oldest first, for the coordinator's histograms.
                   items:
                     type: object
                     required: [number, type, resource]

@@ -18,8 +18,8 @@ typedef struct ClusterValues {
 DECLARE_CODEC(cluster_values, ClusterValues)
 
 typedef struct ResolvedEnv {
-    StringMap variables; /* In the order of their first mention. */
-    StringList secrets;  /* The values that came from Secrets, for masking. None is empty. */
+    StringMap variables;
+    StringList secrets; /* The values that came from Secrets, for masking. None is empty. */
 } ResolvedEnv;
 
 void resolved_env_done(ResolvedEnv *env);

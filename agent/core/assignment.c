@@ -262,6 +262,8 @@ static Progress *grant_store(Decider *decider, const Grant *grant, bool local) {
     record_drop_unused_resources(record, grant->resource);
     Progress *progress = record_ensure(record, grant->resource);
 
+    if (!record->grant && !local)
+        timings_drop_counted(record);
     record_drop_grant(record);
     record->grant = NEW(Grant);
     codec_copy(&grant_codec, record->grant, grant);

@@ -66,6 +66,10 @@ void timing_add(Decider *decider, const Timing *timing);
 /* The same, for what has lasted from `start` on the wall clock until now. Does nothing if that is 0. */
 void timing_add_since(Decider *decider, usec_t start, Timing timing);
 
+/* For a new grant, which shows that the coordinator has seen the last one's report. The last timing stays,
+ * for its number. */
+void timings_drop_counted(Record *record);
+
 /* Notes when work on each resource begins, gets further and ends. */
 void timing_follow_work(Decider *decider);
 

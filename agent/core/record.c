@@ -1,4 +1,5 @@
 #include "agent/core/record.h"
+#include "common/util/sorted.h"
 
 static const Field attempt_fields[] = {
     FIELD(Attempt, unit, "unit", codec_string, FIELD_REQUIRED),
@@ -242,6 +243,11 @@ void record_abandon_check(Record *record) {
 }
 
 Task *progress_find_task(const Progress *progress, const char *package) {
+    /* They are in order, unless a later revision has added one. */
+    Task *found = SORTED_FIND(progress->tasks, package);
+    if (found)
+        return found;
+
     LIST_FOREACH(task, progress->tasks)
         if (streq(task->package, package))
             return task;

@@ -14,6 +14,13 @@ void timing_add(Decider *decider, const Timing *timing) {
     added->number = ++record->last_timing;
 }
 
+void timings_drop_counted(Record *record) {
+    while (record->timings.n > 1) {
+        timing_done(record->timings.items);
+        LIST_REMOVE(&record->timings, record->timings.items);
+    }
+}
+
 void timing_add_since(Decider *decider, usec_t start, Timing timing) {
     /* There is no measurement without a start, or if the clock has been set back. */
     if (start == 0 || decider->facts->wall < start)

@@ -26,9 +26,10 @@ char *key_new(Kind kind, const char *name, const char *resource) {
 }
 
 bool key_is_true(const StringMap *map, Kind kind, const char *name) {
-    _cleanup_free_ char *key = key_new(kind, name, NULL);
-
-    return streq(string_map_get(map, key), "true");
+    LIST_FOREACH(pair, *map)
+        if (streq(pair->value, "true") && streq(key_in_group(pair->key, kind), name))
+            return true;
+    return false;
 }
 
 const char *key_in_group(const char *key, Kind kind) {

@@ -2,11 +2,15 @@
 
 #include "common/api/gpu.h"
 #include "common/api/node.h"
+#include "common/util/sorted.h"
 
 /* The key, less its prefix, becomes part of the annotation "autoTaint_<key>". */
 #define TAINT_KEY_MAX 53
 #define TAINT_PREFIX_MAX 253
 #define TAINT_VALUE_MAX 63
+
+/* No label or annotation has a longer key. */
+#define KEY_SIZE_MAX 320
 
 static const Field taint_fields[] = {
     FIELD(Taint, key, "key", codec_string, FIELD_REQUIRED),
@@ -111,16 +115,18 @@ bool toleration_matches(const Toleration *toleration, const Taint *taint) {
 }
 
 const char *key_lookup(const StringMap *map, Kind kind, const char *name, const char *resource) {
-    LIST_FOREACH(pair, *map) {
-        const char *rest = key_in_group(pair->key, kind);
+    const char *const parts[] = { kind_group(kind), "/", name, resource ? "_" : "", strempty(resource) };
+    char key[KEY_SIZE_MAX], *end = key;
 
-        rest = rest ? startswith(rest, name) : NULL;
-        if (!rest)
-            continue;
-        if (resource ? streq(startswith(rest, "_"), resource) : isempty(rest))
-            return pair->value;
+    /* This is the inner loop of a node's writes, so it does without printf() and malloc(). */
+    ARRAY_FOREACH(part, parts) {
+        if (strlen(*part) >= (size_t) (key + sizeof(key) - end))
+            return NULL;
+        end = stpcpy(end, *part);
     }
-    return NULL;
+
+    const StringPair *pair = SORTED_FIND(*map, key);
+    return pair ? pair->value : NULL;
 }
 
 static bool key_is_ours(const char *key) {

@@ -79,5 +79,6 @@ const char *node_driver_upgrade_state(const Node *node);
 
 bool node_is_control_plane(const Node *node);
 
-/* The value of "<group>/<name>_<resource>", or of "<group>/<name>" if `resource` is NULL. */
+/* The value of "<group>/<name>_<resource>", or of "<group>/<name>" if `resource` is NULL. The map must be in
+ * order. */
 const char *key_lookup(const StringMap *map, Kind kind, const char *name, const char *resource);

@@ -1,5 +1,6 @@
 #include "common/api/revision.h"
 #include "common/util/digest.h"
+#include "common/util/sorted.h"
 
 static const Codec optional_bool_codec = CODEC_OPTIONAL(codec_bool);
 
@@ -29,10 +30,7 @@ static const Field revision_fields[] = {
 const Codec revision_codec = CODEC_STRUCT(Revision, revision_fields);
 
 const Package *revision_find(const Revision *revision, const char *name) {
-    LIST_FOREACH(package, revision->packages)
-        if (streq(package->name, name))
-            return package;
-    return NULL;
+    return SORTED_FIND(revision->packages, name);
 }
 
 char *revision_name(const char *resource, const char *uid, const json_t *spec) {

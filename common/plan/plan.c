@@ -215,7 +215,21 @@ static Stage install_next_stage(const EntryList *entries, const Package *package
     return unfinished ? STAGE_POST_INTERRUPT : STAGE_NONE;
 }
 
-Stage plan_next_stage(const EntryList *entries, const Package *package, bool removing) {
+/* The part of the list that has all of the package's entries. A resource may have many packages, and this way
+ * each question walks the whole list only once. */
+static EntryList entries_around(const EntryList *entries, const Package *package) {
+    EntryList part = {};
+
+    LIST_FOREACH(entry, *entries)
+        if (streq(entry->name, package->name)) {
+            part.items = part.items ?: entry;
+            part.n = (size_t) (entry - part.items) + 1;
+        }
+    return part;
+}
+
+Stage plan_next_stage(const EntryList *all, const Package *package, bool removing) {
+    const EntryList around = entries_around(all, package), *entries = &around;
     bool unwanted = package->uninstall_enabled && (package->uninstall_apply || removing);
     const Entry *leaving = uninstall_find(entries, package);
 
@@ -260,13 +274,14 @@ bool plan_is_installed(const EntryList *entries, const Package *package) {
 
 Interrupt plan_interrupt(const EntryList *entries, const Package *package, bool removing) {
     _cleanup_(entry_list_done) EntryList ahead = {};
+    const EntryList around = entries_around(entries, package);
 
-    Stage stage = plan_next_stage(entries, package, removing);
+    Stage stage = plan_next_stage(&around, package, removing);
     if (stage == STAGE_NONE || stage == STAGE_POST_INTERRUPT)
         return (Interrupt){};
 
     /* Beginning a stage can add to the debt, so this begins it on a copy of the entries. */
-    LIST_FOREACH(entry, *entries)
+    LIST_FOREACH(entry, around)
         if (streq(entry->name, package->name))
             codec_copy(&entry_codec, LIST_ADD(&ahead), entry);
     return entry_debt(plan_begin(&ahead, package, stage), package);
@@ -532,7 +547,8 @@ void plan_reapply(const EntryList *entries, Entry *entry) {
 }
 
 void plan_tidy(EntryList *entries, const Package *package) {
-    const Entry *leaving = uninstall_find(entries, package);
+    const EntryList around = entries_around(entries, package);
+    const Entry *leaving = uninstall_find(&around, package);
 
     if (leaving && entry_is_uninstalled(leaving, package)) {
         entry_list_remove(entries, package->name, NULL);
@@ -540,7 +556,7 @@ void plan_tidy(EntryList *entries, const Package *package) {
     }
 
     /* Until the spec's version has an entry, the other entries show that there is something to uninstall. */
-    Entry *entry = entry_list_find(entries, package->name, package->version);
+    Entry *entry = entry_list_find(&around, package->name, package->version);
     if (!entry)
         return;
 
@@ -554,5 +570,6 @@ void plan_tidy(EntryList *entries, const Package *package) {
     Sweep sweep = MIN(entry_sweep(entry), (Sweep) SWEEP_FORGOTTEN);
     if (entry_is_at(entry, STAGE_UPGRADE, STATE_COMPLETE) && !upgrade_is_due(entries, package))
         sweep = SWEEP_INSTALLED;
-    entries_remove_other_versions(entries, package->name, package->version, sweep);
+    if (around.n > 1)
+        entries_remove_other_versions(entries, package->name, package->version, sweep);
 }

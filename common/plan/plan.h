@@ -10,7 +10,7 @@
 #include "common/api/revision.h"
 
 /* The stage to start or continue, or STAGE_NONE if the package is complete. */
-Stage plan_next_stage(const EntryList *entries, const Package *package, bool removing);
+Stage plan_next_stage(const EntryList *all, const Package *package, bool removing);
 
 /* Whether the next stage is `apply`, and only because the package has drifted. */
 bool plan_is_repair(const EntryList *entries, const Package *package);

@@ -50,7 +50,7 @@ Entry *plan_find_due_interrupt(const EntryList *entries, const Revision *revisio
     const Package *spec = revision_find(revision, package);
 
     LIST_FOREACH(entry, *entries) {
-        if (!streq(entry->name, package) || !entry_awaits_interrupt(entry))
+        if (!entry_awaits_interrupt(entry) || !streq(entry->name, package))
             continue;
 
         /* An uninstall is finished whatever its version. An install counts only for the spec's version. */

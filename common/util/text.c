@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "common/util/sorted.h"
 #include "common/util/text.h"
 
 const char *startswith(const char *s, const char *prefix) {
@@ -229,7 +230,7 @@ void string_map_set(StringMap *map, const char *key, const char *value) {
     if (pair && value)
         string_set(&pair->value, value);
     else if (value)
-        *LIST_ADD(map) = (StringPair){ xstrdup(key), xstrdup(value) };
+        *SORTED_INSERT(map, key) = (StringPair){ xstrdup(key), xstrdup(value) };
     else if (pair) {
         free(pair->key);
         free(pair->value);

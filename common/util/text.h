@@ -59,7 +59,7 @@ typedef struct StringPair {
     char *value;
 } StringPair;
 
-/* For a handful of pairs: look-ups are linear. */
+/* For a handful of pairs: look-ups are linear. Decoding and string_map_set() keep the keys in order. */
 typedef LIST(StringPair) StringMap;
 
 void string_map_done(StringMap *map);

@@ -46,6 +46,7 @@ typedef struct NodeInfo {
     bool changed; /* The Node or the assignment has changed, so the pointers above may dangle. */
     bool queued;
     bool held;
+    bool at_work;
     uint8_t queue_priority;
     uint64_t queue_signature;
     Hold hold; /* Only this is kept. */

@@ -25,7 +25,7 @@ usec_t control_loop_run(Reconciler *reconciler, WriteTracker *tracker, Cluster *
 
     /* The resources' writes go first, with no room for nodes. If one of them admits a batch, that batch gets
      * right of way, which leaves less room for the second run. */
-    (void) reconcile_and_submit(reconciler, tracker, cluster, now, (Room){});
+    (void) reconcile_and_submit(reconciler, tracker, cluster, now, (Room){ .holds = true });
 
     Room room = write_tracker_room(tracker, now.monotonic);
     usec_t reconciler_wake = reconcile_and_submit(reconciler, tracker, cluster, now, room);

@@ -73,8 +73,11 @@ static void status_set_packages(ResourceStatus *status, const Rollout *rollout) 
     string_list_sort(&wanted);
     status->package_list = string_list_join(&wanted, ",");
 
+    const Entry *last = NULL;
     LIST_FOREACH(target, rollout->targets) {
-        if (!target->seen.selected)
+        /* Nodes that have the same entries mostly share one list of them. */
+        if (!target->seen.selected ||
+            TAKE_AND_SET(last, target->seen.entries.items) == target->seen.entries.items)
             continue;
 
         LIST_FOREACH(entry, target->seen.entries) {

@@ -95,7 +95,7 @@ TEST(a_reimaged_host_goes_on_with_the_numbers_of_its_assignment) {
     world->machine_id = "another";
     world_run(world);
     world_offer(world, GRANT_RUN);
-    ck_assert_str_eq(timings_text(world), "1:Stage:apply 2:Stage:config 3:Stage:apply 4:Stage:config");
+    ck_assert_str_eq(timings_text(world), "2:Stage:config 3:Stage:apply 4:Stage:config");
 }
 
 TEST(a_new_assignment_gets_no_measurement_that_the_old_one_had) {

@@ -8,6 +8,7 @@
 
 static void start(unsigned nodes) {
     world_start(nodes);
+    world.cluster.keeps_history = true;
     world_add_resource(KIND_NODEWRIGHT, "r", VERIFIED ",'interruptionBudget':{'percent':100}");
     world_finish();
 }

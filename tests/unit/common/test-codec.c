@@ -84,8 +84,8 @@ TEST(maps_in_another_order_are_equal_but_not_identical) {
 
     string_map_set(&a.labels, "x", "1");
     string_map_set(&a.labels, "y", "2");
-    string_map_set(&b.labels, "y", "2");
-    string_map_set(&b.labels, "x", "1");
+    *LIST_ADD(&b.labels) = (StringPair){ xstrdup("y"), xstrdup("2") };
+    *LIST_ADD(&b.labels) = (StringPair){ xstrdup("x"), xstrdup("1") };
     ck_assert(codec_equal(&machine_codec, &a, &b));
     ck_assert(!codec_identical(&machine_codec, &a, &b));
 }

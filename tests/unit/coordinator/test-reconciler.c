@@ -53,8 +53,8 @@ TEST(the_last_report_of_a_batch_admits_the_next_at_once) {
 
 TEST(changes_that_follow_a_reconcile_closely_share_the_next) {
     start(8);
-    node_succeed("n001");
-    node_succeed("n002");
+    world_annotate("n005", PREFIX "note", "a");
+    world_annotate("n006", PREFIX "note", "a");
 
     _cleanup_(write_list_done) WriteList early = run(100);
     ck_assert_uint_eq(early.nodes.n, 0);
@@ -64,6 +64,16 @@ TEST(changes_that_follow_a_reconcile_closely_share_the_next) {
     pass_time(early.wake - world.now.monotonic);
     _cleanup_(write_list_done) WriteList due = run(100);
     ck_assert_uint_eq(due.nodes.n, 2);
+}
+
+TEST_LOOP(a_node_at_work_keeps_no_pace_unless_many_are, 2) {
+    world_start(_i ? 17 : 16);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL ",'interruptionBudget':{'percent':100}");
+    world_settle();
+    node_succeed("n001");
+
+    _cleanup_(write_list_done) WriteList list = run(100);
+    ck_assert_uint_eq(list.nodes.n, !_i);
 }
 
 TEST(reconciles_are_further_apart_while_grants_wait_for_room) {

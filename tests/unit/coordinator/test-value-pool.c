@@ -38,7 +38,8 @@ static const Report *report_put(Cluster *cluster, const char *name, unsigned min
         test_json("{'metadata':{'name':'%s'},'spec':{'nodeUID':'u'%s},'status':{'finished':true,"
                   "'resources':[{'name':'r','entries':[{'name':'tool','version':'1.0.0','stage':'config',"
                   "'state':'complete','appliedAt':'2026-01-01T00:%02u:00Z'}]}],"
-                  "'timings':[{'number':1,'type':'Drain'},{'number':2,'type':'Drain'}]}}",
+                  "'timings':[{'number':1,'type':'Drain','resource':'r'},"
+                  "{'number':2,'type':'Drain','resource':'r'}]}}",
                   name, spec, minute),
         0, &err));
     ck_assert_pstr_eq(SORTED_FIND(cluster->assignments, name)->fault, NULL);
@@ -58,7 +59,8 @@ TEST_LOOP(nodes_at_rest_share_their_entries_unless_the_history_is_wanted, 2) {
 
 TEST(the_report_of_a_node_with_a_place_is_kept_whole) {
     _cleanup_(cluster_done) Cluster cluster = {};
-    const Report *report = report_put(&cluster, "a", 1, ",'places':[{'resource':'r'}]");
+    const Report *report =
+        report_put(&cluster, "a", 1, ",'places':[{'resource':'r','uid':'u','compartment':'c','batch':1}]");
 
     ck_assert_uint_eq(report->timings.n, 2);
     ck_assert_uint_gt(report->resources.items[0].entries.items[0].applied_at, 0);
