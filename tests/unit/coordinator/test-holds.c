@@ -11,6 +11,7 @@ typedef struct Counts {
 
 static Reconciler *reconciler;
 static Counts counts;
+static bool refuses_grants;
 
 static void count_write(const Write *write) {
     if (write->type != WRITE_NODE_KEYS || !streq(write->name, "n000"))
@@ -42,7 +43,7 @@ static void run_for(usec_t duration, size_t rate) {
         _cleanup_(write_list_done) WriteList list =
             reconciler_run(reconciler, &world.cluster, world.now, (Room){ grants, 100, .holds = true });
         LIST_FOREACH(write, list.writes)
-            if (world_apply(write))
+            if (!(refuses_grants && write->type == WRITE_ASSIGNMENT_UPDATE) && world_apply(write))
                 count_write(write);
         (void) world_run_agents();
     }
@@ -108,13 +109,14 @@ TEST(a_visit_that_would_leave_no_trace_on_the_node_is_shown_at_once) {
     ck_assert_str_eq(label_of("n000", STATUS_LABEL), "in_progress");
 }
 
-TEST(nodes_whose_grants_never_go_out_are_shown_all_the_same) {
+TEST(nodes_whose_grants_are_refused_are_shown_all_the_same) {
     grant_one_of_many(UPGRADE);
-    run_for(3 * USEC_PER_SEC, 0);
+    refuses_grants = true;
+    run_for(3 * USEC_PER_SEC, 40);
     ck_assert_str_ne(label_of("n031", STATUS_LABEL), "complete");
 }
 
-TEST(a_queue_of_resources_is_not_written_again_when_its_first_has_finished) {
+TEST(a_queue_of_resources_names_its_first_only_when_that_is_in_trouble) {
     static const char *const names[] = { "a", "b", "c", "d", "e", "f" };
 
     world_start(1);
@@ -122,15 +124,14 @@ TEST(a_queue_of_resources_is_not_written_again_when_its_first_has_finished) {
         world_add_resource(KIND_NODEWRIGHT, *name,
                            "'packages':{'tool':{'image':'r/tool','version':'1.0.0'}}");
     world_settle();
-    ck_assert_ptr_nonnull(strstr(condition_of("f", "Waiting", "message"), "the earlier resource e"));
+    ck_assert_str_eq(condition_of("f", "Waiting", "message"), "n000: waiting for the earlier resource e.");
 
-    _cleanup_free_ char *version = xstrdup(text_at(SHELF_NODEWRIGHTS, "f", "metadata.resourceVersion"));
     node_succeed("n000");
     world_settle();
     ck_assert_str_eq(status_of("b"), "in_progress");
-    ck_assert_str_eq(text_at(SHELF_NODEWRIGHTS, "f", "metadata.resourceVersion"), version);
+    ck_assert_str_eq(condition_of("f", "Waiting", "message"), "n000: waiting for the earlier resource e.");
 
     node_fail("n000");
     world_settle();
-    ck_assert_ptr_nonnull(strstr(condition_of("f", "Waiting", "message"), "the earlier resource b"));
+    ck_assert_str_eq(condition_of("f", "Waiting", "message"), "n000: waiting for the earlier resource b.");
 }
