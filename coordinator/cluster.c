@@ -214,15 +214,16 @@ usec_t cluster_heard_at(const Cluster *cluster, const Assignment *assignment, us
     return codec_identical(&report_codec, &before, &after) ? old->heard : now;
 }
 
-/* Of a node at rest. Without its times, a report shares most of its parts with those of the others. The
- * timings that `old` lacks have yet to be counted, and the last one tells the next time which those are. */
+/* Of a node at rest. Decisions ask only whether an entry has a time, and with the same one most nodes share
+ * their entries. The timings that `old` lacks have yet to be counted, and the last one tells the next time
+ * which those are. */
 static void assignment_drop_history(Assignment *assignment, const CachedAssignment *old) {
     TimingList *timings = &assignment->status.timings;
     int64_t counted = old ? report_last_timing(&old->assignment.status) : INT64_MAX;
 
     LIST_FOREACH(report, assignment->status.resources)
         LIST_FOREACH(entry, report->entries)
-            entry->applied_at = 0;
+            entry->applied_at = MIN(entry->applied_at, USEC_PER_SEC);
 
     while (timings->n > 1 && timings->items[0].number <= counted) {
         timing_done(timings->items);

@@ -4,8 +4,8 @@ static const struct {
     usec_t least;
     usec_t most;
 } holds[] = {
-    [PASSING_START] = { 0, 10 * USEC_PER_SEC },
-    [PASSING_PROGRESS] = { USEC_PER_SEC, 10 * USEC_PER_SEC },
+    [PASSING_WORK] = { 0, 10 * USEC_PER_SEC },
+    [PASSING_REBOOT] = { USEC_PER_SEC, 10 * USEC_PER_SEC },
     [PASSING_WAIT] = { 250 * USEC_PER_MSEC, 10 * USEC_PER_SEC },
     [PASSING_TURN] = { 250 * USEC_PER_MSEC, USEC_INFINITY },
 };

@@ -6,11 +6,11 @@
 
 /* What a write of a Node's keys would show. */
 typedef enum Passing {
-    PASSING_NOT,      /* An outcome, trouble, or the only sign that there will be of a visit. */
-    PASSING_START,    /* That a visit has begun. */
-    PASSING_PROGRESS, /* How far it has come. */
-    PASSING_WAIT,     /* That the node has work. */
-    PASSING_TURN,     /* The same, where it waits only for its own batch's grants to go out. */
+    PASSING_NOT,    /* An outcome, trouble, or the only sign that there will be of a visit. */
+    PASSING_WORK,   /* That a visit has begun, or how far it has come. Its agent reports only what lasts. */
+    PASSING_REBOOT, /* That a reboot is coming, which the agent reports at once. */
+    PASSING_WAIT,   /* That the node has work. */
+    PASSING_TURN,   /* The same, where it waits only for its own batch's grants to go out. */
 } Passing;
 
 typedef struct Hold {

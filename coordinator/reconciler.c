@@ -48,7 +48,7 @@ struct Reconciler {
 
     /* These are monotonic. */
     usec_t reconcile_at; /* A node has changed, or a deadline comes. */
-    usec_t status_at;    /* The resources' writes are due. */
+    usec_t status_at;    /* The resources' writes are due, with a reconcile whatever the pace. */
     usec_t survey_at;    /* Until then, only the resources' writes that cannot wait are worked out. */
     usec_t release_at;   /* No hold ends sooner. */
     usec_t backlog_end;
@@ -102,8 +102,7 @@ void reconciler_note_node(Reconciler *reconciler, const char *name, bool changed
 }
 
 void reconciler_note_other(Reconciler *reconciler) {
-    reconciler->pressing = true;
-    reconciler->reconcile_at = reconciler->status_at = 0;
+    reconciler->status_at = 0;
 }
 
 void reconciler_note_answer(Reconciler *reconciler, const Question *question) {
@@ -207,16 +206,13 @@ static void reconciler_write_resources(Reconciler *reconciler, WriteList *list, 
             now + MIN(result->rollouts.n * SURVEY_INTERVAL_PER_RESOURCE, STATUS_DELAY_MAX);
 }
 
-/* A status is built from a result that is current, whatever the pace. */
 static usec_t reconciler_next_reconcile(const Reconciler *reconciler) {
     const Reconcile *result = &reconciler->result;
     usec_t pace = reconciler->pressing ? 0 : MIN(result->nodes.n * PACE_PER_NODE, PACE_MAX);
 
     if (reconciler->queue.length[PRIORITY_URGENT] > 0)
         pace *= PACE_FACTOR_WITH_BACKLOG;
-
-    usec_t earliest = MIN(result->now.monotonic + pace, reconciler->status_at);
-    return MAX(reconciler->reconcile_at, earliest);
+    return MIN(reconciler->status_at, MAX(reconciler->reconcile_at, result->now.monotonic + pace));
 }
 
 /* Takes the write of the node's keys off the end of the list, if that is to wait. */
@@ -325,7 +321,7 @@ WriteList reconciler_run(Reconciler *reconciler, const Cluster *cluster, Moment 
     more |= reconciler_write_nodes(reconciler, &list, PRIORITY_NORMAL, room, now);
     more |= reconciler_write_deletions(reconciler, &list, room.other);
 
-    usec_t wake = usec_min(reconciler->status_at, reconciler->release_at);
-    list.wake = more ? now.monotonic : usec_min(wake, reconciler_next_reconcile(reconciler));
+    list.wake =
+        more ? now.monotonic : usec_min(reconciler->release_at, reconciler_next_reconcile(reconciler));
     return list;
 }

@@ -32,6 +32,7 @@ struct AddressKeeper {
     char *path;
 
     StringList addresses;
+    bool has_read;
     usec_t read_at; /* 0 unless the last read has worked. */
     int result;
     Error error;
@@ -49,6 +50,7 @@ static int keeper_store(AddressKeeper *keeper, const KubeReply *reply, Error *er
     if (found.n == 0)
         return error_set(err, -ENOENT, "%s", keeper->source->lack);
     codec_copy(&codec_string_list, &keeper->addresses, &found);
+    keeper->has_read = true;
 
     _cleanup_(string_list_done) StringList saved = kube_addresses_load(keeper->path);
     return codec_equal(&codec_string_list, &saved, &found) ? 0
@@ -96,8 +98,8 @@ void address_keeper_refresh(AddressKeeper *keeper) {
         timer_after(&keeper->retry.timer, 0);
 }
 
-int address_keeper_get(const AddressKeeper *keeper, const char **ret, Error *err) {
-    if (keeper->addresses.n == 0)
+int address_keeper_get(const AddressKeeper *keeper, bool from_disk, const char **ret, Error *err) {
+    if (keeper->addresses.n == 0 || !(from_disk || keeper->has_read))
         return error_set(err, keeper->result, "%s", keeper->error.message);
 
     *ret = keeper->addresses.items[0];

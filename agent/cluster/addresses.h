@@ -22,6 +22,6 @@ void address_keeper_start(AddressKeeper *keeper);
 /* Reads them now, unless it has just done so. */
 void address_keeper_refresh(AddressKeeper *keeper);
 
-/* The first address, as "host:port" or "[host]:port". An error is that of the last read, as in a KubeReply,
- * or -EAGAIN before there has been one. */
-int address_keeper_get(const AddressKeeper *keeper, const char **ret, Error *err);
+/* The first address, as "host:port" or "[host]:port". With `from_disk` it may be one that an earlier agent
+ * has saved. An error is that of the last read, as in a KubeReply, or -EAGAIN before there has been one. */
+int address_keeper_get(const AddressKeeper *keeper, bool from_disk, const char **ret, Error *err);

@@ -18,9 +18,10 @@ struct Mirror {
     json_t *objects; /* By "namespace/name". */
     bool expired;
 
-    uint64_t writes;  /* How many have begun. */
-    char *written_on; /* The last one's precondition, while nothing else has cast doubt on the copy. */
-    char *echo;       /* The version of a stored write, until the watch has delivered it. */
+    usec_t writing_until; /* Till then the last write may yet be stored, though its sender has gone. */
+    uint64_t writes;      /* How many have begun. */
+    char *written_on;     /* The last one's precondition, while nothing else has cast doubt on the copy. */
+    char *echo;           /* The version of a stored write, until the watch has delivered it. */
 };
 
 static char *object_key(const char *namespace, const char *name) {
@@ -95,7 +96,7 @@ static void mirror_refresh(Mirror *mirror, usec_t since) {
         .error_changed = mirror_notify,
         .userdata = mirror,
     };
-    bool expired = TAKE_AND_SET(mirror->expired, false);
+    bool expired = TAKE_AND_SET(mirror->expired, false) || clock_now(CLOCK_MONOTONIC) < mirror->writing_until;
 
     string_set(&mirror->written_on, NULL);
     if (!mirror->watch)
@@ -153,6 +154,9 @@ void mirror_expire(Mirror *mirror) {
 }
 
 int mirror_check(const Mirror *mirror, Error *err) {
+    if (!mirror->watch)
+        return 0;
+
     int r = kube_watch_error(mirror->watch, err);
     if (r < 0)
         return r;
@@ -162,7 +166,11 @@ int mirror_check(const Mirror *mirror, Error *err) {
 }
 
 usec_t mirror_listed_at(const Mirror *mirror) {
-    return kube_watch_listed_at(mirror->watch);
+    return mirror->watch ? kube_watch_listed_at(mirror->watch) : 0;
+}
+
+usec_t mirror_retry_after(const Mirror *mirror) {
+    return mirror->watch ? kube_watch_retry_after(mirror->watch) : 0;
 }
 
 const json_t *mirror_object(const Mirror *mirror) {
@@ -171,11 +179,15 @@ const json_t *mirror_object(const Mirror *mirror) {
 
 uint64_t mirror_begin_write(Mirror *mirror, const char *version) {
     string_set(&mirror->written_on, TAKE_AND_SET(mirror->expired, true) ? NULL : version);
+    mirror->writing_until = clock_now(CLOCK_MONOTONIC) + KUBE_TIMEOUT_USEC;
     return ++mirror->writes;
 }
 
 void mirror_end_write(Mirror *mirror, uint64_t number, const KubeReply *reply) {
     const char *version = object_version(reply->body);
+
+    if (number == mirror->writes && !kube_result_is_uncertain(reply->result))
+        mirror->writing_until = 0;
 
     /* Beside another write or a list, there is no telling which came first. */
     if (reply->result < 0 || number != mirror->writes || !mirror->written_on ||

@@ -43,13 +43,14 @@ usec_t mirror_recently(void);
 /* Makes the next reader wait for a new list. */
 void mirror_expire(Mirror *mirror);
 
-/* The rest is for a mirror that has a reader. */
-
-/* Returns 1 if the copy is current, and 0 during a list. An error is as in a KubeReply. */
+/* Returns 1 if the copy is current, and 0 during a list or with no watch. An error is as in a KubeReply. */
 int mirror_check(const Mirror *mirror, Error *err);
 
 /* When the last list began. */
 usec_t mirror_listed_at(const Mirror *mirror);
+
+/* After an error: how long the server has asked to be left alone. */
+usec_t mirror_retry_after(const Mirror *mirror);
 
 /* Of a mirror that selects by name: the object, or NULL if there is none. */
 const json_t *mirror_object(const Mirror *mirror);

@@ -38,17 +38,18 @@ static void values_save(const Values *values) {
                     "Steps will not be able to start while the API server is unreachable: %s", error.message);
 }
 
-static bool values_load(Values *values) {
-    _cleanup_(cluster_values_done) ClusterValues kept = {};
+static bool values_read_cache(const Values *values, ClusterValues *ret) {
     _cleanup_json_ json_t *json = NULL;
 
-    if (json_parse_file(values->cache_path, CACHE_SIZE_MAX, &json, NULL) < 0)
-        return false;
-    if (codec_decode(&cluster_values_codec, json, &kept, NULL) < 0)
-        return false;
+    return json_parse_file(values->cache_path, CACHE_SIZE_MAX, &json, NULL) >= 0 &&
+           codec_decode(&cluster_values_codec, json, ret, NULL) >= 0;
+}
+
+static bool values_load(Values *values) {
+    _cleanup_(cluster_values_done) ClusterValues kept = {};
 
     /* The cache may have been copied with another host's disk. */
-    if (!streq(kept.node.name, values->link->node_name))
+    if (!values_read_cache(values, &kept) || !streq(kept.node.name, values->link->node_name))
         return false;
 
     codec_copy(&cluster_values_codec, &values->state.values, &kept);
@@ -93,25 +94,35 @@ static void values_fail(Values *values, int result, const Error *error) {
     if (values_fall_back(values))
         return;
 
-    retry_later(&values->retry, 0);
+    retry_later(&values->retry, mirror_retry_after(values->link->node));
     if (cluster_wait_update(&values->state.wait, reason, message))
         values->changed(values->userdata);
 }
 
+/* From "host:port" or "[host]:port". */
+static void cluster_values_set_service(ClusterValues *values, const char *address) {
+    const char *host = address + (*address == '['), *colon = strrchr(address, ':');
+    size_t length = colon ? (size_t) (colon - host) : strlen(host);
+
+    string_take(&values->service_host, xstrndup(host, MIN(length, strcspn(host, "]"))));
+    values->service_port = colon ? (unsigned) strtoul(colon + 1, NULL, 10) : 0;
+}
+
 static int values_read_service(Values *values, Error *err) {
     AddressKeeper *keeper = values->link->addresses[ADDRESSES_OF_SERVICE];
-    ClusterValues *result = &values->state.values;
+    _cleanup_(cluster_values_done) ClusterValues kept = {};
     const char *address;
 
-    int r = address_keeper_get(keeper, &address, err);
+    /* The disk may come from another cluster, unless this very Node has used it before. */
+    int r = address_keeper_get(keeper, false, &address, err);
+    if (r < 0 && values_read_cache(values, &kept) && streq(kept.node.uid, values->state.values.node.uid))
+        r = address_keeper_get(keeper, true, &address, err);
     if (r < 0) {
         address_keeper_refresh(keeper);
         return r;
     }
 
-    const char *host = address + (*address == '['), *colon = strrchr(address, ':') ?: strchr(address, '\0');
-    string_take(&result->service_host, xstrndup(host, MIN(strcspn(host, "]"), (size_t) (colon - host))));
-    result->service_port = (unsigned) strtoul(colon + !!*colon, NULL, 10);
+    cluster_values_set_service(&values->state.values, address);
     return 0;
 }
 

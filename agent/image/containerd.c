@@ -112,7 +112,9 @@ static void source_add_rewrites(Source *source, const json_t *table) {
     const char *pattern;
 
     json_object_foreach(json_at(table, "rewrite"), pattern, replacement)
-        string_map_set(&source->rewrites, pattern, json_string_value(replacement));
+        if (json_is_string(replacement)) /* They apply in the file's order. */
+            *LIST_ADD(&source->rewrites) =
+                (StringPair){ xstrdup(pattern), xstrdup(json_string_value(replacement)) };
 }
 
 /* Adds the source that a [host."URL"] table describes, or the top of hosts.toml. */

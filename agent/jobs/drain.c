@@ -1,6 +1,6 @@
 /* A drain works in rounds. A round checks the preconditions, places the cordon, lists the pods, and then
  * either evicts them or declares the node cleared. Each wait and each failure starts a new round, so that
- * nothing acts on an old read. */
+ * nothing acts on an old read of the resource. */
 #include "agent/jobs/drain.h"
 #include "agent/cluster/evictor.h"
 #include "agent/cluster/marks.h"
@@ -37,7 +37,7 @@ struct Drain {
     DrainState state;
     bool notify_pending;
     Retry retry;     /* Begins the next round. */
-    bool has_waited; /* The next round follows a pause, and so trusts no earlier read. */
+    bool has_waited; /* The next round follows a timed retry, and so trusts no earlier read. */
     unsigned conflicts;
 
     /* The present round. */
@@ -197,7 +197,8 @@ static void drain_on_pods(void *userdata) {
 
     evictor_observe(drain->evictor, &summary);
     if (summary.failed)
-        drain_retry_later(drain, wait_reason(&summary.wait), summary.wait.message, 0);
+        drain_retry_later(drain, wait_reason(&summary.wait), summary.wait.message,
+                          mirror_retry_after(drain->link->pods));
     else if (summary.listed)
         drain_advance(drain, &summary);
     drain_notify(drain);
@@ -325,7 +326,7 @@ static void drain_on_node(void *userdata) {
     drain->read_at = usec_min(drain->read_at, mirror_listed_at(drain->link->node));
     drain->node_reader = mirror_reader_free(drain->node_reader);
     if (r < 0)
-        drain_fail(drain, CONFIRMING, r, &error, 0);
+        drain_fail(drain, CONFIRMING, r, &error, mirror_retry_after(drain->link->node));
     else
         drain_check_preconditions(drain);
     drain_notify(drain);

@@ -62,7 +62,7 @@ static void uncordon_on_node(void *userdata) {
     bool fresh = mirror_listed_at(link->node) >= uncordon->started_at;
     uncordon->reader = mirror_reader_free(uncordon->reader);
     if (r < 0) {
-        uncordon_fail(uncordon, r, &error, 0);
+        uncordon_fail(uncordon, r, &error, mirror_retry_after(link->node));
         return;
     }
 

@@ -85,7 +85,7 @@ typedef struct Entry {
     char *inputs; /* What the host has been brought level with, as in inputs.h. NULL if that is unknown. */
     char *waiver; /* The inputs with which the checks found the host right, so that no interrupt is owed. */
 
-    /* No decision depends on the rest. */
+    /* No decision depends on the rest, but for whether `applied_at` is set. */
     char *digest;      /* Of the image that its last stage ran from. */
     char *revision;    /* Under which that stage ran. */
     usec_t applied_at; /* When `apply`, `upgrade` or `config` last succeeded. If 0, `reboots` is unknown. */

@@ -40,7 +40,7 @@ static void transfer_report(HttpTransfer *transfer, CURLcode code) {
             break;
         }
 
-    if (code == CURLE_OPERATION_TIMEDOUT)
+    if (code == CURLE_OPERATION_TIMEDOUT || code == CURLE_HTTP2)
         http_transfer_distrust(transfer);
     transfer->finished = true;
     transfer->code = code;

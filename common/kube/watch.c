@@ -31,6 +31,7 @@ struct KubeWatch {
     bool served;
     int result;
     Error error;
+    usec_t retry_after;
 
     KubeMessage message;
     HttpTransfer *transfer;
@@ -114,6 +115,7 @@ static void watch_renew(KubeWatch *watch) {
 }
 
 static void watch_fail(KubeWatch *watch, int result, const Error *error, usec_t least_usec) {
+    watch->retry_after = least_usec;
     watch_reconnect(watch, least_usec);
     watch_set_error(watch, result, error);
 }
@@ -516,6 +518,10 @@ bool kube_watch_covers(const KubeWatch *watch, usec_t since) {
 
 usec_t kube_watch_listed_at(const KubeWatch *watch) {
     return watch->list_began_at;
+}
+
+usec_t kube_watch_retry_after(const KubeWatch *watch) {
+    return watch->result < 0 ? watch->retry_after : 0;
 }
 
 void kube_watch_set_spread(KubeWatch *watch, usec_t spread) {

@@ -76,3 +76,6 @@ bool kube_watch_is_served(const KubeWatch *watch);
 
 /* Returns 0, or why the watch is not following the server at present, as a KubeReply would. */
 int kube_watch_error(const KubeWatch *watch, Error *err);
+
+/* With an error: the least time that the watch leaves before its next attempt. */
+usec_t kube_watch_retry_after(const KubeWatch *watch);

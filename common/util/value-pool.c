@@ -31,6 +31,8 @@ static size_t data_hash(const char *data, size_t size) {
 
 /* The link that points to the match, or else the NULL at the end of its bucket. */
 static Pooled **pool_find(const ValuePool *pool, const Codec *item, const char *data, size_t size) {
+    assert(pool->n_buckets > 0);
+
     Pooled **link = &pool->buckets[data_hash(data, size) % pool->n_buckets];
 
     while (*link &&

@@ -17,7 +17,7 @@ static bool target_will_change_state(const NodePatchBuilder *builder, const Roll
 /* For a target whose status has changed. */
 static Passing target_passing(const NodePatchBuilder *builder, const Rollout *rollout, const Target *target,
                               const char *before, Status status) {
-    if (status != STATUS_WAITING && status != STATUS_IN_PROGRESS)
+    if ((status != STATUS_WAITING && status != STATUS_IN_PROGRESS) || target->seen.annotation.source)
         return PASSING_NOT;
     if (target->state.phase == PHASE_ADMITTED)
         return PASSING_TURN;
@@ -26,8 +26,19 @@ static Passing target_passing(const NodePatchBuilder *builder, const Rollout *ro
 
     bool was_complete = streq(before, "complete");
     return streq(before, "waiting") || (was_complete && target_will_change_state(builder, rollout))
-               ? PASSING_START
+               ? PASSING_WORK
                : PASSING_NOT;
+}
+
+/* By a user, or by a deletion, which lasts until the resource's labels have gone. */
+static bool write_is_awaited(const Write *write) {
+    LIST_FOREACH(event, write->events)
+        if (event->warning)
+            return true;
+    LIST_FOREACH(label, write->patch.labels)
+        if (!label->value)
+            return true;
+    return condition_find(&write->patch.conditions, CONDITION_TAINT_HELD);
 }
 
 Passing node_patch_passing(const NodePatchBuilder *builder, const Reconcile *reconcile,
@@ -35,9 +46,8 @@ Passing node_patch_passing(const NodePatchBuilder *builder, const Reconcile *rec
     Passing passing = PASSING_TURN;
     bool changes = false, works = false;
 
-    LIST_FOREACH(event, builder->write.events)
-        if (event->warning)
-            return PASSING_NOT;
+    if (write_is_awaited(&builder->write))
+        return PASSING_NOT;
 
     LIST_FOREACH(rollout, reconcile->rollouts) {
         const Target *target = rollout_target(reconcile, rollout, node);
@@ -55,5 +65,9 @@ Passing node_patch_passing(const NodePatchBuilder *builder, const Reconcile *rec
         passing = MIN(passing, own);
         changes = true;
     }
-    return changes ? passing : works ? PASSING_PROGRESS : PASSING_NOT;
+    if (changes)
+        return passing;
+    if (!works)
+        return PASSING_NOT;
+    return node->report && wait_is(&node->report->wait, REASON_REBOOTING) ? PASSING_REBOOT : PASSING_WORK;
 }

@@ -61,6 +61,7 @@ def fleet(lab, systemd, request):
     lab.history = History(lab.api)
     yield lab
     lab.history.stop()
+    assert lab.crashes() == []
 
 
 @pytest.fixture

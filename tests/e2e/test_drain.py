@@ -414,6 +414,39 @@ def test_a_drain_that_may_not_list_or_evict_pods_stops_and_says_so(fleet, node, 
     assert pods_on(fleet, node) == set() and node.boot_count() == 2
 
 
+@pytest.mark.slow
+def test_a_node_whose_connection_has_gone_silent_does_not_reboot_on_what_it_last_heard(fleet, node):
+    hold(node)
+    rollout = fleet.roll_out("tune", reboot_package(fleet, {"config-check": "wait_while hold"}))
+    node.wait_for_step("config-check")
+
+    node.cut_off("api")
+    fleet.coordinator.stop()
+    switch(rollout, "pause", True)
+    release(node)
+    wait_for("the agent to give up", node.status_line, lambda line: "Cannot confirm" in line, 40)
+    assert node.modes_by_boot() == [BEFORE_REBOOT]
+
+    node.reconnect()
+    node.wait_for_wait("Paused")
+    assert node.modes_by_boot() == [BEFORE_REBOOT]
+
+
+def test_quick_stages_share_one_list_of_the_pods(fleet, node):
+    def lists():
+        lines = fleet.api.request("GET", "/metrics").decode().splitlines()
+        return sum(int(line.split()[-1]) for line in lines if line.startswith("apiserver_request_total")
+                   and all(part in line for part in ('resource="pods"', 'scope="cluster"', 'verb="LIST"')))
+
+    hold(node)
+    rollout = fleet.roll_out("tune", reboot_package(fleet, {"apply": "wait_while hold"}))
+    node.wait_for_step("apply")
+    before = lists()
+    release(node)
+    rollout.wait_until_complete()
+    assert lists() == before
+
+
 def test_a_pause_or_an_ignore_prevents_a_reboot_while_the_coordinator_is_down(fleet):
     paused, ignored, _ = fleet.nodes
     hold(paused, ignored)

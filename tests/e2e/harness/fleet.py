@@ -1,13 +1,14 @@
 """The lab as a test sees it: nodes, packages and rollouts."""
 
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
 
 from nodelab import control_plane, kube, kubelet
 from nodelab.cluster import Cluster
-from nodelab.node import Node
+from nodelab.node import AGENT_UNIT, Node
 from nodelab.util import LabError, wait_for
 
 from . import manifests, packages, status
@@ -170,6 +171,12 @@ class Rollout:
 class Fleet(Cluster):
     node_class = FleetNode
     history = None  # The History of the running test.
+
+    def crashes(self):
+        """Both daemons are restarted and go on, so a test would not notice that one had crashed."""
+        journals = [node.journal_text("--output=cat", f"UNIT={AGENT_UNIT}") for node in self.nodes]
+        return re.findall(r"status=\d+/(?:SEGV|ABRT|BUS|FPE)|the coordinator exited with 13[4569]",
+                          "\n".join([*journals, self.coordinator.log()]))
 
     def kubectl(self, *args, input="", check=True):
         """Returns a CompletedProcess. Use `api` unless kubectl is the point: it is far quicker."""

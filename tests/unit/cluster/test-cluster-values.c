@@ -20,15 +20,16 @@ static Link *link_with_service(Peer *peer, const char *host) {
     address_keeper_start(keeper);
     peer_answer(peer_expect(peer, GET_SERVICE), 200, "{'spec':{'clusterIP':'%s','ports':[{'port':443}]}}",
                 host);
-    RUN_UNTIL(peer, address_keeper_get(keeper, &address, NULL) >= 0);
+    RUN_UNTIL(peer, address_keeper_get(keeper, false, &address, NULL) >= 0);
     peer_tolerate(peer, "GET /api/v1/nodes?fieldSelector=metadata.name%3Dn&watch=");
     return link;
 }
 
-static void answer_node(Peer *peer) {
+static void answer_node(Peer *peer, const char *uid) {
     peer_answer(peer_expect(peer, LIST_NODE), 200,
                 "{'metadata':{'resourceVersion':'1'},"
-                "'items':[{'metadata':{'name':'n','resourceVersion':'1','labels':{'a':'b'}}}]}");
+                "'items':[{'metadata':{'name':'n','uid':'%s','resourceVersion':'1','labels':{'a':'b'}}}]}",
+                uid);
 }
 
 static const char *const hosts[] = { "10.0.0.1", "fd00::1" };
@@ -43,7 +44,7 @@ TEST_EACH(the_stages_of_a_visit_share_one_read_of_the_node_and_the_service, host
 
         address_keeper_refresh(link->addresses[ADDRESSES_OF_SERVICE]);
         if (stage == 0)
-            answer_node(peer);
+            answer_node(peer, "ours");
         RUN_UNTIL(peer, state->ready);
         ck_assert(!state->cached);
         ck_assert_str_eq(state->values.service_host, hosts[_i]);
@@ -57,7 +58,7 @@ TEST(in_an_outage_the_values_that_were_last_read_are_used) {
     _cleanup_(link_freep) Link *link = link_with_service(peer, hosts[0]);
     _cleanup_(values_freep) Values *first = start(link, 1);
 
-    answer_node(peer);
+    answer_node(peer, "ours");
     RUN_UNTIL(peer, values_state(first)->ready);
     ck_assert(!values_state(first)->cached);
 
@@ -76,10 +77,28 @@ TEST(a_service_that_cannot_be_read_is_named_and_asked_for_again) {
     _cleanup_(values_freep) Values *values = start(link, 0);
     const ValuesState *state = values_state(values);
 
-    answer_node(peer);
+    answer_node(peer, "ours");
     peer_answer(peer_expect(peer, GET_SERVICE), 403, "{'message':'not you'}");
     RUN_UNTIL(peer, endswith(state->wait.message, "not you"));
     peer_answer(peer_expect(peer, GET_SERVICE), 200,
                 "{'spec':{'clusterIP':'10.0.0.1','ports':[{'port':443}]}}");
     RUN_UNTIL(peer, state->ready);
+}
+
+TEST_LOOP(a_saved_service_is_trusted_only_by_the_node_that_has_used_it, 2) {
+    _cleanup_(peer_freep) Peer *peer = peer_new();
+    _cleanup_(link_freep) Link *before = link_with_service(peer, hosts[0]);
+    _cleanup_(values_freep) Values *first = start(before, 0);
+
+    answer_node(peer, "ours");
+    RUN_UNTIL(peer, values_state(first)->ready);
+
+    _cleanup_(link_freep) Link *after = link_new(peer_client(peer), "n", test_path("."));
+    _cleanup_(values_freep) Values *second = start(after, 0);
+    answer_node(peer, _i ? "another" : "ours");
+    if (_i)
+        peer_answer(peer_expect(peer, GET_SERVICE), 200,
+                    "{'spec':{'clusterIP':'fd00::1','ports':[{'port':443}]}}");
+    RUN_UNTIL(peer, values_state(second)->ready);
+    ck_assert_str_eq(values_state(second)->values.service_host, hosts[_i]);
 }

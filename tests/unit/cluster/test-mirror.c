@@ -114,6 +114,31 @@ TEST(a_new_reader_does_not_wait_out_the_backoff_of_a_watch_that_failed) {
     read_again(&f, clock_now(CLOCK_MONOTONIC));
     peer_answer_with(peer_expect(f.peer, LIST_NODE), 503, "Retry-After: 100\r\n", "{}");
     RUN_UNTIL(f.peer, mirror_check(f.mirror, NULL) < 0);
+    ck_assert_uint_eq(mirror_retry_after(f.mirror), 100 * USEC_PER_SEC);
+    read_again(&f, 0);
+    answer_list(&f, 2);
+}
+
+TEST(a_write_that_may_yet_be_stored_makes_every_reader_list) {
+    FIXTURE();
+
+    (void) mirror_begin_write(f.mirror, "1");
+    for (int at = 1; at <= 2; at++) {
+        read_again(&f, 0);
+        answer_list(&f, at);
+    }
+}
+
+TEST(a_write_may_outlast_the_watch) {
+    FIXTURE();
+
+    uint64_t number = mirror_begin_write(f.mirror, "1");
+    peer_stream(f.watch, "{'type':'ERROR','object':{'code':403}}");
+    RUN_UNTIL(f.peer, mirror_check(f.mirror, NULL) < 0);
+    f.reader = mirror_reader_free(f.reader);
+    RUN_UNTIL(f.peer, !mirror_object(f.mirror));
+
+    end_write(&f, number, 2);
     read_again(&f, 0);
     answer_list(&f, 2);
 }

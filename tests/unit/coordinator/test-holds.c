@@ -116,6 +116,18 @@ TEST(nodes_whose_grants_are_refused_are_shown_all_the_same) {
     ck_assert_str_ne(label_of("n031", STATUS_LABEL), "complete");
 }
 
+TEST(a_deletion_does_not_wait_for_the_grants_of_another_resource) {
+    world_start(70);
+    world_add_resource(KIND_NODEWRIGHT, "old", TOOL_AT_ONCE);
+    world_finish();
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL_AT_ONCE);
+    run_for(USEC_PER_SEC, 1);
+
+    world_delete(SHELF_NODEWRIGHTS, "old");
+    run_for(5 * STEP, 1);
+    ck_assert_str_eq(label_of("n069", PREFIX "status_old"), "");
+}
+
 TEST(a_queue_of_resources_names_its_first_only_when_that_is_in_trouble) {
     static const char *const names[] = { "a", "b", "c", "d", "e", "f" };
 

@@ -52,7 +52,7 @@ TEST_LOOP(nodes_at_rest_share_their_entries_unless_the_history_is_wanted, 2) {
     const Entry *first = report_put(&cluster, "a", 1, "")->resources.items[0].entries.items;
     const Report *second = report_put(&cluster, "b", 2, "");
     ck_assert_int_eq(second->resources.items[0].entries.items == first, !_i);
-    ck_assert_int_eq(first->applied_at > 0, _i);
+    ck_assert_uint_gt(first->applied_at, 0);
     ck_assert_uint_eq(second->timings.n, 1U + (unsigned) _i);
     ck_assert_int_eq(report_last_timing(second), 2);
 }
@@ -63,5 +63,5 @@ TEST(the_report_of_a_node_with_a_place_is_kept_whole) {
         report_put(&cluster, "a", 1, ",'places':[{'resource':'r','uid':'u','compartment':'c','batch':1}]");
 
     ck_assert_uint_eq(report->timings.n, 2);
-    ck_assert_uint_gt(report->resources.items[0].entries.items[0].applied_at, 0);
+    ck_assert_uint_gt(report->resources.items[0].entries.items[0].applied_at, USEC_PER_SEC);
 }

@@ -241,6 +241,7 @@ static const struct {
     { "'(.*)' = '/cache//$1'", "cache/team/a" },
     { "'^other/(.*)' = 'x/$1'", "team/a" },
     { "'^team' = 'team'\n'^t' = 'first/t'\n'a$' = 'second'", "first/team/a" },
+    { "'^team/(.*)' = 'first/$1'\n'(.*)' = 'second/$1'", "first/a" },
     { "'^(?!x)(.*)' = 'bad/$1'\n'^' = 'good/'", "good/team/a" },
     { "'^team' = '../..'", "team/a" },
     { "'$' = '?x'", "team/a" },
