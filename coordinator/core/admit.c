@@ -69,7 +69,8 @@ static void rollout_look_ahead(Rollout *rollout) {
 
     /* To take a prefetch back would cost a write, and save nothing. */
     LIST_FOREACH(target, rollout->targets)
-        target->is_next = target->seen.prefetches && !rollout->removing && target_has_turn_ahead(target);
+        target->is_next = target->seen.prefetches && !rollout->removing &&
+                          (target_has_turn_ahead(target) || target->state.phase == PHASE_ADMITTED);
 
     if (has_digest && rollout_may_start(rollout))
         LIST_FOREACH(compartment, rollout->batches.compartments)

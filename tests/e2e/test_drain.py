@@ -439,11 +439,11 @@ def test_quick_stages_share_one_list_of_the_pods(fleet, node):
                    and all(part in line for part in ('resource="pods"', 'scope="cluster"', 'verb="LIST"')))
 
     hold(node)
-    rollout = fleet.roll_out("tune", reboot_package(fleet, {"apply": "wait_while hold"}))
+    fleet.roll_out("tune", reboot_package(fleet, {"apply": "wait_while hold", "config": "sleep 60"}))
     node.wait_for_step("apply")
     before = lists()
     release(node)
-    rollout.wait_until_complete()
+    node.wait_for_step("config")
     assert lists() == before
 
 

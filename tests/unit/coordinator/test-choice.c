@@ -198,6 +198,28 @@ TEST(the_nodes_that_are_next_are_told_the_pinned_image) {
     }
 }
 
+TEST(a_node_that_waits_for_its_permit_goes_on_pulling) {
+    start_gpu_nodes(2);
+    world_set_maintenance("'limits':[{'name':'fleet','maxUnavailable':1}]");
+    world_add_resource(KIND_NODEWRIGHT, "r",
+                       "'packages':{'tool':{'image':'r/tool','version':'1.0.0','interrupt':{'type':'reboot'},"
+                       "'containerSHA':'sha256:%064d'}},'interruptionBudget':{'count':1}",
+                       0);
+    world_settle();
+    node_succeed("n000");
+
+    while (!json_at(world_get(SHELF_ASSIGNMENTS, "n001"), "spec.grant")) {
+        ck_assert_ptr_nonnull(json_at(world_get(SHELF_ASSIGNMENTS, "n001"), "spec.prefetch"));
+        for (Shelf shelf = 0; shelf < _SHELF_MAX; shelf++)
+            world_refresh(shelf);
+
+        _cleanup_(write_list_done) WriteList list = decide_from_scratch(&world.cluster, world.now);
+        ck_assert_uint_gt(list.writes.n, 0);
+        LIST_FOREACH(write, list.writes)
+            (void) world_apply(write);
+    }
+}
+
 TEST(further_revisions_do_not_prolong_the_wait_for_a_long_job) {
     start_gpu_nodes(2);
     node_run_pods("n000", OLD("a", 1));
