@@ -13,6 +13,7 @@
 #define PROGRAM "nodewright-coordinator"
 #define NAMESPACE_DEFAULT "nodewright"
 #define TRIM_DELAY (15 * USEC_PER_SEC)
+#define OWN_MAPPING_LEAST (128 * 1024)
 
 typedef struct Coordinator {
     const CoordinatorOptions *options;
@@ -188,6 +189,9 @@ static const char *namespace_choose(const CoordinatorOptions *options, const Kub
 int coordinator_run(const CoordinatorOptions *options, Error *err) {
     _cleanup_(kube_config_done) KubeConfig config = {};
     _cleanup_free_ char *identity = election_identity();
+
+    /* glibc would raise this as it goes. The fleet's lists would then leave a hole in the heap as they grow. */
+    (void) mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_LEAST);
 
     int r = kube_config_load(options->kubeconfig, NULL, &config, err);
     if (r < 0)
