@@ -75,14 +75,35 @@ void session_read_reply(Session *session, const KubeMessage *message, const Http
         session->expiry = 0;
 }
 
-static CURLcode session_transfer(Session *session, HttpExchange *exchange) {
+/* A page of a list, whose items are handled while the server works on the next. */
+typedef struct Page {
+    json_t *json;
+    WatchHandler *handler;
+    void *userdata;
+    int result;
+    Error error;
+} Page;
+
+static void page_handle(Page *page) {
+    _cleanup_json_ json_t *json = TAKE_PTR(page->json);
+    const json_t *item;
+    size_t i;
+
+    json_array_foreach(json_object_get(json, "items"), i, item)
+        if (page->result >= 0)
+            page->result = page->handler("ADDED", item, page->userdata, &page->error);
+}
+
+static CURLcode session_transfer(Session *session, HttpExchange *exchange, Page *meanwhile) {
     CURLMcode code = curl_multi_add_handle(session->multi, exchange->curl);
     const CURLMsg *end = NULL;
 
     while (code == CURLM_OK && !end) {
         code = curl_multi_perform(session->multi, &(int){ 0 });
         end = curl_multi_info_read(session->multi, &(int){ 0 });
-        if (code == CURLM_OK && !end)
+        if (exchange->sent && meanwhile->json)
+            page_handle(meanwhile);
+        else if (code == CURLM_OK && !end)
             code = curl_multi_poll(session->multi, NULL, 0, SESSION_POLL_MSEC, NULL);
     }
 
@@ -92,7 +113,8 @@ static CURLcode session_transfer(Session *session, HttpExchange *exchange) {
 }
 
 /* Sends a call once, with no retry. */
-static int session_send(Session *session, const KubeCall *call, KubeReply *reply, Error *err) {
+static int session_send(Session *session, const KubeCall *call, Page *meanwhile, KubeReply *reply,
+                        Error *err) {
     _cleanup_(kube_message_done) KubeMessage message = {};
     _cleanup_(http_exchange_freep) HttpExchange *exchange = NULL;
 
@@ -102,7 +124,7 @@ static int session_send(Session *session, const KubeCall *call, KubeReply *reply
     if (r < 0)
         return r;
 
-    session_read_reply(session, &message, exchange, session_transfer(session, exchange), reply);
+    session_read_reply(session, &message, exchange, session_transfer(session, exchange, meanwhile), reply);
     return 0;
 }
 
@@ -120,11 +142,11 @@ static bool call_may_repeat(const KubeCall *call, int result) {
     return result == -ECONNRESET || result == -EREMOTEIO;
 }
 
-int session_call(Session *session, const KubeCall *call, json_t **ret, Error *err) {
+static int session_insist(Session *session, const KubeCall *call, Page *meanwhile, json_t **ret, Error *err) {
     for (unsigned tries = 1;; tries++) {
         _cleanup_(kube_reply_done) KubeReply reply = {};
 
-        int r = session_send(session, call, &reply, err);
+        int r = session_send(session, call, meanwhile, &reply, err);
         if (r < 0)
             return r;
         if (reply.result >= 0) {
@@ -143,36 +165,41 @@ int session_call(Session *session, const KubeCall *call, json_t **ret, Error *er
     }
 }
 
+int session_call(Session *session, const KubeCall *call, json_t **ret, Error *err) {
+    return session_insist(session, call, &(Page){}, ret, err);
+}
+
 int session_list_each(Session *session, const KubeCall *call, WatchHandler *handler, void *userdata,
                       char **ret_version, Error *err) {
     _cleanup_free_ char *token = NULL;
+    Page page = { .handler = handler, .userdata = userdata };
     KubeCall next = *call;
 
     next.limit = PAGE_SIZE;
     for (unsigned pages = 0; pages < KUBE_PAGES_MAX; pages++) {
-        _cleanup_json_ json_t *page = NULL;
-        const json_t *item;
-        size_t i;
+        json_t *json = NULL;
 
         next.continue_token = token;
-        int r = session_call(session, &next, &page, err);
+        int r = session_insist(session, &next, &page, &json, err);
+        page_handle(&page);
         if (r < 0)
             return r;
 
-        json_array_foreach(json_object_get(page, "items"), i, item) {
-            r = handler("ADDED", item, userdata, err);
-            if (r < 0)
-                return r;
-        }
-
-        string_set(&token, json_string_at(page, "metadata.continue"));
-        if (!isempty(token))
+        _cleanup_free_ char *version = xstrdup(json_string_at(json, "metadata.resourceVersion"));
+        string_set(&token, json_string_at(json, "metadata.continue"));
+        page.json = json;
+        if (!isempty(token) && page.result >= 0)
             continue;
 
+        page_handle(&page);
+        if (page.result < 0)
+            return error_set(err, page.result, "%s", page.error.message);
         if (ret_version)
-            *ret_version = xstrdup(json_string_at(page, "metadata.resourceVersion"));
+            *ret_version = TAKE_PTR(version);
         return 0;
     }
+
+    json_decref(page.json);
     return error_set(err, -EMSGSIZE, "the list of %s is over the limit of %u pages", call->resource->plural,
                      KUBE_PAGES_MAX);
 }

@@ -32,7 +32,7 @@ int session_list(Session *session, const KubeCall *call, json_t **ret_items, cha
  * handler must not use the session. */
 typedef int WatchHandler(const char *type, const json_t *object, void *userdata, Error *err);
 
-/* Like session_list(), but holds only one page at a time. The handler gets each item as "ADDED". */
+/* Like session_list(), but holds two pages at most. The handler gets each item as "ADDED". */
 int session_list_each(Session *session, const KubeCall *call, WatchHandler *handler, void *userdata,
                       char **ret_version, Error *err);
 
