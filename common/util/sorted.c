@@ -26,7 +26,8 @@ void *sorted_find(const void *items, size_t n, size_t size, const char *name) {
 
 void *sorted_seek(const void *items, size_t n, size_t size, size_t *cursor, const char *name) {
     for (; *cursor < n; ++*cursor) {
-        int order = strcmp(name_at(items, size, *cursor), name);
+        const char *other = name_at(items, size, *cursor);
+        int order = other == name ? 0 : strcmp(other, name);
 
         if (order >= 0)
             return order == 0 ? (char *) items + (*cursor)++ * size : NULL;

@@ -19,6 +19,7 @@ typedef struct NodeInfo {
 
     /* observe.c */
     const Node *object;
+    const char *object_name; /* Only its address is used, to find an unchanged Node without reading it. */
     const CachedAssignment *cached; /* NULL until there is an assignment for this very Node. */
     const Report *report;           /* NULL unless the agent has sent one that can be used. */
     const char *orphaned_hold;      /* The name in a cordon hold whose resource is gone. */

@@ -106,6 +106,10 @@ static void observe_assignment(const Rollout *rollout, const NodeInfo *node, Obs
     if (seen->report) {
         seen->entries = seen->report->entries;
         seen->agent_holds_place = seen->report->holds_place;
+        seen->has_blockers = seen->report->blockers.n > 0;
+        seen->has_checks = seen->report->checks.n > 0;
+        LIST_FOREACH(entry, seen->report->entries)
+            seen->has_erroring_entry |= entry->state == STATE_ERRORING;
     }
 }
 
@@ -230,7 +234,7 @@ static bool node_is_tainted_after_boot(const Reconcile *reconcile, const Node *n
 
 static void observe_node(const Reconcile *reconcile, NodeInfo *node, const Node *object,
                          const CachedAssignment *cached) {
-    *node = (NodeInfo){ node->name, object, .hold = node->hold };
+    *node = (NodeInfo){ node->name, object, object->metadata.name, .hold = node->hold };
     node->control_plane = node_is_control_plane(object);
     node->clique = string_map_get(&object->metadata.labels, "nvidia.com/gpu.clique");
     node->in_driver_upgrade = node_driver_upgrade_state(object);
@@ -289,13 +293,17 @@ static void node_remove(Reconcile *reconcile, size_t i) {
     LIST_REMOVE(&reconcile->nodes, &reconcile->nodes.items[i]);
 }
 
+static int node_compare_name(const NodeInfo *node, const char *name) {
+    return !node->changed && node->object_name == name ? 0 : strcmp(node->name, name);
+}
+
 /* Makes the list of nodes that of the cluster. Both are sorted by name. */
 static void nodes_match_cluster(Reconcile *reconcile) {
     const Cluster *cluster = reconcile->cluster;
 
     for (size_t i = 0; i < cluster->nodes.n;) {
         const char *name = cluster->nodes.items[i].metadata.name;
-        int order = i < reconcile->nodes.n ? strcmp(reconcile->nodes.items[i].name, name) : 1;
+        int order = i < reconcile->nodes.n ? node_compare_name(&reconcile->nodes.items[i], name) : 1;
 
         if (order < 0)
             node_remove(reconcile, i);
@@ -316,7 +324,7 @@ static void observe_nodes(Reconcile *reconcile) {
     reconcile->draining = 0;
     LIST_FOREACH(node, reconcile->nodes) {
         const Node *object = &cluster->nodes.items[node - reconcile->nodes.items];
-        const CachedAssignment *cached = SORTED_SEEK(cluster->assignments, &cursor, node->name);
+        const CachedAssignment *cached = SORTED_SEEK(cluster->assignments, &cursor, object->metadata.name);
 
         if (node->changed)
             observe_node(reconcile, node, object, cached);

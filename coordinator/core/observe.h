@@ -26,7 +26,14 @@ typedef struct Observation {
     bool drains;   /* Its work needs a drain. */
     bool is_new;   /* The node has never had workloads, so the default budget does not hold it back. */
     bool has_hold; /* The Node has this resource's cordon hold. */
+
+    /* These repeat the report, which most steps then need not touch. In a large fleet that is most of their
+     * time. */
     bool agent_holds_place;
+    bool has_erroring_entry;
+    bool has_blockers;
+    bool has_checks;
+
     bool prefetches;  /* The images of the present revision. */
     bool awaits_boot; /* Packages are reapplied on reboot, and the report and the Node are of different boots.
                        */

@@ -14,7 +14,6 @@ GateResult gate_calendar(const Reconcile *reconcile, const Rollout *rollout, con
         return (GateResult){ opening->reason, opening->name, opening->next };
 
     /* It would only give its place back again. */
-    bool clock_is_ahead =
-        report && report->missed_deadline > 0 && report->missed_deadline == opening->deadline;
+    bool clock_is_ahead = opening->deadline > 0 && report && report->missed_deadline == opening->deadline;
     return gate_closed_if(clock_is_ahead, REASON_CLOCK_AHEAD, NULL);
 }

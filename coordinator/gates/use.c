@@ -24,7 +24,7 @@ GateResult gate_long_job(const Reconcile *reconcile, const Rollout *rollout, con
 GateResult gate_resting(const Reconcile *reconcile, const Rollout *rollout, const Target *target) {
     const ResourceReport *report = target->seen.report;
 
-    return gate_closed_if(report && report->resting && reconcile->draining > 0 &&
+    return gate_closed_if(reconcile->draining > 0 && report && report->resting &&
                               target_needs_admission(target),
                           REASON_RESTING, NULL);
 }

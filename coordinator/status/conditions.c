@@ -174,7 +174,7 @@ static void conditions_set_drain(StatusBuilder *builder, const Rollout *rollout)
     LIST_FOREACH(target, rollout->targets) {
         unsigned before = blockers;
 
-        if (!target->seen.report)
+        if (!target->seen.has_blockers)
             continue;
 
         LIST_FOREACH(blocker, target->seen.report->blockers) {

@@ -11,7 +11,7 @@ static const CheckResult *target_find_result(const Target *target, const Package
 char *target_describe_checks(const Rollout *rollout, const Target *target, CheckVerdict verdict) {
     _cleanup_free_ char *text = NULL;
 
-    if (rollout->removing || !target->seen.report || target->seen.report->checks.n == 0)
+    if (rollout->removing || !target->seen.has_checks)
         return NULL;
 
     LIST_FOREACH(package, rollout->resource->revision.packages) {
