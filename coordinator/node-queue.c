@@ -4,6 +4,7 @@
 #include "coordinator/gates/runtime-taint.h"
 #include "coordinator/housekeeping/checks.h"
 #include "coordinator/housekeeping/content.h"
+#include "coordinator/housekeeping/places.h"
 #include "coordinator/housekeeping/requests.h"
 #include "coordinator/migrate/skyhook.h"
 #include "coordinator/status/summary.h"
@@ -73,6 +74,8 @@ static uint64_t node_signature(const Reconcile *reconcile, const NodeInfo *node,
 
 static bool node_has_assignment_write(const Reconcile *reconcile, const NodeInfo *node) {
     if (node->plan && !codec_identical(&assignment_spec_codec, node->plan, node_spec(node)))
+        return true;
+    if (node_has_place_to_retire(reconcile, node))
         return true;
 
     LIST_FOREACH(rollout, reconcile->rollouts)

@@ -300,22 +300,6 @@ static void target_record_place(const Rollout *rollout, const Target *target) {
         string_set(&target_edit_place(rollout, target)->silent_at, node_report_digest(target->node).text);
 }
 
-static void target_retire_place(const Rollout *rollout, const Target *target) {
-    const Batch *batch = &target->budget_owner->status.batch;
-    const Place *place = target->seen.place;
-
-    if (!place || !compartment_is_stored(target->budget_owner))
-        return;
-
-    /* While the rest of its batch is at work, the node may go down for another reason. `settled` keeps that
-     * from being counted as ours. */
-    bool scored = place->batch == batch->id ? !batch->open : place->batch < batch->id;
-    if (scored || !target->budget_owner->pace.strategy || target_has_returned_place(target))
-        assignment_drop_place(plan_edit(target->node), rollout->name);
-    else if (!place->settled)
-        target_edit_place(rollout, target)->settled = true;
-}
-
 /* Why the node counts as failed, as the name of a reason. NULL if it has not failed. */
 static const char *target_failure_reason(const Target *target) {
     if (target->state.phase == PHASE_SILENT)
@@ -367,8 +351,7 @@ static void target_plan(Reconcile *reconcile, Deadlines *deadlines, const Rollou
         if (target->seen.grant && target->node->report)
             grant_update(reconcile, deadlines, rollout, target);
         break;
-    case PHASE_DONE:
-        target_retire_place(rollout, target);
+    case PHASE_DONE: /* See places_retire(). */
         break;
     case PHASE_NONE:
         return;

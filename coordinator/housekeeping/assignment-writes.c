@@ -3,6 +3,7 @@
 #include "coordinator/housekeeping/checks.h"
 #include "coordinator/housekeeping/content.h"
 #include "coordinator/housekeeping/health-rules.h"
+#include "coordinator/housekeeping/places.h"
 #include "coordinator/housekeeping/requests.h"
 
 static bool node_needs_assignment(const Reconcile *reconcile, const NodeInfo *node) {
@@ -17,6 +18,7 @@ static void assignment_write_update(WriteList *list, const Reconcile *reconcile,
     _cleanup_(assignment_spec_done) AssignmentSpec spec = {};
 
     codec_copy(&assignment_spec_codec, &spec, node->plan ?: &stored->spec);
+    places_retire(reconcile, node, &spec);
     if (node->report)
         requests_update(reconcile, node, &spec);
     content_update(reconcile, node, &spec);
