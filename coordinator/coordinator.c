@@ -190,7 +190,8 @@ int coordinator_run(const CoordinatorOptions *options, Error *err) {
     _cleanup_(kube_config_done) KubeConfig config = {};
     _cleanup_free_ char *identity = election_identity();
 
-    /* glibc would raise this as it goes. The fleet's lists would then leave a hole in the heap as they grow. */
+    /* glibc would raise this as it goes. The fleet's lists would then leave a hole in the heap as they grow.
+     */
     (void) mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_LEAST);
 
     int r = kube_config_load(options->kubeconfig, NULL, &config, err);

@@ -41,7 +41,7 @@ const Entry *target_adopted_failure(const Target *target) {
 
     if (!seen->selected || seen->plan == PLAN_COMPLETE)
         return NULL;
-    if (!seen->has_erroring_entry || target_has_had_grant(target))
+    if (!seen->report || !seen->has_erroring_entry || target_has_had_grant(target))
         return NULL;
 
     LIST_FOREACH(entry, seen->report->entries)
