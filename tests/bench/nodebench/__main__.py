@@ -35,7 +35,8 @@ PARTS = {
     "pull": ([1024], "pulling a layer of that many MiB"),
 }
 ON_HOSTS = {"agent": hosts.agent, "packages": hosts.packages, "pull": hosts.pull}
-IN_OWN_LABS = {"busy": shapes.busy, "crowd": shapes.crowd, "resources": shapes.resources} | ON_HOSTS
+IN_OWN_LABS = {"busy": shapes.busy, "memory": shapes.memory, "crowd": shapes.crowd,
+               "resources": shapes.resources} | ON_HOSTS
 
 
 def part_argument(text):

@@ -78,17 +78,6 @@ def rollout(rig):
         status_writes=len(changes), routine_writes=busiest(routine, STATUS_WINDOW))
 
 
-def memory(rig):
-    serving = rig.coordinator.peak_rss()
-    rig.lab.coordinator.stop()
-    recording = audit.Recording()
-    rig.start_coordinator()
-    recording.wait_for_quiet()
-    rig.say(f"a new coordinator took {rig.coordinator.cpu():.2f} s of CPU and made "
-            f"{len(recording.writes())} writes")
-    return Figures(serving=serving, starting=rig.coordinator.peak_rss())
-
-
 def rest(rig):
     with rig.profiled("rest"):
         recording, cpu = audit.Recording(), rig.coordinator.cpu()
@@ -206,14 +195,12 @@ def measure(size, parts, options):
     """Yields (part, figures). Every part leaves the fleet fit for those that follow."""
     rig = Rig(size, options, with_bodies="floor" in parts)
 
-    if parts & {"rollout", "server", "memory", "plugin", "floor"}:
+    if parts & {"rollout", "server", "plugin", "floor"}:
         whole = rollout(rig)
         yield "rollout", whole
         yield "server", whole.server_cpu
     if "plugin" in parts:
         yield "plugin", plugin.measure(rig)
-    if "memory" in parts:
-        yield "memory", memory(rig)
     if "rest" in parts:
         yield "rest", rest(rig)
 

@@ -32,8 +32,8 @@ class Load:
     """One process, unless the limit on open files calls for more."""
 
     def __init__(self, names):
-        share = raise_file_limit() // FILES_PER_AGENT
-        self._homes = {name: layout.STATE / f"load-{n // share}" for n, name in enumerate(names)}
+        self._share = raise_file_limit() // FILES_PER_AGENT
+        self._homes = {name: layout.STATE / f"load-{n // self._share}" for n, name in enumerate(names)}
         self._services = {home: Service(home.name) for home in self._homes.values()}
         self._fifos = []
 
@@ -49,6 +49,12 @@ class Load:
     def tell(self, command):
         for fifo in self._fifos:
             fifo.write(f"{command}\n".encode())
+
+    def start_agents(self):
+        """One process after another. Yields how many agents are to be there before the next."""
+        for number, fifo in enumerate(self._fifos, 1):
+            fifo.write(b"agents on\n")
+            yield min(number * self._share, len(self._homes))
 
     def cpu(self):
         return sum(process_of(service).cpu() for service in self._services.values())
@@ -93,20 +99,20 @@ class Rig:
 
         self.say(f"registered, with {max(in_parallel(register, range(self.size)))} bytes each")
 
-    def wait_for_watches(self, recording):
+    def wait_for_watches(self, recording, count=None):
         """Returns when each agent's first watch in the recording began."""
         def began():
             return {request.node: request.received for request in reversed(recording.requests())
                     if request.user == audit.AGENT and request.verb == "watch" and request.succeeded()}
 
-        wait_for("every agent to watch", lambda: len(began()), self.size.__eq__, 300, interval=0.5)
+        wait_for("every agent to watch", lambda: len(began()), (count or self.size).__eq__, 300, interval=0.5)
         self.connected_at = time.time()
         return began()
 
     def start_agents(self):
         recording = audit.Recording()
-        self.load.tell("agents on")
-        self.wait_for_watches(recording)
+        for count in self.load.start_agents():
+            self.wait_for_watches(recording, count)
 
     def stop_agents(self):
         def open_watches():

@@ -1,6 +1,7 @@
 """The lab's API server, set up to be measured."""
 
 import json
+import os
 import re
 
 from nodelab import control_plane, kube, layout
@@ -19,6 +20,9 @@ OPTIONS = [
 UNLIMITED = ["--enable-priority-and-fairness=false", "--max-requests-inflight=0",
              "--max-mutating-requests-inflight=0"]
 
+# The lab's server collects garbage so seldom that 15,000 nodes would take it past the machine's memory.
+MEMORY_LIMIT = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 2 // 5
+
 
 def process_of(service):
     return Process(service.name, service.cgroup.pids()[0])
@@ -32,6 +36,7 @@ class ApiServer:
         first = process_of(self.service)
         self._argv = first.read("cmdline").split("\0")[:-1] + OPTIONS + ([] if fairness else UNLIMITED)
         self._env = dict(entry.split("=", 1) for entry in first.read("environ").split("\0")[:-1])
+        self._env["GOMEMLIMIT"] = str(MEMORY_LIMIT)
         AUDIT_POLICY.write_text(json.dumps(audit.policy(with_bodies)))
         self.restart()
 

@@ -55,13 +55,33 @@ def busy(size, options):
     return Figures(writes=whole.writes - evictions, evictions=evictions, reads=whole.reads)
 
 
+def _peak_rss(rig):
+    serving = rig.coordinator.peak_rss()
+    rig.lab.coordinator.stop()
+    recording = audit.Recording()
+    rig.start_coordinator()
+    recording.wait_for_quiet()
+    rig.say(f"a new coordinator took {rig.coordinator.cpu():.2f} s of CPU and made "
+            f"{len(recording.writes())} writes")
+    return Figures(serving=serving, starting=rig.coordinator.peak_rss())
+
+
+def memory(size, options):
+    rig = Rig(size, options)
+    with rig.profiled("memory"):
+        recording = audit.Recording()
+        resource.roll_out(rig.api, package("1.0.0", interrupt=None), size)
+        rig.say(f"rolled out in {recording.wait_for_quiet() - recording.began:.1f} s")
+    return _peak_rss(rig)
+
+
 def crowd(size, options):
     rig = Rig(size, options)
     rig.api.create(_limit_and_window())
     fleet.rollout(rig)
     with rig.profiled("crowd"):
         resource.roll_out_new(rig.api, _further_resources(RESOURCES_IN_A_CROWD - 1), size)
-    return fleet.memory(rig)
+    return _peak_rss(rig)
 
 
 def resources(count, options):
