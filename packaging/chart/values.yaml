@@ -38,7 +38,8 @@ controllerManager:
   serviceAccount:
     annotations: {}
   manager:
-    # Enough for 5,000 nodes. There is no limit: after an OOM kill, the restart would need as much memory.
+    # Enough for 5,000 nodes with five resources; request 96Mi for 15,000.
+    # There is no limit: after an OOM kill, the restart would need as much memory.
     resources:
       requests: {cpu: 50m, memory: 64Mi}
     env:
