@@ -73,10 +73,6 @@ static void assignment_bind(Decider *decider, const Assignment *assignment) {
 /* Stops the attempts of entries that are being overwritten, and discards their results. NULL matches any
  * package or version. */
 static void tasks_abandon(Progress *progress, const char *package, const char *version) {
-    if (package)
-        check_states_remove(&progress->checks, package);
-    else
-        check_state_list_done(&progress->checks);
     LIST_FOREACH(task, progress->tasks) {
         if (package && !streq(task->package, package))
             continue;
@@ -93,9 +89,25 @@ static void tasks_abandon(Progress *progress, const char *package, const char *v
     }
 }
 
+static void request_reset(Progress *progress, const Request *request) {
+    if (request->package)
+        check_states_remove(&progress->checks, request->package);
+    else
+        check_state_list_done(&progress->checks);
+    tasks_abandon(progress, request->package, request->version);
+    entry_list_apply_request(&progress->entries, request);
+    progress_forget_drain(progress);
+}
+
 static void request_set_state(Progress *progress, const Request *request) {
-    LIST_FOREACH(entry, request->entries)
+    LIST_FOREACH(entry, request->entries) {
+        const CheckState *state = check_states_find(&progress->checks, entry->name);
+
+        /* A repair goes on. Its last checks would otherwise find a new drift, and reboot the node again. */
+        if (state && !state->repairing)
+            check_states_remove(&progress->checks, entry->name);
         tasks_abandon(progress, entry->name, entry->version);
+    }
     entry_list_apply_request(&progress->entries, request);
 }
 
@@ -154,9 +166,7 @@ static void request_carry_out(Decider *decider, const Request *request) {
         progress_retry(progress);
         break;
     case REQUEST_RESET:
-        tasks_abandon(progress, request->package, request->version);
-        entry_list_apply_request(&progress->entries, request);
-        progress_forget_drain(progress);
+        request_reset(progress, request);
         break;
     case REQUEST_SET_STATE:
         request_set_state(progress, request);

@@ -1,4 +1,5 @@
 /* The checks of an installed package: when they run, what counts as drift, and how a repair ends. */
+#include "common/api/entry-edit.h"
 #include "tests/unit/agent/specs.h"
 #include "tests/unit/agent/world.h"
 
@@ -257,6 +258,23 @@ TEST(a_repair_that_does_not_cure_fails_the_node_until_a_retry) {
     (void) world_request(world, REQUEST_RETRY);
     world_offer(world, GRANT_RUN);
     assert_complete(world);
+}
+
+TEST(a_stage_that_is_rerun_during_a_repair_does_not_bring_a_second_repair) {
+    World *world = world_installed(REPAIRED);
+
+    world_drift(world);
+    world->held = "a:post-interrupt";
+    world_offer(world, GRANT_RUN);
+    (void) world_take_trace(world);
+
+    const Entry *seen = world_entry(world, "a");
+    const PackageState rerun = { .name = seen->name, .version = seen->version, .stage = STAGE_CONFIG };
+    request_add_edit(world_request(world, REQUEST_SET_STATE), seen, world->revision.packages.items, &rerun);
+    world->held = NULL;
+    world_run(world);
+    assert_trace(world, "stop a:config a:post-interrupt a:check");
+    assert_contains(world_assert_failed(world, REASON_REPAIR_FAILED)->message, "has not cured");
 }
 
 TEST(drift_that_keeps_coming_back_fails_the_node_before_a_fourth_drain) {
