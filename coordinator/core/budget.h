@@ -23,6 +23,7 @@ typedef struct RolloutCounts {
     unsigned completed;
     unsigned lost;
     unsigned in_use;    /* use.c, and only under `sequencing: all`. */
+    unsigned awaited;   /* The same: they have yet to say whether they are. */
     unsigned departing; /* They are no longer selected, and are still moving. */
 } RolloutCounts;
 

@@ -17,6 +17,16 @@ const char *node_find_urgent(const Reconcile *reconcile, const Rollout *rollout,
     return NULL;
 }
 
+bool node_may_go_to_urgent(const Reconcile *reconcile, const Rollout *rollout, const NodeInfo *node) {
+    if (rollout->urgent || rollout->counts.awaited == 0)
+        return node_find_urgent(reconcile, rollout, node);
+
+    LIST_FOREACH(other, reconcile->rollouts)
+        if (other->urgent && target_could_be_admitted(other, rollout_target(reconcile, other, node)))
+            return true;
+    return false;
+}
+
 static GiveWay target_give_way(const Reconcile *reconcile, const Rollout *rollout, const Target *target) {
     GiveWay stored = node_spec(target->node)->content.give_way;
 

@@ -77,7 +77,8 @@ static bool target_is_candidate(const Reconcile *reconcile, const Rollout *rollo
     if (batch->open && target_is_in_batch(target, target->budget_owner, batch->id))
         return false;
     if (target->use.occupancy >= OCCUPANCY_IN_USE &&
-        (node_find_urgent(reconcile, rollout, target->node) || limits_are_awaited(reconcile, target->node)))
+        (node_may_go_to_urgent(reconcile, rollout, target->node) ||
+         limits_are_awaited(reconcile, target->node)))
         return false;
     return !node_is_taken(reconcile, rollout, target->node);
 }

@@ -145,8 +145,10 @@ void uses_count(Rollout *rollout) {
     if (rollout->resource->spec.sequencing != SEQUENCING_ALL)
         return;
 
-    LIST_FOREACH(target, rollout->targets)
+    LIST_FOREACH(target, rollout->targets) {
         rollout->counts.in_use += target->seen.selected && target_waits_for_jobs(target);
+        rollout->counts.awaited += target->use.awaited;
+    }
 }
 
 usec_t uses_decide(const Reconcile *reconcile, Rollout *rollout) {

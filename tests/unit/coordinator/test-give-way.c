@@ -212,6 +212,28 @@ TEST_LOOP(an_urgent_resource_passes_one_with_sequencing_all_and_one_that_is_queu
     ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.grant.resource"), "z");
 }
 
+TEST(no_node_in_use_is_admitted_while_an_urgent_resource_waits_only_for_the_answer_of_another) {
+    start_in_use(5);
+    for (unsigned i = 2; i < 4; i++)
+        world_patch(SHELF_NODES, node_name(i), "{'metadata':{'labels':{'ring':'own'}}}");
+    world_add_policy("p", "'default':{'budget':{'count':1}},'compartments':"
+                          "[{'name':'own','selector':{'matchLabels':{'ring':'own'}},'budget':{'count':1}}]");
+    world_add_resource(KIND_NODEWRIGHT, "z", TOOL_BY(1));
+    world_annotate_resource("z", "urgent", "true");
+    node_wait_for_job("n000");
+
+    string_list_add(&world.absent_agents, "n001");
+    world_add_resource(KIND_NODEWRIGHT, "a",
+                       TOOL PROTECTS ALL_BUT("n000") ",'deploymentPolicy':'p','sequencing':'all'");
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "n000");
+
+    string_list_done(&world.absent_agents);
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "n000");
+    assert_contains(node_explained(2), "is left to the urgent resource z");
+}
+
 TEST(a_node_that_is_left_to_an_urgent_resource_says_so) {
     start_in_use(2);
     world_add_resource(KIND_NODEWRIGHT, "z", TOOL_BY(1));
