@@ -26,6 +26,7 @@ static Place *target_put_place(const Rollout *rollout, const Target *target, int
         /* The node is found at work: it was taken over, or its assignment was deleted. */
         place->no_drain = !target->seen.has_hold;
         place->repair = target->seen.has_hold && !target_has_had_grant(target);
+        place->if_idle = target->seen.listing && target->seen.listing->if_idle;
     }
     string_set(&place->uid, rollout->resource->metadata.uid);
     string_set(&place->compartment, target->budget_owner->status.name);

@@ -228,6 +228,7 @@ Admission target_admission(const Target *target, int64_t serial, unsigned order)
         .serial = serial,
         .compartment = xstrdup(target->budget_owner->status.name),
         .order = order,
+        .if_idle = target->seen.place && target->seen.place->if_idle,
     };
 }
 

@@ -114,6 +114,21 @@ TEST(only_idle_nodes_are_taken_until_the_preference_has_run_out) {
     ck_assert_str_eq(world_working_text(), "n000");
 }
 
+TEST_LOOP(a_node_that_was_chosen_for_being_idle_evicts_no_job_after_its_assignment_is_deleted, 2) {
+    start_gpu_nodes(1);
+    world_add_resource(KIND_NODEWRIGHT, "r", TOOL_BY(1) ",'preferIdleFor':'72h'");
+    world_settle();
+    if (_i) {
+        world_patch(SHELF_NODEWRIGHTS, "r", "{'status':null}");
+        world_settle();
+    }
+
+    world_delete(SHELF_ASSIGNMENTS, "n000");
+    world_settle();
+    ck_assert_str_eq(world_working_text(), "n000");
+    ck_assert_str_eq(text_at(SHELF_ASSIGNMENTS, "n000", "spec.grant.ifIdle"), "true");
+}
+
 TEST(an_urgent_resource_waits_for_no_idle_node) {
     start_gpu_nodes(1);
     node_run_pods("n000", JOB("a", 1));
