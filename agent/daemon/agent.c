@@ -2,6 +2,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "agent/cluster/token.h"
+#include "agent/core/reporter.h"
 #include "agent/core/step.h"
 #include "agent/daemon/agent.h"
 #include "agent/daemon/local-grant.h"
@@ -26,6 +27,9 @@
 /* A check has nothing to finish, and work may be waiting for it to end. */
 #define CHECK_GRACE (5 * USEC_PER_SEC)
 
+/* Long enough for another attempt at a report, whatever the pause before it. */
+#define STOP_GRACE (REPORTER_RETRY_MAX_USEC + 5 * USEC_PER_SEC)
+
 typedef struct Agent {
     Context context;
     char *boot_id;
@@ -42,6 +46,7 @@ typedef struct Agent {
     bool connected;                      /* As systemd was last told. */
     LogResponder logs;
     Timer wake;
+    Timer stop; /* Set while a stop waits for the last report. */
     StatusLine status;
 } Agent;
 
@@ -53,6 +58,7 @@ static void agent_done(Agent *agent) {
     unsealer_done(&agent->context.unsealer);
     monitor_free(agent->monitor);
     timer_done(&agent->wake);
+    timer_done(&agent->stop);
     sd_event_source_disable_unref(agent->local_watch);
     sd_event_unref(agent->context.event);
 
@@ -247,12 +253,45 @@ static bool agent_has_finished(const Agent *agent, const Record *record) {
     return local_grants_have_ended(&agent->local, record);
 }
 
+/* Whether its work has ended, and the assignment does not say so yet. */
+static bool agent_owes_report(const Agent *agent) {
+    const Record *record = &agent->loop.record;
+    const Assignment *assignment =
+        agent->assignment_client ? assignment_client_get(agent->assignment_client) : NULL;
+
+    if (!assignment || record->serial == 0 || record->grant || record_has_attempt(record, NULL))
+        return false;
+    return !assignment->status.finished || assignment->status.serial != record->serial;
+}
+
+static void agent_exit(void *userdata) {
+    const Agent *agent = userdata;
+
+    if (agent_owes_report(agent))
+        log_warning("Stopping, although the cluster has not been told that the work has ended.");
+    (void) sd_event_exit(agent->context.event, 0);
+}
+
+/* An agent is removed as soon as its work has ended. Without its last report, the node would keep its place.
+ */
+static int agent_on_stop(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata) {
+    Agent *agent = userdata;
+
+    if (agent_owes_report(agent) && !timer_is_armed(&agent->stop))
+        timer_after(&agent->stop, STOP_GRACE);
+    else
+        agent_exit(agent);
+    return 0;
+}
+
 static void agent_wait(void *userdata, const Record *record, const Facts *facts, const Decision *decision) {
     Agent *agent = userdata;
 
     status_line_update(&agent->status, record, &decision->wait, &facts->api_wait);
     agent_notify_connection(agent);
     timer_at(&agent->wake, decision->wake_at);
+    if (timer_is_armed(&agent->stop) && !agent_owes_report(agent))
+        agent_exit(agent);
 
     if (agent->loop.record.grant || agent->loop.record.check || record_has_attempt(&agent->loop.record, NULL))
         return;
@@ -368,12 +407,13 @@ static int agent_serve(const Settings *settings, const KubeConfig *cluster, Erro
 
     int r = agent_lock_host(&agent, err);
     if (r >= 0)
-        r = loop_open(&agent.context.event, err);
+        r = loop_open_with_stop(agent_on_stop, &agent, &agent.context.event, err);
     if (r < 0)
         return r;
 
     sd_event *event = agent.context.event;
     timer_init(&agent.wake, event, agent_wake, &agent);
+    timer_init(&agent.stop, event, agent_exit, &agent);
     agent.monitor = monitor_new(event, settings->runtime_units, agent_on_host, &agent);
 
     r = sd_event_add_inotify(event, &agent.local_watch, STATE_DIRECTORY, IN_MOVED_TO, agent_on_state_file,

@@ -3,7 +3,7 @@
 #include "common/daemon/loop.h"
 #include "common/util/alloc.h"
 
-int loop_open(sd_event **ret, Error *err) {
+int loop_open_with_stop(sd_event_signal_handler_t on_stop, void *userdata, sd_event **ret, Error *err) {
     _cleanup_(sd_event_unrefp) sd_event *event = NULL;
     sigset_t signals;
 
@@ -16,9 +16,9 @@ int loop_open(sd_event **ret, Error *err) {
 
     int r = sd_event_default(&event);
     if (r >= 0)
-        r = sd_event_add_signal(event, NULL, SIGTERM, NULL, NULL);
+        r = sd_event_add_signal(event, NULL, SIGTERM, on_stop, userdata);
     if (r >= 0)
-        r = sd_event_add_signal(event, NULL, SIGINT, NULL, NULL);
+        r = sd_event_add_signal(event, NULL, SIGINT, on_stop, userdata);
     if (r >= 0)
         r = sd_event_set_watchdog(event, true);
     if (r < 0)
@@ -26,6 +26,10 @@ int loop_open(sd_event **ret, Error *err) {
 
     *ret = TAKE_PTR(event);
     return 0;
+}
+
+int loop_open(sd_event **ret, Error *err) {
+    return loop_open_with_stop(NULL, NULL, ret, err);
 }
 
 static int timer_on_time(sd_event_source *source, uint64_t now, void *userdata) {

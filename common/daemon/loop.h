@@ -10,6 +10,9 @@
  * those signals and SIGCHLD, and ignores SIGPIPE. A child must undo both before exec(). */
 int loop_open(sd_event **ret, Error *err);
 
+/* The same, but those two signals call `on_stop`, and the exit is left to that. */
+int loop_open_with_stop(sd_event_signal_handler_t on_stop, void *userdata, sd_event **ret, Error *err);
+
 /* A one-shot timer on CLOCK_MONOTONIC, held by value in the struct that it serves. It must not move. */
 typedef struct Timer {
     sd_event_source *source;

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from harness import daemonset, wait_for
+from harness.admission import updates_refused, wait_for_policies
 from harness.daemonset import AgentPod
 from harness.reboots import assert_installed_with_one_reboot, assert_never_failed, reboot_package
 from nodelab import layout
@@ -169,6 +170,24 @@ def test_a_step_runs_on_through_an_upgrade_and_removal_waits_for_the_work(fleet,
     pod.wait_until_ready()
     assert len(bundles(node)) == 1 and bundles(node) != [old_bundle]
     assert len(node.runs()) == 4
+
+
+def test_an_agent_that_is_stopped_as_its_work_ends_reports_that_first(fleet, node):
+    AgentPod(fleet, node).start().wait_until_ready()
+    node.set_flag("config")
+    rollout = fleet.roll_out("tune", {"tuning": fleet.package("tuning", {"config": "wait_while config"})},
+                             nodes=[node])
+    node.wait_for_step("config")
+
+    reports = {"apiGroups": ["*"], "resources": ["nodeassignments/status"]}
+    with updates_refused(fleet.api, "no-reports", reports, "false", "not now"):
+        wait_for_policies(fleet.api)
+        node.clear_flag("config")
+        wait_for("the work to end", lambda: "Done with tune." in node.journal_text(f"--unit={AGENT_UNIT}"))
+        node.run("systemctl", "stop", "--no-block", AGENT_UNIT)
+
+    rollout.wait_for_status("complete", timeout=20)
+    wait_for("the agent to stop", lambda: node.agent_pid() == 0, timeout=5)
 
 
 def test_the_agent_works_on_when_its_pod_is_deleted_in_mid_drain(fleet, node):

@@ -33,15 +33,27 @@ def wait_for_policies(api):
 
 
 @contextlib.contextmanager
-def node_updates_refused(api, node, name, expression, message, probe):
-    """Refuses the updates of a Node that do not meet the expression, as the merge patch `probe` must not."""
+def updates_refused(api, name, rule, expression, message):
+    """Stores a policy against the updates that match the rule and do not meet the expression."""
     specs = {
         "ValidatingAdmissionPolicy": {
-            "matchConstraints": {"resourceRules": [{
-                "apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"],
-                "resources": ["nodes"], "resourceNames": [node.name]}]},
+            "matchConstraints": {"resourceRules": [{"apiVersions": ["*"], "operations": ["UPDATE"], **rule}]},
             "validations": [{"expression": expression, "message": message}]},
         "ValidatingAdmissionPolicyBinding": {"policyName": name, "validationActions": ["Deny"]}}
+
+    try:
+        for kind, spec in specs.items():
+            api.create({"apiVersion": VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec})
+        yield
+    finally:
+        for kind in specs:
+            api.delete(f"{VERSION}/{kind}", name)
+
+
+@contextlib.contextmanager
+def node_updates_refused(api, node, name, expression, message, probe):
+    """Refuses the updates of a Node that do not meet the expression, as the merge patch `probe` must not."""
+    rule = {"apiGroups": [""], "resources": ["nodes"], "resourceNames": [node.name]}
 
     def is_admitted():
         with kube.ignoring(422):
@@ -49,11 +61,8 @@ def node_updates_refused(api, node, name, expression, message, probe):
                                dryRun="All")
 
     try:
-        for kind, spec in specs.items():
-            api.create({"apiVersion": VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec})
-        wait_for("the refusal to start", lambda: not is_admitted())
-        yield
+        with updates_refused(api, name, rule, expression, message):
+            wait_for("the refusal to start", lambda: not is_admitted())
+            yield
     finally:
-        for kind in specs:
-            api.delete(f"{VERSION}/{kind}", name)
         wait_for("the refusal to end", is_admitted)
