@@ -1,6 +1,7 @@
 """`plan`, `history` and `undo`, held against what the hosts then do."""
 
 import json
+import re
 import shlex
 
 import pytest
@@ -158,6 +159,10 @@ def reader(fleet):
         fleet.api.request("DELETE", f"{RBAC}/{plural}/plan-reader")
 
 
+def without_times(text):
+    return re.sub(r"\d{4}-\d\d-\d\dT[\d:]+Z", "TIME", text)
+
+
 def test_plan_says_what_would_not_start_and_needs_only_read_rights(fleet, reader):
     ignored, tainted, free = fleet.nodes
     ignored.label({PREFIX + "ignore": "true"})
@@ -171,7 +176,7 @@ def test_plan_says_what_would_not_start_and_needs_only_read_rights(fleet, reader
                     lambda result: result.returncode == 0)
     assert "the API server was not asked" in seen.stderr
     assert "that would block a drain, are not shown" in seen.stderr and "forbidden" in seen.stderr
-    assert seen.stdout == plugin.run("plan", "-f-", input=text).stdout
+    assert without_times(seen.stdout) == without_times(plugin.run("plan", "-f-", input=text).stdout)
     assert "1 of 3 nodes would have work: 1 drained, 1 rebooted." in seen.stdout
     assert f"{ignored.name}\n  has the ignore label\n" in seen.stdout
     assert f"{tainted.name}\n  spec.additionalTolerations does not cover the taint gpu\n" in seen.stdout
