@@ -1,6 +1,5 @@
 """Cordons and drains, judged from the audit log, the pods and the hosts."""
 
-import contextlib
 import datetime
 import json
 import time
@@ -9,6 +8,7 @@ import pytest
 import yaml
 
 from harness import PREFIX, nodewright, plugin, pod, wait_for
+from harness.admission import updates_refused
 from harness.batches import (cordon_holds, expect_batch, gated_package, hold, release, switch,
                              wait_for_node_status, wait_until_gone, wait_until_quiet)
 from harness.reboots import BEFORE_REBOOT, REBOOT, assert_installed_with_one_reboot, reboot_package
@@ -23,7 +23,6 @@ EMPTY_DIR = [{"name": "scratch", "emptyDir": {}}]
 TOLERATES_CORDON = [{"key": "node.kubernetes.io/unschedulable", "operator": "Exists",
                      "effect": "NoSchedule"}]
 TOLERATES_ALL = [{"operator": "Exists"}]
-ADMISSION = "admissionregistration.k8s.io/v1"
 
 
 def run_workload(fleet, kind, name, node, **pod_options):
@@ -325,17 +324,10 @@ def test_only_our_own_cordon_is_lifted_and_only_by_its_last_holder(fleet):
 @pytest.fixture
 def frozen_node(fleet):
     """While this node has the label "frozen", admission refuses to cordon or uncordon it."""
-    node, name = fleet.nodes[0], "frozen-nodes"
-    specs = {
-        "ValidatingAdmissionPolicy": {
-            "matchConstraints": {"resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"],
-                                                    "operations": ["UPDATE"], "resources": ["nodes"]}]},
-            "validations": [{
-                "expression": "!('frozen' in object.metadata.labels)"
-                              " || has(object.spec.unschedulable) == has(oldObject.spec.unschedulable)",
-                "message": "the node is frozen"}]},
-        "ValidatingAdmissionPolicyBinding": {"policyName": name, "validationActions": ["Deny"]},
-    }
+    node = fleet.nodes[0]
+    rule = {"apiGroups": [""], "resources": ["nodes"]}
+    expression = ("!('frozen' in object.metadata.labels)"
+                  " || has(object.spec.unschedulable) == has(oldObject.spec.unschedulable)")
 
     def cordon_would_pass():
         with kube.ignoring(422):
@@ -343,11 +335,7 @@ def frozen_node(fleet):
                                      {"spec": {"unschedulable": True}}, kube.PATCH_TYPES["merge"],
                                      dryRun="All")
 
-    with contextlib.ExitStack() as cleanup:
-        for kind, spec in specs.items():
-            cleanup.callback(fleet.api.delete, f"{ADMISSION}/{kind}", name)
-            fleet.api.create({"apiVersion": ADMISSION, "kind": kind, "metadata": {"name": name},
-                              "spec": spec})
+    with updates_refused(fleet.api, "frozen-nodes", rule, expression, "the node is frozen"):
         node.label({"frozen": "true"})
         wait_for("the policy to take effect", lambda: not cordon_would_pass())
         yield node
